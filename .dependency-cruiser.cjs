@@ -1,0 +1,54 @@
+// Imports point down only. docs/architecture.md draws the same layers.
+const layers = [
+  ["extension", "cli"],
+  ["runs"],
+  ["child", "changes", "agents"],
+  ["store", "settings", "ui", "testing"],
+  ["rights", "lifecycle"],
+  ["contract"],
+  ["text"],
+];
+const folders = (names) => `^src/(${names.join("|")})/`;
+
+module.exports = {
+  forbidden: [
+    { name: "no-cycles", severity: "error", from: {}, to: { circular: true } },
+    {
+      name: "every-folder-has-a-layer",
+      severity: "error",
+      from: {},
+      to: { path: "^src/", pathNot: folders(layers.flat()) },
+    },
+    ...layers.map((layer, depth) => ({
+      name: `${layer.join("-")}-point-down`,
+      severity: "error",
+      from: { path: folders(layer) },
+      to: { path: folders(layers.slice(0, depth + 1).flat()), pathNot: "^src/$1/" },
+    })),
+    {
+      name: "rules-are-pure",
+      comment: "No I/O, no clock, no Pi.",
+      severity: "error",
+      from: { path: folders(layers.slice(-3).flat()) },
+      to: { pathNot: "^src/" },
+    },
+    {
+      name: "pi-comes-from-the-host",
+      comment: "Importing Pi's code would load a second copy of it. Only its types may be imported.",
+      severity: "error",
+      from: {},
+      to: { path: "@earendil-works/", dependencyTypesNot: ["type-only"] },
+    },
+    {
+      name: "only-child-and-extension-know-pi",
+      severity: "error",
+      from: { pathNot: folders(["child", "extension"]) },
+      to: { path: "@earendil-works/" },
+    },
+  ],
+  options: {
+    tsPreCompilationDeps: true,
+    doNotFollow: { path: "node_modules" },
+    enhancedResolveOptions: { exportsFields: ["exports"], conditionNames: ["import", "node", "default"] },
+  },
+};
