@@ -1,0 +1,48 @@
+import { Refusal } from "./refusal.ts";
+import { message } from "./task.ts";
+import { isObject, oneOf, optionalLimit, readFields, unwrapJson, word } from "./values.ts";
+
+/** Each action, with the fields that it takes. */
+const FIELDS = {
+  list: [],
+  status: ["id"],
+  diff: ["id"],
+  wait: ["id", "timeoutMs"],
+  steer: ["id", "message"],
+  pause: ["id"],
+  resume: ["id", "message", "timeoutMs"],
+  ask: ["id", "message", "timeoutMs"],
+  stop: ["id"],
+  apply: ["id"],
+  undo: ["id"],
+} as const satisfies Record<string, readonly string[]>;
+
+export type Action = keyof typeof FIELDS;
+export const ACTIONS = Object.keys(FIELDS) as Action[];
+
+export interface ManageRequest {
+  action: Action;
+  id?: string;
+  message?: string;
+  timeoutMs?: number;
+}
+
+/** Reads the arguments of `belay_manage`. */
+export function readManageRequest(value: unknown): ManageRequest {
+  const source = unwrapJson(value);
+  const { action, ...fields } = readFields<Partial<ManageRequest>>(isObject(source) ? source : {}, {
+    action: oneOf(ACTIONS),
+    id: word,
+    message: (given, field) => (given === 0 ? undefined : message(given, field)),
+    timeoutMs: optionalLimit,
+  });
+  if (!action) throw new Refusal(`"action" is missing. Give one of ${ACTIONS.join(", ")}.`);
+  const taken: readonly string[] = FIELDS[action];
+  const extra = Object.keys(fields).find((field) => !taken.includes(field));
+  if (extra) throw new Refusal(`"${action}" does not take "${extra}". Leave it out.`);
+  if (!fields.id && taken.includes("id") && action !== "wait" && action !== "status") {
+    throw new Refusal(`"${action}" needs "id": a run's id, a prefix of it, its name, or "last".`);
+  }
+  if (!fields.message && (action === "steer" || action === "ask")) throw new Refusal(`"${action}" needs "message".`);
+  return { action, ...fields };
+}

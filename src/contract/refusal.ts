@@ -1,0 +1,13 @@
+/** A request that Belay declines before anything has changed. The message says what, why and what to do next. */
+export class Refusal extends Error {
+  override name = "Refusal";
+}
+
+/** Runs `check`, and says which part of a request any refusal from it is about. */
+export function about<T>(subject: string, check: () => T): T {
+  try {
+    return check();
+  } catch (error) {
+    throw error instanceof Refusal ? new Refusal(`${subject}: ${error.message}`) : error;
+  }
+}

@@ -1,0 +1,69 @@
+export const MODES = ["scout", "fork", "direct"] as const;
+export type Mode = (typeof MODES)[number];
+
+export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
+export type Thinking = (typeof THINKING_LEVELS)[number];
+
+export type Status = "queued" | "running" | "paused" | "completed" | "failed" | "stopped";
+export type PauseReason = "timeout" | "turns" | "budget" | "stalled" | "user" | "shutdown" | "crash";
+export type FailureReason = "provider" | "empty" | "schema" | "evidence" | "verify" | "error";
+export type ChangeState = "none" | "held" | "applied" | "conflict" | "undone" | "discarded";
+
+export const ANSWER_LIMIT = 16_000;
+
+export interface Evidence {
+  check: string;
+  ok: boolean;
+  detail: string;
+  tree?: string;
+}
+
+export interface Usage {
+  turns: number;
+  toolCalls: number;
+  tokens: number;
+  cost: number;
+  ms: number;
+}
+
+/** A run as tools, the CLI and other extensions see it. */
+export interface Run {
+  id: string;
+  name: string;
+  agent: string;
+  model: string;
+  mode: Mode;
+  status: Status;
+  reason?: PauseReason | FailureReason;
+  error?: string;
+  /** At most `ANSWER_LIMIT` characters. `answerFile` holds the whole text. */
+  answer: string;
+  answerFile: string;
+  output?: unknown;
+  /** What the child really held. */
+  tools: string[];
+  changes: { state: ChangeState; files: string[] };
+  /** `git --git-dir=REPO show COMMIT:FILE` */
+  checkpoint?: { repo: string; commit: string };
+  workspace?: string;
+  /** The tool call that was cut, if any. */
+  interrupted?: string;
+  evidence: Evidence[];
+  usage: Usage;
+}
+
+/** A run with what its report says beyond the public fields. */
+export interface Report {
+  run: Run;
+  notes: string[];
+  /** The question that the child is waiting to have answered. */
+  question?: string;
+}
+
+export function isActive({ status }: { status: Status }): boolean {
+  return status === "queued" || status === "running";
+}
+
+export function hasUnappliedWork({ changes }: { changes: { state: ChangeState } }): boolean {
+  return changes.state === "held" || changes.state === "conflict";
+}

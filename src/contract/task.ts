@@ -1,0 +1,101 @@
+import { spelledAs } from "../text/nearest.ts";
+import { about, Refusal } from "./refusal.ts";
+import { MODES, type Mode, THINKING_LEVELS, type Thinking } from "./run.ts";
+import {
+  flag,
+  isBlank,
+  isObject,
+  oneOf,
+  optionalLimit,
+  type Reader,
+  type Readers,
+  readFields,
+  text,
+  unwrapJson,
+  word,
+  wrong,
+} from "./values.ts";
+
+const MAX_TASK_BYTES = 2 * 1024 * 1024;
+const MAX_TASKS = 64;
+
+export interface Task {
+  task: string;
+  agent?: string;
+  name?: string;
+  mode?: Mode;
+  fork?: boolean;
+  model?: string;
+  thinking?: Thinking;
+  cwd?: string;
+  timeoutMs?: number;
+  maxTurns?: number;
+}
+
+export interface Batch {
+  tasks: Task[];
+  background: boolean;
+}
+
+/** Text for a child, which reaches it unchanged. */
+export const message: Reader<string> = (value, field) => {
+  const read = text(value, field);
+  if (read.length > MAX_TASK_BYTES || new TextEncoder().encode(read).length > MAX_TASK_BYTES) {
+    throw new Refusal(`"${field}" is over the limit of 2 MB. Put the long part in a file, and name the file.`);
+  }
+  return read;
+};
+
+const TASK_FIELDS: Readers<Task> = {
+  task: message,
+  agent: word,
+  name: word,
+  mode: oneOf(MODES),
+  fork: flag,
+  model: word,
+  thinking: oneOf(THINKING_LEVELS),
+  cwd: word,
+  timeoutMs: optionalLimit,
+  maxTurns: optionalLimit,
+};
+
+/** What other subagent tools call the same fields. */
+const ALIASES = { prompt: "task", subagent_type: "agent", label: "name" } as const;
+
+export function readTask(value: unknown, defaults: Partial<Task> = {}): Task {
+  const source = typeof value === "string" ? { task: value } : value;
+  if (!isObject(source)) throw wrong("task", 'an object such as {"task": "…"}', value);
+  const { task, ...rest } = { ...defaults, ...readFields(source, TASK_FIELDS, ALIASES) };
+  if (!task) throw new Refusal('"task" is missing or empty. Say what the child should do.');
+  return { task, ...rest };
+}
+
+function taskList(value: unknown): unknown[] {
+  const tasks = unwrapJson(value);
+  if (typeof tasks === "string" && /^\s*(\[\s*[{"]|\{\s*")/.test(tasks)) {
+    throw new Refusal('"tasks" is text that is not valid JSON. Pass an array such as [{"task": "…"}].');
+  }
+  const list = Array.isArray(tasks) ? tasks.map(unwrapJson) : [tasks];
+  if (list.length < 1 || list.length > MAX_TASKS) {
+    throw new Refusal(`"tasks" holds ${list.length} tasks. Pass 1 to ${MAX_TASKS} in one call.`);
+  }
+  return list;
+}
+
+/** Reads the arguments of `belay_delegate`. Task fields beside `tasks` apply to every task. */
+export function readBatch(value: unknown): Batch {
+  const source = unwrapJson(value);
+  const rest: Record<string, unknown> = {};
+  const own: { tasks?: unknown; background?: unknown } = {};
+  for (const [written, field] of Object.entries(isObject(source) ? source : { tasks: source })) {
+    const name = spelledAs(written, ["tasks", "background"] as const);
+    if (!name) rest[written] = field;
+    else if (!isBlank(field)) own[name] = field;
+  }
+  const background = flag(own.background ?? false, "background");
+  if (own.tasks === undefined) return { tasks: [about("Task 1", () => readTask(rest))], background };
+  const shared = readFields(rest, TASK_FIELDS, ALIASES);
+  if (shared.task) throw new Refusal('Both "task" and "tasks" are given. Put every task in "tasks".');
+  const tasks = taskList(own.tasks).map((task, index) => about(`Task ${index + 1}`, () => readTask(task, shared)));
+  return { tasks, background };
+}

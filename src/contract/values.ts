@@ -1,0 +1,93 @@
+// Readers for values that models and people write loosely. Each takes what is unambiguous and refuses the rest.
+import { nearest, spelledAs } from "../text/nearest.ts";
+import { quoted } from "../text/plain.ts";
+import { Refusal } from "./refusal.ts";
+
+export type Reader<T> = (value: unknown, field: string) => T;
+export type Readers<T> = { [Field in keyof T]-?: Reader<T[Field]> };
+
+/** A timer set for longer than this fires at once. */
+const LARGEST = 2 ** 31 - 1;
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function isBlank(value: unknown): boolean {
+  return value === undefined || value === null || (typeof value === "string" && !value.trim());
+}
+
+export function wrong(field: string, expected: string, value: unknown): Refusal {
+  return new Refusal(`"${field}" must be ${expected}, not ${quoted(value)}.`);
+}
+
+/** An array or object that arrived as JSON text, or else the value itself. */
+export function unwrapJson(value: unknown): unknown {
+  if (typeof value !== "string" || !/^\s*[[{]/.test(value)) return value;
+  try {
+    return JSON.parse(value);
+  } catch {
+    return value;
+  }
+}
+
+export const text: Reader<string> = (value, field) => {
+  if (typeof value === "string") return value;
+  if (typeof value === "number") return String(value);
+  throw wrong(field, "text", value);
+};
+
+export const word: Reader<string | undefined> = (value, field) => (value === 0 ? undefined : text(value, field).trim());
+
+export const flag: Reader<boolean> = (value, field) => {
+  const spelled = typeof value === "object" ? "" : String(value).trim().toLowerCase();
+  if (["true", "yes", "1"].includes(spelled)) return true;
+  if (["false", "no", "0"].includes(spelled)) return false;
+  throw wrong(field, "true or false", value);
+};
+
+export const amount: Reader<number> = (value, field) => {
+  const number = typeof value === "string" && /^\s*\d+(\.\d+)?(e\d+)?\s*$/i.test(value) ? Number(value) : value;
+  if (typeof number === "number" && Number.isFinite(number) && number >= 0) return number;
+  throw wrong(field, "a number, 0 or more, without a unit or separators", value);
+};
+
+export function wholeNumber(least: number, most = LARGEST): Reader<number> {
+  return (value, field) => {
+    const number = typeof value === "string" && /^\s*\d+(\.0)?\s*$/.test(value) ? Number(value) : value;
+    if (typeof number === "number" && Number.isInteger(number) && number >= least && number <= most) return number;
+    throw wrong(field, `a whole number from ${least} to ${most}, without a unit or separators`, value);
+  };
+}
+
+/** Models fill the optional numbers that they do not want with 0. */
+export const optionalLimit: Reader<number | undefined> = (value, field) => wholeNumber(0)(value, field) || undefined;
+
+export function oneOf<Name extends string>(names: readonly Name[]): Reader<Name | undefined> {
+  return (value, field) => {
+    if (value === 0) return undefined;
+    const name = typeof value === "string" ? spelledAs(value, names) : undefined;
+    if (!name) throw wrong(field, `one of ${names.join(", ")}`, value);
+    return name;
+  };
+}
+
+/** Reads an object field by field. Blank means unset, and an unknown field is refused, never ignored. */
+export function readFields<T>(
+  source: Record<string, unknown>,
+  readers: Readers<T>,
+  aliases: Record<string, keyof T & string> = {},
+): Partial<T> {
+  const fields = Object.keys(readers) as (keyof T & string)[];
+  const result: Partial<T> = {};
+  for (const [written, value] of Object.entries(source)) {
+    if (isBlank(value)) continue;
+    const field = spelledAs(written, fields) ?? aliases[spelledAs(written, Object.keys(aliases)) ?? ""];
+    if (!field) throw new Refusal(`${quoted(written)} is not a known field. ${nearest(written, fields)}`);
+    const read = readers[field](value, field);
+    if (read === undefined) continue;
+    if (field in result) throw new Refusal(`"${field}" is given twice. Keep one.`);
+    result[field] = read;
+  }
+  return result;
+}

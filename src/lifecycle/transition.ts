@@ -1,0 +1,148 @@
+import type { Effect, Event, Outcome, State, Timer, Warning } from "./state.ts";
+
+type Step = [State, Effect[]];
+
+const WRAP_UP_AT = 0.8;
+const RUNNING_OUT: Record<Warning, string> = {
+  time: "Your time is nearly up",
+  turns: "You have reached your turn limit",
+  budget: "The spending limit is nearly reached",
+};
+
+const clear = (...timers: Timer[]): Effect[] => timers.map((timer) => ({ type: "clearTimer", timer }));
+
+function wrapUpMessage(warning: Warning): string {
+  return `[Belay] ${RUNNING_OUT[warning]}. Wrap up now: leave your work whole, and answer with what is done and what is left.`;
+}
+
+function startClock(state: State, now: number): Step {
+  const { timeoutMs } = state.limits;
+  const next = { ...state, clockFrom: now };
+  if (timeoutMs === undefined) return [next, []];
+  const at = (timer: Timer, ms: number): Effect => ({ type: "setTimer", timer, ms: Math.max(0, ms - state.spentMs) });
+  return [next, [at("wrapUp", timeoutMs * WRAP_UP_AT), at("deadline", timeoutMs)]];
+}
+
+function stopClock(state: State, now: number): State {
+  return { ...state, spentMs: state.spentMs + now - (state.clockFrom ?? now), clockFrom: undefined };
+}
+
+function warn(state: State, warning: Warning): State {
+  return state.warnings[warning] ? state : { ...state, warnings: { ...state.warnings, [warning]: "due" } };
+}
+
+function run(state: State): Step {
+  return [{ ...state, phase: "working", told: state.inbox.length }, [{ type: "run", text: state.inbox.join("\n\n") }]];
+}
+
+/** The only way to a result, so none comes before its checkpoint. */
+function save(state: State, outcome: Outcome, now: number): Step {
+  const next: State = { ...stopClock(state, now), phase: "saving", outcome, told: 0 };
+  return [next, [...clear("wrapUp", "deadline", "stall", "grace"), { type: "save" }]];
+}
+
+function halt(state: State, wanted: Outcome, now: number, mostGraceMs = Infinity): Step {
+  // A stop also retires the run, so it outranks an earlier reason.
+  const outcome = wanted.status === "stopped" ? wanted : (state.outcome ?? wanted);
+  if (state.phase === "queued") return save(state, outcome, now);
+  if (state.phase === "saving") return [{ ...state, outcome }, []];
+
+  const graceMs = state.writer ? Math.min(state.limits.graceMs, mostGraceMs) : 0;
+  if (now + graceMs >= (state.graceEndsAt ?? Infinity)) return [{ ...state, outcome }, []];
+  const first: Effect[] = state.phase === "working" ? [...clear("wrapUp", "deadline", "stall"), { type: "halt" }] : [];
+  return [
+    { ...state, phase: "halting", outcome, graceEndsAt: now + graceMs },
+    [...first, graceMs ? { type: "setTimer", timer: "grace", ms: graceMs } : { type: "cut" }],
+  ];
+}
+
+function turnEnded(before: State, more: boolean, now: number): Step {
+  const { maxTurns, graceTurns } = before.limits;
+  let state = { ...before, turns: before.turns + 1 };
+  const unread = state.inbox.slice(state.told);
+  // A child that has just given its answer needs no warning.
+  if (!more && !unread.length) return [state, []];
+  if (state.turns >= maxTurns + graceTurns) return halt(state, { status: "paused", reason: "turns" }, now);
+  if (state.turns >= maxTurns) state = warn(state, "turns");
+
+  const due = (Object.keys(state.warnings) as Warning[]).filter((warning) => state.warnings[warning] === "due");
+  const text = [...unread, ...due.slice(0, 1).map(wrapUpMessage)].join("\n\n");
+  const warnings = { ...state.warnings, ...Object.fromEntries(due.map((warning) => [warning, "given"])) };
+  return [{ ...state, warnings, told: state.inbox.length }, text ? [{ type: "tell", text }] : []];
+}
+
+function ended(state: State, outcome: Outcome | undefined, now: number): Step {
+  const answered = outcome?.status === "completed";
+  if (state.outcome) {
+    // An answer that arrived whole stands, even as a limit falls.
+    const stands = answered && state.outcome.status === "paused" && !state.inbox.length;
+    return save(state, stands ? outcome : state.outcome, now);
+  }
+  // A message that came too late for the last turn gets one of its own.
+  if (answered && state.inbox.length > state.told) return run(state);
+  return save(state, outcome ?? { status: "failed", reason: "error", error: "An extension aborted the child." }, now);
+}
+
+function saved(state: State, error: string | undefined): Step {
+  let outcome: Outcome = state.outcome ?? { status: "stopped" };
+  if (error)
+    outcome = outcome.status === "completed" ? { status: "failed", reason: "error", error } : { ...outcome, error };
+  return [{ ...state, phase: "settled", outcome }, [{ type: "settle", outcome }]];
+}
+
+function whileWorking(state: State, event: Event, now: number): Step {
+  switch (event.type) {
+    case "turnEnded":
+      return turnEnded(state, event.more, now);
+    case "modelBusy":
+      return [state, [{ type: "setTimer", timer: "stall", ms: state.limits.stallMs }]];
+    case "modelIdle":
+      return [state, clear("stall")];
+    case "waiting":
+      return [{ ...stopClock(state, now), waits: state.waits + 1 }, clear("wrapUp", "deadline")];
+    case "answered": {
+      const next = { ...state, waits: Math.max(0, state.waits - 1) };
+      return state.waits === 1 ? startClock(next, now) : [next, []];
+    }
+    case "timer":
+      if (event.timer === "wrapUp") return [warn(state, "time"), []];
+      return halt(state, { status: "paused", reason: event.timer === "stall" ? "stalled" : "timeout" }, now);
+    default:
+      return [state, []];
+  }
+}
+
+/** The whole lifecycle of a run. Effects are data, and `now` is the only clock. */
+export function transition(state: State, event: Event, now: number): Step {
+  const { phase } = state;
+  if (phase === "settled") return [state, []];
+  switch (event.type) {
+    case "start": {
+      if (phase !== "queued") return [state, []];
+      const [timed, timers] = startClock(state, now);
+      const [next, effects] = run(timed);
+      return [next, [...timers, ...effects]];
+    }
+    case "steer":
+      return [{ ...state, inbox: [...state.inbox, event.text] }, []];
+    case "heard":
+      return [{ ...state, inbox: state.inbox.slice(state.told), told: 0 }, []];
+    case "budgetLow":
+      return [warn(state, "budget"), []];
+    case "pause":
+      return halt(state, { status: "paused", reason: event.reason }, now, event.graceMs);
+    case "stop":
+      return halt(state, { status: "stopped" }, now);
+    case "broke":
+      return halt(state, { status: "failed", reason: "error", error: event.error }, now);
+    case "crash":
+      return save(state, { status: "paused", reason: "crash" }, now);
+    case "ended":
+      return phase === "working" || phase === "halting" ? ended(state, event.outcome, now) : [state, []];
+    case "saved":
+      return phase === "saving" ? saved(state, event.error) : [state, []];
+    default:
+      if (phase === "working") return whileWorking(state, event, now);
+      return [state, phase === "halting" && event.type === "timer" && event.timer === "grace" ? [{ type: "cut" }] : []];
+  }
+}

@@ -1,0 +1,31 @@
+export const READ_TOOLS = ["read", "grep", "find", "ls"];
+export const WEB_TOOLS = ["web_enable", "web_search", "fetch_content", "get_search_content", "source_check"];
+const WRITE_TOOLS = ["edit", "write", "multi_file_edit"];
+const SHELL_TOOLS = ["bash", "powershell", "jar_shell"];
+
+export const ASK_TOOL = "belay_ask";
+
+const DELEGATION_TOOLS = [
+  ...["belay_delegate", "belay_manage", "belay_workflow"],
+  ...["subagent", "agent", "trellis_subagent", "jar_delegate", "jar_subagent", "jar_council"],
+];
+
+export type Capability = "read" | "web" | "write" | "shell" | "ask" | "delegation" | "other";
+
+export function capabilityOf(tool: string): Capability {
+  if (READ_TOOLS.includes(tool)) return "read";
+  if (WEB_TOOLS.includes(tool)) return "web";
+  if (WRITE_TOOLS.includes(tool)) return "write";
+  if (SHELL_TOOLS.includes(tool)) return "shell";
+  if (DELEGATION_TOOLS.includes(tool.toLowerCase())) return "delegation";
+  return tool === ASK_TOOL ? "ask" : "other";
+}
+
+export function observes(tool: string): boolean {
+  return ["read", "web", "ask"].includes(capabilityOf(tool));
+}
+
+/** Unknown tools count as mutating: a wrong guess here would let a deadline cut a write. */
+export function isWriter(tools: readonly string[]): boolean {
+  return !tools.every(observes);
+}

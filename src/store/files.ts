@@ -1,0 +1,93 @@
+import { appendFileSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { Refusal } from "../contract/refusal.ts";
+import { isObject } from "../contract/values.ts";
+
+/** The version of every file that Belay stores. */
+export const FORMAT = 1;
+
+export function codeOf(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
+/** The result of `read`, or undefined when there is nothing at its path. */
+export function ifExists<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return undefined;
+    throw error;
+  }
+}
+
+export function namesIn(folder: string): string[] {
+  return ifExists(() => readdirSync(folder)) ?? [];
+}
+
+export function makePrivateFolder(folder: string): void {
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+}
+
+/** Runs `write`, making the file's folder first only if it turns out to be missing. */
+export function inFolderOf(file: string, write: () => void): void {
+  try {
+    write();
+  } catch (error) {
+    if (codeOf(error) !== "ENOENT") throw error;
+    makePrivateFolder(dirname(file));
+    write();
+  }
+}
+
+/** A reader sees the old text or the new, never a part. `durable` also outlasts a power cut. */
+export function writeAtomically(file: string, text: string, durable = false): void {
+  const draft = `${file}.${process.pid}.tmp`;
+  try {
+    inFolderOf(file, () => writeFileSync(draft, text, { mode: 0o600, flush: durable }));
+    renameSync(draft, file);
+  } catch (error) {
+    rmSync(draft, { force: true });
+    throw error;
+  }
+}
+
+function checkFormat(file: string, value: unknown): void {
+  const format = isObject(value) ? value.format : undefined;
+  if (format === FORMAT) return;
+  if (typeof format === "number" && format > FORMAT) {
+    throw new Refusal(`${file} has format ${format}, from a newer pi-belay. Update pi-belay to open it.`);
+  }
+  throw new Refusal(`${file} is damaged. Restore it from a backup, or move it away.`);
+}
+
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function writeStored(file: string, value: object, durable = false): void {
+  writeAtomically(file, `${JSON.stringify({ format: FORMAT, ...value })}\n`, durable);
+}
+
+export function readStored<T>(file: string): T | undefined {
+  const text = ifExists(() => readFileSync(file, "utf8"));
+  if (text === undefined) return undefined;
+  const value = parse(text);
+  checkFormat(file, value);
+  return value as T;
+}
+
+/** Each line starts with its newline, so one that a crash tore never swallows the next. */
+export function appendStored(file: string, value: object): void {
+  inFolderOf(file, () => appendFileSync(file, `\n${JSON.stringify({ format: FORMAT, ...value })}`, { mode: 0o600 }));
+}
+
+export function readStoredLines<T>(file: string): T[] {
+  const lines = ifExists(() => readFileSync(file, "utf8"))?.split("\n") ?? [];
+  const values = lines.filter(Boolean).map(parse).filter(isObject);
+  for (const value of values) checkFormat(file, value);
+  return values as T[];
+}

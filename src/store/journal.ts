@@ -1,0 +1,42 @@
+import { appendStored, readStoredLines } from "./files.ts";
+
+export interface JournaledCall {
+  id: string;
+  /** The tool and its main argument. */
+  summary: string;
+  /** Missing while the call runs, or if its owner died first. */
+  result?: { ok: boolean; text: string };
+}
+
+type Line = { start: string; summary: string } | { end: string; ok: boolean; text: string };
+
+/** Each tool call's start and result. Pi's transcript alone cannot say which calls had begun at a crash. */
+export class Journal {
+  readonly #file: string;
+
+  constructor(file: string) {
+    this.#file = file;
+  }
+
+  started(id: string, summary: string): void {
+    appendStored(this.#file, { start: id, summary, at: Date.now() });
+  }
+
+  ended(id: string, ok: boolean, text: string): void {
+    appendStored(this.#file, { end: id, ok, text, at: Date.now() });
+  }
+
+  calls(): JournaledCall[] {
+    const calls: JournaledCall[] = [];
+    for (const line of readStoredLines<Line>(this.#file)) {
+      if ("start" in line) {
+        calls.push({ id: line.start, summary: line.summary });
+      } else {
+        // Some providers use a call's id again in later turns.
+        const call = calls.findLast(({ id }) => id === line.end);
+        if (call) call.result = { ok: line.ok, text: line.text };
+      }
+    }
+    return calls;
+  }
+}

@@ -1,0 +1,15 @@
+// Apart from the store, because Pi's start-up looks here to see whether the rest has to load at all.
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+
+export const stateFolder = (agentDir: string): string => join(agentDir, "belay");
+export const claimsFolder = (state: string): string => join(state, "claims");
+export const sessionIndex = (state: string, session: string): string =>
+  join(state, "sessions", `${encodeURIComponent(session)}.jsonl`);
+
+/** Whether a run may have crashed, or the session may be owed a result. */
+export function needsAttention(agentDir: string, session: string): boolean {
+  const state = stateFolder(agentDir);
+  const claims = claimsFolder(state);
+  return existsSync(sessionIndex(state, session)) || (existsSync(claims) && readdirSync(claims).length > 0);
+}

@@ -1,0 +1,65 @@
+import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { codeOf, FORMAT, ifExists, inFolderOf, writeStored } from "./files.ts";
+import { isAlive, type Owner, thisProcess } from "./owner.ts";
+
+/** How long a lock may stay unreadable between its creation and its content. */
+const WRITE_WINDOW_MS = 10_000;
+
+export type Holder = { state: "free" } | { state: "dead" } | { state: "alive"; pid?: number };
+
+/** A lock names its process and has no lease, so a slow holder never loses it and a dead one frees it at once. */
+export function holderOf(lock: string): Holder {
+  const text = ifExists(() => readFileSync(lock, "utf8"));
+  if (text === undefined) return { state: "free" };
+  try {
+    const owner: Owner = JSON.parse(text);
+    return isAlive(owner) ? { state: "alive", pid: owner.pid } : { state: "dead" };
+  } catch {
+    const madeAt = ifExists(() => statSync(lock).mtimeMs) ?? Date.now();
+    return { state: Date.now() - madeAt < WRITE_WINDOW_MS ? "alive" : "dead" };
+  }
+}
+
+export function tryLock(lock: string): boolean {
+  try {
+    const content = JSON.stringify({ format: FORMAT, ...thisProcess() });
+    inFolderOf(lock, () => writeFileSync(lock, content, { flag: "wx", mode: 0o600 }));
+    return true;
+  } catch (error) {
+    if (codeOf(error) !== "EEXIST") throw error;
+  }
+  // Two processes may find the same dead holder, so taking over needs a lock of its own.
+  const takeover = `${lock}.takeover`;
+  if (holderOf(lock).state !== "dead" || !tryLock(takeover)) return false;
+  try {
+    if (holderOf(lock).state !== "dead") return false;
+    writeStored(lock, thisProcess());
+    return true;
+  } finally {
+    unlock(takeover);
+  }
+}
+
+export function unlock(lock: string): void {
+  rmSync(lock, { force: true });
+}
+
+const lastInLine = new Map<string, Promise<unknown>>();
+
+/** Runs `work` holding the lock. Callers in this process take turns in order, and poll only for other processes. */
+export function withLock<T>(lock: string, work: () => Promise<T>): Promise<T> {
+  const result = (lastInLine.get(lock) ?? Promise.resolve()).then(async () => {
+    while (!tryLock(lock)) await sleep(5 + Math.random() * 20);
+    try {
+      return await work();
+    } finally {
+      unlock(lock);
+    }
+  });
+  const turn: Promise<unknown> = result
+    .catch(() => undefined)
+    .then(() => lastInLine.get(lock) === turn && lastInLine.delete(lock));
+  lastInLine.set(lock, turn);
+  return result;
+}

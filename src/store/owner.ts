@@ -1,0 +1,43 @@
+import { readFileSync } from "node:fs";
+import { uptime } from "node:os";
+import { codeOf, ifExists } from "./files.ts";
+
+/** A process, told apart from a later one that gets the same id. */
+export interface Owner {
+  pid: number;
+  /** On Linux, the boot and the tick at which it started. */
+  birth?: string;
+  /** Elsewhere, a time at which it was alive, to compare with the last boot. */
+  seenAt: number;
+}
+
+const BOOT_ID = "/proc/sys/kernel/random/boot_id";
+
+function birthOf(pid: number): string | undefined {
+  try {
+    const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+    const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+    // A zombie still has its id, but will never let go of anything.
+    return fields[0] === "Z" ? "dead" : `${ifExists(() => readFileSync(BOOT_ID, "utf8").trim())}:${fields[19]}`;
+  } catch {
+    return undefined;
+  }
+}
+
+let self: Owner | undefined;
+
+export function thisProcess(): Owner {
+  self ??= { pid: process.pid, birth: birthOf(process.pid), seenAt: Date.now() };
+  return self;
+}
+
+export function isAlive({ pid, birth, seenAt }: Owner): boolean {
+  if (birth) return birthOf(pid) === birth;
+  if (seenAt < Date.now() - uptime() * 1000 - 60_000) return false;
+  try {
+    process.kill(pid, 0);
+    return true;
+  } catch (error) {
+    return codeOf(error) === "EPERM";
+  }
+}

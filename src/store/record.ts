@@ -1,0 +1,56 @@
+import type { ChangeState, Evidence, Mode, Run, Status, Thinking, Usage } from "../contract/run.ts";
+
+/** What the launch boundary decided. A resume can narrow it, and nothing widens it. */
+export interface Plan {
+  agent: string;
+  mode: Mode;
+  tools: readonly string[];
+  model: string;
+  thinking: Thinking;
+  /** The agent's own instructions. */
+  prompt: string;
+  /** The folder that checkpoints cover. */
+  project: string;
+  cwd: string;
+  /** Limits from the task or its agent, which outrank the settings. */
+  timeoutMs?: number;
+  maxTurns?: number;
+}
+
+/** A run's changes are the difference between two commits in Belay's repository for the project. */
+export interface Changes {
+  state: ChangeState;
+  files: string[];
+  commits?: { before: string; after: string };
+  /** Files that someone else may have changed at the same time. `undo` leaves them unless told otherwise. */
+  shared?: string[];
+  /** Set while the shared files are all that an `undo` has not taken back. */
+  partlyUndone?: boolean;
+}
+
+export interface RunRecord {
+  id: string;
+  name: string;
+  createdAt: number;
+  /** The parent's project, which lists the run even if its `cwd` is elsewhere. */
+  launchedIn: string;
+  plan: Plan;
+  /** Set on a side question: the run whose conversation it was put to. */
+  asideOf?: string;
+  status: Status;
+  reason?: Run["reason"];
+  error?: string;
+  interrupted?: string;
+  /** What the child asked and has had no answer to. */
+  question?: string;
+  /** Messages that the child's transcript does not hold yet. At first, that is the task. */
+  inbox: readonly string[];
+  changes: Changes;
+  evidence: Evidence[];
+  notes: string[];
+  usage: Usage;
+}
+
+export function addNote(record: RunRecord, note: string): void {
+  if (!record.notes.includes(note)) record.notes.push(note);
+}

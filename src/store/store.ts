@@ -1,0 +1,131 @@
+import { appendFileSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { Refusal } from "../contract/refusal.ts";
+import { isObject } from "../contract/values.ts";
+import { messageOf } from "../text/plain.ts";
+import { appendStored, ifExists, namesIn, readStored, readStoredLines, writeAtomically, writeStored } from "./files.ts";
+import { Journal } from "./journal.ts";
+import { claimsFolder, sessionIndex, stateFolder } from "./layout.ts";
+import { type Holder, holderOf, tryLock, unlock } from "./lock.ts";
+import type { RunRecord } from "./record.ts";
+
+const ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789";
+const isId = (name: string): boolean => /^[a-z0-9]{10}$/.test(name);
+
+function isWhole(record: RunRecord): boolean {
+  const { plan, changes, usage } = record;
+  if (![plan, changes, usage].every(isObject)) return false;
+  const texts = [record.id, record.name, record.status, plan.agent, plan.mode, plan.model, plan.project, plan.cwd];
+  const lists = [plan.tools, changes.files, record.inbox, record.notes, record.evidence];
+  return texts.every((text) => typeof text === "string") && lists.every(Array.isArray);
+}
+
+/** Runs on disk, shared by every Pi and CLI process of one user. Only the holder of a run's claim writes to it. */
+export class Store {
+  readonly agentDir: string;
+  readonly folder: string;
+
+  constructor(agentDir: string) {
+    this.agentDir = agentDir;
+    this.folder = stateFolder(agentDir);
+  }
+
+  #file(id: string, name: string): string {
+    return join(this.folder, "runs", id, name);
+  }
+
+  #claimFile(id: string): string {
+    return join(claimsFolder(this.folder), id);
+  }
+
+  /** A new id, already claimed. */
+  claimNew(): string {
+    const letter = (): string | undefined => ID_LETTERS[Math.floor(Math.random() * ID_LETTERS.length)];
+    const id = Array.from({ length: 10 }, letter).join("");
+    return this.claim(id) ? id : this.claimNew();
+  }
+
+  claim(id: string): boolean {
+    return tryLock(this.#claimFile(id));
+  }
+
+  release(id: string): void {
+    unlock(this.#claimFile(id));
+  }
+
+  ownerOf(id: string): Holder {
+    return holderOf(this.#claimFile(id));
+  }
+
+  /** Runs whose owner died while it held them. */
+  orphans(): string[] {
+    return namesIn(claimsFolder(this.folder)).filter((id) => isId(id) && this.ownerOf(id).state === "dead");
+  }
+
+  ids(): string[] {
+    return namesIn(join(this.folder, "runs")).filter(isId);
+  }
+
+  read(id: string): RunRecord | undefined {
+    if (!isId(id)) return undefined;
+    const file = this.#file(id, "run.json");
+    const record = readStored<RunRecord>(file);
+    if (record && !isWhole(record)) throw new Refusal(`${file} is damaged. Restore it from a backup, or move it away.`);
+    return record;
+  }
+
+  /** Oldest first. A record that cannot be read costs only itself. */
+  readAll(ids: readonly string[], onProblem?: (message: string) => void): RunRecord[] {
+    const read = (id: string): RunRecord | undefined => {
+      try {
+        return this.read(id);
+      } catch (error) {
+        return void onProblem?.(messageOf(error));
+      }
+    };
+    return ids.flatMap((id) => read(id) ?? []).sort((a, b) => a.createdAt - b.createdAt);
+  }
+
+  write(record: RunRecord): void {
+    writeStored(this.#file(record.id, "run.json"), record);
+  }
+
+  remove(id: string): void {
+    rmSync(this.#file(id, ""), { recursive: true, force: true });
+  }
+
+  answerFile(id: string): string {
+    return this.#file(id, "answer.md");
+  }
+
+  readAnswer(id: string): string {
+    return ifExists(() => readFileSync(this.answerFile(id), "utf8")) ?? "";
+  }
+
+  /** Makes sure that `answerFile` exists. */
+  touchAnswer(id: string): void {
+    appendFileSync(this.answerFile(id), "", { mode: 0o600 });
+  }
+
+  writeAnswer(id: string, answer: string): void {
+    writeAtomically(this.answerFile(id), answer);
+  }
+
+  transcriptFile(id: string): string {
+    return this.#file(id, "session.jsonl");
+  }
+
+  journal(id: string): Journal {
+    return new Journal(this.#file(id, "journal.jsonl"));
+  }
+
+  /** The runs that a Pi session launched or resumed. */
+  idsOfSession(session: string): string[] {
+    const lines = readStoredLines<{ runs: string[] }>(sessionIndex(this.folder, session));
+    return [...new Set(lines.flatMap(({ runs }) => runs))];
+  }
+
+  addToSession(session: string, runs: readonly string[]): void {
+    appendStored(sessionIndex(this.folder, session), { runs });
+  }
+}
