@@ -1,0 +1,140 @@
+import { rmSync, utimesSync } from "node:fs";
+import { join } from "node:path";
+import { namesIn, readStored, writeStored } from "../store/files.ts";
+import type { Store } from "../store/store.ts";
+import { type Edit, same, statOf } from "./entry.ts";
+import { onDisk, parentsOf, type RawPath } from "./paths.ts";
+import type { Repository } from "./repository.ts";
+
+const PULSE_MS = 1000;
+
+/** A command that is running in the checkout, as every process sees it. */
+interface OpenCommand {
+  startedAt: number;
+  startTree: string;
+  /** The tree when a command last started or ended. */
+  lastTree: string;
+  /** Files that changed while another child's command ran too. */
+  overlapped: RawPath[];
+  /** What Belay itself wrote meanwhile, in order: file tools, `apply` and `undo`. */
+  known: Edit[];
+}
+
+export interface CommandResult {
+  /** In order. A file appears more than once if Belay wrote it between two of the command's own changes. */
+  edits: Edit[];
+  /** Those that someone else may have changed. */
+  shared: RawPath[];
+}
+
+/** Works out which changes in the checkout are whose. Every method needs the project's lock. */
+export class Commands {
+  readonly #store: Store;
+  readonly #repo: Repository;
+  readonly #root: string;
+  readonly #folder: string;
+
+  constructor(store: Store, repo: Repository, root: string, folder: string) {
+    this.#store = store;
+    this.#repo = repo;
+    this.#root = root;
+    this.#folder = folder;
+  }
+
+  #file(run: string, kind: "json" | "pulse" = "json"): string {
+    return join(this.#folder, `${run}.${kind}`);
+  }
+
+  #all(): [string, OpenCommand][] {
+    const runs = namesIn(this.#folder).flatMap((name) => (name.endsWith(".json") ? name.slice(0, -5) : []));
+    return runs.flatMap((run) => {
+      const command = readStored<OpenCommand>(this.#file(run));
+      return command ? [[run, command]] : [];
+    });
+  }
+
+  isOpen(run: string): boolean {
+    return statOf(this.#file(run)) !== undefined;
+  }
+
+  anyOpen(): boolean {
+    return namesIn(this.#folder).length > 0;
+  }
+
+  async #passBoundary(tree: string): Promise<void> {
+    const running = this.#all().filter(([run]) => this.#store.ownerOf(run).state === "alive");
+    const since = running.length > 1 ? running[0]?.[1].lastTree : undefined;
+    const overlapped = since ? (await this.#repo.edits(since, tree)).map(({ path }) => path) : [];
+    for (const [run, command] of running) {
+      if (command.lastTree === tree) continue;
+      writeStored(this.#file(run), { ...command, lastTree: tree, overlapped: [...command.overlapped, ...overlapped] });
+    }
+  }
+
+  /** Returns a function that stops the pulse, which tells a recovery until when the command may have run. */
+  async open(run: string, tree: string): Promise<() => void> {
+    await this.#passBoundary(tree);
+    const command: OpenCommand = { startedAt: Date.now(), startTree: tree, lastTree: tree, overlapped: [], known: [] };
+    const pulse = this.#file(run, "pulse");
+    writeStored(pulse, {});
+    writeStored(this.#file(run), command);
+    const timer = setInterval(() => {
+      try {
+        utimesSync(pulse, new Date(), new Date());
+      } catch {
+        // A missed pulse only makes a recovery more careful.
+      }
+    }, PULSE_MS).unref();
+    return () => clearInterval(timer);
+  }
+
+  noteKnown(edits: readonly Edit[]): void {
+    if (!edits.length) return;
+    for (const [run, command] of this.#all()) {
+      writeStored(this.#file(run), { ...command, known: [...command.known, ...edits] });
+    }
+  }
+
+  /** What the command changed. `late` says that it did not just end, so others may have written since. */
+  async result(run: string, tree: string, late: boolean): Promise<CommandResult> {
+    if (!late) await this.#passBoundary(tree);
+    const command = readStored<OpenCommand>(this.#file(run));
+    if (!command) return { edits: [], shared: [] };
+    const seen = this.#withoutUncovered(await this.#repo.edits(command.startTree, tree), command.startedAt);
+    const known = Map.groupBy(command.known, ({ path }) => path);
+    const edits = seen.flatMap((edit) => between(edit, known.get(edit.path) ?? []));
+
+    const overlapped = new Set(command.overlapped);
+    const endedAt = late ? (statOf(this.#file(run, "pulse"))?.mtimeMs ?? 0) + 2 * PULSE_MS : Infinity;
+    const isShared = (path: RawPath): boolean => overlapped.has(path) || (late && this.#changedAt(path) > endedAt);
+    return { edits, shared: edits.map(({ path }) => path).filter(isShared) };
+  }
+
+  close(run: string): void {
+    rmSync(this.#file(run), { force: true });
+    rmSync(this.#file(run, "pulse"), { force: true });
+  }
+
+  /** A deleted file has no time of its own, so the nearest folder's stands in. */
+  #changedAt(path: RawPath): number {
+    const outward = [path, ...parentsOf(path).reverse(), ""];
+    return outward.map((nearest) => statOf(onDisk(this.#root, nearest))).find(Boolean)?.ctimeMs ?? Infinity;
+  }
+
+  /** A file that an edit of .gitignore only brought into view is not new, and `undo` must not delete it. */
+  #withoutUncovered(edits: Edit[], startedAt: number): Edit[] {
+    if (!edits.some(({ path }) => /(^|\/)\.gitignore$/.test(path))) return edits;
+    const moved = new Set(edits.flatMap(({ before, after }) => (after ? [] : before?.blob)));
+    // File times lag the clock by a tick.
+    return edits.filter(
+      ({ path, before, after }) => before || moved.has(after?.blob) || this.#changedAt(path) > startedAt - 12,
+    );
+  }
+}
+
+/** The parts of a file's change that the known writes do not explain. */
+function between({ path, before, after }: Edit, known: readonly Edit[]): Edit[] {
+  const starts = [before, ...known.map((edit) => edit.after)];
+  const ends = [...known.map((edit) => edit.before), after];
+  return starts.flatMap((start, at) => (same(start, ends[at]) ? [] : { path, before: start, after: ends[at] }));
+}

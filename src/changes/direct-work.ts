@@ -1,0 +1,144 @@
+import { rmSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { addNote, type RunRecord } from "../store/record.ts";
+import type { Store } from "../store/store.ts";
+import { listed, oneLine } from "../text/plain.ts";
+import { draftIn, replaceFile } from "./atomic-file.ts";
+import { entryOf, REGULAR, readEntry, same } from "./entry.ts";
+import { Ledger, type Step } from "./ledger.ts";
+import { isGitData, isInside, type RawPath, realTarget, toRaw, toText } from "./paths.ts";
+import { Project } from "./project.ts";
+import type { Work } from "./work.ts";
+
+/** A child that works in the checkout. Until it writes, this costs nothing. */
+export class DirectWork implements Work {
+  readonly #store: Store;
+  readonly #record: RunRecord;
+  readonly #project: Project;
+  #ledger?: Ledger;
+  /** Files of the run that snapshots are known to cover, whether ignored or not. */
+  readonly #covered = new Set<RawPath>();
+  #depth = 0;
+  #stopPulse?: () => void;
+
+  constructor(store: Store, record: RunRecord) {
+    this.#store = store;
+    this.#record = record;
+    this.#project = new Project(store, record.plan.project);
+  }
+
+  #exclusively(work: (ledger: Ledger) => Promise<void>): Promise<void> {
+    return this.#project.exclusively(async () => {
+      this.#ledger ??= await Ledger.open(this.#project.repo, this.#record.id, this.#record.changes);
+      await work(this.#ledger);
+    });
+  }
+
+  async #snapshot(ledger: Ledger, cover: boolean): Promise<string> {
+    const include = cover ? ledger.paths().filter((path) => !this.#covered.has(path)) : [];
+    const { tree, skipped } = await this.#project.snapshot(include);
+    for (const path of include) this.#covered.add(path);
+    if (skipped.length) {
+      addNote(this.#record, `Not checkpointed, being unreadable or over 100 MB: ${listed(skipped.map(toText), 5)}.`);
+    }
+    return tree;
+  }
+
+  async #keep(ledger: Ledger, step: Step): Promise<void> {
+    const { commits, state } = this.#record.changes;
+    if (commits && !step.edits.length) return;
+    if (commits && state !== "applied" && state !== "none") {
+      addNote(
+        this.#record,
+        `Its earlier changes were ${state} when it wrote again. They remain in commit ${commits.after}.`,
+      );
+    }
+    this.#record.changes = await ledger.record(step);
+    this.#store.write(this.#record);
+  }
+
+  async writeFile(path: string, content: string): Promise<void> {
+    const { root, commands } = this.#project;
+    const file = realTarget(path);
+    const bytes = Buffer.from(content);
+    const inner = toRaw(relative(root, file));
+    const agentDir = realTarget(this.#store.agentDir);
+    if (!isInside(root, file) || isGitData(inner) || (isInside(agentDir, file) && !isInside(agentDir, root))) {
+      replaceFile(file, bytes, this.#record.id);
+      return addNote(
+        this.#record,
+        `Written outside the project's files, so undo does not cover it: ${oneLine(file, 200)}`,
+      );
+    }
+    await this.#exclusively(async (ledger) => {
+      const tree = ledger.hasTree ? undefined : await this.#snapshot(ledger, false);
+      const old = readEntry(file);
+      const edit = { path: inner, before: old?.entry, after: entryOf(old?.entry.mode ?? REGULAR, bytes) };
+      if (same(edit.before, edit.after)) return;
+      await this.#keep(ledger, {
+        message: `write ${toText(inner)}`,
+        edits: [edit],
+        tree,
+        blobs: old ? [old.bytes, bytes] : [bytes],
+      });
+      try {
+        replaceFile(file, bytes, this.#record.id);
+      } catch (error) {
+        await this.#keep(ledger, {
+          message: "The write failed",
+          edits: [{ path: inner, before: edit.after, after: edit.before }],
+        });
+        throw error;
+      }
+      commands.noteKnown([edit]);
+    });
+  }
+
+  async commandStarting(): Promise<void> {
+    if (!this.#depth) {
+      await this.#exclusively(async (ledger) => {
+        await this.#closeCommand(ledger, "An interrupted command");
+        const tree = await this.#snapshot(ledger, true);
+        this.#stopPulse = await this.#project.commands.open(this.#record.id, tree);
+      });
+    }
+    this.#depth++;
+  }
+
+  async commandEnded(summary: string): Promise<void> {
+    if (this.#depth && !--this.#depth) await this.#exclusively((ledger) => this.#closeCommand(ledger, summary));
+  }
+
+  async #closeCommand(ledger: Ledger, message: string): Promise<void> {
+    const { commands } = this.#project;
+    const { id } = this.#record;
+    const late = !this.#stopPulse;
+    this.#stopPulse?.();
+    this.#stopPulse = undefined;
+    if (!commands.isOpen(id)) return;
+    const tree = await this.#snapshot(ledger, false);
+    const result = await commands.result(id, tree, late);
+    await this.#keep(ledger, { ...result, message, tree });
+    for (const { path } of result.edits) this.#covered.add(path);
+    commands.close(id);
+  }
+
+  async save(): Promise<void> {
+    const { id, changes, plan } = this.#record;
+    this.#depth = 0;
+    if (!this.#ledger) {
+      // After a crash: the last write may have left its draft behind.
+      const folders = new Set(changes.files.map((file) => dirname(join(plan.project, file))));
+      for (const folder of folders) {
+        try {
+          rmSync(draftIn(folder, id), { force: true });
+        } catch {
+          // The folder has since become a file.
+        }
+      }
+    }
+    if (this.#ledger || this.#project.commands.isOpen(id)) {
+      await this.#exclusively((ledger) => this.#closeCommand(ledger, "An interrupted command"));
+    }
+  }
+}

@@ -1,0 +1,66 @@
+import { spawn } from "node:child_process";
+import { codeOf } from "../store/files.ts";
+
+export interface GitCall {
+  cwd: string;
+  env?: Record<string, string>;
+  input?: Buffer;
+  /** An exit code other than 0 that is an answer, not a failure. */
+  alsoOk?: number;
+}
+
+/** Every setting that could change a result or run a program. Git for Windows understands /dev/null too. */
+const PINNED = [
+  "core.hooksPath=/dev/null",
+  "core.attributesFile=/dev/null",
+  "core.fsmonitor=false",
+  "core.untrackedCache=false",
+  "core.autocrlf=false",
+  "core.quotePath=false",
+  "core.compression=1",
+  "merge.directoryRenames=false",
+  "gc.auto=0",
+].flatMap((setting) => ["-c", setting]);
+
+/** The environment without git's own variables, which would point a call at another repository or index. */
+export function envWithoutGit(): NodeJS.ProcessEnv {
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("GIT_")));
+}
+
+function run(args: readonly string[], call: GitCall, env: NodeJS.ProcessEnv): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const child = spawn("git", [...PINNED, ...args], {
+      cwd: call.cwd,
+      env: { ...envWithoutGit(), LC_ALL: "C", GIT_OPTIONAL_LOCKS: "0", ...env, ...call.env },
+      // In a group of its own, so that Ctrl-C in the terminal does not end a checkpoint.
+      detached: process.platform !== "win32",
+      windowsHide: true,
+    });
+    const output: Buffer[] = [];
+    const errors: Buffer[] = [];
+    child.on("error", (error) => {
+      const missing = `git could not be started in ${call.cwd}. Check that the folder exists and git 2.39 or later is on the PATH.`;
+      reject(codeOf(error) === "ENOENT" ? new Error(missing) : error);
+    });
+    child.stdout.on("data", (chunk: Buffer) => output.push(chunk));
+    child.stderr.on("data", (chunk: Buffer) => errors.push(chunk));
+    child.on("close", (code, signal) => {
+      if (code === 0 || code === call.alsoOk) return resolve(Buffer.concat(output));
+      const command = args.find((arg) => /^[a-z-]+$/.test(arg) && !arg.startsWith("-"));
+      reject(new Error(`git ${command} failed: ${Buffer.concat(errors).toString().trim() || signal || code}`));
+    });
+    // If git ends before it has read its input, its exit code says why.
+    child.stdin.on("error", () => {}).end(call.input);
+  });
+}
+
+/** Git on Belay's own data, with none of the user's configuration. */
+export function ownGit(args: readonly string[], call: GitCall): Promise<Buffer> {
+  return run(args, call, { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1", GIT_ATTR_NOSYSTEM: "1" });
+}
+
+/** A read-only question to the user's repository, under the user's configuration. */
+export function askUsersGit(args: readonly string[], call: GitCall): Promise<Buffer> {
+  const { GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM } = process.env;
+  return run(args, call, { GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM });
+}

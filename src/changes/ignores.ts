@@ -1,0 +1,44 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, relative, resolve, sep } from "node:path";
+import { askUsersGit } from "./git.ts";
+import { isInside, type RawPath, realTarget, splitNul } from "./paths.ts";
+
+/** What a snapshot leaves out beyond the tree's own .gitignore files. */
+export interface Ignores {
+  /** Options for `git ls-files`. */
+  options: string[];
+  /** Files that the user's repository tracks although a rule ignores them. */
+  tracked: RawPath[];
+}
+
+const NEVER_SOURCE = ["node_modules/", ".venv/", "__pycache__/"];
+
+function excludeOption(path: string): string {
+  return `--exclude=/${path.replaceAll(sep, "/").replace(/[\\*?[\] ]/g, "\\$&")}`;
+}
+
+async function fromUsersRepository(root: string): Promise<Ignores> {
+  const ask = (...args: string[]): Promise<Buffer> => askUsersGit(args, { cwd: root, alsoOk: 1 });
+  const [global, local, tracked] = await Promise.all([
+    ask("config", "--path", "core.excludesFile"),
+    ask("rev-parse", "--git-path", "info/exclude"),
+    ask("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"),
+  ]);
+  const standard = join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", "ignore");
+  const files = [global.toString().trim() || standard, local.toString().trim()].map((file) => resolve(root, file));
+  return { options: files.filter(existsSync).map((file) => `--exclude-from=${file}`), tracked: splitNul(tracked) };
+}
+
+export async function readIgnores(root: string, agentDir: string): Promise<Ignores> {
+  const plainFolder: Ignores = { options: NEVER_SOURCE.map((pattern) => `--exclude=${pattern}`), tracked: [] };
+  // A repository that git cannot read, such as another user's, still has its .gitignore files.
+  const ignores = existsSync(join(root, ".git"))
+    ? await fromUsersRepository(root).catch(() => plainFolder)
+    : plainFolder;
+  // Pi's folder holds its credentials, and Belay's own state.
+  const own = realTarget(agentDir);
+  const secret =
+    own === root ? ["auth.json", "models.json", "belay"] : isInside(root, own) ? [relative(root, own)] : [];
+  return { ...ignores, options: [...ignores.options, ...secret.map(excludeOption)] };
+}

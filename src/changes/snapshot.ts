@@ -1,0 +1,143 @@
+import { accessSync, constants, rmSync, type Stats } from "node:fs";
+import { counted } from "../text/plain.ts";
+import { entryOf, modeOf, REGULAR, statOf } from "./entry.ts";
+import type { Ignores } from "./ignores.ts";
+import { joinNul, onDisk, parentsOf, type RawPath, splitNul } from "./paths.ts";
+import type { Permissions } from "./permissions.ts";
+import type { Repository } from "./repository.ts";
+
+const MAX_FILE_BYTES = 100 * 1024 ** 2;
+const MAX_NEW_BYTES = 4 * 1024 ** 3;
+const MAX_NEW_FILES = 500_000;
+/** Many new files go into packs, not into a file each. Git's cost for one pack grows with the square of its size. */
+const PACK = { from: 500, most: 10_000 };
+
+class TooLarge extends Error {}
+
+export interface Snapshot {
+  tree: string;
+  /** Files that are too large or cannot be read. */
+  skipped: RawPath[];
+}
+
+function isReadable(file: Buffer): boolean {
+  try {
+    accessSync(file, constants.R_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Takes snapshots of a folder through a private index, so that each reads only what has changed since the last. */
+export class Snapshots {
+  readonly #repo: Repository;
+  readonly #root: string;
+  readonly #index: string;
+  readonly #permissions: Permissions;
+  #last?: { index: string; tree: string };
+
+  constructor(repo: Repository, root: string, index: string, permissions: Permissions) {
+    this.#repo = repo;
+    this.#root = root;
+    this.#index = index;
+    this.#permissions = permissions;
+  }
+
+  #git(args: readonly string[], input?: readonly string[]): Promise<Buffer> {
+    const env = { GIT_WORK_TREE: this.#root, GIT_INDEX_FILE: this.#index };
+    return this.#repo.git(args, { cwd: this.#root, env, input: input && joinNul(input) });
+  }
+
+  /** `include` names files to take even if they are ignored. One caller at a time. */
+  async take(ignores: Ignores, include: readonly RawPath[]): Promise<Snapshot> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        const skipped = await this.#refresh(ignores, include);
+        return { tree: await this.#writeTree(), skipped };
+      } catch (error) {
+        if (attempt === 4 || error instanceof TooLarge) throw error;
+        // A file changed while git read it, or a crash left the index locked or torn. The index is only a cache.
+        rmSync(`${this.#index}.lock`, { force: true });
+        if (attempt === 3) rmSync(this.#index, { force: true });
+      }
+    }
+  }
+
+  async #refresh(ignores: Ignores, include: readonly RawPath[]): Promise<RawPath[]> {
+    const opened = new Set<RawPath>();
+    const forced = new Set(include.filter((path) => !this.#isBehindLink(path)));
+    for (;;) {
+      const [stale, untracked] = await Promise.all([
+        this.#git(["diff-files", "-z", "--name-status"]).then(splitNul),
+        this.#git(["ls-files", "-z", "--others", "--exclude-standard", ...ignores.options]).then(splitNul),
+      ]);
+      const nested = untracked.filter((path) => path.endsWith("/") && !opened.has(path));
+      if (!nested.length) {
+        const paths = (wanted: (status?: string) => boolean): RawPath[] =>
+          stale.filter((_, at) => at % 2 && wanted(stale[at - 1]));
+        const changed = [...paths((status) => status !== "D"), ...untracked.filter((path) => !path.endsWith("/"))];
+        return this.#update(
+          new Set([...changed, ...forced]),
+          paths((status) => status === "D"),
+          forced,
+        );
+      }
+      // Git enters a nested repository only if the index has a file in it. The next round removes this one again.
+      const { blob } = entryOf(REGULAR, Buffer.alloc(0));
+      const entries = nested.map((folder) => `${REGULAR} ${blob}\t${folder}.belay-nested`);
+      await this.#git(["update-index", "-z", "--index-info"], entries);
+      for (const folder of nested) opened.add(folder);
+    }
+  }
+
+  #isBehindLink(path: RawPath): boolean {
+    return parentsOf(path).some((folder) => statOf(onDisk(this.#root, folder))?.isSymbolicLink());
+  }
+
+  async #update(changed: Set<RawPath>, gone: RawPath[], forced: Set<RawPath>): Promise<RawPath[]> {
+    if (changed.size > MAX_NEW_FILES) throw this.#tooLarge(counted(MAX_NEW_FILES, "file"));
+    const added = new Map<RawPath, Stats>();
+    const skipped: RawPath[] = [];
+    let bytes = 0;
+    for (const path of changed) {
+      const file = onDisk(this.#root, path);
+      const stats = statOf(file);
+      if (!stats || !modeOf(stats)) gone.push(path);
+      else if (stats.isFile() && (stats.size > MAX_FILE_BYTES || !isReadable(file)) && !forced.has(path))
+        skipped.push(path);
+      else {
+        added.set(path, stats);
+        bytes += stats.size;
+      }
+    }
+    if (bytes > MAX_NEW_BYTES) throw this.#tooLarge("4 GB");
+
+    if (gone.length) await this.#git(["update-index", "-z", "--force-remove", "--stdin"], gone);
+    const paths = [...added.keys()];
+    const pack = paths.length >= PACK.from ? ["-c", "core.bigFileThreshold=1"] : [];
+    for (let from = 0; from < paths.length; from += PACK.most) {
+      const args = [...pack, "update-index", "-z", "--add", "--remove", "--replace", "--stdin"];
+      await this.#git(args, paths.slice(from, from + PACK.most));
+    }
+    if (added.size) this.#permissions.remember(added);
+    return skipped;
+  }
+
+  #tooLarge(limit: string): TooLarge {
+    const way = 'Add what is not source to .gitignore, or start in a smaller folder with "cwd".';
+    return new TooLarge(`${this.#root} holds more than ${limit} to checkpoint. ${way}`);
+  }
+
+  async #writeTree(): Promise<string> {
+    const version = (): string => {
+      const stats = statOf(this.#index);
+      return `${stats?.ino} ${stats?.size} ${stats?.mtimeMs} ${stats?.ctimeMs}`;
+    };
+    if (this.#last?.index !== version()) {
+      const tree = (await this.#git(["write-tree"])).toString().trim();
+      this.#last = { index: version(), tree };
+    }
+    return this.#last.tree;
+  }
+}
