@@ -1,0 +1,50 @@
+import type * as PiSdk from "@earendil-works/pi-coding-agent";
+import type { AgentSession, ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { Refusal } from "../contract/refusal.ts";
+
+/** The running Pi's own copy of its SDK. */
+export type Sdk = typeof PiSdk;
+
+export interface Host {
+  sdk: Sdk;
+  pi: ExtensionAPI;
+  session: AgentSession;
+}
+
+/**
+ * Pi does not tell an extension which other extensions are loaded, and a child without its parent's permission hooks
+ * would have more rights than the parent. The session object knows, and `getActiveTools()` calls one of its methods:
+ * that method is swapped for the length of one synchronous call, to see its receiver.
+ */
+export function findHost(pi: ExtensionAPI, sdk: Sdk): Host {
+  const { prototype } = sdk.AgentSession;
+  const original = prototype.getActiveToolNames;
+  const receivers: AgentSession[] = [];
+  prototype.getActiveToolNames = function (this: AgentSession): string[] {
+    receivers.push(this);
+    return original.call(this);
+  };
+  try {
+    pi.getActiveTools();
+  } finally {
+    prototype.getActiveToolNames = original;
+  }
+  const [session] = receivers;
+  if (session?.modelRuntime) return { sdk, pi, session };
+  throw new Refusal(
+    `Belay cannot see the session of this Pi (${sdk.VERSION}), so it cannot give a child the same providers and ` +
+      "permission hooks. It needs Pi 1.10 or later, and one copy of Pi's SDK in the process.",
+  );
+}
+
+/**
+ * Pi aborts the running tool in the same way for Escape as for quitting or leaving the session, and announces a
+ * shutdown only once the tool has returned. Called from the abort listener, this tells them apart by the caller.
+ */
+export function abortIsShutdown(): boolean {
+  const limit = Error.stackTraceLimit;
+  Error.stackTraceLimit = 30;
+  const { stack = "" } = new Error();
+  Error.stackTraceLimit = limit;
+  return /\.(dispose|teardownCurrent) \(/.test(stack);
+}

@@ -1,0 +1,67 @@
+import { existsSync } from "node:fs";
+import type { Thinking } from "../contract/run.ts";
+import type { ParentTools } from "../rights/grant.ts";
+import type { ModelCatalog } from "../rights/model.ts";
+import type { Child, ChildSpec, Parent } from "./child.ts";
+import { Dialogs } from "./dialogs.ts";
+import type { Host } from "./host.ts";
+import { PiChild } from "./session.ts";
+import { conversationOf, seedTranscript } from "./transcript.ts";
+
+const nameOf = (model: { provider: string; id: string }): string => `${model.provider}/${model.id}`;
+
+export class PiParent implements Parent {
+  readonly agentDir: string;
+  readonly cwd: string;
+  readonly session: string;
+  readonly canAnswer: boolean;
+  readonly #host: Host;
+  readonly #dialogs: Dialogs;
+
+  constructor(host: Host, canAnswer: boolean) {
+    this.#host = host;
+    this.agentDir = host.sdk.getAgentDir();
+    this.cwd = host.session.sessionManager.getCwd();
+    this.session = host.session.sessionId;
+    this.canAnswer = canAnswer;
+    this.#dialogs = new Dialogs(() => host.session.extensionRunner.getUIContext());
+  }
+
+  isTrusted(): boolean {
+    return this.#host.session.settingsManager.isProjectTrusted();
+  }
+
+  tools(): ParentTools {
+    const active = this.#host.session.getActiveToolNames();
+    return { active, callable: [...new Set([...active, ...this.#host.session.getCallableToolNames()])] };
+  }
+
+  models(): ModelCatalog {
+    const { model, modelRuntime } = this.#host.session;
+    return {
+      current: model && nameOf(model),
+      known: () => modelRuntime.getModels().map(nameOf),
+      hasCredentials: (name) => modelRuntime.hasConfiguredAuth(name.slice(0, name.indexOf("/"))),
+    };
+  }
+
+  thinking(): Thinking {
+    return this.#host.session.thinkingLevel;
+  }
+
+  conversation(): string {
+    return conversationOf(this.#host.session.sessionManager);
+  }
+
+  conversationIn(transcriptFile: string): string {
+    return existsSync(transcriptFile) ? conversationOf(this.#host.sdk.SessionManager.open(transcriptFile)) : "";
+  }
+
+  seedTranscript(transcriptFile: string, cwd: string, conversation: string): void {
+    seedTranscript(this.#host.sdk, transcriptFile, cwd, conversation);
+  }
+
+  open(spec: ChildSpec): Promise<Child> {
+    return PiChild.open(this.#host, spec, this.#dialogs);
+  }
+}

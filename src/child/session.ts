@@ -1,0 +1,243 @@
+import type { Usage } from "@earendil-works/pi-ai";
+import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
+import type { Reply } from "../lifecycle/verdict.ts";
+import { capabilityOf, isWriter } from "../rights/capability.ts";
+import type { Child, ChildListener, ChildSpec } from "./child.ts";
+import type { Dialogs } from "./dialogs.ts";
+import { childExtensions, keepParentsProviders } from "./extensions.ts";
+import { Gate, textOf } from "./gate.ts";
+import type { Host } from "./host.ts";
+import { childResources } from "./resources.ts";
+import { Shell } from "./shell.ts";
+import { ownTools } from "./tools.ts";
+import { openTranscript } from "./transcript.ts";
+
+/** How long a child's extensions have to shut down. */
+const CLOSE_MS = 2000;
+
+/** A child as a Pi session in this process. */
+export class PiChild implements Child {
+  readonly #host: Host;
+  readonly #spec: ChildSpec;
+  readonly #dialogs: Dialogs;
+  readonly #shell: Shell;
+  #session!: AgentSession;
+  #gate!: Gate;
+  #listener!: ChildListener;
+  #bound = false;
+  #halting = new AbortController();
+  #reply?: Reply;
+  #toldText?: string;
+  /** Whether the model has sent a byte since the last request began. */
+  #modelSpoke = true;
+
+  private constructor(host: Host, spec: ChildSpec, dialogs: Dialogs) {
+    this.#host = host;
+    this.#spec = spec;
+    this.#dialogs = dialogs;
+    this.#shell = new Shell(host.sdk, spec.id, host.session.settingsManager.getShellPath());
+  }
+
+  static async open(host: Host, spec: ChildSpec, dialogs: Dialogs): Promise<Child> {
+    const child = new PiChild(host, spec, dialogs);
+    await child.#createSession();
+    child.#attach();
+    return child;
+  }
+
+  async #createSession(): Promise<void> {
+    const host = this.#host;
+    const { sdk, session: parent } = host;
+    const { plan, transcriptFile, journal } = this.#spec;
+    const slash = plan.model.indexOf("/");
+    const isParents = plan.model === `${parent.model?.provider}/${parent.model?.id}`;
+    const model = isParents
+      ? parent.model
+      : parent.modelRuntime.getModel(plan.model.slice(0, slash), plan.model.slice(slash + 1));
+    if (!model) throw new Error(`The model ${plan.model} is no longer available.`);
+
+    const extensions = await childExtensions(host, plan.tools, isWriter(plan.tools));
+    const listener = (): ChildListener => this.#listener;
+    const own = ownTools(host, plan.cwd, plan.tools, this.#shell, listener);
+    // Tools that no copy registers, such as MCP tools, are the parent's own, called with the child's context.
+    const lent = plan.tools
+      .filter((name) => !extensions.extensions.some(({ tools }) => tools.has(name)))
+      .flatMap((name) => parent.extensionRunner.getToolDefinition(name) ?? this.#embeddersTool(name) ?? []);
+    const fileWriters = own.map(({ name }) => name).filter((name) => capabilityOf(name) === "write");
+    this.#gate = new Gate(plan.tools, fileWriters, { listener, isHalting: () => this.#halting.signal.aborted });
+    extensions.extensions = this.#gate.around(host, extensions.extensions);
+
+    // Warming the cache would be a model request after a pause.
+    const settings = { ...parent.settingsManager.getSettings(), cacheWarming: "off", steeringMode: "all" } as const;
+    const { session } = await sdk.createAgentSession({
+      cwd: plan.cwd,
+      model,
+      thinkingLevel: plan.thinking,
+      modelRuntime: parent.modelRuntime,
+      tools: [...plan.tools],
+      customTools: [...own, ...lent],
+      resourceLoader: childResources(host, plan, extensions),
+      settingsManager: sdk.SettingsManager.inMemory(settings, {
+        projectTrusted: parent.settingsManager.isProjectTrusted(),
+      }),
+      sessionManager: openTranscript(sdk, transcriptFile, plan.cwd, journal),
+    });
+    keepParentsProviders(extensions);
+    this.#session = session;
+  }
+
+  /** A tool that a program which embeds Pi gave to the parent's session. */
+  #embeddersTool(name: string): ReturnType<AgentSession["getToolDefinition"]> {
+    const { session } = this.#host;
+    const isEmbedders = session.getAllTools().some((tool) => tool.name === name && tool.sourceInfo.source === "sdk");
+    return isEmbedders ? session.getToolDefinition(name) : undefined;
+  }
+
+  #attach(): void {
+    const { agent } = this.#session;
+    // One call at a time, so that a pause falls between two calls and each result reaches the disk as it comes.
+    if (isWriter(this.#spec.plan.tools)) agent.toolExecution = "sequential";
+    const { finishTurn, prepareRequest, onResponse, onProviderStreamEvent } = agent;
+    agent.prepareRequest = async (request, signal) => {
+      const prepared = await prepareRequest?.(request, signal);
+      if (this.#halting.signal.aborted) this.#abort();
+      // Silence adds up over retries.
+      else if (this.#modelSpoke) this.#listener.modelBusy();
+      this.#modelSpoke = false;
+      return prepared ?? undefined;
+    };
+    agent.onResponse = (response, model) => {
+      this.#heardFromModel();
+      return onResponse?.(response, model);
+    };
+    agent.onProviderStreamEvent = (data, model) => {
+      this.#heardFromModel();
+      return onProviderStreamEvent?.(data, model);
+    };
+    agent.finishTurn = async (turn, signal) => {
+      const decision = await finishTurn?.(turn, signal);
+      const { stopReason } = turn.message;
+      if (stopReason !== "error" && stopReason !== "aborted") this.#listener.turnEnded(turn.toolResults.length > 0);
+      if (!this.#halting.signal.aborted) return decision ?? undefined;
+      // Ending the loop is not enough: Pi would still retry, compact or take up a queued message.
+      this.#abort();
+      return { action: "end" };
+    };
+    this.#session.subscribe((event) => this.#observe(event));
+  }
+
+  #heardFromModel(): void {
+    this.#modelSpoke = true;
+    this.#listener.modelBusy();
+  }
+
+  #observe(event: AgentSessionEvent): void {
+    if (event.type === "message_update" || event.type === "compaction_start") this.#heardFromModel();
+    if (event.type === "compaction_end") {
+      this.#listener.modelIdle();
+      this.#spend(event.result?.usage);
+    }
+    if (event.type !== "message_end") return;
+    const { message } = event;
+    if (message.role === "toolResult") this.#spend(message.usage);
+    if (message.role === "user" && (this.#toldText === "" || message.content === this.#toldText)) {
+      this.#toldText = undefined;
+      // Pi writes the message to the transcript right after this event.
+      queueMicrotask(() => this.#listener.heard());
+    }
+    if (message.role !== "assistant") return;
+    const { stopReason, errorMessage: error } = message;
+    this.#reply = { text: textOf(message.content), stopReason, error };
+    this.#modelSpoke ||= stopReason !== "error";
+    if (this.#modelSpoke) this.#listener.modelIdle();
+    this.#listener.said(this.#reply.text);
+    this.#spend(message.usage, message);
+  }
+
+  #spend(usage: Usage | undefined, from: { provider?: string; model?: string } = {}): void {
+    if (!usage?.totalTokens && !usage?.cost.total) return;
+    const { provider = this.#session.model?.provider ?? "", model = this.#session.model?.id ?? "" } = from;
+    this.#listener.spent(usage.totalTokens, usage.cost.total);
+    try {
+      this.#host.pi.appendUsage({ kind: "subagent", provider, model, usage, note: this.#spec.name });
+    } catch {
+      // The parent's session is gone. The run's own record has the usage.
+    }
+  }
+
+  /** Only now, so that an extension that asks a question as it starts has a supervisor to wait through. */
+  async #bind(): Promise<void> {
+    if (this.#bound) return;
+    this.#bound = true;
+    const parent = this.#host.session.extensionRunner;
+    const asker = {
+      name: this.#spec.name,
+      signal: () => this.#halting.signal,
+      wait: <T>(answer: Promise<T>) => this.#listener.waitForUser(answer),
+    };
+    await this.#session.bindExtensions({
+      mode: parent.createContext().mode,
+      uiContext: parent.hasUI() ? this.#dialogs.uiFor(asker, this.#session.extensionRunner.getUIContext()) : undefined,
+      onError: ({ extensionPath, event, error }) => {
+        // A copy's MCP servers are already connected, in the parent.
+        if (event !== "register_mcp_server")
+          this.#listener.note(`Extension ${extensionPath} failed in ${event}: ${error}`);
+      },
+    });
+  }
+
+  async run(text: string, listener: ChildListener): Promise<Reply | undefined> {
+    this.#listener = listener;
+    this.#halting = new AbortController();
+    this.#reply = undefined;
+    this.#modelSpoke = true;
+    await this.#bind();
+    if (this.#halting.signal.aborted) return undefined;
+    // Extensions may rewrite a prompt, so the next user message counts as this one, whatever it says.
+    this.#toldText = "";
+    await this.#session.prompt(text, {
+      expandPromptTemplates: false,
+      source: "extension",
+      streamingBehavior: "followUp",
+    });
+    await this.#session.waitForIdle();
+    return this.#reply;
+  }
+
+  tell(text: string): void {
+    this.#toldText = text;
+    this.#session.agent.steer({ role: "user", content: text, timestamp: Date.now() });
+  }
+
+  #abort(): void {
+    this.#session.clearQueue();
+    void this.#session.abort();
+  }
+
+  halt(): void {
+    this.#halting.abort();
+    if (!this.#gate.isBusy) this.#abort();
+  }
+
+  cut(): string[] {
+    const calls = this.#gate.cuttable();
+    this.#abort();
+    return calls;
+  }
+
+  endProcesses(): Promise<void> {
+    return this.#shell.endAll();
+  }
+
+  async close(): Promise<void> {
+    this.#halting.abort();
+    const late = Promise.withResolvers<void>();
+    const timer = setTimeout(late.resolve, CLOSE_MS);
+    const { extensionRunner } = this.#session;
+    if (this.#bound)
+      await Promise.race([extensionRunner.emit({ type: "session_shutdown", reason: "quit" }), late.promise]);
+    clearTimeout(timer);
+    this.#session.dispose();
+    await this.endProcesses();
+  }
+}

@@ -1,0 +1,92 @@
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { diff } from "../changes/apply.ts";
+import type { CliRequest } from "../contract/cli.ts";
+import type { Done } from "../runs/actions.ts";
+import { checkDepth } from "../runs/launch.ts";
+import { findRun, recentCalls, reportOf, runsOfProject } from "../runs/lookup.ts";
+import { recoverCrashed } from "../runs/recovery.ts";
+import type { RunRecord } from "../store/record.ts";
+import { Store } from "../store/store.ts";
+import { inert } from "../text/plain.ts";
+import { crashNotice, details, summary, table } from "../ui/terminal.ts";
+import { EXIT, exitCodeOf, print, printJson, warn } from "./output.ts";
+import { launchInPi } from "./pi-process.ts";
+
+/** Where Pi keeps the user's set-up. */
+function agentDir(): string {
+  const chosen = process.env.PI_CODING_AGENT_DIR;
+  return chosen ? resolve(chosen.replace(/^~(?=$|[\\/])/, homedir)) : join(homedir(), ".pi", "agent");
+}
+
+/** What the subcommands do. Each returns its exit code. */
+export class Commands {
+  readonly store = new Store(agentDir());
+  readonly #packageRoot: string;
+  readonly #json: boolean;
+
+  private constructor(packageRoot: string, json: boolean) {
+    this.#packageRoot = packageRoot;
+    this.#json = json;
+  }
+
+  static async start(packageRoot: string, json: boolean): Promise<Commands> {
+    const commands = new Commands(packageRoot, json);
+    const { paused, problems } = await recoverCrashed(commands.store);
+    for (const notice of [...(paused.length ? [crashNotice(paused)] : []), ...problems]) warn(notice);
+    return commands;
+  }
+
+  find(reference: string): RunRecord {
+    return findRun(this.store, reference, [() => runsOfProject(this.store, process.cwd())]);
+  }
+
+  /** The answer goes to standard output and the rest to standard error, so that a pipe gets the answer alone. */
+  async launch(request: CliRequest): Promise<number> {
+    checkDepth();
+    const [report] = await launchInPi(this.#packageRoot, request);
+    if (!report) return EXIT.failed;
+    if (this.#json) {
+      printJson(report.run);
+    } else {
+      print(inert(this.store.readAnswer(report.run.id)));
+      warn(summary(report));
+    }
+    return exitCodeOf(report.run);
+  }
+
+  list(): number {
+    const runs = runsOfProject(this.store, process.cwd(), warn).map((record) => reportOf(this.store, record).run);
+    if (this.#json) printJson(runs);
+    else print(runs.length ? table(runs) : 'No runs in this project yet. Start one with: belay run "TASK"');
+    return EXIT.done;
+  }
+
+  show(record: RunRecord): number {
+    const report = reportOf(this.store, record);
+    if (this.#json) printJson(report.run);
+    else
+      print(
+        `${details(report, recentCalls(this.store, record.id))}\n\n${inert(this.store.readAnswer(record.id))}`.trimEnd(),
+      );
+    return EXIT.done;
+  }
+
+  /** A terminal gets inert text. A pipe gets the exact patch, which `git apply` takes. */
+  async diff(record: RunRecord): Promise<number> {
+    const exact = !this.#json && !process.stdout.isTTY;
+    const patch = await diff(this.store, record, exact);
+    if (this.#json) printJson({ ...reportOf(this.store, record).run, diff: patch.toString() });
+    else if (!patch.length) warn(`Run ${record.id} has changed no file.`);
+    else process.stdout.write(exact ? patch : inert(patch.toString()));
+    return EXIT.done;
+  }
+
+  report({ ok, message, record }: Done): number {
+    const report = reportOf(this.store, record);
+    if (this.#json) printJson(report.run);
+    if (this.#json || !ok) warn(message);
+    else print(`${inert(message)}\n${summary(report)}`);
+    return ok ? EXIT.done : EXIT.failed;
+  }
+}

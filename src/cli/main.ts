@@ -1,0 +1,96 @@
+import { readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { Command, CommanderError } from "commander";
+import { Refusal } from "../contract/refusal.ts";
+import { MODES, THINKING_LEVELS } from "../contract/run.ts";
+import { message, readTask } from "../contract/task.ts";
+import { applyRun, undoRun } from "../runs/actions.ts";
+import { messageOf } from "../text/plain.ts";
+import { Commands } from "./commands.ts";
+import { readDuration } from "./duration.ts";
+import { EXIT, printJson, warn } from "./output.ts";
+
+type Options = Record<string, string | undefined>;
+type Handler = (commands: Commands, args: string[], options: Options) => number | Promise<number>;
+
+const ID = ["<id>", 'a run\'s id, a prefix of it, its name, or "last"'] as const;
+const TIMEOUT = ["--timeout <time>", "pause after this long: 90s, 10m, 2h, or milliseconds"] as const;
+
+function program(packageRoot: string, finish: (exitCode: number) => void): Command {
+  const belay = new Command("belay")
+    .description("Subagents for Pi that never lose work.")
+    .version(JSON.parse(readFileSync(join(packageRoot, "package.json"), "utf8")).version)
+    .addHelpText("after", "\nExit codes: 0 done, 1 failed or in conflict, 2 refused, 3 paused.")
+    .exitOverride();
+  const add = (name: string, description: string, handle: Handler): Command =>
+    belay
+      .command(name)
+      .description(description)
+      .option("--json", "print JSON")
+      .action(async function (this: Command) {
+        const { json, ...options } = this.opts();
+        finish(await handle(await Commands.start(packageRoot, Boolean(json)), this.args, options));
+      });
+
+  add("run", "give a task to a child, and wait for it", (commands, [task], { timeout, ...options }) =>
+    commands.launch({ tasks: [readTask({ ...options, task, timeoutMs: readDuration(timeout, "--timeout") })] }),
+  )
+    .argument("<task>", 'what the child should do; put "--" before a task that starts with "-"')
+    .option("--agent <name>", "the agent's profile (default: general)")
+    .option("--mode <mode>", MODES.join(", "))
+    .option("--name <name>", "a label for the run")
+    .option("--model <model>", "provider/id (default: Pi's)")
+    .option("--thinking <level>", THINKING_LEVELS.join(", "))
+    .option(...TIMEOUT)
+    .option("--max-turns <turns>", "ask the child to wrap up after this many turns");
+
+  add("resume", "go on with a paused, failed or completed run", (commands, [id = "", text], { timeout }) =>
+    commands.launch({
+      resume: commands.find(id).id,
+      message: text?.trim() ? message(text, "message") : undefined,
+      timeoutMs: readDuration(timeout, "--timeout"),
+    }),
+  )
+    .argument(...ID)
+    .argument("[message]", "what to tell the child")
+    .option(...TIMEOUT);
+
+  add("ls", "list this project's runs", (commands) => commands.list());
+  add("show", "show a run and its answer", (commands, [id = ""]) => commands.show(commands.find(id))).argument(...ID);
+  add("diff", "print a run's changes as a patch", (commands, [id = ""]) => commands.diff(commands.find(id))).argument(
+    ...ID,
+  );
+  add("undo", "take a run's changes back, keeping later edits", async (commands, [id = ""], { all }) =>
+    commands.report(await undoRun(commands.store, commands.find(id).id, Boolean(all))),
+  )
+    .argument(...ID)
+    .option("--all", "also files that someone else may have changed at the same time");
+  add("apply", "put a run's changes into the tree", async (commands, [id = ""]) =>
+    commands.report(await applyRun(commands.store, commands.find(id).id)),
+  ).argument(...ID);
+
+  belay
+    .command("demo")
+    .description("see Belay work in a throwaway repository, with a scripted model and no API key")
+    .option("--json", "print the demo's runs as JSON")
+    .action(async ({ json }: Options) => finish(await (await import("./demo.ts")).demo(packageRoot, Boolean(json))));
+  return belay;
+}
+
+export async function main(argv: readonly string[], packageRoot: string): Promise<number> {
+  // A reader such as `head` may close the pipe early.
+  process.stdout.on("error", () => {});
+  let exitCode: number = EXIT.done;
+  try {
+    await program(resolve(packageRoot), (code) => {
+      exitCode = code;
+    }).parseAsync(argv, { from: "user" });
+    return exitCode;
+  } catch (error) {
+    if (error instanceof CommanderError && !error.exitCode) return EXIT.done;
+    // Commander has printed its own message.
+    if (!(error instanceof CommanderError)) warn(`belay: ${messageOf(error)}`);
+    if (argv.includes("--json")) printJson({ error: messageOf(error) });
+    return error instanceof Refusal || error instanceof CommanderError ? EXIT.refused : EXIT.failed;
+  }
+}

@@ -1,0 +1,68 @@
+import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, dirname, join } from "node:path";
+import { CLI_COMMAND, CLI_FOLDER, type CliReply, type CliRequest, REPLY_FILE, REQUEST_FILE } from "../contract/cli.ts";
+import { Refusal } from "../contract/refusal.ts";
+import type { Report } from "../contract/run.ts";
+import { ifExists } from "../store/files.ts";
+
+const PI_PACKAGE = join("node_modules", "@earendil-works", "pi-coding-agent");
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+function binOf(piPackage: string): string | undefined {
+  const manifest = ifExists(() => readFileSync(join(piPackage, "package.json"), "utf8"));
+  return manifest && join(piPackage, JSON.parse(manifest).bin.pi);
+}
+
+/** The user's `pi` on the PATH, else the one installed with or beside Belay. */
+function findPi(packageRoot: string): string {
+  for (const folder of (process.env.PATH ?? "").split(delimiter).filter(Boolean)) {
+    // On Windows, npm's shims are scripts that only a shell can start.
+    const found =
+      process.platform === "win32" ? (binOf(join(folder, PI_PACKAGE)) ?? join(folder, "pi.exe")) : join(folder, "pi");
+    if (existsSync(found)) return realpathSync(found);
+  }
+  const beside = binOf(join(packageRoot, PI_PACKAGE)) ?? binOf(join(dirname(dirname(packageRoot)), PI_PACKAGE));
+  if (beside) return beside;
+  throw new Refusal('"pi" is not on the PATH. Install it with "npm install -g @earendil-works/pi-coding-agent".');
+}
+
+/** Starts Pi with this copy of Belay. Its input is closed, since print mode would wait for an open pipe to end. */
+export function spawnPi(packageRoot: string, args: readonly string[], options: SpawnOptions): ChildProcess {
+  const pi = findPi(packageRoot);
+  const all = ["-e", packageRoot, ...args];
+  // This Node is known to be new enough. The first on the PATH may not be.
+  return pi.endsWith(".js") ? spawn(process.execPath, [pi, ...all], options) : spawn(pi, all, options);
+}
+
+/** Runs a request in the user's own Pi set-up, with no parent model. A signal to this process pauses the run. */
+export async function launchInPi(packageRoot: string, request: CliRequest): Promise<Report[]> {
+  const folder = mkdtempSync(join(tmpdir(), "belay-"));
+  let pi: ChildProcess | undefined;
+  // Always SIGINT: Ctrl-C reaches Pi directly as well, and a second SIGTERM would make it exit without pausing.
+  const pause = (): void => void pi?.kill("SIGINT");
+  try {
+    writeFileSync(join(folder, REQUEST_FILE), JSON.stringify(request));
+    pi = spawnPi(packageRoot, ["--no-session", "-p", `/${CLI_COMMAND}`], {
+      env: { ...process.env, [CLI_FOLDER]: folder },
+      stdio: ["ignore", process.stderr, process.stderr],
+    });
+    for (const signal of SIGNALS) process.on(signal, pause);
+    const [code, signal] = await once(pi, "exit");
+    const text = ifExists(() => readFileSync(join(folder, REPLY_FILE), "utf8"));
+    if (!text && code === 1)
+      throw new Refusal('Pi could not start; its message is above. Check that "pi -p hello" works.');
+    if (!text)
+      throw new Error(
+        `Pi ended (${signal ?? `exit code ${code}`}) without a result. "belay ls" shows any run that it began.`,
+      );
+    const reply: CliReply = JSON.parse(text);
+    if ("reports" in reply) return reply.reports;
+    throw "refusal" in reply ? new Refusal(reply.refusal) : new Error(reply.error);
+  } finally {
+    for (const signal of SIGNALS) process.off(signal, pause);
+    rmSync(folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,232 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { diff } from "../changes/apply.ts";
+import { abortIsShutdown } from "../child/host.ts";
+import type { ManageRequest } from "../contract/manage.ts";
+import { Refusal } from "../contract/refusal.ts";
+import { isActive, type Report, type Run } from "../contract/run.ts";
+import type { Batch } from "../contract/task.ts";
+import { applyRun, type Done, stopRun, undoRun } from "../runs/actions.ts";
+import type { Fleet } from "../runs/fleet.ts";
+import { launch } from "../runs/launch.ts";
+import { findRun, recentCalls, reportOf, runsOfProject } from "../runs/lookup.ts";
+import { recoverCrashed } from "../runs/recovery.ts";
+import type { Supervisor } from "../runs/supervisor.ts";
+import { interrupt, waitFor } from "../runs/wait.ts";
+import type { RunRecord } from "../store/record.ts";
+import { clip } from "../text/plain.ts";
+import { briefReports, CALL_LIMIT, childText, fullReports } from "../ui/report.ts";
+import type { Delivery } from "./delivery.ts";
+
+export interface ToolResult {
+  content: { type: "text"; text: string }[];
+  details: { runs: Run[] };
+  isError: boolean;
+}
+
+function result(text: string, reports: readonly Report[], isError = false): ToolResult {
+  return { content: [{ type: "text", text }], details: { runs: reports.map(({ run }) => run) }, isError };
+}
+
+const allFailed = (reports: readonly Report[]): boolean =>
+  reports.length > 0 && reports.every(({ run }) => run.status === "failed");
+
+/** What `belay_delegate` and `belay_manage` do. */
+export class Calls {
+  readonly #fleet: Fleet;
+  readonly #delivery: Delivery;
+
+  constructor(fleet: Fleet, delivery: Delivery) {
+    this.#fleet = fleet;
+    this.#delivery = delivery;
+  }
+
+  async delegate({ tasks, background }: Batch, signal?: AbortSignal): Promise<ToolResult> {
+    const supervisors = await launch(this.#fleet, { tasks });
+    const records = supervisors.map(({ record }) => record);
+    if (background)
+      return this.#brief("Started. Each result will be sent to you; belay_manage can wait for them.", records);
+    await this.#wait(supervisors, signal);
+    return this.#full(records);
+  }
+
+  async manage({ action, id, message = "", timeoutMs }: ManageRequest, signal?: AbortSignal): Promise<ToolResult> {
+    const fleet = this.#fleet;
+    await recoverCrashed(fleet.store);
+    if (id === undefined) return action === "wait" ? this.#waitForAll(timeoutMs, signal) : this.#list();
+    const record = this.#find(id);
+    const supervisor = fleet.supervisorOf(record.id);
+    switch (action) {
+      case "list":
+      case "status":
+        return this.#status(record);
+      case "diff":
+        return this.#diff(record);
+      case "wait":
+        if (!supervisor) return this.#full([await this.#waitElsewhere(record, timeoutMs, signal)]);
+        await this.#wait([supervisor], signal, timeoutMs);
+        return this.#full([record]);
+      case "steer": {
+        const live = this.#live(record, action);
+        const done = live.isAsking ? "Answered." : "The message goes into its next turn.";
+        live.steer(message);
+        return this.#brief(done, [record]);
+      }
+      case "pause":
+        this.#live(record, action).send({ type: "pause", reason: "user" });
+        return this.#finish([this.#fleet.supervisorOf(record.id)], record, signal);
+      case "stop":
+        if (!supervisor)
+          return this.#done(await stopRun(fleet.store, record.id).finally(() => fleet.idle.hibernate(record.id)));
+        supervisor.send({ type: "stop" });
+        return this.#finish([supervisor], record, signal);
+      case "resume": {
+        const resumed = await launch(fleet, { resume: record.id, message: message || undefined, timeoutMs });
+        return this.#finish(resumed, resumed[0]?.record ?? record, signal);
+      }
+      case "ask":
+        return this.#ask(record, await launch(fleet, { ask: record.id, message, timeoutMs }), signal);
+      case "apply":
+        return this.#done(await applyRun(fleet.store, record.id));
+      case "undo":
+        return this.#done(await undoRun(fleet.store, record.id, false));
+    }
+  }
+
+  #find(reference: string): RunRecord {
+    const fleet = this.#fleet;
+    const found = findRun(fleet.store, reference, [
+      () => fleet.records(),
+      () => runsOfProject(fleet.store, fleet.parent.cwd),
+    ]);
+    return fleet.supervisorOf(found.id)?.record ?? found;
+  }
+
+  #live(record: RunRecord, action: string): Supervisor {
+    const supervisor = this.#fleet.supervisorOf(record.id);
+    if (supervisor && supervisor.phase !== "saving") return supervisor;
+    if (isActive(record) && !supervisor)
+      throw new Refusal(`Run ${record.id} belongs to another Pi session. Do "${action}" there.`);
+    const state = supervisor ? "just ending" : record.status;
+    throw new Refusal(
+      `Run ${record.id} is ${state}, and "${action}" works on a queued or running run. "resume" can take a message.`,
+    );
+  }
+
+  /** Escape pauses the runs that are waited for, and the wait goes on until they have. */
+  async #wait(supervisors: readonly Supervisor[], signal?: AbortSignal, timeoutMs?: number): Promise<void> {
+    const onAbort = (): void => (abortIsShutdown() ? void this.#fleet.pauseAll("shutdown") : interrupt(supervisors));
+    if (signal?.aborted) onAbort();
+    signal?.addEventListener("abort", onAbort);
+    await waitFor(this.#fleet, supervisors, timeoutMs);
+    signal?.removeEventListener("abort", onAbort);
+  }
+
+  async #finish(
+    supervisors: readonly (Supervisor | undefined)[],
+    record: RunRecord,
+    signal?: AbortSignal,
+  ): Promise<ToolResult> {
+    await this.#wait(
+      supervisors.filter((supervisor) => supervisor !== undefined),
+      signal,
+    );
+    return this.#full([record]);
+  }
+
+  async #waitForAll(timeoutMs: number | undefined, signal?: AbortSignal): Promise<ToolResult> {
+    const supervisors = this.#fleet.supervisors().filter(({ record }) => !record.asideOf);
+    const waited = new Map(
+      [...this.#delivery.owed(), ...supervisors.map(({ record }) => record)].map((record) => [record.id, record]),
+    );
+    await this.#wait(supervisors, signal, timeoutMs);
+    if (!waited.size) return result("No run is active, and you have had every result.", []);
+    return this.#full([...waited.values()].sort((a, b) => a.createdAt - b.createdAt).slice(0, 64));
+  }
+
+  /** A run that another process owns can only be watched through the store. */
+  async #waitElsewhere(record: RunRecord, timeoutMs = Infinity, signal?: AbortSignal): Promise<RunRecord> {
+    const { store } = this.#fleet;
+    const until = performance.now() + timeoutMs;
+    let latest = record;
+    while (
+      isActive(latest) &&
+      store.ownerOf(record.id).state !== "free" &&
+      !signal?.aborted &&
+      performance.now() < until
+    ) {
+      await sleep(Math.min(200, until - performance.now()));
+      await recoverCrashed(store);
+      latest = store.read(record.id) ?? latest;
+    }
+    return store.read(record.id) ?? latest;
+  }
+
+  async #ask(record: RunRecord, supervisors: Supervisor[], signal?: AbortSignal): Promise<ToolResult> {
+    await this.#wait(supervisors, signal);
+    const { store } = this.#fleet;
+    const [aside] = supervisors.map((supervisor) => reportOf(store, supervisor.record).run);
+    const answered = aside?.status === "completed";
+    const text = answered
+      ? `Side answer from ${record.id}:\n<child-answer>\n${clip(childText(aside.answer), 16_000)}\n</child-answer>`
+      : `The side question got no answer: ${aside?.status} (${aside?.reason}). ${childText(aside?.error ?? "")}`;
+    return result(text, [this.#report(record)], !answered);
+  }
+
+  #list(): ToolResult {
+    const { store, parent } = this.#fleet;
+    const own = this.#fleet.records();
+    const unfinished = runsOfProject(store, parent.cwd).filter(
+      (record) => !this.#fleet.has(record.id) && (record.status === "paused" || isActive(record)),
+    );
+    const reports = (records: RunRecord[]): Report[] => records.map((record) => this.#report(record));
+    const others = unfinished.length
+      ? `\nUnfinished, from other sessions in this project:\n${briefReports(reports(unfinished.slice(-15)))}`
+      : "";
+    return result(
+      (briefReports(reports(own)) || "This session has no runs.") + others,
+      reports([...unfinished.slice(-15), ...own.slice(-100)]),
+    );
+  }
+
+  #status(record: RunRecord): ToolResult {
+    const calls = childText(recentCalls(this.#fleet.store, record.id).join("\n"));
+    const activity = calls && `\nIts last tool calls:\n${calls}`;
+    this.#delivery.hand([record]);
+    const reports = [this.#report(record)];
+    return result(fullReports(reports, CALL_LIMIT - activity.length) + activity, reports);
+  }
+
+  async #diff(record: RunRecord): Promise<ToolResult> {
+    const patch = (await diff(this.#fleet.store, record, false)).toString("utf8", 0, CALL_LIMIT * 4);
+    const text = childText(patch);
+    const room = CALL_LIMIT - 200;
+    const cut = text.length > room ? `\nCut. "belay diff ${record.id}" prints all of it.` : "";
+    return result(patch ? clip(text, room) + cut : `Run ${record.id} has changed no file.`, [this.#report(record)]);
+  }
+
+  #report(record: RunRecord): Report {
+    const report = reportOf(this.#fleet.store, record);
+    report.run.usage.ms = this.#fleet.supervisorOf(record.id)?.elapsedMs ?? report.run.usage.ms;
+    return report;
+  }
+
+  #done({ ok, message, record }: Done): ToolResult {
+    return { ...this.#brief(childText(message), [record]), isError: !ok };
+  }
+
+  #brief(lead: string, records: readonly RunRecord[]): ToolResult {
+    const reports = records.map((record) => this.#report(record));
+    return result(`${lead}\n${briefReports(reports)}`, reports);
+  }
+
+  /** A result that the parent has had is named, not given again. */
+  #full(records: readonly RunRecord[]): ToolResult {
+    const had = records.filter((record) => this.#delivery.isDelivered(record));
+    const fresh = this.#delivery.hand(records.filter((record) => !had.includes(record)));
+    const again = had.length
+      ? `\nReported before ("status" shows the answer again):\n${briefReports(had.map((record) => this.#report(record)))}`
+      : "";
+    const reports = records.map((record) => fresh.find(({ run }) => run.id === record.id) ?? this.#report(record));
+    return result((fullReports(fresh, CALL_LIMIT - again.length) + again).trim(), reports, allFailed(reports));
+  }
+}

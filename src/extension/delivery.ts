@@ -1,0 +1,129 @@
+import type {
+  AgentBeforeSettleEvent,
+  BoundaryResult,
+  ExtensionAPI,
+  ExtensionContext,
+  SessionEntry,
+} from "@earendil-works/pi-coding-agent";
+import { textOf } from "../child/gate.ts";
+import { isActive, type Report, type Run } from "../contract/run.ts";
+import type { Fleet } from "../runs/fleet.ts";
+import { reportOf } from "../runs/lookup.ts";
+import { NO_ANSWER, type Supervisor } from "../runs/supervisor.ts";
+import type { RunRecord } from "../store/record.ts";
+import { CALL_LIMIT, fullReports, openingOf } from "../ui/report.ts";
+
+const MESSAGE_TYPE = "belay-result";
+const INTRO = "Report from Belay on background runs:\n";
+const MOST_A_MESSAGE = 64;
+
+const resultKey = ({ id, usage }: Pick<Run, "id" | "usage">): string => `${id} ${usage.ms}`;
+
+/** The results that a session holds. Its transcript is the only record, so no crash can lose or repeat one. */
+function resultsIn(entries: readonly SessionEntry[]): string[] {
+  return entries.flatMap((entry) => {
+    const isTool = entry.type === "message" && entry.message.role === "toolResult";
+    const holder =
+      entry.type === "custom_message"
+        ? entry
+        : isTool
+          ? (entry.message as { details?: unknown; content?: unknown })
+          : undefined;
+    const runs = (holder?.details as { runs?: unknown } | undefined)?.runs;
+    if (!holder || !Array.isArray(runs)) return [];
+    const text = typeof holder.content === "string" ? holder.content : textOf(holder.content as []);
+    return (runs as Run[])
+      .filter((run) => run?.usage && !isActive(run) && text.includes(openingOf(run.id)))
+      .map(resultKey);
+  });
+}
+
+/**
+ * Brings each result to the parent once. A tool call that reports it comes first; what is left goes in as a message
+ * when the parent is idle or about to be. Nothing waits in Pi's own queue, which Escape would empty.
+ */
+export class Delivery {
+  readonly #pi: ExtensionAPI;
+  readonly #ctx: ExtensionContext;
+  readonly #fleet: Fleet;
+  readonly #delivered: Set<string>;
+  readonly #owed = new Map<string, RunRecord>();
+  /** Runs whose present question the parent has seen. */
+  readonly #asked = new Set<string>();
+
+  constructor(pi: ExtensionAPI, ctx: ExtensionContext, fleet: Fleet) {
+    this.#pi = pi;
+    this.#ctx = ctx;
+    this.#fleet = fleet;
+    this.#delivered = new Set(resultsIn(ctx.sessionManager.getEntries()));
+    fleet.on("news", (record) => {
+      if (record.asideOf) return;
+      this.#asked.delete(record.id);
+      this.#owed.set(record.id, record);
+      // After those who wait for this run have had their turn, and together with others that end now.
+      setImmediate(() => this.#sendIfIdle(true));
+    });
+    pi.on("agent_before_settle", (event) => this.#beforeSettle(event));
+    // After Escape the user has the floor: results go into the conversation, but start no turn.
+    pi.on("agent_settled", ({ aborted }) => void setImmediate(() => this.#sendIfIdle(!aborted)));
+  }
+
+  isDelivered(record: RunRecord): boolean {
+    return !isActive(record) && this.#delivered.has(resultKey(record));
+  }
+
+  /** The runs with a result or a question that the parent has not seen. */
+  owed(): RunRecord[] {
+    return [...this.#owed.values()].filter((record) =>
+      isActive(record) ? record.question : !this.isDelivered(record),
+    );
+  }
+
+  /** The caller gives these reports to the parent in full. */
+  hand(records: readonly RunRecord[]): Report[] {
+    return records.map((record) => {
+      this.#owed.delete(record.id);
+      if (!isActive(record)) this.#delivered.add(resultKey(record));
+      else if (record.question) this.#asked.add(record.id);
+      return reportOf(this.#fleet.store, record);
+    });
+  }
+
+  /** At the start of a session: results from before a reload, a quit or a crash. */
+  catchUp(): void {
+    for (const record of this.#fleet.records()) if (!isActive(record)) this.#owed.set(record.id, record);
+    this.#sendIfIdle(false);
+  }
+
+  #nextMessage(): { customType: string; content: string; display: true; details: { runs: Run[] } } | undefined {
+    const reports = this.hand(this.owed().slice(0, MOST_A_MESSAGE));
+    if (!reports.length) return undefined;
+    const content = INTRO + fullReports(reports, CALL_LIMIT - INTRO.length);
+    return { customType: MESSAGE_TYPE, content, display: true, details: { runs: reports.map(({ run }) => run) } };
+  }
+
+  #sendIfIdle(triggerTurn: boolean): void {
+    if (this.#fleet.isClosed || !this.owed().length) return;
+    try {
+      // A compaction ends without an event of its own that would bring us back here.
+      if (!this.#ctx.isIdle()) return void setTimeout(() => this.#sendIfIdle(triggerTurn), 1000).unref();
+      for (let message = this.#nextMessage(); message; message = this.#nextMessage()) {
+        this.#pi.sendMessage(message, { triggerTurn: triggerTurn && !this.owed().length });
+      }
+    } catch {
+      // A host disposed of the session without shutting it down. Its next start delivers these.
+    }
+  }
+
+  async #beforeSettle({ entries }: AgentBeforeSettleEvent): Promise<BoundaryResult | undefined> {
+    // Print mode exits when the parent settles, so there the parent is held while children run.
+    const holds = this.#ctx.mode === "print" || this.#ctx.mode === "json";
+    while (holds && !this.owed().length && this.#fleet.supervisors().length) {
+      const ignored = ({ isAsking, record }: Supervisor): boolean => isAsking && this.#asked.has(record.id);
+      for (const supervisor of this.#fleet.supervisors().filter(ignored)) supervisor.steer(NO_ANSWER);
+      await new Promise((resolve) => this.#fleet.once("news", resolve));
+    }
+    const message = this.#nextMessage();
+    return message && { continue: true, entries: [...entries, { type: "custom_message", ...message }] };
+  }
+}

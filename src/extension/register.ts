@@ -1,0 +1,87 @@
+// All that runs at Pi's start-up. The rest loads on first use.
+import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { BUNDLED_AGENTS } from "../agents/bundled.ts";
+import { agentList } from "../agents/catalog.ts";
+import type { Sdk } from "../child/host.ts";
+import { CLI_COMMAND, CLI_FOLDER } from "../contract/cli.ts";
+import { readManageRequest } from "../contract/manage.ts";
+import { readBatch } from "../contract/task.ts";
+import { needsAttention } from "../store/layout.ts";
+import { inert, messageOf } from "../text/plain.ts";
+import type { BelaySession } from "./session.ts";
+import { DELEGATE, MANAGE } from "./tools.ts";
+
+const PROBE = "belay:loaded";
+
+/** The CLI names its own copy of Belay, and the user's Pi may have another installed. The first one wins. */
+function isLoadedAlready(pi: ExtensionAPI): boolean {
+  const probe = { loaded: false };
+  pi.events.emit(PROBE, probe);
+  if (!probe.loaded) pi.events.on(PROBE, (asked) => Object.assign(asked as object, { loaded: true }));
+  return probe.loaded;
+}
+
+export function register(pi: ExtensionAPI, sdk: Sdk): void {
+  if (isLoadedAlready(pi)) return;
+  const cliFolder = process.env[CLI_FOLDER];
+  delete process.env[CLI_FOLDER];
+
+  let loading: Promise<BelaySession> | undefined;
+  const load = (ctx: ExtensionContext): Promise<BelaySession> => {
+    loading ??= import("./session.ts").then(({ BelaySession }) => new BelaySession(pi, sdk, ctx, !cliFolder));
+    return loading;
+  };
+
+  /** Arguments are read before Pi validates them, and a refusal passes through as a call that Pi accepts. */
+  const addTool = <Args extends object>(
+    declaration: typeof DELEGATE | typeof MANAGE,
+    read: (args: unknown) => Args,
+    accepted: Args,
+    perform: (session: BelaySession, args: Args, signal?: AbortSignal) => ReturnType<ToolDefinition["execute"]>,
+  ): void => {
+    pi.registerTool({
+      ...declaration,
+      parameters: JSON.parse(JSON.stringify(declaration.parameters)),
+      exposure: "model-only",
+      prepareArguments(args) {
+        try {
+          return read(args);
+        } catch (error) {
+          return { ...accepted, refusal: messageOf(error) };
+        }
+      },
+      async execute(_id, args, signal, _onUpdate, ctx) {
+        try {
+          const { refusal, ...rest } = args as { refusal?: string };
+          if (refusal) throw new Error(refusal);
+          // Read again, since another extension's hook may have changed them.
+          return await perform(await load(ctx), read(rest), signal);
+        } catch (error) {
+          return { content: [{ type: "text", text: inert(messageOf(error)) }], details: { runs: [] }, isError: true };
+        }
+      },
+    });
+  };
+  addTool(DELEGATE, readBatch, { tasks: [], background: false }, (session, batch, signal) =>
+    session.delegate(batch, signal),
+  );
+  addTool(MANAGE, readManageRequest, { action: "list" }, (session, request, signal) => session.manage(request, signal));
+
+  pi.on("before_agent_start", ({ systemPromptOptions }) => {
+    if (pi.getActiveTools().includes(DELEGATE.name))
+      systemPromptOptions.sections.belay_agents = agentList(BUNDLED_AGENTS);
+  });
+  pi.on("session_start", async (_event, ctx) => {
+    if (!cliFolder && needsAttention(sdk.getAgentDir(), ctx.sessionManager.getSessionId()))
+      await (await load(ctx)).catchUp();
+  });
+  pi.on("session_shutdown", async () => {
+    const session = await loading?.catch(() => undefined);
+    await session?.close();
+  });
+  if (cliFolder) {
+    pi.registerCommand(CLI_COMMAND, {
+      handler: async (_args, ctx) => (await import("./cli-request.ts")).serveCli(cliFolder, () => load(ctx)),
+    });
+  }
+}

@@ -1,0 +1,65 @@
+// What the parent's model sees. Every character here is in every request, so the words are few.
+import { ACTIONS } from "../contract/manage.ts";
+import { MODES, THINKING_LEVELS } from "../contract/run.ts";
+
+const field = (type: string, description?: string): object => ({ type, description });
+const choice = (values: readonly string[], description?: string): object => ({
+  type: "string",
+  enum: values,
+  description,
+});
+
+export const DELEGATE = {
+  name: "belay_delegate",
+  label: "Delegate",
+  description:
+    "Give 1-64 tasks to child agents, which run in parallel, and wait for their reports. A child sees only its task " +
+    "unless forked. A limit pauses a child and keeps its work: resume it with belay_manage.",
+  parameters: {
+    type: "object",
+    required: ["tasks"],
+    properties: {
+      tasks: {
+        type: "array",
+        items: {
+          type: "object",
+          required: ["task"],
+          properties: {
+            task: field("string", "The whole assignment, and what to report"),
+            agent: field("string", "Default: general"),
+            name: field("string", "A short label"),
+            mode: choice(
+              MODES,
+              "scout: reads. fork: a scout with this conversation. direct: edits the checkout, undoably",
+            ),
+            fork: field("boolean", "Give it this conversation"),
+            model: field("string", "provider/id. Default: yours"),
+            thinking: choice(THINKING_LEVELS),
+            cwd: field("string"),
+            timeoutMs: field("integer"),
+            maxTurns: field("integer"),
+          },
+        },
+      },
+      background: field("boolean", "Return ids at once; results are sent to you later"),
+    },
+  },
+};
+
+export const MANAGE = {
+  name: "belay_manage",
+  label: "Manage runs",
+  description:
+    "Manage delegated runs. wait: for one or all. steer: message a running child, or answer it. resume: go on, with " +
+    "fresh limits. ask: a side question to an idle child. stop: retire it. undo, apply: take its changes back, or put them in.",
+  parameters: {
+    type: "object",
+    required: ["action"],
+    properties: {
+      action: choice(ACTIONS),
+      id: field("string", 'Id, prefix, name or "last"'),
+      message: field("string"),
+      timeoutMs: field("integer", "wait: how long. resume, ask: the child's time limit"),
+    },
+  },
+};

@@ -1,0 +1,36 @@
+import type { Child } from "../child/child.ts";
+import type { RunRecord } from "../store/record.ts";
+
+/** Changes whenever the run goes on, in any process, or its rights change. */
+const versionOf = ({ usage, plan }: RunRecord): string => `${usage.ms} ${plan.tools}`;
+
+/** Keeps a child in memory for a while after its result, so that a quick resume finds its extensions as they were. */
+export class IdleChildren {
+  readonly #idle = new Map<string, { child: Child; version: string; timer: NodeJS.Timeout }>();
+
+  keep(record: RunRecord, child: Child, hibernateMs: number): void {
+    const timer = setTimeout(() => this.hibernate(record.id), hibernateMs).unref();
+    this.#idle.set(record.id, { child, version: versionOf(record), timer });
+  }
+
+  #remove(id: string): Child | undefined {
+    const idle = this.#idle.get(id);
+    clearTimeout(idle?.timer);
+    this.#idle.delete(id);
+    return idle?.child;
+  }
+
+  async take(record: RunRecord): Promise<Child | undefined> {
+    if (this.#idle.get(record.id)?.version === versionOf(record)) return this.#remove(record.id);
+    await this.hibernate(record.id);
+    return undefined;
+  }
+
+  async hibernate(id: string): Promise<void> {
+    await this.#remove(id)?.close();
+  }
+
+  async hibernateAll(): Promise<void> {
+    await Promise.all([...this.#idle.keys()].map((id) => this.hibernate(id)));
+  }
+}

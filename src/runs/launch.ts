@@ -1,0 +1,192 @@
+// The launch boundary. Every route starts a child through `launch`, and through nothing else.
+import { BUNDLED_AGENTS } from "../agents/bundled.ts";
+import { projectOf, realTarget } from "../changes/paths.ts";
+import { DEPTH_MARKER } from "../child/child.ts";
+import { about, Refusal } from "../contract/refusal.ts";
+import { hasUnappliedWork, isActive } from "../contract/run.ts";
+import type { Task } from "../contract/task.ts";
+import { loadSettings, type Settings } from "../settings/settings.ts";
+import { addNote, type Plan, type RunRecord } from "../store/record.ts";
+import { counted, messageOf, oneLine } from "../text/plain.ts";
+import { checkNotStopped, retire } from "./actions.ts";
+import type { Fleet } from "./fleet.ts";
+import { planAgain, planAside, planTask } from "./plan.ts";
+import { claimIdle } from "./recovery.ts";
+import { resumeInbox } from "./resume-message.ts";
+import { nearestCap } from "./spend.ts";
+import type { Supervisor } from "./supervisor.ts";
+
+export type Launch =
+  | { tasks: readonly Task[] }
+  | { resume: string; message?: string; timeoutMs?: number }
+  | { ask: string; message: string; timeoutMs?: number };
+
+interface Draft {
+  name: string;
+  plan: Plan;
+  task: string;
+  conversation?: string;
+  asideOf?: string;
+}
+
+function checkSpend(fleet: Fleet, settings: Settings, joining?: RunRecord): void {
+  const more = joining && !fleet.has(joining.id) ? joining.usage : { tokens: 0, cost: 0 };
+  const { share, text } = nearestCap(
+    { tokens: fleet.spend.tokens + more.tokens, cost: fleet.spend.cost + more.cost },
+    settings,
+  );
+  if (share >= 1) throw new Refusal(`The children of this session have used ${text}. Raise it in belay.json to go on.`);
+}
+
+/** Retires the oldest idle runs until `wanted` more fit. Finished ones go before paused ones. */
+function makeRoom(fleet: Fleet, { maxSubagents }: Settings, wanted: number): void {
+  const { store } = fleet;
+  const living = fleet.unretired(maxSubagents - wanted);
+  const over = living.length + wanted - maxSubagents;
+  if (over <= 0) return;
+  const spare = living
+    .filter((record) => !isActive(record) && !hasUnappliedWork(record) && store.ownerOf(record.id).state === "free")
+    .sort((a, b) => Number(a.status === "paused") - Number(b.status === "paused"));
+  if (spare.length < over) {
+    throw new Refusal(
+      `"maxSubagents" is ${maxSubagents}, which leaves room for ${counted(wanted - over + spare.length, "more run")}, not ${wanted}. ` +
+        "Wait for runs to finish, apply or stop those with unapplied work, or raise it in belay.json.",
+    );
+  }
+  for (const { id } of spare.slice(0, over)) {
+    if (!store.claim(id)) continue;
+    try {
+      const record = store.read(id);
+      if (record) retire(store, record, '"maxSubagents" retired it');
+      void fleet.idle.hibernate(id);
+    } finally {
+      store.release(id);
+    }
+  }
+}
+
+/** Stores all of the new runs, or none. */
+function create({ store, parent }: Fleet, drafts: readonly Draft[]): RunRecord[] {
+  const launchedIn = projectOf(realTarget(parent.cwd));
+  const ids: string[] = [];
+  try {
+    const records = drafts.map(({ name, plan, task, conversation, asideOf }, index): RunRecord => {
+      const id = store.claimNew();
+      ids.push(id);
+      if (conversation) parent.seedTranscript(store.transcriptFile(id), plan.cwd, conversation);
+      const record: RunRecord = {
+        id,
+        name,
+        // The fraction keeps a batch in its order.
+        createdAt: Date.now() + index / 1000,
+        launchedIn,
+        plan,
+        asideOf,
+        status: "queued",
+        inbox: [task],
+        changes: { state: "none", files: [] },
+        evidence: [],
+        notes: [],
+        usage: { turns: 0, toolCalls: 0, tokens: 0, cost: 0, ms: 0 },
+      };
+      store.write(record);
+      return record;
+    });
+    store.addToSession(parent.session, ids);
+    return records;
+  } catch (error) {
+    for (const id of ids) {
+      store.remove(id);
+      store.release(id);
+    }
+    throw new Refusal(
+      `Nothing was started, because the runs could not be stored in ${store.folder}: ${messageOf(error)}`,
+    );
+  }
+}
+
+function admitTasks(fleet: Fleet, settings: Settings, tasks: readonly Task[]): RunRecord[] {
+  let conversation: string | undefined;
+  const drafts = tasks.map((task, index): Draft => {
+    const plan = about(`Task ${index + 1}`, () => planTask(task, BUNDLED_AGENTS, fleet.parent));
+    const forks = task.fork || plan.mode === "fork";
+    if (forks) conversation ??= fleet.parent.conversation();
+    return {
+      name: oneLine(task.name ?? task.task, task.name ? 80 : 40),
+      plan,
+      task: task.task,
+      conversation: forks ? conversation : undefined,
+    };
+  });
+  checkSpend(fleet, settings);
+  makeRoom(fleet, settings, drafts.length);
+  return create(fleet, drafts);
+}
+
+function admitAside(
+  fleet: Fleet,
+  settings: Settings,
+  record: RunRecord,
+  message: string,
+  timeoutMs?: number,
+): RunRecord[] {
+  const { parent, store } = fleet;
+  const plan = about(`Run ${record.id}`, () => planAside({ ...record.plan, timeoutMs }, parent));
+  checkSpend(fleet, settings);
+  const task = `${message}\n\n[Belay] This is a side question. Answer it; do not go on with the task.`;
+  const conversation = parent.conversationIn(store.transcriptFile(record.id));
+  return create(fleet, [{ name: record.name, plan, task, conversation, asideOf: record.id }]);
+}
+
+function admitAgain(
+  fleet: Fleet,
+  settings: Settings,
+  record: RunRecord,
+  message?: string,
+  timeoutMs?: number,
+): RunRecord[] {
+  const { parent, store } = fleet;
+  const plan = about(`Run ${record.id}`, () =>
+    planAgain({ ...record.plan, timeoutMs: timeoutMs ?? record.plan.timeoutMs }, parent),
+  );
+  checkSpend(fleet, settings, record);
+  if (!fleet.has(record.id)) {
+    makeRoom(fleet, settings, 1);
+    store.addToSession(parent.session, [record.id]);
+  }
+  const lost = record.plan.tools.filter((tool) => !plan.tools.includes(tool));
+  if (lost.length) addNote(record, `Resumed without ${lost.join(", ")}, which the parent no longer grants.`);
+  const cleared = { reason: undefined, error: undefined, interrupted: undefined, question: undefined };
+  store.write(Object.assign(record, { inbox: resumeInbox(record, message) }, cleared, { plan, status: "queued" }));
+  return [record];
+}
+
+/** Checks depth, settings, rights and limits, and then queues the whole request. A refusal starts nothing. */
+export async function launch(fleet: Fleet, request: Launch): Promise<Supervisor[]> {
+  checkDepth();
+  const { parent, store } = fleet;
+  const settings = await loadSettings(parent.agentDir, parent.isTrusted() ? parent.cwd : undefined);
+  const enqueue = (admit: () => RunRecord[]): Supervisor[] => {
+    if (fleet.isClosed) throw new Refusal("Pi is shutting down, so nothing was started.");
+    const records = admit();
+    fleet.settings = settings;
+    return fleet.enqueue(records);
+  };
+  if ("tasks" in request) return enqueue(() => admitTasks(fleet, settings, request.tasks));
+
+  const action = "ask" in request ? "ask" : "resume";
+  const record = await claimIdle(store, "ask" in request ? request.ask : request.resume, action);
+  try {
+    checkNotStopped(record, action);
+    if ("ask" in request) return enqueue(() => admitAside(fleet, settings, record, request.message, request.timeoutMs));
+    return enqueue(() => admitAgain(fleet, settings, record, request.message, request.timeoutMs));
+  } finally {
+    // A resumed run's claim has passed to its supervisor.
+    if (!fleet.supervisorOf(record.id)) store.release(record.id);
+  }
+}
+
+export function checkDepth(): void {
+  if (!process.env[DEPTH_MARKER]) return;
+  throw new Refusal("Refused by depth: this is a child's command, and a child cannot delegate. Do the work yourself.");
+}

@@ -1,0 +1,73 @@
+import { isInside, projectOf, realTarget } from "../changes/paths.ts";
+import { repositoryOf } from "../changes/project.ts";
+import { Refusal } from "../contract/refusal.ts";
+import { ANSWER_LIMIT, type Report } from "../contract/run.ts";
+import type { RunRecord } from "../store/record.ts";
+import type { Store } from "../store/store.ts";
+import { nearest } from "../text/nearest.ts";
+import { clip, listed, quoted } from "../text/plain.ts";
+
+export function reportOf(store: Store, record: RunRecord): Report {
+  const { id, name, plan, status, reason, error, changes, interrupted, evidence, usage, notes, question } = record;
+  const run = {
+    id,
+    name,
+    agent: plan.agent,
+    model: plan.model,
+    mode: plan.mode,
+    status,
+    reason,
+    error,
+    answer: clip(store.readAnswer(id), ANSWER_LIMIT),
+    answerFile: store.answerFile(id),
+    tools: plan.tools,
+    changes: { state: changes.state, files: changes.files },
+    checkpoint: changes.commits && { repo: repositoryOf(store, plan.project), commit: changes.commits.after },
+    interrupted,
+    evidence,
+    usage,
+  };
+  // A copy, without the fields that are unset.
+  return JSON.parse(JSON.stringify({ run, notes, question }));
+}
+
+/** The runs of the project around `cwd`, oldest first. */
+export function runsOfProject(store: Store, cwd: string, onProblem?: (message: string) => void): RunRecord[] {
+  const here = realTarget(cwd);
+  const root = projectOf(here);
+  const belongs = ({ plan, launchedIn, asideOf }: RunRecord): boolean =>
+    !asideOf && (plan.project === root || launchedIn === root || (root === here && isInside(plan.project, here)));
+  return store.readAll(store.ids(), onProblem).filter(belongs);
+}
+
+/**
+ * The run that an id, a unique prefix, a name or "last" means. Each of `scopes` lists runs oldest first, and a wider
+ * one is read only if the one before has no match. A name that was used again means its newest run.
+ */
+export function findRun(store: Store, reference: string, scopes: readonly (() => RunRecord[])[]): RunRecord {
+  const wanted = reference.trim().toLowerCase();
+  const exact = store.read(wanted);
+  if (exact) return exact;
+  const known: string[] = [];
+  for (const scope of wanted === "last" ? scopes.slice(0, 1) : scopes) {
+    const records = scope();
+    const named = records.findLast(({ name }) => wanted === "last" || name.toLowerCase() === wanted);
+    if (named) return named;
+    const [match, ...others] = records.filter(({ id }) => wanted && id.startsWith(wanted));
+    if (match && !others.length) return match;
+    if (match) {
+      const ids = [match, ...others].map(({ id }) => id);
+      throw new Refusal(`${quoted(reference)} could be any of ${listed(ids, 6)}. Give more of the id.`);
+    }
+    known.push(...records.slice(-200).flatMap(({ id, name }) => [id, name]));
+  }
+  throw new Refusal(
+    `No run here is called ${quoted(reference)}. ${known.length ? nearest(wanted, known) : "There are no runs yet."}`,
+  );
+}
+
+export function recentCalls(store: Store, id: string): string[] {
+  const mark = (ok: boolean | undefined): string => (ok ? "" : ok === false ? " (failed)" : " (no result)");
+  const calls = store.journal(id).calls().slice(-8);
+  return calls.map(({ summary, result }) => summary + mark(result?.ok));
+}

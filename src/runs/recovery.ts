@@ -1,0 +1,81 @@
+import { Project } from "../changes/project.ts";
+import { Refusal } from "../contract/refusal.ts";
+import { isActive } from "../contract/run.ts";
+import { queued } from "../lifecycle/state.ts";
+import { isWriter } from "../rights/capability.ts";
+import { DEFAULT_SETTINGS } from "../settings/settings.ts";
+import type { RunRecord } from "../store/record.ts";
+import type { Store } from "../store/store.ts";
+import { messageOf } from "../text/plain.ts";
+import { systemClock } from "./clock.ts";
+import { Supervisor } from "./supervisor.ts";
+import { workFor } from "./work.ts";
+
+/** Puts a run whose owner died in order, and releases its claim. Returns it if it had to be paused. */
+async function recover(store: Store, id: string): Promise<RunRecord | undefined> {
+  const found = store.read(id);
+  // The owner may have died in the middle of an apply or an undo, which taking the checkout's lock settles.
+  if (found?.changes.commits) await new Project(store, found.plan.project).exclusively(async () => {});
+  const record = store.read(id);
+  if (!record || !isActive(record)) {
+    if (!record) store.remove(id);
+    store.release(id);
+    return undefined;
+  }
+  const unfinished = store
+    .journal(id)
+    .calls()
+    .filter(({ result }) => !result);
+  record.interrupted = unfinished.at(-1)?.summary;
+  const supervisor = new Supervisor(record, queued(DEFAULT_SETTINGS, isWriter(record.plan.tools), record.inbox), {
+    store,
+    clock: systemClock,
+    work: workFor(store, record),
+    openChild: () => Promise.reject(new Error("A recovery starts no child.")),
+    onSettled: () => {},
+  });
+  supervisor.send({ type: "crash" });
+  await supervisor.settled;
+  return record;
+}
+
+/** Pauses the runs of every process that died. A run that cannot be recovered costs only itself. */
+export async function recoverCrashed(store: Store): Promise<{ paused: RunRecord[]; problems: string[] }> {
+  const paused: RunRecord[] = [];
+  const problems: string[] = [];
+  for (const id of store.orphans()) {
+    if (!store.claim(id)) continue;
+    try {
+      const record = await recover(store, id);
+      if (record && !record.asideOf) paused.push(record);
+    } catch (error) {
+      store.release(id);
+      problems.push(`Run ${id} could not be recovered: ${messageOf(error)}`);
+    }
+  }
+  return { paused, problems };
+}
+
+/** Takes an idle run for this process and reads it afresh. The caller releases it. */
+export async function claimIdle(store: Store, id: string, action: string): Promise<RunRecord> {
+  for (let attempt = 1; ; attempt++) {
+    const owner = store.ownerOf(id);
+    if (owner.state === "alive" || !store.claim(id)) {
+      const where = owner.state === "alive" && owner.pid !== process.pid ? ` in process ${owner.pid}` : "";
+      throw new Refusal(
+        `Run ${id} is in use${where}, so "${action}" cannot be done now. Wait for it or pause it first.`,
+      );
+    }
+    try {
+      const record = store.read(id);
+      if (!record) throw new Refusal(`Run ${id} no longer exists.`);
+      if (owner.state === "free" && !isActive(record)) return record;
+      if (attempt > 1)
+        throw new Refusal(`Run ${id} crashed and could not be recovered. Check the space in ${store.folder}.`);
+      await recover(store, id);
+    } catch (error) {
+      store.release(id);
+      throw error;
+    }
+  }
+}

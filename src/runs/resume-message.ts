@@ -1,0 +1,23 @@
+import type { RunRecord } from "../store/record.ts";
+
+const WHY: Record<string, string> = {
+  timeout: "You were paused at your time limit",
+  turns: "You were paused at your turn limit",
+  budget: "You were paused at the spending limit",
+  stalled: "You were paused because the model stopped responding",
+  crash: "You were interrupted by a crash",
+};
+
+/** What a child is told as it goes on: what it cannot know from its own transcript, then `message`. */
+export function resumeInbox(record: RunRecord, message: string | undefined): string[] {
+  const { status, reason, error, interrupted, changes, inbox, usage } = record;
+  const facts: string[] = [];
+  const neverBegan = inbox.length > 0 && usage.turns === 0 && !interrupted;
+  if (status === "paused" && !neverBegan)
+    facts.push(`${WHY[reason ?? ""] ?? "You were paused"}, and now have fresh limits.`);
+  if (status === "failed" && !neverBegan) facts.push(`Your last attempt failed: ${error}`);
+  if (interrupted) facts.push(`This call was cut short, and may have run wholly or in part: ${interrupted}`);
+  if (changes.state === "undone") facts.push("Your earlier changes to files have been undone.");
+  if (!message && !inbox.length) facts.push("Go on with your task from where you stopped, and end with your report.");
+  return [...inbox, ...(facts.length ? [`[Belay] ${facts.join("\n")}`] : []), ...(message ? [message] : [])];
+}

@@ -1,0 +1,35 @@
+import type { Fleet } from "./fleet.ts";
+
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+/** The listeners of the signal-exit package, which Pi uses, only watch: they act when no one else listens. */
+function passiveListeners(): number {
+  const emitters = [
+    Reflect.get(globalThis, Symbol.for("signal-exit emitter")),
+    Reflect.get(process, "__signal_exit_emitter__"),
+  ];
+  return emitters.reduce((sum: number, emitter?: { count?: number }) => sum + (emitter?.count ?? 0), 0);
+}
+
+/**
+ * While runs are active, a signal pauses them first. Then it takes its usual course: the host's handler if there is
+ * one, else the end of the process. In that case `beforeDeath` is waited for too.
+ */
+export function pauseOnSignals(fleet: Fleet, beforeDeath: () => Promise<void>): void {
+  let dying = false;
+  const listen = (on: boolean): void => {
+    for (const signal of SIGNALS) {
+      process.off(signal, handle);
+      if (on) process.prependListener(signal, handle);
+    }
+  };
+  const handle = async (signal: NodeJS.Signals): Promise<void> => {
+    if (dying) return;
+    if (process.listenerCount(signal) - passiveListeners() > 1) return fleet.pauseAll("shutdown");
+    dying = true;
+    await Promise.allSettled([fleet.close(), beforeDeath()]);
+    listen(false);
+    process.kill(process.pid, signal);
+  };
+  fleet.on("busy", (busy) => listen(busy || dying));
+}

@@ -1,0 +1,14 @@
+import type { Settings } from "../settings/settings.ts";
+
+export interface Spend {
+  tokens: number;
+  cost: number;
+}
+
+/** The cap that is nearest to being used up, and the share of it that is. */
+export function nearestCap({ tokens, cost }: Spend, { maxTokens, maxCost }: Settings): { share: number; text: string } {
+  const share = (used: number, cap: number | undefined): number => (cap === undefined ? 0 : cap ? used / cap : 1);
+  return share(tokens, maxTokens) >= share(cost, maxCost)
+    ? { share: share(tokens, maxTokens), text: `${tokens} tokens, and "maxTokens" is ${maxTokens}` }
+    : { share: share(cost, maxCost), text: `$${cost.toFixed(4)}, and "maxCost" is ${maxCost}` };
+}

@@ -1,0 +1,285 @@
+import type { Work } from "../changes/work.ts";
+import type { Child, ChildListener, ToolCall } from "../child/child.ts";
+import type { Effect, Event, Outcome, State, Timer } from "../lifecycle/state.ts";
+import { transition } from "../lifecycle/transition.ts";
+import { verdict } from "../lifecycle/verdict.ts";
+import type { Journal } from "../store/journal.ts";
+import { addNote, type RunRecord } from "../store/record.ts";
+import type { Store } from "../store/store.ts";
+import { messageOf, oneLine } from "../text/plain.ts";
+import type { Clock } from "./clock.ts";
+
+/** How long a tool that was cut has to return, before the run goes on without it. */
+const ABANDON_MS = 2000;
+export const NO_ANSWER = "No one can answer here. Decide for yourself, and state your assumption in your final answer.";
+
+export interface Surroundings {
+  store: Store;
+  clock: Clock;
+  work: Work;
+  openChild(): Promise<Child>;
+  /** Set where a parent can answer the child's questions. */
+  onQuestion?(): void;
+  onSpend?(tokens: number, cost: number): void;
+  /** `child` is given if it is fit to run again. */
+  onSettled(child: Child | undefined): void;
+}
+
+/** Takes one run from its queue to its result, by performing what the lifecycle decides. It holds the run's claim. */
+export class Supervisor implements ChildListener {
+  readonly record: RunRecord;
+  readonly settled: Promise<void>;
+  readonly #around: Surroundings;
+  readonly #journal: Journal;
+  readonly #earlierMs: number;
+  readonly #timers = new Map<Timer | "abandon", () => void>();
+  readonly #resolve: () => void;
+  #state: State;
+  #child?: Child;
+  #words?: string;
+  #answerQuestion?: (answer: string) => void;
+
+  constructor(record: RunRecord, state: State, around: Surroundings) {
+    this.record = record;
+    this.#state = state;
+    this.#around = around;
+    this.#journal = around.store.journal(record.id);
+    this.#earlierMs = record.usage.ms;
+    const { promise, resolve } = Promise.withResolvers<void>();
+    this.settled = promise;
+    this.#resolve = resolve;
+  }
+
+  get phase(): State["phase"] {
+    return this.#state.phase;
+  }
+
+  get isAsking(): boolean {
+    return this.#answerQuestion !== undefined;
+  }
+
+  get elapsedMs(): number {
+    const { spentMs, clockFrom } = this.#state;
+    return Math.round(this.#earlierMs + spentMs + (clockFrom === undefined ? 0 : this.#around.clock.now() - clockFrom));
+  }
+
+  send(event: Event): void {
+    const [state, effects] = transition(this.#state, event, this.#around.clock.now());
+    this.#state = state;
+    for (const effect of effects) this.#perform(effect);
+  }
+
+  /** Answers the child's question, or else goes into its next turn. */
+  steer(text: string): void {
+    if (this.#answerQuestion) {
+      this.record.question = undefined;
+      this.#answerQuestion(text);
+    } else {
+      this.send({ type: "steer", text });
+    }
+    this.#store();
+  }
+
+  #perform(effect: Effect): void {
+    switch (effect.type) {
+      case "run":
+        void this.#run(effect.text);
+        break;
+      case "tell":
+        this.#child?.tell(effect.text);
+        break;
+      case "halt":
+        this.#halt();
+        break;
+      case "cut":
+        this.#cut();
+        break;
+      case "save":
+        void this.#save();
+        break;
+      case "settle":
+        this.#settle(effect.outcome);
+        break;
+      case "setTimer":
+        this.#setTimer(effect.timer, effect.ms, () => this.send({ type: "timer", timer: effect.timer }));
+        break;
+      case "clearTimer":
+        this.#timers.get(effect.timer)?.();
+        break;
+    }
+  }
+
+  #setTimer(name: Timer | "abandon", ms: number, fire: () => void): void {
+    this.#timers.get(name)?.();
+    this.#timers.set(name, this.#around.clock.after(ms, fire));
+  }
+
+  #fail(error: unknown): void {
+    this.send({ type: "ended", outcome: { status: "failed", reason: "error", error: messageOf(error) } });
+  }
+
+  async #run(text: string): Promise<void> {
+    try {
+      this.record.status = "running";
+      if (!this.#child) {
+        const child = await this.#around.openChild();
+        if (this.phase !== "working") return await child.close();
+        this.#child = child;
+      }
+      const reply = await this.#child.run(text, this);
+      const outcome = verdict(reply);
+      // A failure's answer is its last reply, never the words of an earlier turn.
+      if (this.phase === "working" && outcome?.status !== "completed") this.#words = reply?.text ?? "";
+      this.send({ type: "ended", outcome });
+    } catch (error) {
+      if (this.phase === "working") this.#words = "";
+      this.#fail(error);
+    }
+  }
+
+  #halt(): void {
+    this.#answerQuestion?.("The run is pausing, and no answer has come. One may come when you are resumed.");
+    if (this.#child) this.#child.halt();
+    else queueMicrotask(() => this.send({ type: "ended" }));
+  }
+
+  #cut(): void {
+    const child = this.#child;
+    if (!child) return;
+    const calls = child.cut().filter((call) => !call.startsWith("belay_ask:"));
+    if (calls.length) this.record.interrupted = calls.join("; ");
+    this.#setTimer("abandon", ABANDON_MS, () => {
+      this.#child = undefined;
+      void child.close().finally(() => this.send({ type: "ended" }));
+    });
+  }
+
+  async #save(): Promise<void> {
+    this.#timers.get("abandon")?.();
+    try {
+      await this.#child?.endProcesses();
+      await this.#around.work.save();
+      this.send({ type: "saved" });
+    } catch (error) {
+      const where = `What it wrote is in ${this.record.plan.cwd}; "resume" or "undo" tries the checkpoint again.`;
+      this.send({ type: "saved", error: `The last checkpoint failed: ${messageOf(error)} ${where}` });
+    }
+  }
+
+  #settle(outcome: Outcome): void {
+    const { record } = this;
+    Object.assign(record, { reason: undefined, error: undefined }, outcome);
+    // The time always grows, so that a run's id and time name one result.
+    record.usage.ms = Math.max(this.elapsedMs, record.usage.ms + 1);
+    // If the result cannot be stored, the claim stays, and the next start recovers the run.
+    if (this.#store()) this.#around.store.release(record.id);
+    this.#around.onSettled(this.#child);
+    this.#resolve();
+  }
+
+  /** A full disk must not end Pi, nor keep the result from the parent. */
+  #store(): boolean {
+    const { record } = this;
+    try {
+      if (this.#words !== undefined) this.#around.store.writeAnswer(record.id, this.#words);
+      else if (this.phase === "settled") this.#around.store.touchAnswer(record.id);
+      this.#words = undefined;
+      record.inbox = this.#state.inbox;
+      this.#around.store.write(record);
+      return true;
+    } catch (error) {
+      this.note(`Its state could not be stored: ${messageOf(error)}`);
+      return false;
+    }
+  }
+
+  #checkIsActive(): void {
+    if (this.phase !== "working" && this.phase !== "halting") throw new Error("The run has ended.");
+  }
+
+  modelBusy(): void {
+    this.send({ type: "modelBusy" });
+  }
+
+  modelIdle(): void {
+    this.send({ type: "modelIdle" });
+  }
+
+  heard(): void {
+    this.send({ type: "heard" });
+    if (this.phase !== "settled") this.#store();
+  }
+
+  said(text: string): void {
+    if (text.trim()) this.#words = text;
+  }
+
+  spent(tokens: number, cost: number): void {
+    this.record.usage.tokens += tokens;
+    this.record.usage.cost += cost;
+    this.#around.onSpend?.(tokens, cost);
+  }
+
+  turnEnded(more: boolean): void {
+    if (this.phase === "settled") return;
+    this.record.usage.turns++;
+    this.record.usage.ms = Math.max(this.elapsedMs, this.record.usage.ms);
+    this.send({ type: "turnEnded", more });
+    if (more) this.#store();
+  }
+
+  async callStarting({ id, summary, opaque }: ToolCall): Promise<void> {
+    this.#checkIsActive();
+    if (opaque) {
+      if (this.#words !== undefined) this.#store();
+      await this.#around.work.commandStarting().catch((error: unknown) => {
+        const cause = `No checkpoint could be made before a command: ${messageOf(error)}`;
+        this.send({ type: "broke", error: cause });
+        throw new Error(cause);
+      });
+    }
+    this.#checkIsActive();
+    this.#journal.started(id, summary);
+    this.record.usage.toolCalls++;
+  }
+
+  async callEnded({ id, summary, opaque }: ToolCall, ok: boolean, text: string): Promise<void> {
+    this.#checkIsActive();
+    try {
+      this.#journal.ended(id, ok, text);
+    } finally {
+      if (opaque) {
+        await this.#around.work.commandEnded(summary).catch((error: unknown) => {
+          this.send({ type: "broke", error: `No checkpoint could be made after a command: ${messageOf(error)}` });
+        });
+      }
+    }
+  }
+
+  async writeFile(path: string, content: string): Promise<void> {
+    this.#checkIsActive();
+    await this.#around.work.writeFile(path, content);
+  }
+
+  async askParent(question: string): Promise<string> {
+    if (!this.#around.onQuestion || this.phase !== "working") return NO_ANSWER;
+    const { promise, resolve } = Promise.withResolvers<string>();
+    this.#answerQuestion = (answer) => {
+      this.#answerQuestion = undefined;
+      resolve(answer);
+    };
+    this.record.question = oneLine(question, 2000);
+    this.#store();
+    this.#around.onQuestion();
+    return this.waitForUser(promise);
+  }
+
+  waitForUser<T>(answer: Promise<T>): Promise<T> {
+    this.send({ type: "waiting" });
+    return answer.finally(() => this.send({ type: "answered" }));
+  }
+
+  note(text: string): void {
+    if (this.record.notes.length < 20) addNote(this.record, oneLine(text, 400));
+  }
+}

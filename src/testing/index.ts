@@ -1,0 +1,2 @@
+export { ScriptedModel } from "./model.ts";
+export { bash, call, httpError, type ModelRequest, type Reply, type Step, say, silence } from "./replies.ts";

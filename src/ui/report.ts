@@ -1,0 +1,105 @@
+// Reports for the parent's model. Everything that a child wrote is inert, capped and marked as the child's.
+import { ANSWER_LIMIT, isActive, type Report, type Run } from "../contract/run.ts";
+import { clip, counted, inert, listed, oneLine } from "../text/plain.ts";
+
+export const CALL_LIMIT = 48_000;
+const CUT_NOTE_ROOM = 40;
+
+/** A child's text cannot close its own quotation, or pass for another run's report. */
+export function childText(text: string): string {
+  return inert(text).replace(/<(?=\s*\/?\s*(run|child-answer|child-question)\b)/gi, "&lt;");
+}
+
+export function statusOf({ status, reason }: Run): string {
+  return reason ? `${status} (${reason})` : status;
+}
+
+export function usageOf({ usage }: Run): string {
+  const cost = usage.cost ? `, $${usage.cost.toFixed(usage.cost < 0.1 ? 4 : 2)}` : "";
+  return `${counted(usage.turns, "turn")}, ${counted(usage.tokens, "token")}${cost}, ${(usage.ms / 1000).toFixed(1)} s`;
+}
+
+export function changesOf({ changes }: Run, most: number): string | undefined {
+  return changes.state === "none" ? undefined : `${changes.state}: ${listed(changes.files, most)}`;
+}
+
+function nextStep({ run, question }: Report): string | undefined {
+  if (isActive(run))
+    return question ? 'answer with "steer", then "wait"' : '"wait", or go on: its result will be sent to you';
+  if (run.changes.state === "conflict") return 'settle the conflicting files, then "apply"';
+  if (run.reason === "budget") return 'ask the user to raise the cap in belay.json, then "resume"';
+  if (run.status === "paused")
+    return question ? '"resume" with the answer as its message' : '"resume" to go on; nothing is lost';
+  if (run.status === "failed") return '"resume" to try again';
+  return run.changes.state === "applied" ? '"diff" to review, "undo" to take back' : undefined;
+}
+
+/** How a report that holds a run's answer begins. */
+export const openingOf = (id: string): string => `<run id="${id}"`;
+
+function heading(report: Report, room: number): string {
+  const { run, notes, question } = report;
+  const facts = [
+    run.changes.state === "conflict" && "CONFLICT: its changes are not in the tree.",
+    `${run.name} (${run.agent}, ${run.mode}): ${statusOf(run)}; ${usageOf(run)}`,
+    changesOf(run, 20) && `Changes ${changesOf(run, room > 2000 ? 20 : 3)}`,
+    nextStep(report) && `Next (belay_manage): ${nextStep(report)}`,
+    run.error && `Error: ${oneLine(run.error, 1000)}`,
+    run.interrupted && `Cut short: ${run.interrupted}`,
+    ...notes.map((note) => `Note: ${note}`),
+  ];
+  const asked = question ? `\n<child-question>${clip(childText(question), room / 2)}</child-question>` : "";
+  return `${openingOf(run.id)}>\n${clip(childText(facts.filter(Boolean).join("\n")), room - asked.length)}${asked}`;
+}
+
+/** Shares `total` out so that short texts stay whole and long ones get equal parts. */
+function share(lengths: readonly number[], total: number): number {
+  let left = Math.max(0, total);
+  const ascending = lengths.toSorted((a, b) => a - b);
+  for (const [index, length] of ascending.entries()) {
+    const fair = Math.floor(left / (ascending.length - index));
+    if (length > fair) return fair;
+    left -= length;
+  }
+  return Infinity;
+}
+
+/** The runs with their answers, in at most `limit` characters. */
+export function fullReports(reports: readonly Report[], limit = CALL_LIMIT): string {
+  const parts = reports.map((report) => ({
+    heading: heading(report, Math.floor(limit / 2 / reports.length)),
+    answer: childText(report.run.answer),
+    isCut: report.run.answer.length >= ANSWER_LIMIT - 1,
+    file: oneLine(report.run.answerFile, 400),
+  }));
+  const frame = "\n<child-answer>\n\n</child-answer>\n</run>\n".length + CUT_NOTE_ROOM;
+  const fixed = parts.reduce((sum, part) => sum + part.heading.length + part.file.length + frame, 0);
+  const each = Math.min(
+    ANSWER_LIMIT,
+    share(
+      parts.map(({ answer }) => Math.min(answer.length, ANSWER_LIMIT)),
+      limit - fixed,
+    ),
+  );
+  const blocks = parts.map(({ heading, answer, isCut, file }) => {
+    const quoted = answer.trim() ? `\n<child-answer>\n${clip(answer, each)}\n</child-answer>` : "";
+    return `${heading}${quoted}${isCut || answer.length > each ? `\nCut. The whole answer is in ${file}` : ""}\n</run>`;
+  });
+  return blocks.join("\n");
+}
+
+/** One line a run, without answers. */
+export function briefReports(reports: readonly Report[]): string {
+  const line = (report: Report): string => {
+    const { run } = report;
+    const parts = [
+      `${run.id} ${run.name}: ${statusOf(run)}`,
+      report.question && "has a question",
+      changesOf(run, 3) && `changes ${changesOf(run, 3)}`,
+    ];
+    return clip(childText(parts.filter(Boolean).join("; ")), 400);
+  };
+  const shown = reports.slice(-100);
+  const more = reports.length > shown.length ? [`(${reports.length - shown.length} older runs are not shown)`] : [];
+  return [...more, ...shown.map(line)].join("\n");
+}

@@ -1,0 +1,66 @@
+// Reports for a person at a shell.
+import type { Report, Run } from "../contract/run.ts";
+import { clip, counted, inert, shellWord } from "../text/plain.ts";
+import { changesOf, statusOf, usageOf } from "./report.ts";
+
+function nextCommands({ id, status, changes }: Run): string[] {
+  return [
+    ...(status === "paused" || status === "failed" ? ["resume"] : []),
+    ...(changes.state === "none" ? [] : ["diff", changes.state === "applied" ? "undo" : "apply"]),
+  ].map((command) => `belay ${command} ${id}`);
+}
+
+function rows(pairs: readonly (readonly [string, string | undefined])[]): string[] {
+  return pairs.flatMap(([label, value]) => (value ? `  ${label.padEnd(11)}${value}` : []));
+}
+
+/** How a run stands and what can be done next. */
+export function summary({ run, notes, question }: Report): string {
+  const lines = rows([
+    ["error", run.error],
+    ["cut short", run.interrupted],
+    ["asks", question],
+    ["changes", changesOf(run, 20)],
+    ...notes.map((note) => ["note", note] as const),
+    ["next", nextCommands(run).join("  |  ")],
+  ]);
+  return inert([`${run.id}  ${statusOf(run)}  ${run.name}  (${usageOf(run)})`, ...lines].join("\n"));
+}
+
+export function details(report: Report, recentCalls: readonly string[]): string {
+  const { run } = report;
+  const { checkpoint } = run;
+  const lines = rows([
+    ["agent", `${run.agent}, ${run.mode} mode, ${run.model}`],
+    ["tools", run.tools.join(" ") || "none"],
+    ["checkpoint", checkpoint && `git --git-dir=${shellWord(checkpoint.repo)} show ${checkpoint.commit}:FILE`],
+    ...recentCalls.map((call, index) => [index ? "" : "last calls", call] as const),
+  ]);
+  return [summary(report), inert(lines.join("\n"))].join("\n");
+}
+
+export function table(runs: readonly Run[]): string {
+  const changes = ({ changes }: Run): string =>
+    changes.state === "none" ? "-" : `${changes.state}, ${counted(changes.files.length, "file")}`;
+  const cells = [
+    ["ID", "STATUS", "MODE", "CHANGES", "NAME"],
+    ...runs.map((run) => [run.id, statusOf(run), run.mode, changes(run), clip(inert(run.name), 60)]),
+  ];
+  const widths = cells.reduce<number[]>(
+    (most, row) => row.map((cell, column) => Math.max(cell.length, most[column] ?? 0)),
+    [],
+  );
+  return cells
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
+}
+
+export function crashNotice(runs: readonly { id: string; name: string }[]): string {
+  const lines = runs.slice(0, 10).map(({ id, name }) => `  belay resume ${id}   # ${name}`);
+  return inert([`Belay paused ${counted(runs.length, "run")} after a crash. The work is kept:`, ...lines].join("\n"));
+}
