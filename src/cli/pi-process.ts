@@ -1,6 +1,15 @@
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import {
+  accessSync,
+  constants,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { CLI_COMMAND, CLI_FOLDER, type CliReply, type CliRequest, REPLY_FILE, REQUEST_FILE } from "../contract/cli.ts";
@@ -16,13 +25,22 @@ function binOf(piPackage: string): string | undefined {
   return manifest && join(piPackage, JSON.parse(manifest).bin.pi);
 }
 
+function isProgram(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
 /** The user's `pi` on the PATH, else the one installed with or beside Belay. */
 function findPi(packageRoot: string): string {
   for (const folder of (process.env.PATH ?? "").split(delimiter).filter(Boolean)) {
     // On Windows, npm's shims are scripts that only a shell can start.
     const found =
       process.platform === "win32" ? (binOf(join(folder, PI_PACKAGE)) ?? join(folder, "pi.exe")) : join(folder, "pi");
-    if (existsSync(found)) return realpathSync(found);
+    if (isProgram(found)) return realpathSync(found);
   }
   const beside = binOf(join(packageRoot, PI_PACKAGE)) ?? binOf(join(dirname(dirname(packageRoot)), PI_PACKAGE));
   if (beside) return beside;

@@ -1,5 +1,5 @@
 import { Refusal } from "./refusal.ts";
-import { message } from "./task.ts";
+import { optionalMessage } from "./task.ts";
 import { isObject, oneOf, optionalLimit, readFields, unwrapJson, word } from "./values.ts";
 
 /** Each action, with the fields that it takes. */
@@ -33,7 +33,7 @@ export function readManageRequest(value: unknown): ManageRequest {
   const { action, ...fields } = readFields<Partial<ManageRequest>>(isObject(source) ? source : {}, {
     action: oneOf(ACTIONS),
     id: word,
-    message: (given, field) => (given === 0 ? undefined : message(given, field)),
+    message: optionalMessage,
     timeoutMs: optionalLimit,
   });
   if (!action) throw new Refusal(`"action" is missing. Give one of ${ACTIONS.join(", ")}.`);

@@ -46,12 +46,15 @@ export const message: Reader<string> = (value, field) => {
   return read;
 };
 
-const TASK_FIELDS: Readers<Task> = {
-  task: message,
+export const optionalMessage: Reader<string | undefined> = (value, field) =>
+  value === 0 ? undefined : message(value, field);
+
+const TASK_FIELDS: Readers<Partial<Task>> = {
+  task: optionalMessage,
   agent: word,
   name: word,
   mode: oneOf(MODES),
-  fork: flag,
+  fork: (value, field) => (value === 0 ? undefined : flag(value, field)),
   model: word,
   thinking: oneOf(THINKING_LEVELS),
   cwd: word,
@@ -93,8 +96,10 @@ export function readBatch(value: unknown): Batch {
     else if (!isBlank(field)) own[name] = field;
   }
   const background = flag(own.background ?? false, "background");
-  if (own.tasks === undefined) return { tasks: [about("Task 1", () => readTask(rest))], background };
+  const alone = (): Batch => ({ tasks: [about("Task 1", () => readTask(rest))], background });
+  if (own.tasks === undefined) return alone();
   const shared = readFields(rest, TASK_FIELDS, ALIASES);
+  if (shared.task && Array.isArray(own.tasks) && !own.tasks.length) return alone();
   if (shared.task) throw new Refusal('Both "task" and "tasks" are given. Put every task in "tasks".');
   const tasks = taskList(own.tasks).map((task, index) => about(`Task ${index + 1}`, () => readTask(task, shared)));
   return { tasks, background };
