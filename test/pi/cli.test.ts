@@ -1,0 +1,185 @@
+import { spawn } from "node:child_process";
+import { cpSync, symlinkSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { expect } from "vitest";
+import { bash, httpError, say, silence } from "../../src/testing/index.ts";
+import { Process } from "../support/process.ts";
+import { BELAY, delegate, PACKAGE, PI, test, type World } from "../support/world.ts";
+
+/** Another copy of the package, with its runtime dependencies only. */
+function copyOfBelay(world: World, code: "src" | "dist") {
+  const copy = world.folder("other belay");
+  for (const path of ["package.json", "index.ts", code])
+    cpSync(join(PACKAGE, path), copy.path(path), { recursive: true });
+  copy.write("node_modules/.keep", "");
+  for (const name of ["commander", "jsonc-parser"])
+    symlinkSync(join(PACKAGE, "node_modules", name), copy.path("node_modules", name));
+  return copy.root;
+}
+
+test("a run can be listed, shown, diffed, undone and applied, and a conflict exits with 1", async ({ world, repo }) => {
+  const { task } = world.script(bash("echo changed > README.md"), say("Wrote."));
+  expect(await world.belay("ls", "--json")).toMatchObject({ code: 0, json: [] });
+
+  const { code, json: run } = await world.belay("run", task, "--name", "edit", "--json");
+
+  expect({ code, run }).toMatchObject({
+    code: 0,
+    run: { status: "completed", answer: "Wrote.", changes: { state: "applied", files: ["README.md"] } },
+  });
+  expect((await world.belay("ls", "--json")).json).toEqual([run]);
+  expect((await world.belay("ls")).stdout).toMatch(new RegExp(`${run.id} +completed +direct +applied, 1 file +edit`));
+  expect((await world.belay("show", run.id.slice(0, 3), "--json")).json).toEqual(run);
+  expect((await world.belay("show", "edit")).stdout).toMatch(/belay undo .*git --git-dir=.*Wrote\.\n$/s);
+  expect((await world.belay("diff", "last", "--json")).json).toEqual({
+    ...run,
+    diff: expect.stringContaining("-hello\n+changed\n"),
+  });
+  const patch = world.folder("out").write("patch", (await world.belay("diff", "last")).stdout);
+
+  expect(await world.belay("undo", "last", "--json")).toMatchObject({
+    code: 0,
+    json: { changes: { state: "undone" } },
+  });
+  expect(repo.read("README.md")).toBe("hello\n");
+  repo.git("apply", "--check", patch);
+  expect(await world.belay("apply", "last", "--json")).toMatchObject({ code: 0, json: { changes: run.changes } });
+  expect(repo.read("README.md")).toBe("changed\n");
+
+  repo.write("README.md", "mine\n");
+  expect(await world.belay("undo", "last")).toMatchObject({ code: 1, stderr: expect.stringContaining("README.md") });
+  expect(repo.read("README.md")).toBe("mine\n");
+});
+
+test("a failed run exits with 1 and a paused one with 3, and a pipe gets a resumed run's answer alone", async ({
+  world,
+}) => {
+  const failing = world.script(httpError(400));
+  const silent = world.script(silence());
+  world.model.on(/Go on\./, say("Finished."));
+
+  expect(await world.belay("run", failing.task, "--mode", "scout", "--json")).toMatchObject({
+    code: 1,
+    json: { status: "failed", reason: "provider", mode: "scout" },
+  });
+  expect(await world.belay("run", silent.task, "--agent", "scout", "--timeout", "0.2s", "--json")).toMatchObject({
+    code: 3,
+    json: { status: "paused", reason: "timeout" },
+  });
+  expect(await world.belay("resume", "last", "Go on.", "--timeout", "1h")).toMatchObject({
+    code: 0,
+    stdout: "Finished.\n",
+    stderr: expect.stringContaining("completed"),
+  });
+});
+
+test("a bad command is refused with 2 and its cause, and asks no model", async ({ world, model }) => {
+  const cases = [
+    [["run", " "], '"task" is missing or empty'],
+    [["run", "x", "--timeout", "soon"], "--timeout must be a time"],
+    [["run", "x", "--agent", "scuot"], "scout"],
+    [["run", "x", "--turbo"], "--turbo"],
+    [["run", "two", "words"], "too many arguments"],
+    [["show", "nothing"], 'No run here is called "nothing"'],
+  ] as const;
+
+  for (const [args, cause] of cases) {
+    const error = expect.stringContaining(cause);
+    expect(await world.belay(...args, "--json")).toMatchObject({ code: 2, stderr: error, json: { error } });
+  }
+  expect(model.requests).toEqual([]);
+});
+
+test("with no provider set up, a run is refused with the way out", async ({ world }) => {
+  world.agent.write("models.json", '{ "providers": {} }');
+
+  expect(await world.belay("run", "x")).toMatchObject({ code: 2, stderr: expect.stringContaining("/login") });
+});
+
+test("a folder or a plain file named pi on the PATH is passed over, as a shell does", async ({ world }) => {
+  const decoys = world.folder("decoys");
+  decoys.write("a/pi/notes.txt", "");
+  decoys.write("b/pi", "");
+  const PATH = [decoys.path("a"), decoys.path("b"), world.env.PATH].join(delimiter);
+
+  const belay = world.startBelay(["run", world.script(say("Here.")).task], { env: { PATH } });
+
+  expect(await belay.exited, belay.stderr).toMatchObject({ code: 0 });
+});
+
+test("the user's extensions apply, and what they print stays out of the JSON", async ({ world, repo }) => {
+  world.extension(
+    "guard",
+    `console.log("Guard is on.");
+    pi.on("tool_call", ({ input }) => (input.command?.includes("rm") ? { block: true, reason: "No rm here." } : undefined));`,
+  );
+  const requests = world.model.on("--clean", bash("rm README.md"), ({ messages }) => say(messages.at(-1).text));
+
+  const { json } = await world.belay("run", "--json", "--", "--clean up");
+
+  expect(requests[0].messages[0].text).toBe("--clean up");
+  expect(json.answer).toContain("No rm here.");
+  expect(repo.has("README.md")).toBe(true);
+});
+
+test("Belay installed in Pi from another path is not loaded twice", async ({ world, model }) => {
+  model.install(world.agent.root, { packages: [copyOfBelay(world, "dist")] });
+  const { task, requests } = world.script(say("Here."));
+  const installed = world.script(say("Done."));
+  await world.spawn(process.execPath, [PI, "-p", installed.task]).exited;
+  expect(installed.requests[0].tools).toContain("belay_delegate");
+
+  const { code, stderr } = await world.belay("run", task, "--json");
+
+  expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+  expect(requests).toHaveLength(1);
+  expect(requests[0].tools).not.toContain("belay_delegate");
+});
+
+test.for(["the process group, as Ctrl-C does", "the binary alone"])(
+  "SIGINT to %s, pauses the run with its command whole",
+  async (target, { world, repo }) => {
+    const { task } = world.script(bash("echo a > f; sleep 1; echo b >> f"), silence());
+    const belay = new Process(
+      spawn(process.execPath, [BELAY, "run", task, "--json"], { cwd: repo.root, env: world.env, detached: true }),
+    );
+    try {
+      await expect.poll(() => repo.has("f")).toBe(true);
+      process.kill(target.includes("group") ? -belay.child.pid : belay.child.pid, "SIGINT");
+
+      expect(await belay.exited, belay.stderr).toMatchObject({ code: 3 });
+      expect(JSON.parse(belay.stdout)).toMatchObject({
+        status: "paused",
+        reason: "shutdown",
+        changes: { files: ["f"] },
+      });
+      expect(repo.read("f")).toBe("a\nb\n");
+    } finally {
+      await belay.kill("SIGKILL");
+    }
+  },
+);
+
+test("the demo passes, says that its model is scripted, and leaves the user's set-up alone", async ({
+  world,
+  model,
+}) => {
+  const { code, stdout, stderr } = await world.belay("demo");
+
+  expect(code, stderr).toBe(0);
+  expect(stdout).toMatch(/The model is scripted.*paused \(timeout\).*completed.*undone/s);
+  expect(model.requests).toEqual([]);
+  expect(world.agent.has("belay")).toBe(false);
+});
+
+test("an install from git, which has no build, still delegates", async ({ world, repo }) => {
+  world.settings({ maxTurns: 9 });
+  const child = world.script(bash("echo a > a.txt"), say("Wrote."));
+  const parent = world.script(delegate({ task: child.task }), say("Done."));
+
+  const pi = world.spawn(process.execPath, [PI, "-e", copyOfBelay(world, "src"), "--mode", "json", "-p", parent.task]);
+
+  expect(await pi.exited, pi.stderr).toMatchObject({ code: 0 });
+  expect(pi.results[0].run, pi.results[0].text).toMatchObject({ status: "completed", changes: { files: ["a.txt"] } });
+  expect(repo.read("a.txt")).toBe("a\n");
+});
