@@ -1,0 +1,25 @@
+import { say } from "../../src/testing/index.ts";
+import { DELEGATORS } from "../contestants.ts";
+import { nth } from "../requests.ts";
+import { scenario } from "../scenario.ts";
+
+const AGENT_LIST = /<belay_agents>.*?<\/belay_agents>/s;
+
+export const prompt = scenario({
+  contestants: DELEGATORS,
+  exact: true,
+  metrics: {
+    added: { label: "Characters added to a request", target: { atMost: 3500 } },
+    agents: { label: "Characters of the agent list, on top", target: { atMost: 1500 } },
+  },
+  async measure(stage) {
+    const requests = stage.model.on("hello", say("Hello."));
+    // Both in one folder, since the system prompt names it.
+    await stage.pi("hello", { bare: true });
+    await stage.pi("hello");
+    const [bare, loaded] = [nth(requests, 0), nth(requests, 1)];
+    const list = AGENT_LIST.exec(loaded.system)?.[0];
+    const agents = list ? JSON.stringify(list).length - '""'.length : 0;
+    return { added: JSON.stringify(loaded.body).length - JSON.stringify(bare.body).length - agents, agents };
+  },
+});

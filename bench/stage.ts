@@ -1,0 +1,68 @@
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { text } from "node:stream/consumers";
+import type { ScriptedModel } from "../src/testing/index.ts";
+import type { Contestant } from "./contestants.ts";
+import { watchMemory } from "./memory.ts";
+
+const PI = realpathSync(new URL("../node_modules/.bin/pi", import.meta.url));
+const TIMEOUT_MS = 120_000;
+
+/** One contestant's machine for one scenario: a home, a Pi set-up and a repository. */
+export class Stage {
+  readonly model: ScriptedModel;
+  readonly #project: string;
+  readonly #env: NodeJS.ProcessEnv;
+  readonly #extension: string | undefined;
+
+  constructor(root: string, model: ScriptedModel, { extension, settings = {} }: Contestant) {
+    const home = mkdtempSync(join(root, "stage-"));
+    const agentDir = join(home, ".pi", "agent");
+    this.model = model;
+    this.#project = join(home, "project");
+    this.#extension = extension;
+    // Pi caches transpiled extensions in TMPDIR, so it lasts from the warm-up through the rounds.
+    this.#env = { PATH: process.env.PATH, HOME: home, TMPDIR: root, LANG: "C.UTF-8", ...model.install(agentDir) };
+    for (const [name, value] of Object.entries(settings)) writeFileSync(join(agentDir, name), JSON.stringify(value));
+    mkdirSync(this.#project);
+    this.#git("init", "--quiet");
+  }
+
+  #git(...args: string[]): void {
+    const identity = ["-c", "user.name=Bench", "-c", "user.email=bench@localhost"];
+    execFileSync("git", [...identity, ...args], { cwd: this.#project, env: this.#env, stdio: "pipe" });
+  }
+
+  /** Writes files to the project, by path, and commits them. */
+  commit(files: Record<string, string>): void {
+    for (const [path, content] of Object.entries(files)) {
+      mkdirSync(dirname(join(this.#project, path)), { recursive: true });
+      writeFileSync(join(this.#project, path), content);
+    }
+    this.#git("add", "--all");
+    this.#git("commit", "--quiet", "-m", "Add files");
+  }
+
+  /** Runs `pi -p PROMPT` to its end. `memory` watches it, at some cost in time; `bare` leaves the extension out. */
+  async pi(
+    prompt: string,
+    { memory = false, bare = false } = {},
+  ): Promise<{ ms: number; peakMiB: number | undefined }> {
+    const args = [PI, ...(this.#extension && !bare ? ["-e", this.#extension] : []), "-p", prompt];
+    const start = performance.now();
+    const pi = spawn(process.execPath, args, {
+      cwd: this.#project,
+      env: this.#env,
+      stdio: ["ignore", "ignore", "pipe"],
+      timeout: TIMEOUT_MS,
+      killSignal: "SIGKILL",
+    });
+    const stopWatching = memory && pi.pid ? watchMemory(pi.pid) : undefined;
+    const [stderr, [code, signal]] = await Promise.all([text(pi.stderr), once(pi, "exit")]);
+    const result = { ms: performance.now() - start, peakMiB: stopWatching?.() };
+    if (code !== 0) throw new Error(`Pi ended with ${signal ?? `code ${code}`}: ${stderr}`);
+    return result;
+  }
+}
