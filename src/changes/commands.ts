@@ -89,9 +89,19 @@ export class Commands {
   }
 
   noteKnown(edits: readonly Edit[]): void {
+    this.#note(edits, new Set());
+  }
+
+  /** Ignored files that snapshots cover from now on. No snapshot saw their earlier writes, so those explain nothing. */
+  noteUncovered(edits: readonly Edit[]): void {
+    this.#note(edits, new Set(edits.map(({ path }) => path)));
+  }
+
+  #note(edits: readonly Edit[], forget: Set<RawPath>): void {
     if (!edits.length) return;
     for (const [run, command] of this.#all()) {
-      writeStored(this.#file(run), { ...command, known: [...command.known, ...edits] });
+      const kept = command.known.filter(({ path }) => !forget.has(path));
+      writeStored(this.#file(run), { ...command, known: [...kept, ...edits] });
     }
   }
 
@@ -100,13 +110,16 @@ export class Commands {
     if (!late) await this.#passBoundary(tree);
     const command = readStored<OpenCommand>(this.#file(run));
     if (!command) return { edits: [], shared: [] };
-    const seen = this.#withoutUncovered(await this.#repo.edits(command.startTree, tree), command.startedAt);
+    const all = await this.#repo.edits(command.startTree, tree);
+    const uncovered = this.#uncovered(all, command.startedAt);
+    const seen = all.filter(({ path }) => uncovered.get(path) !== "untouched");
     const known = Map.groupBy(command.known, ({ path }) => path);
     const edits = seen.flatMap((edit) => between(edit, known.get(edit.path) ?? []));
 
     const overlapped = new Set(command.overlapped);
     const endedAt = late ? (statOf(this.#file(run, "pulse"))?.mtimeMs ?? 0) + 2 * PULSE_MS : Infinity;
-    const isShared = (path: RawPath): boolean => overlapped.has(path) || (late && this.#changedAt(path) > endedAt);
+    const isShared = (path: RawPath): boolean =>
+      overlapped.has(path) || uncovered.has(path) || (late && this.#changedAt(path) > endedAt);
     return { edits, shared: edits.map(({ path }) => path).filter(isShared) };
   }
 
@@ -122,13 +135,19 @@ export class Commands {
   }
 
   /** A file that an edit of .gitignore only brought into view is not new, and `undo` must not delete it. */
-  #withoutUncovered(edits: Edit[], startedAt: number): Edit[] {
-    if (!edits.some(({ path }) => /(^|\/)\.gitignore$/.test(path))) return edits;
+  #uncovered(edits: Edit[], startedAt: number): Map<RawPath, "untouched" | "edited"> {
+    const found = new Map<RawPath, "untouched" | "edited">();
+    if (!edits.some(({ path }) => /(^|\/)\.gitignore$/.test(path))) return found;
     const moved = new Set(edits.flatMap(({ before, after }) => (after ? [] : before?.blob)));
     // File times lag the clock by a tick.
-    return edits.filter(
-      ({ path, before, after }) => before || moved.has(after?.blob) || this.#changedAt(path) > startedAt - 12,
-    );
+    const isOld = (time: number): boolean => time <= startedAt - 12;
+    for (const { path, before, after } of edits) {
+      if (before || moved.has(after?.blob)) continue;
+      if (isOld(this.#changedAt(path))) found.set(path, "untouched");
+      // A file system that keeps no birth time gives 0.
+      else if (isOld(statOf(onDisk(this.#root, path))?.birthtimeMs || Infinity)) found.set(path, "edited");
+    }
+    return found;
   }
 }
 

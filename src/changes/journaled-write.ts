@@ -51,7 +51,10 @@ function removeIfEmpty(folder: Buffer): boolean {
 function placeNew(source: string, target: Buffer): void {
   try {
     // On macOS a hard link to a symlink follows it.
-    if (statOf(source)?.isFile()) return linkSync(source, target);
+    if (statOf(source)?.isFile()) {
+      linkSync(source, target);
+      return;
+    }
   } catch (error) {
     if (codeOf(error) === "EEXIST") throw new TreeMoved();
     // The file system has no hard links.
@@ -144,7 +147,7 @@ export class JournaledWriter {
         symlinkSync(bytes, file);
       } else {
         writeFileSync(file, bytes, { mode: 0o600 });
-        chmodSync(file, bitsFor(path, entry.mode, statOf(this.#at(path))));
+        chmodSync(file, bitsFor(path, entry, statOf(this.#at(path))));
       }
     }
   }
@@ -172,7 +175,9 @@ export class JournaledWriter {
       this.#prune(edits.filter(({ path }) => path.startsWith(`${folder}/`)));
       step(folder, () => statOf(this.#at(folder)) && rmdirSync(this.#at(folder)));
     }
-    for (const folder of newFolders) step(folder, () => mkdirSync(this.#at(folder), { recursive: true }));
+    const bitsFor = this.#permissions.folderChooser();
+    for (const folder of newFolders)
+      step(folder, () => mkdirSync(this.#at(folder), { recursive: true, mode: bitsFor(folder) }));
     for (const [index, edit] of edits.entries()) {
       if (!edit.after) continue;
       step(edit.path, () => {

@@ -43,7 +43,7 @@ export class Project {
     this.folder = folderOf(store, root);
     this.repo = new Repository(repositoryOf(store, root));
     this.commands = new Commands(store, this.repo, root, join(this.folder, "commands"));
-    this.permissions = new Permissions(join(this.folder, "permissions.json"));
+    this.permissions = new Permissions(join(this.folder, "permissions.json"), root);
     this.writer = new JournaledWriter(this.repo, root, join(this.folder, "write.json"), this.permissions);
     this.#snapshots = new Snapshots(this.repo, root, join(this.folder, "index"), this.permissions);
   }
@@ -83,7 +83,7 @@ export class Project {
     const full = await this.#snapshots.take(this.#ignores, forced);
     const named = new Set(forced);
     const edits = await this.repo.edits(plain.tree, full.tree);
-    this.commands.noteKnown(edits.filter(({ path, before }) => !before && named.has(path)));
+    this.commands.noteUncovered(edits.filter(({ path, before }) => !before && named.has(path)));
     return full;
   }
 }

@@ -10,15 +10,18 @@ export type Holder = { state: "free" } | { state: "dead" } | { state: "alive"; p
 
 /** A lock names its process and has no lease, so a slow holder never loses it and a dead one frees it at once. */
 export function holderOf(lock: string): Holder {
-  const text = ifExists(() => readFileSync(lock, "utf8"));
+  const read = (): string | undefined => ifExists(() => readFileSync(lock, "utf8"));
+  const text = read();
   if (text === undefined) return { state: "free" };
   try {
     const owner: Owner = JSON.parse(text);
-    return isAlive(owner) ? { state: "alive", pid: owner.pid } : { state: "dead" };
+    if (isAlive(owner)) return { state: "alive", pid: owner.pid };
   } catch {
     const madeAt = ifExists(() => statSync(lock).mtimeMs) ?? Date.now();
-    return { state: Date.now() - madeAt < WRITE_WINDOW_MS ? "alive" : "dead" };
+    if (Date.now() - madeAt < WRITE_WINDOW_MS) return { state: "alive" };
   }
+  // The holder may have let go and exited since the reading, and another may hold the lock by now.
+  return read() === text ? { state: "dead" } : holderOf(lock);
 }
 
 export function tryLock(lock: string): boolean {

@@ -32,7 +32,9 @@ export function thisProcess(): Owner {
 }
 
 export function isAlive({ pid, birth, seenAt }: Owner): boolean {
-  if (birth) return birthOf(pid) === birth;
+  // A birth that cannot be read, for want of file descriptors say, is no proof of death.
+  const found = birth && birthOf(pid);
+  if (found) return found === birth;
   if (seenAt < Date.now() - uptime() * 1000 - 60_000) return false;
   try {
     process.kill(pid, 0);

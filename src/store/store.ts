@@ -70,7 +70,8 @@ export class Store {
     if (!isId(id)) return undefined;
     const file = this.#file(id, "run.json");
     const record = readStored<RunRecord>(file);
-    if (record && !isWhole(record)) throw new Refusal(`${file} is damaged. Restore it from a backup, or move it away.`);
+    if (record && (record.id !== id || !isWhole(record)))
+      throw new Refusal(`${file} is damaged. Restore it from a backup, or move it away.`);
     return record;
   }
 
