@@ -64,11 +64,12 @@ export class Gate {
       id,
       summary: summarize(toolName, input),
       opaque: !writesFile && !observes(toolName),
-      cuttable: !writesFile,
+      cuttable: false,
     };
     this.#running.set(id, call);
     try {
       await this.#owner.listener().callStarting(call);
+      call.cuttable = !writesFile;
       return undefined;
     } catch (error) {
       this.#running.delete(id);

@@ -95,6 +95,9 @@ function whileWorking(state: State, event: Event, now: number): Step {
     case "turnEnded":
       return turnEnded(state, event.more, now);
     case "modelBusy":
+      // A timer cannot fire while the process is busy, as it is throughout a child's set-up.
+      if (stopClock(state, now).spentMs >= (state.limits.timeoutMs ?? Infinity))
+        return halt(state, { status: "paused", reason: "timeout" }, now);
       return [state, [{ type: "setTimer", timer: "stall", ms: state.limits.stallMs }]];
     case "modelIdle":
       return [state, clear("stall")];
@@ -136,7 +139,9 @@ export function transition(state: State, event: Event, now: number): Step {
     case "broke":
       return halt(state, { status: "failed", reason: "error", error: event.error }, now);
     case "crash":
-      return save(state, { status: "paused", reason: "crash" }, now);
+      return phase === "saving"
+        ? [state, []]
+        : save(state, state.outcome ?? { status: "paused", reason: "crash" }, now);
     case "ended":
       return phase === "working" || phase === "halting" ? ended(state, event.outcome, now) : [state, []];
     case "saved":

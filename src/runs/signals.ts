@@ -29,6 +29,8 @@ export function pauseOnSignals(fleet: Fleet, beforeDeath: () => Promise<void>): 
     dying = true;
     await Promise.allSettled([fleet.close(), beforeDeath()]);
     listen(false);
+    // A passive listener gets the signal on a later tick. Without a timer, an idle Pi would exit with 0 before that.
+    setTimeout(() => {}, 1000);
     process.kill(process.pid, signal);
   };
   fleet.on("busy", (busy) => listen(busy || dying));

@@ -239,6 +239,11 @@ export class Supervisor implements ChildListener {
       });
     }
     this.#checkIsActive();
+    // A pause may have come during the checkpoint, which takes seconds in a large project.
+    if (this.phase === "halting") {
+      if (opaque) await this.#around.work.commandEnded(summary);
+      throw new Error("the run is pausing.");
+    }
     this.#journal.started(id, summary);
     this.record.usage.toolCalls++;
   }

@@ -1,0 +1,198 @@
+import * as fc from "fast-check";
+import { expect, test } from "vitest";
+import {
+  type Effect,
+  type Event,
+  type Limits,
+  type Outcome,
+  queued,
+  type State,
+  type Timer,
+} from "../../src/lifecycle/state.ts";
+import { transition } from "../../src/lifecycle/transition.ts";
+
+interface Step {
+  now: number;
+  event: Event;
+  effects: Effect[];
+  before: State;
+  after: State;
+}
+
+type Move = Event | { type: "pass"; ms: number };
+
+const weighted = (weight: number, ...moves: Move[]) => ({ weight, arbitrary: fc.constantFrom(...moves) });
+const move = fc.oneof(
+  weighted(12, { type: "start" }, { type: "steer", text: "" }, { type: "heard" }, { type: "turnEnded", more: true }),
+  weighted(6, { type: "pass", ms: 7 }, { type: "pass", ms: 40 }, { type: "pass", ms: 300 }),
+  weighted(4, { type: "modelBusy" }, { type: "modelIdle" }, { type: "waiting" }, { type: "answered" }),
+  weighted(2, { type: "turnEnded", more: false }, { type: "budgetLow" }),
+  weighted(
+    2,
+    { type: "pause", reason: "budget" },
+    { type: "pause", reason: "user", graceMs: 20 },
+    { type: "pause", reason: "shutdown", graceMs: 20 },
+  ),
+  weighted(1, { type: "stop" }, { type: "broke", error: "Broke." }, { type: "crash" }),
+  weighted(
+    2,
+    { type: "ended" },
+    { type: "ended", outcome: { status: "completed" } },
+    { type: "ended", outcome: { status: "failed", reason: "provider", error: "500" } },
+  ),
+  weighted(2, { type: "saved" }, { type: "saved", error: "Disk full." }),
+);
+const scenario = fc.record({
+  writer: fc.boolean(),
+  limits: fc.record<Limits>({
+    timeoutMs: fc.constantFrom(undefined, 1, 100, 500),
+    maxTurns: fc.integer({ min: 1, max: 6 }),
+    graceTurns: fc.nat(3),
+    graceMs: fc.constantFrom(0, 10, 100),
+    stallMs: fc.constantFrom(30, 1000),
+  }),
+  moves: fc.array(move, { maxLength: 50, size: "max" }),
+});
+
+/** Plays the moves with a clock that fires the timers which were asked for, and then lets the run end. */
+function play(limits: Limits, writer: boolean, moves: Move[]) {
+  const steps: Step[] = [];
+  const timers = new Map<Timer, number>();
+  let state = queued(limits, writer, ["<task>"]);
+  let now = 0;
+  const send = (event: Event) => {
+    const [after, effects] = transition(state, event, now);
+    steps.push({ now, event, effects, before: state, after });
+    state = after;
+    for (const effect of effects) {
+      if (effect.type === "setTimer") timers.set(effect.timer, now + effect.ms);
+      if (effect.type === "clearTimer") timers.delete(effect.timer);
+    }
+  };
+  const pass = (until: number) => {
+    for (;;) {
+      const [due] = [...timers].filter(([, at]) => at <= until).sort((a, b) => a[1] - b[1]);
+      if (!due) break;
+      timers.delete(due[0]);
+      now = due[1];
+      send({ type: "timer", timer: due[0] });
+    }
+    now = until;
+  };
+  for (const [index, next] of moves.entries()) {
+    if (next.type === "pass") pass(now + next.ms);
+    else send(next.type === "steer" ? { type: "steer", text: `<${index}>` } : next);
+  }
+  send({ type: "pause", reason: "shutdown" });
+  pass(now + limits.graceMs);
+  send({ type: "ended" });
+  send({ type: "saved" });
+  return { steps, timers, state, limits, writer };
+}
+
+function always(name: string, check: (played: ReturnType<typeof play>) => void) {
+  test(name, async () => {
+    const property = fc.property(scenario, ({ limits, writer, moves }) => void check(play(limits, writer, moves)));
+    await fc.assert(property, { seed: 1, numRuns: 3000 });
+  });
+}
+
+const does =
+  (...types: Effect["type"][]) =>
+  (step: Step) =>
+    step.effects.some(({ type }) => types.includes(type));
+const isLive = ({ phase }: State) => phase !== "saving" && phase !== "settled";
+
+always("a run settles exactly once, and leaves no timer behind", ({ steps, timers }) => {
+  expect(steps.flatMap(({ effects }) => effects).filter(({ type }) => type === "settle")).toHaveLength(1);
+  expect(steps.slice(steps.findIndex(does("settle")) + 1).flatMap(({ effects }) => effects)).toEqual([]);
+  expect(timers.size).toBe(0);
+});
+
+always("a result comes only when its one checkpoint has been made", ({ steps }) => {
+  expect(steps.filter(does("save"))).toHaveLength(1);
+  expect(steps.findIndex(does("save"))).toBeLessThan(steps.findIndex(does("settle")));
+  expect(steps.find(does("settle")).event.type).toBe("saved");
+});
+
+always("a run whose checkpoint failed says so, and is not completed", ({ steps, state }) => {
+  const { event } = steps.find(does("settle"));
+  if (event.type !== "saved" || !event.error) return;
+  expect(state.outcome).toMatchObject({ error: event.error });
+  expect(state.outcome.status).not.toBe("completed");
+});
+
+always(
+  "a writer is cut when its shortest grace is over and no sooner, a reader at once",
+  ({ steps, limits, writer }) => {
+    let due = Infinity;
+    for (const step of steps.filter(({ after }) => after.phase === "halting")) {
+      const { event, now } = step;
+      if (does("halt")(step) || ["pause", "stop", "broke"].includes(event.type)) {
+        const most = (event.type === "pause" ? event.graceMs : undefined) ?? Infinity;
+        due = Math.min(due, now + (writer ? Math.min(limits.graceMs, most) : 0));
+      }
+      if (now > due || does("cut")(step)) expect(steps.find(does("cut"))?.now).toBe(due);
+    }
+    for (const { after } of steps.filter(does("cut"))) expect(after.phase).toBe("halting");
+  },
+);
+
+always("nothing is started or told after a halt", ({ steps }) => {
+  expect(steps.slice(steps.findIndex(does("halt", "save"))).filter(does("run", "tell"))).toEqual([]);
+});
+
+always("each message is heard or kept for the resume, once and in order", ({ steps, state }) => {
+  const sent = ["<task>"];
+  const heard: string[] = [];
+  let handed: string[] = [];
+  for (const { event, effects, before } of steps) {
+    if (event.type === "steer" && before.phase !== "settled") sent.push(event.text);
+    if (event.type === "heard" && isLive(before)) heard.push(...handed.splice(0));
+    for (const effect of effects) {
+      if (effect.type === "run") handed = effect.text.match(/<\w+>/g) ?? [];
+      if (effect.type === "tell") handed.push(...(effect.text.match(/<\w+>/g) ?? []));
+    }
+  }
+  expect([...heard, ...state.inbox]).toEqual(sent);
+});
+
+always("no run completes with a message that it was never given", ({ steps }) => {
+  const { before, after } = steps.find(does("save"));
+  if (after.outcome.status === "completed") expect(before.inbox.slice(before.told)).toEqual([]);
+});
+
+always("the first reason wins, except that a stop retires the run and a whole answer stands", ({ steps }) => {
+  const { outcome } = steps.find(does("settle")).before;
+  const first: Outcome = steps.find(does("halt", "save")).after.outcome;
+  const stopped = steps.some(({ event, before }) => event.type === "stop" && before.phase !== "settled");
+  const { event } = steps.find(does("save"));
+  const answered = event.type === "ended" && event.outcome?.status === "completed" && first.status === "paused";
+  if (stopped) expect(outcome).toEqual({ status: "stopped" });
+  else expect(answered ? [first, { status: "completed" }] : [first]).toContainEqual(outcome);
+});
+
+always("only time at work counts, and no run works past its time or its turns", ({ steps, limits }) => {
+  let [worked, waits, last] = [0, 0, 0];
+  for (const { now, event, before } of steps) {
+    if (before.phase === "working") {
+      if (!waits) worked += now - last;
+      if (event.type === "waiting") waits++;
+      if (event.type === "answered") waits = Math.max(0, waits - 1);
+      if (event.type === "timer" && event.timer === "deadline") expect(worked).toBeCloseTo(limits.timeoutMs);
+    }
+    last = now;
+  }
+  expect(worked).toBeLessThanOrEqual((limits.timeoutMs ?? Infinity) + 1e-6);
+  for (const { after } of steps.filter(does("run", "tell")))
+    expect(after.turns).toBeLessThan(limits.maxTurns + limits.graceTurns);
+});
+
+test("no model request begins after the deadline, even if its timer is late", () => {
+  const limits = { timeoutMs: 100, maxTurns: 9, graceTurns: 0, graceMs: 50, stallMs: 1000 };
+  const [working] = transition(queued(limits, true, ["task"]), { type: "start" }, 0);
+  expect(transition(working, { type: "modelBusy" }, 99)[0].phase).toBe("working");
+  const [state, effects] = transition(working, { type: "modelBusy" }, 101);
+  expect(state.outcome).toEqual({ status: "paused", reason: "timeout" });
+  expect(effects).toContainEqual({ type: "halt" });
+});
