@@ -14,8 +14,10 @@ import type { Supervisor } from "../runs/supervisor.ts";
 import { interrupt, waitFor } from "../runs/wait.ts";
 import type { RunRecord } from "../store/record.ts";
 import { clip } from "../text/plain.ts";
-import { briefReports, CALL_LIMIT, childText, fullReports } from "../ui/report.ts";
+import { briefReports, CALL_LIMIT, childText, fullReports, sideAnswer } from "../ui/report.ts";
 import type { Delivery } from "./delivery.ts";
+
+const MOST_A_CALL = 64;
 
 export interface ToolResult {
   content: { type: "text"; text: string }[];
@@ -80,8 +82,11 @@ export class Calls {
         supervisor.send({ type: "stop" });
         return this.#finish([supervisor], record, signal);
       case "resume": {
+        // The next result replaces this one in the store, so one that the parent has not had goes along with it.
+        const unseen = this.#delivery.owed().some((owed) => owed.id === record.id) ? [this.#report(record)] : [];
         const resumed = await launch(fleet, { resume: record.id, message: message || undefined, timeoutMs });
-        return this.#finish(resumed, resumed[0]?.record ?? record, signal);
+        await this.#wait(resumed, signal);
+        return this.#full([resumed[0]?.record ?? record], unseen);
       }
       case "ask":
         return this.#ask(record, await launch(fleet, { ask: record.id, message, timeoutMs }), signal);
@@ -117,8 +122,22 @@ export class Calls {
     const onAbort = (): void => (abortIsShutdown() ? void this.#fleet.pauseAll("shutdown") : interrupt(supervisors));
     if (signal?.aborted) onAbort();
     signal?.addEventListener("abort", onAbort);
-    await waitFor(this.#fleet, supervisors, timeoutMs);
+    const blocked = Promise.withResolvers<void>();
+    const check = (): void => {
+      if (this.#blockers(supervisors).length) blocked.resolve();
+    };
+    this.#fleet.on("news", check);
+    check();
+    await Promise.race([waitFor(this.#fleet, supervisors, timeoutMs), blocked.promise]);
+    this.#fleet.off("news", check);
     signal?.removeEventListener("abort", onAbort);
+  }
+
+  /** The children with questions, if they hold every place while one of `waited` is queued: that wait cannot end. */
+  #blockers(waited: readonly (Supervisor | undefined)[]): RunRecord[] {
+    if (!waited.some((supervisor) => supervisor?.phase === "queued")) return [];
+    const started = this.#fleet.supervisors().filter(({ phase }) => phase !== "queued");
+    return started.every(({ isAsking }) => isAsking) ? started.map(({ record }) => record) : [];
   }
 
   async #finish(
@@ -140,7 +159,7 @@ export class Calls {
     );
     await this.#wait(supervisors, signal, timeoutMs);
     if (!waited.size) return result("No run is active, and you have had every result.", []);
-    return this.#full([...waited.values()].sort((a, b) => a.createdAt - b.createdAt).slice(0, 64));
+    return this.#full([...waited.values()].sort((a, b) => a.createdAt - b.createdAt).slice(0, MOST_A_CALL));
   }
 
   /** A run that another process owns can only be watched through the store. */
@@ -163,11 +182,18 @@ export class Calls {
 
   async #ask(record: RunRecord, supervisors: Supervisor[], signal?: AbortSignal): Promise<ToolResult> {
     await this.#wait(supervisors, signal);
+    const blockers = this.#blockers(supervisors);
+    if (blockers.length) {
+      for (const supervisor of supervisors) supervisor.send({ type: "stop" });
+      const lead =
+        'The side question was not put, since every place is held by a run with a question. Answer, then "ask" again.';
+      return { ...this.#brief(lead, blockers), isError: true };
+    }
     const { store } = this.#fleet;
     const [aside] = supervisors.map((supervisor) => reportOf(store, supervisor.record).run);
     const answered = aside?.status === "completed";
     const text = answered
-      ? `Side answer from ${record.id}:\n<child-answer>\n${clip(childText(aside.answer), 16_000)}\n</child-answer>`
+      ? sideAnswer(record.id, aside)
       : `The side question got no answer: ${aside?.status} (${aside?.reason}). ${childText(aside?.error ?? "")}`;
     return result(text, [this.#report(record)], !answered);
   }
@@ -211,6 +237,7 @@ export class Calls {
   }
 
   #done({ ok, message, record }: Done): ToolResult {
+    this.#delivery.update(record);
     return { ...this.#brief(childText(message), [record]), isError: !ok };
   }
 
@@ -220,13 +247,17 @@ export class Calls {
   }
 
   /** A result that the parent has had is named, not given again. */
-  #full(records: readonly RunRecord[]): ToolResult {
+  #full(records: readonly RunRecord[], earlier: readonly Report[] = []): ToolResult {
     const had = records.filter((record) => this.#delivery.isDelivered(record));
     const fresh = this.#delivery.hand(records.filter((record) => !had.includes(record)));
+    const blockers = this.#blockers(records.map(({ id }) => this.#fleet.supervisorOf(id)))
+      .filter((blocker) => !records.includes(blocker))
+      .slice(0, Math.max(0, MOST_A_CALL - records.length - earlier.length));
+    const shown = [...earlier, ...fresh, ...this.#delivery.hand(blockers)];
     const again = had.length
       ? `\nReported before ("status" shows the answer again):\n${briefReports(had.map((record) => this.#report(record)))}`
       : "";
     const reports = records.map((record) => fresh.find(({ run }) => run.id === record.id) ?? this.#report(record));
-    return result((fullReports(fresh, CALL_LIMIT - again.length) + again).trim(), reports, allFailed(reports));
+    return result((fullReports(shown, CALL_LIMIT - again.length) + again).trim(), reports, allFailed(reports));
   }
 }

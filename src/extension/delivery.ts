@@ -79,6 +79,11 @@ export class Delivery {
     );
   }
 
+  /** An action has changed the run, so a result that is still owed must tell of that. */
+  update(record: RunRecord): void {
+    if (this.#owed.has(record.id)) this.#owed.set(record.id, record);
+  }
+
   /** The caller gives these reports to the parent in full. */
   hand(records: readonly RunRecord[]): Report[] {
     return records.map((record) => {

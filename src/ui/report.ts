@@ -49,7 +49,8 @@ function heading(report: Report, room: number): string {
     ...notes.map((note) => `Note: ${note}`),
   ];
   const asked = question ? `\n<child-question>${clip(childText(question), room / 2)}</child-question>` : "";
-  return `${openingOf(run.id)}>\n${clip(childText(facts.filter(Boolean).join("\n")), room - asked.length)}${asked}`;
+  const opening = `${openingOf(run.id)}>\n`;
+  return opening + clip(childText(facts.filter(Boolean).join("\n")), room - opening.length - asked.length) + asked;
 }
 
 /** Shares `total` out so that short texts stay whole and long ones get equal parts. */
@@ -64,15 +65,32 @@ function share(lengths: readonly number[], total: number): number {
   return Infinity;
 }
 
+const mayBeCut = ({ answer }: Run): boolean => answer.length >= ANSWER_LIMIT - 1;
+
+function quotation(answer: string, room: number, isCut: boolean, file: string): string {
+  const quoted = answer.trim() ? `\n<child-answer>\n${clip(answer, room)}\n</child-answer>` : "";
+  return isCut || answer.length > room ? `${quoted}\nCut. The whole answer is in ${file}` : quoted;
+}
+
+/** The answer that `aside` gave to a side question for the run `id`. */
+export function sideAnswer(id: string, aside: Run): string {
+  const file = childText(aside.answerFile);
+  return `Side answer from ${id}:${quotation(childText(aside.answer), ANSWER_LIMIT, mayBeCut(aside), file)}`;
+}
+
 /** The runs with their answers, in at most `limit` characters. */
 export function fullReports(reports: readonly Report[], limit = CALL_LIMIT): string {
-  const parts = reports.map((report) => ({
-    heading: heading(report, Math.floor(limit / 2 / reports.length)),
-    answer: childText(report.run.answer),
-    isCut: report.run.answer.length >= ANSWER_LIMIT - 1,
-    file: oneLine(report.run.answerFile, 400),
-  }));
   const frame = "\n<child-answer>\n\n</child-answer>\n</run>\n".length + CUT_NOTE_ROOM;
+  const half = Math.floor(limit / 2 / reports.length);
+  const parts = reports.map((report) => {
+    const file = clip(childText(report.run.answerFile), half);
+    return {
+      heading: heading(report, Math.min(half, 2 * half - frame - file.length)),
+      answer: childText(report.run.answer),
+      isCut: mayBeCut(report.run),
+      file,
+    };
+  });
   const fixed = parts.reduce((sum, part) => sum + part.heading.length + part.file.length + frame, 0);
   const each = Math.min(
     ANSWER_LIMIT,
@@ -81,10 +99,9 @@ export function fullReports(reports: readonly Report[], limit = CALL_LIMIT): str
       limit - fixed,
     ),
   );
-  const blocks = parts.map(({ heading, answer, isCut, file }) => {
-    const quoted = answer.trim() ? `\n<child-answer>\n${clip(answer, each)}\n</child-answer>` : "";
-    return `${heading}${quoted}${isCut || answer.length > each ? `\nCut. The whole answer is in ${file}` : ""}\n</run>`;
-  });
+  const blocks = parts.map(
+    ({ heading, answer, isCut, file }) => `${heading}${quotation(answer, each, isCut, file)}\n</run>`,
+  );
   return blocks.join("\n");
 }
 

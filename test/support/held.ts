@@ -1,0 +1,33 @@
+import { expect } from "vitest";
+import type { Run } from "../../src/contract/run.ts";
+import type { ModelRequest, Reply, Step } from "../../src/testing/index.ts";
+import type { World } from "./world.ts";
+
+/** A model's reply that is held back until the test releases it. */
+export function held(reply: Reply) {
+  const asked = Promise.withResolvers<void>();
+  const released = Promise.withResolvers<void>();
+  const step: Step = async () => {
+    asked.resolve();
+    await released.promise;
+    return reply;
+  };
+  return { step, asked: asked.promise, release: () => released.resolve() };
+}
+
+/** A reply that comes once `first` is done. */
+export const after =
+  (first: () => unknown, reply: Reply): Step =>
+  async () => {
+    await first();
+    return reply;
+  };
+
+/** Waits until the store shows the run called `name` with this status. */
+export async function reaches(world: World, name: string, status: Run["status"]) {
+  const statusNow = async () => (await world.belay("ls", "--json")).json.find((run: Run) => run.name === name)?.status;
+  await expect.poll(statusNow).toBe(status);
+}
+
+export const textIn = (request: ModelRequest) => request.messages.map(({ text }) => text).join("\n");
+export const timesIn = (request: ModelRequest, text: string) => textIn(request).split(text).length - 1;
