@@ -178,14 +178,15 @@ export class Supervisor implements ChildListener {
   }
 
   /** A full disk must not end Pi, nor keep the result from the parent. */
-  #store(): boolean {
+  #store(extent: "all" | "progress" = "all"): boolean {
     const { record } = this;
     try {
       if (this.#words !== undefined) this.#around.store.writeAnswer(record.id, this.#words);
       else if (this.phase === "settled") this.#around.store.touchAnswer(record.id);
       this.#words = undefined;
       record.inbox = this.#state.inbox;
-      this.#around.store.write(record);
+      if (extent === "progress" && !record.inbox.length) this.#journal.progressed(record);
+      else this.#around.store.write(record);
       return true;
     } catch (error) {
       this.note(`Its state could not be stored: ${messageOf(error)}`);
@@ -207,7 +208,7 @@ export class Supervisor implements ChildListener {
 
   heard(): void {
     this.send({ type: "heard" });
-    if (this.phase !== "settled") this.#store();
+    if (this.phase !== "settled") this.#store("progress");
   }
 
   said(text: string): void {
@@ -225,13 +226,13 @@ export class Supervisor implements ChildListener {
     this.record.usage.turns++;
     this.record.usage.ms = Math.max(this.elapsedMs, this.record.usage.ms);
     this.send({ type: "turnEnded", more });
-    if (more) this.#store();
+    if (more) this.#store("progress");
   }
 
   async callStarting({ id, summary, opaque }: ToolCall): Promise<void> {
     this.#checkIsActive();
     if (opaque) {
-      if (this.#words !== undefined) this.#store();
+      if (this.#words !== undefined) this.#store("progress");
       await this.#around.work.commandStarting().catch((error: unknown) => {
         const cause = `No checkpoint could be made before a command: ${messageOf(error)}`;
         this.send({ type: "broke", error: cause });

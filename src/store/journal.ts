@@ -1,4 +1,5 @@
 import { appendStored, readStoredLines } from "./files.ts";
+import type { RunRecord } from "./record.ts";
 
 export interface JournaledCall {
   id: string;
@@ -8,7 +9,10 @@ export interface JournaledCall {
   result?: { ok: boolean; text: string };
 }
 
-type Line = { start: string; summary: string } | { end: string; ok: boolean; text: string };
+/** How a running child stands, once it has heard every message. Appending this costs far less than replacing its record. */
+export type Progress = Pick<RunRecord, "revision" | "usage">;
+
+type Line = { start: string; summary: string } | { end: string; ok: boolean; text: string } | { progress: Progress };
 
 /** Each tool call's start and result. Pi's transcript alone cannot say which calls had begun at a crash. */
 export class Journal {
@@ -26,12 +30,20 @@ export class Journal {
     appendStored(this.#file, { end: id, ok, text, at: Date.now() });
   }
 
+  progressed({ revision, usage }: Progress): void {
+    appendStored(this.#file, { progress: { revision, usage } });
+  }
+
+  lastProgress(): Progress | undefined {
+    return readStoredLines<Line>(this.#file).findLast((line) => "progress" in line)?.progress;
+  }
+
   calls(): JournaledCall[] {
     const calls: JournaledCall[] = [];
     for (const line of readStoredLines<Line>(this.#file)) {
       if ("start" in line) {
         calls.push({ id: line.start, summary: line.summary });
-      } else {
+      } else if ("end" in line) {
         // Some providers use a call's id again in later turns.
         const call = calls.findLast(({ id }) => id === line.end);
         if (call) call.result = { ok: line.ok, text: line.text };

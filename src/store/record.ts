@@ -32,6 +32,8 @@ export interface RunRecord {
   id: string;
   name: string;
   createdAt: number;
+  /** Counts its writes, so that journaled progress is laid only over the write that it followed. */
+  revision?: number;
   /** The parent's project, which lists the run even if its `cwd` is elsewhere. */
   launchedIn: string;
   plan: Plan;

@@ -1,6 +1,7 @@
 import { appendFileSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { Refusal } from "../contract/refusal.ts";
+import { isActive } from "../contract/run.ts";
 import { isObject } from "../contract/values.ts";
 import { messageOf } from "../text/plain.ts";
 import { appendStored, ifExists, namesIn, readStored, readStoredLines, writeAtomically, writeStored } from "./files.ts";
@@ -72,7 +73,9 @@ export class Store {
     const record = readStored<RunRecord>(file);
     if (record && (record.id !== id || !isWhole(record)))
       throw new Refusal(`${file} is damaged. Restore it from a backup, or move it away.`);
-    return record;
+    const progress = record && isActive(record) ? this.journal(id).lastProgress() : undefined;
+    if (!record || !progress || progress.revision !== record.revision) return record;
+    return { ...record, status: "running", inbox: [], usage: progress.usage };
   }
 
   /** Oldest first. A record that cannot be read costs only itself. */
@@ -88,6 +91,7 @@ export class Store {
   }
 
   write(record: RunRecord): void {
+    record.revision = (record.revision ?? 0) + 1;
     writeStored(this.#file(record.id, "run.json"), record);
   }
 

@@ -29,7 +29,8 @@ export function listed(items: readonly string[], most: number): string {
 }
 
 export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  // Not `toLocaleString`, whose first call loads locale data.
+  return `${String(count).replace(/\B(?=(\d{3})+$)/g, ",")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 export function messageOf(error: unknown): string {
