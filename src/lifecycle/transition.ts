@@ -56,14 +56,15 @@ function halt(state: State, wanted: Outcome, now: number, mostGraceMs = Infinity
   ];
 }
 
+const isOutOfTurns = ({ turns, limits }: State): boolean => turns >= limits.maxTurns + limits.graceTurns;
+
 function turnEnded(before: State, more: boolean, now: number): Step {
-  const { maxTurns, graceTurns } = before.limits;
   let state = { ...before, turns: before.turns + 1 };
   const unread = state.inbox.slice(state.told);
   // A child that has just given its answer needs no warning.
   if (!more && !unread.length) return [state, []];
-  if (state.turns >= maxTurns + graceTurns) return halt(state, { status: "paused", reason: "turns" }, now);
-  if (state.turns >= maxTurns) state = warn(state, "turns");
+  if (isOutOfTurns(state)) return halt(state, { status: "paused", reason: "turns" }, now);
+  if (state.turns >= state.limits.maxTurns) state = warn(state, "turns");
 
   const due = (Object.keys(state.warnings) as Warning[]).filter((warning) => state.warnings[warning] === "due");
   const text = [...unread, ...due.slice(0, 1).map(wrapUpMessage)].join("\n\n");
@@ -78,8 +79,9 @@ function ended(state: State, outcome: Outcome | undefined, now: number): Step {
     const stands = answered && state.outcome.status === "paused" && !state.inbox.length;
     return save(state, stands ? outcome : state.outcome, now);
   }
-  // A message that came too late for the last turn gets one of its own.
-  if (answered && state.inbox.length > state.told) return run(state);
+  // A message that came too late for the last turn gets one of its own, if one is left.
+  if (answered && state.inbox.length > state.told)
+    return isOutOfTurns(state) ? save(state, { status: "paused", reason: "turns" }, now) : run(state);
   return save(state, outcome ?? { status: "failed", reason: "error", error: "An extension aborted the child." }, now);
 }
 

@@ -42,6 +42,13 @@ const move = fc.oneof(
   ),
   weighted(2, { type: "saved" }, { type: "saved", error: "Disk full." }),
 );
+/** Most random orders end early, so a run is first given some time at work. */
+const calm = fc.constantFrom<Move>(
+  { type: "start" },
+  { type: "waiting" },
+  { type: "answered" },
+  { type: "pass", ms: 40 },
+);
 const scenario = fc.record({
   writer: fc.boolean(),
   limits: fc.record<Limits>({
@@ -51,6 +58,7 @@ const scenario = fc.record({
     graceMs: fc.constantFrom(0, 10, 100),
     stallMs: fc.constantFrom(30, 1000),
   }),
+  opening: fc.array(calm, { maxLength: 20, size: "max" }),
   moves: fc.array(move, { maxLength: 50, size: "max" }),
 });
 
@@ -92,7 +100,10 @@ function play(limits: Limits, writer: boolean, moves: Move[]) {
 
 function always(name: string, check: (played: ReturnType<typeof play>) => void) {
   test(name, async () => {
-    const property = fc.property(scenario, ({ limits, writer, moves }) => void check(play(limits, writer, moves)));
+    const property = fc.property(
+      scenario,
+      ({ limits, writer, opening, moves }) => void check(play(limits, writer, [...opening, ...moves])),
+    );
     await fc.assert(property, { seed: 1, numRuns: 3000 });
   });
 }
@@ -107,6 +118,7 @@ always("a run settles exactly once, and leaves no timer behind", ({ steps, timer
   expect(steps.flatMap(({ effects }) => effects).filter(({ type }) => type === "settle")).toHaveLength(1);
   expect(steps.slice(steps.findIndex(does("settle")) + 1).flatMap(({ effects }) => effects)).toEqual([]);
   expect(timers.size).toBe(0);
+  expect(steps.filter(({ event, before }) => event.type === "timer" && !isLive(before))).toEqual([]);
 });
 
 always("a result comes only when its one checkpoint has been made", ({ steps }) => {
