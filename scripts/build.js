@@ -1,14 +1,16 @@
-import { rmSync } from "node:fs";
+import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
+const dist = join(root, "dist");
 const esbuild = await import("esbuild").catch(() => undefined);
 
 if (esbuild) {
-  rmSync(`${root}dist`, { recursive: true, force: true });
   const shared = {
     absWorkingDir: root,
-    outdir: "dist",
+    outdir: dist,
+    write: false,
     bundle: true,
     splitting: true,
     format: "esm",
@@ -17,11 +19,21 @@ if (esbuild) {
     packages: "external",
   };
   // Built apart, so that what Pi loads is split into as few files as possible.
-  await Promise.all([
+  const results = await Promise.all([
     esbuild.build({ ...shared, entryPoints: { extension: "src/extension/register.ts" } }),
     esbuild.build({ ...shared, entryPoints: { cli: "src/cli/main.ts" }, chunkNames: "cli-[name]-[hash]" }),
     esbuild.build({ ...shared, entryPoints: { testing: "src/testing/index.ts" } }),
   ]);
+  // `npx belay` builds too, so each file is replaced in one step, under commands that may be running.
+  const files = results.flatMap(({ outputFiles }) => outputFiles);
+  mkdirSync(dist, { recursive: true });
+  for (const { path, contents } of files) {
+    writeFileSync(`${path}.${process.pid}`, contents);
+    renameSync(`${path}.${process.pid}`, path);
+  }
+  const built = new Set(files.map(({ path }) => basename(path)));
+  for (const name of readdirSync(dist))
+    if (name.endsWith(".js") && !built.has(name)) rmSync(join(dist, name), { force: true });
 } else {
   // Pi installs a git source without development dependencies.
   console.log("pi-belay: esbuild is not installed, so Pi will load the TypeScript source.");

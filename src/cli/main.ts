@@ -14,13 +14,23 @@ type Options = Record<string, string | undefined>;
 type Handler = (commands: Commands, args: string[], options: Options) => number | Promise<number>;
 
 const ID = ["<id>", 'a run\'s id, a prefix of it, its name, or "last"'] as const;
-const TIMEOUT = ["--timeout <time>", "pause after this long: 90s, 10m, 2h, or milliseconds"] as const;
+const TIMEOUT = [
+  "--timeout <time>",
+  "pause after this long: 90s, 10m, 2h; a bare number is milliseconds, and 0 sets none",
+] as const;
+
+/** One of Commander's errors, in the voice of Belay's own. */
+function plainly(error: string): string {
+  const text = error.trim().replace(/^error: /, "");
+  return text.startsWith("too many arguments") ? `${text} Put quotes around a task or message.` : text;
+}
 
 function program(packageRoot: string, finish: (exitCode: number) => void): Command {
   const belay = new Command("belay")
     .description("Subagents for Pi that never lose work.")
     .version(JSON.parse(readFileSync(join(packageRoot, "package.json"), "utf8")).version)
     .addHelpText("after", "\nExit codes: 0 done, 1 failed or in conflict, 2 refused, 3 paused.")
+    .configureOutput({ outputError: (text) => warn(`belay: ${plainly(text)}`) })
     .exitOverride();
   const add = (name: string, description: string, handle: Handler): Command =>
     belay
@@ -39,7 +49,7 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
     .option("--agent <name>", "the agent's profile (default: general)")
     .option("--mode <mode>", MODES.join(", "))
     .option("--name <name>", "a label for the run")
-    .option("--model <model>", "provider/id (default: Pi's)")
+    .option("--model <model>", "provider/id, an id, or a word such as sonnet (default: Pi's)")
     .option("--thinking <level>", THINKING_LEVELS.join(", "))
     .option(...TIMEOUT)
     .option("--max-turns <turns>", "ask the child to wrap up after this many turns");
@@ -55,8 +65,10 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
     .argument("[message]", "what to tell the child")
     .option(...TIMEOUT);
 
-  add("ls", "list this project's runs", (commands) => commands.list());
-  add("show", "show a run and its answer", (commands, [id = ""]) => commands.show(commands.find(id))).argument(...ID);
+  add("ls", "list this project's runs", (commands) => commands.list()).alias("list");
+  add("show", "show a run and its answer", (commands, [id = ""]) => commands.show(commands.find(id)))
+    .alias("status")
+    .argument(...ID);
   add("diff", "print a run's changes as a patch", (commands, [id = ""]) => commands.diff(commands.find(id))).argument(
     ...ID,
   );
@@ -90,7 +102,7 @@ export async function main(argv: readonly string[], packageRoot: string): Promis
     if (error instanceof CommanderError && !error.exitCode) return EXIT.done;
     // Commander has printed its own message.
     if (!(error instanceof CommanderError)) warn(`belay: ${messageOf(error)}`);
-    if (argv.includes("--json")) printJson({ error: messageOf(error) });
+    if (argv.includes("--json")) printJson({ error: plainly(messageOf(error)) });
     return error instanceof Refusal || error instanceof CommanderError ? EXIT.refused : EXIT.failed;
   }
 }

@@ -78,7 +78,7 @@ export async function launchInPi(packageRoot: string, request: CliRequest): Prom
       );
     const reply: CliReply = JSON.parse(text);
     if ("reports" in reply) return reply.reports;
-    throw "refusal" in reply ? new Refusal(reply.refusal) : new Error(reply.error);
+    throw "refusal" in reply ? new Refusal(reply.refusal.replace(/^Task 1: /, "")) : new Error(reply.error);
   } finally {
     for (const signal of SIGNALS) process.off(signal, pause);
     rmSync(folder, { recursive: true, force: true });

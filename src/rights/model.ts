@@ -36,7 +36,9 @@ function matching(name: string, catalog: ModelCatalog): string[] {
 export function chooseModel(name: string | undefined, catalog: ModelCatalog): { model: string; thinking?: Thinking } {
   if (!name || name.toLowerCase() === "inherit" || name === catalog.current) {
     if (catalog.current && catalog.hasCredentials(catalog.current)) return { model: catalog.current };
-    throw new Refusal('Pi has no model with credentials. Start "pi" and use /login, or set a provider\'s API key.');
+    throw new Refusal(
+      'Pi has no model with credentials. Start Pi and use /login, or set a provider\'s API key. "belay demo" needs neither.',
+    );
   }
   const matches = matching(name, catalog);
   const thinking = THINKING_LEVELS.find((level) => name.endsWith(`:${level}`));
@@ -45,6 +47,10 @@ export function chooseModel(name: string | undefined, catalog: ModelCatalog): { 
   const usable = matches.filter((model) => catalog.hasCredentials(model));
   const model = usable.find((match) => providerOf(match) === providerOf(catalog.current ?? "")) ?? usable[0];
   if (model) return { model };
+  if (matches.length > 1)
+    throw new Refusal(
+      `"model" ${quoted(name)} is offered by no provider that has credentials. Log in to one with /login.`,
+    );
   if (matches[0]) {
     throw new Refusal(
       `"model" ${matches[0]} has no credentials. Log in to ${providerOf(matches[0])} with /login, or leave "model" out.`,

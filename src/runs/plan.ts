@@ -27,6 +27,8 @@ export function planTask(task: Task, profiles: readonly Profile[], parent: Paren
   const { mode, tools } = grant(task, profile, parent.tools());
   if (mode === "fork" && task.fork === false)
     throw new Refusal('"fork" is false, but "mode" is "fork". Use mode "scout", or leave "fork" out.');
+  if ((mode === "fork" || task.fork) && !parent.canAnswer)
+    throw new Refusal('There is no conversation to fork here. Use mode "scout".');
   const { model, thinking } = chooseModel(task.model, parent.models());
   const folder = resolve(parent.cwd, (task.cwd ?? "").replace(/^~(?=$|[\\/])/, homedir));
   const cwd = checkFolder(folder, 'Name one that exists, or leave "cwd" out.');
