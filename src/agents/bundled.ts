@@ -10,6 +10,14 @@ export const BUNDLED_AGENTS: readonly Profile[] = [
     prompt: "",
   },
   {
+    name: "worker",
+    description:
+      "Makes a change in a private copy, which is merged in whole; safe in parallel; no shell unless mode is sandbox",
+    mode: "worktree",
+    prompt:
+      "You are a worker. Make the change that the task asks for and no other, in the style of the code around it.",
+  },
+  {
     name: "scout",
     description: "Finds and explains code; read-only",
     mode: "scout",

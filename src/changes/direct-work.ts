@@ -1,14 +1,16 @@
 import { rmSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import { isInside, realTarget } from "../store/paths.ts";
 import { addNote, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
-import { listed, oneLine } from "../text/plain.ts";
+import { oneLine } from "../text/plain.ts";
 import { draftIn, replaceFile } from "./atomic-file.ts";
 import { entryOf, REGULAR, readEntry, same } from "./entry.ts";
 import { Ledger, type Step } from "./ledger.ts";
-import { isGitData, isInside, type RawPath, realTarget, toRaw, toText } from "./paths.ts";
+import { isGitData, type RawPath, toRaw, toText } from "./paths.ts";
 import { Project } from "./project.ts";
-import type { Work } from "./work.ts";
+import { skippedNote } from "./snapshot.ts";
+import type { CheckOptions, Obstacle, Work } from "./work.ts";
 
 /** A child that works in the checkout. Until it writes, this costs nothing. */
 export class DirectWork implements Work {
@@ -19,6 +21,8 @@ export class DirectWork implements Work {
   /** Files of the run that snapshots are known to cover, whether ignored or not. */
   readonly #covered = new Set<RawPath>();
   #depth = 0;
+  /** The tree at the start of the last command. */
+  #commandTree?: string;
   #stopPulse?: () => void;
 
   constructor(store: Store, record: RunRecord) {
@@ -38,9 +42,7 @@ export class DirectWork implements Work {
     const include = cover ? ledger.paths().filter((path) => !this.#covered.has(path)) : [];
     const { tree, skipped } = await this.#project.snapshot(include);
     for (const path of include) this.#covered.add(path);
-    if (skipped.length) {
-      addNote(this.#record, `Not checkpointed, being unreadable or over 100 MB: ${listed(skipped.map(toText), 5)}.`);
-    }
+    if (skipped.length) addNote(this.#record, skippedNote(skipped));
     return tree;
   }
 
@@ -55,6 +57,19 @@ export class DirectWork implements Work {
     }
     this.#record.changes = await ledger.record(step);
     this.#store.write(this.#record);
+  }
+
+  async open(): Promise<void> {}
+
+  /** `verify` runs in the checkout, so what it changes is checkpointed like any command of the run. */
+  async check({ verify, signal }: CheckOptions): Promise<Obstacle | undefined> {
+    if (!verify) return undefined;
+    await this.commandStarting();
+    const tree = this.#commandTree;
+    const verified = await verify().finally(() => this.commandEnded("verify"));
+    signal.throwIfAborted();
+    this.#record.evidence = [{ check: "verify", ok: verified.ok, detail: verified.detail, tree }];
+    return verified.ok ? undefined : { kind: "verify", verified };
   }
 
   async writeFile(path: string, content: string): Promise<void> {
@@ -98,8 +113,8 @@ export class DirectWork implements Work {
     if (!this.#depth) {
       await this.#exclusively(async (ledger) => {
         await this.#closeCommand(ledger, "An interrupted command");
-        const tree = await this.#snapshot(ledger, true);
-        this.#stopPulse = await this.#project.commands.open(this.#record.id, tree);
+        this.#commandTree = await this.#snapshot(ledger, true);
+        this.#stopPulse = await this.#project.commands.open(this.#record.id, this.#commandTree);
       });
     }
     this.#depth++;

@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, relative, resolve, sep } from "node:path";
+import { isInside, realTarget } from "../store/paths.ts";
 import { askUsersGit } from "./git.ts";
-import { isInside, type RawPath, realTarget, splitNul } from "./paths.ts";
+import { type RawPath, splitNul } from "./paths.ts";
 
 /** What a snapshot leaves out beyond the tree's own .gitignore files. */
 export interface Ignores {
@@ -14,7 +15,7 @@ export interface Ignores {
 
 const NEVER_SOURCE = ["node_modules/", ".venv/", "__pycache__/"];
 
-function excludeOption(path: string): string {
+export function excludeOption(path: string): string {
   return `--exclude=/${path.replaceAll(sep, "/").replace(/[\\*?[\] ]/g, "\\$&")}`;
 }
 

@@ -104,9 +104,8 @@ export class Ledger {
   ): Promise<{ entry?: Entry; clean: boolean }> {
     if (blobs?.length) await this.#repo.commit([], { blobs });
     const only = (entry: Entry | undefined): Side => ({ files: [["file", entry]] });
-    const { tree, conflicts, ours } = await merge(this.#repo, only(earlier.after), only(theirs), only(earlier.before));
+    const { tree, conflicts } = await merge(this.#repo, only(earlier.after), only(theirs), only(earlier.before));
     if (conflicts.length) return { entry: theirs, clean: false };
-    const [edit] = await this.#repo.edits(ours, tree);
-    return { entry: edit ? edit.after : theirs, clean: true };
+    return { entry: (await this.#repo.files(tree)).get("file"), clean: true };
   }
 }

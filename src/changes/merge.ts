@@ -7,22 +7,38 @@ export interface Merge {
   /** With conflict markers in the files that conflict. */
   tree: string;
   conflicts: RawPath[];
-  /** `ours` as a commit, to compare the result with. */
-  ours: string;
 }
 
-/** Carries the change from `base` to `theirs` over to `ours`. It touches no file. */
+/** Git labels conflict markers with the names of the two branches. */
+const OURS = "your-tree";
+const THEIRS = "this-run";
+
+/** Carries the change from `base` to `theirs` over to `ours`. It touches no file, and needs the project's lock. */
 export async function merge(repo: Repository, base: Side, ours: Side, theirs: Side): Promise<Merge> {
   // Git 2.39's merge-tree takes no merge base, so the three sides are made into a small history.
-  const [, oursCommit = "", theirsCommit = ""] = await repo.commit([
+  await repo.commit([
     { ...base, message: "base" },
-    { ...ours, message: "ours", parents: [0] },
-    { ...theirs, message: "theirs", parents: [0] },
+    { ...ours, message: "ours", parents: [0], branch: OURS },
+    { ...theirs, message: "theirs", parents: [0], branch: THEIRS },
   ]);
-  const args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", oursCommit, theirsCommit];
+  const args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", OURS, THEIRS];
   const [tree, ...conflicts] = splitNul(await repo.git(args, { alsoOk: 1 }));
   if (!tree) throw new Error(`git merge-tree gave no result in ${repo.folder}.`);
-  // Where a file and a folder collide, git names the file after the commit that it came from.
-  const original = (path: RawPath): RawPath => path.replace(`~${oursCommit}`, "").replace(`~${theirsCommit}`, "");
-  return { tree, conflicts: [...new Set(conflicts.map(original))], ours: oursCommit };
+  // Where a file and a folder collide, git names the file after the branch that it came from.
+  const original = (path: RawPath): RawPath => path.replace(new RegExp(`~(${OURS}|${THEIRS})$`), "");
+  return { tree, conflicts: [...new Set(conflicts.map(original))] };
+}
+
+/** Those of `paths` that hold a marker of such a merge. */
+export async function hasMarkers(repo: Repository, tree: string, paths: readonly RawPath[]): Promise<RawPath[]> {
+  if (!paths.length) return [];
+  const files = [...(await repo.files(tree))].filter(([path]) => paths.includes(path));
+  const marker = new RegExp(`^(<{7,} ${OURS}|>{7,} ${THEIRS})`, "m");
+  const found: RawPath[] = [];
+  let at = 0;
+  for await (const bytes of repo.read(files.map(([, { blob }]) => blob))) {
+    const [path = ""] = files[at++] ?? [];
+    if (marker.test(bytes.toString("latin1"))) found.push(path);
+  }
+  return found;
 }

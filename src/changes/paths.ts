@@ -1,7 +1,7 @@
-import { existsSync, readlinkSync, realpathSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
-import { codeOf, ifExists } from "../store/files.ts";
+import { dirname, join, sep } from "node:path";
+import { isInside, realTarget } from "../store/paths.ts";
 
 /** A path inside a tree as git holds it, one character a byte: a file's name need not be valid UTF-8. */
 export type RawPath = string;
@@ -20,28 +20,8 @@ export function parentsOf(path: RawPath): RawPath[] {
   return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
 }
 
-export function isInside(folder: string, path: string): boolean {
-  const inner = relative(folder, path);
-  return inner !== ".." && !inner.startsWith(`..${sep}`) && !isAbsolute(inner);
-}
-
 export function isGitData(path: RawPath): boolean {
   return path.toLowerCase().split("/").includes(".git");
-}
-
-/** Where a write to `path` would go: every link is followed, even one to a file that does not exist yet. */
-export function realTarget(path: string): string {
-  const real = ifExists(() => realpathSync.native(path));
-  if (real) return real;
-  if (dirname(path) === path) return path;
-  const folder = realTarget(dirname(path));
-  const file = join(folder, basename(path));
-  try {
-    return realTarget(resolve(folder, readlinkSync(file)));
-  } catch (error) {
-    if (codeOf(error) === "ELOOP") throw error;
-    return file;
-  }
 }
 
 /** The repository around `cwd`, else `fallback` if `cwd` is inside it, else `cwd`. Both must be real paths. */

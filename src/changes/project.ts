@@ -1,10 +1,15 @@
-import { createHash } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
+import { rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { readTextFile } from "../settings/text-file.ts";
+import { readStored, writeStored } from "../store/files.ts";
 import { withLock } from "../store/lock.ts";
-import { addNote, type RunRecord } from "../store/record.ts";
+import { isInside, realTarget } from "../store/paths.ts";
+import { addNote, type Changes, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { listed } from "../text/plain.ts";
 import { Commands } from "./commands.ts";
+import type { Edit } from "./entry.ts";
 import { type Ignores, readIgnores } from "./ignores.ts";
 import { JournaledWriter, type Transaction } from "./journaled-write.ts";
 import { type RawPath, toText } from "./paths.ts";
@@ -12,7 +17,7 @@ import { Permissions } from "./permissions.ts";
 import { Repository } from "./repository.ts";
 import { type Snapshot, Snapshots } from "./snapshot.ts";
 
-function folderOf(store: Store, root: string): string {
+export function folderOf(store: Store, root: string): string {
   const hash = createHash("sha256").update(root).digest("hex").slice(0, 12);
   return join(
     store.folder,
@@ -35,7 +40,8 @@ export class Project {
   readonly writer: JournaledWriter;
   readonly #store: Store;
   readonly #snapshots: Snapshots;
-  #ignores?: Ignores;
+  #ignores?: Promise<Ignores>;
+  #hasTracked = false;
 
   constructor(store: Store, root: string) {
     this.#store = store;
@@ -72,15 +78,74 @@ export class Project {
     update(rolledBack.run, (record) => addNote(record, note));
   }
 
+  /** The lock that landings and undos take turns on. One may hold it during its `verify`; checkpoints do not wait for it. */
+  landing<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    return withLock(join(this.folder, "landing.lock"), work, signal);
+  }
+
+  /** Changes with every landing and undo. */
+  lastLanding(): string | undefined {
+    return readStored<{ mark: string }>(join(this.folder, "landed.json"))?.mark;
+  }
+
+  /** Writes `edits` whole or not at all, and with them makes `changes` the run's. Needs both locks. */
+  async write(record: RunRecord, changes: Changes, edits: Edit[]): Promise<void> {
+    writeStored(join(this.folder, "landed.json"), { mark: randomUUID() });
+    await this.writer.write({ run: record.id, changes, edits }, () =>
+      this.#store.write(Object.assign(record, { changes })),
+    );
+    this.commands.noteKnown(edits);
+  }
+
+  ignores(): Promise<Ignores> {
+    this.#ignores ??= readIgnores(this.root, this.#store.agentDir);
+    return this.#ignores;
+  }
+
+  /**
+   * The checkout as a workspace gets it: without the ignored files that earlier runs brought into snapshots. Of
+   * `include`, the ignored ones are kept, and named. Needs the lock.
+   */
+  async baseline(include: readonly RawPath[]): Promise<Snapshot & { ignored: RawPath[] }> {
+    const snapshot = await this.snapshot(include);
+    const ignores = await this.ignores();
+    const [tracked, wanted] = [new Set(ignores.tracked), new Set(include)];
+    const ignored = (await this.#snapshots.ignoredPaths(ignores)).filter((path) => !tracked.has(path));
+    const files = ignored.filter((path) => !wanted.has(path)).map((path) => [path, undefined] as const);
+    const [commit] = files.length ? await this.repo.commit([{ message: "baseline", tree: snapshot.tree, files }]) : [];
+    return {
+      ...snapshot,
+      tree: commit ? await this.repo.treeOf(commit) : snapshot.tree,
+      ignored: ignored.filter((path) => wanted.has(path)),
+    };
+  }
+
+  /** What the last snapshot left out as ignored, and the files that .worktreeinclude lists. */
+  async ignoredFiles(): Promise<{ ignored: string[]; included: string[] }> {
+    const names = (paths: RawPath[]): string[] => paths.map((path) => toText(path).replace(/\/$/, ""));
+    const patterns = readTextFile(join(this.root, ".worktreeinclude"))?.replace(/^[ \t]+|[ \t]+$/gm, "");
+    const ignores = await this.ignores();
+    const included = async (): Promise<RawPath[]> => {
+      // Git reads patterns from a file, and only in UTF-8. Pi's own folder is never copied.
+      const file = join(this.folder, `worktreeinclude-${randomUUID()}`);
+      writeFileSync(file, `${patterns}\n`);
+      const matches = await this.#snapshots.matching(file).finally(() => rmSync(file, { force: true }));
+      const own = realTarget(this.#store.agentDir);
+      return matches.filter((path) => !isInside(own, join(this.root, toText(path))) || isInside(own, this.root));
+    };
+    const [ignored, matches] = await Promise.all([this.#snapshots.ignored(ignores), patterns ? included() : []]);
+    return { ignored: names(ignored), included: names(matches) };
+  }
+
   /** The checkout as it is now, with `include` even if ignored. Needs the lock. */
   async snapshot(include: readonly RawPath[] = []): Promise<Snapshot> {
-    const tracked = this.#ignores ? [] : undefined;
-    this.#ignores ??= await readIgnores(this.root, this.#store.agentDir);
-    const forced = [...include, ...(tracked ?? this.#ignores.tracked)];
-    if (!forced.length || !this.commands.anyOpen()) return this.#snapshots.take(this.#ignores, forced);
+    const ignores = await this.ignores();
+    const forced = [...include, ...(this.#hasTracked ? [] : ignores.tracked)];
+    this.#hasTracked = true;
+    if (!forced.length || !this.commands.anyOpen()) return this.#snapshots.take(ignores, forced);
     // A running command must not be taken for the maker of the ignored files that come into view here.
-    const plain = await this.#snapshots.take(this.#ignores, []);
-    const full = await this.#snapshots.take(this.#ignores, forced);
+    const plain = await this.#snapshots.take(ignores, []);
+    const full = await this.#snapshots.take(ignores, forced);
     const named = new Set(forced);
     const edits = await this.repo.edits(plain.tree, full.tree);
     this.commands.noteUncovered(edits.filter(({ path, before }) => !before && named.has(path)));

@@ -6,7 +6,7 @@ import { type GitCall, ownGit } from "./git.ts";
 import { type RawPath, splitNul } from "./paths.ts";
 
 /** Outranks every .gitattributes: files are stored and merged as the bytes that they are. */
-const RAW_BYTES = "* -text -filter -ident -working-tree-encoding !eol !diff !merge !conflict-marker-size\n";
+export const RAW_BYTES = "* -text -filter -ident -working-tree-encoding !eol !diff !merge !conflict-marker-size\n";
 const SCRATCH = "refs/scratch";
 
 /** A commit to make: `tree` (or nothing) with `files` laid over it. A number as a parent is an earlier draft. */
@@ -15,6 +15,8 @@ export interface Draft {
   tree?: string;
   files?: Iterable<readonly [RawPath, Entry | undefined]>;
   parents?: readonly (string | number | undefined)[];
+  /** A branch to point at it. Only the holder of the project's lock moves one. */
+  branch?: string;
 }
 
 function quote(path: RawPath): string {
@@ -39,6 +41,7 @@ function importCommand({ message, tree, files = [], parents = [] }: Draft, index
     ...all.flatMap(([path, entry]) => (entry ? `M ${entry.mode} ${entry.blob} ${quote(path)}` : [])),
     "",
     `get-mark :${index + 1}`,
+    `ls :${index + 1} ""`,
     "",
   ].join("\n");
 }
@@ -46,6 +49,7 @@ function importCommand({ message, tree, files = [], parents = [] }: Draft, index
 /** Belay's own bare repository for one project. It holds every byte itself, and borrows none from the user's. */
 export class Repository {
   readonly folder: string;
+  readonly #trees = new Map<string, string>();
 
   constructor(folder: string) {
     this.folder = folder;
@@ -73,24 +77,40 @@ export class Repository {
 
   /** Stores the blobs and commits in one git process. The last commit becomes the run's ref, which keeps them all. */
   async commit(drafts: readonly Draft[], keep: { run?: string; blobs?: readonly Buffer[] } = {}): Promise<string[]> {
-    const ref = keep.run && `refs/runs/${keep.run}`;
-    // Only the run's owner writes its ref, so a lock on it was left by a crash.
-    if (ref) rmSync(join(this.folder, `${ref}.lock`), { force: true });
+    const refs = drafts.flatMap(({ branch }, index) =>
+      branch ? { name: `refs/heads/${branch}`, mark: index + 1 } : [],
+    );
+    if (keep.run) refs.push({ name: `refs/runs/${keep.run}`, mark: drafts.length });
+    // Each of these refs has one writer at a time, so a lock on it was left by a crash.
+    for (const { name } of refs) rmSync(join(this.folder, `${name}.lock`), { force: true });
     const input = Buffer.concat([
       ...(keep.blobs ?? []).flatMap((blob) => [Buffer.from(`blob\ndata ${blob.length}\n`), blob]),
       Buffer.from(drafts.map(importCommand).join("")),
-      Buffer.from(`reset ${SCRATCH}\n${ref ? `reset ${ref}\nfrom :${drafts.length}\n` : ""}\ndone\n`),
+      Buffer.from(
+        `reset ${SCRATCH}\n${refs.map(({ name, mark }) => `reset ${name}\nfrom :${mark}\n`).join("")}\ndone\n`,
+      ),
     ]);
     const output = await this.git(["fast-import", "--quiet", "--force", "--done"], { input });
-    return output.toString().trim().split("\n");
+    return [...output.toString().matchAll(/^(\w{40})\n(?:040000 tree (\w{40}))?/gm)].map(([, commit = "", tree]) => {
+      if (tree) this.#trees.set(commit, tree);
+      return commit;
+    });
   }
 
   async treeOf(commit: string): Promise<string> {
-    return (await this.git(["rev-parse", "--verify", `${commit}^{tree}`])).toString().trim();
+    const tree =
+      this.#trees.get(commit) ?? (await this.git(["rev-parse", "--verify", `${commit}^{tree}`])).toString().trim();
+    this.#trees.set(commit, tree);
+    return tree;
+  }
+
+  async files(tree: string): Promise<Map<RawPath, Entry>> {
+    const lines = splitNul(await this.git(["ls-tree", "-r", "-z", tree]));
+    return new Map(lines.map((line) => [line.slice(53), { mode: line.slice(0, 6), blob: line.slice(12, 52) }]));
   }
 
   async edits(from: string, to: string): Promise<Edit[]> {
-    if (from === to) return [];
+    if ((this.#trees.get(from) ?? from) === (this.#trees.get(to) ?? to)) return [];
     const fields = splitNul(await this.git(["diff-tree", "-r", "-z", "--no-renames", from, to]));
     const entry = (mode = "", blob = ""): Entry | undefined => (Number(mode) ? { mode, blob } : undefined);
     const edits: Edit[] = [];

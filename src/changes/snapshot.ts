@@ -1,8 +1,8 @@
 import { accessSync, constants, rmSync, type Stats } from "node:fs";
-import { counted } from "../text/plain.ts";
+import { counted, listed } from "../text/plain.ts";
 import { entryOf, modeOf, REGULAR, statOf } from "./entry.ts";
 import type { Ignores } from "./ignores.ts";
-import { joinNul, onDisk, parentsOf, type RawPath, splitNul } from "./paths.ts";
+import { joinNul, onDisk, parentsOf, type RawPath, splitNul, toText } from "./paths.ts";
 import type { Permissions } from "./permissions.ts";
 import type { Repository } from "./repository.ts";
 
@@ -19,6 +19,9 @@ export interface Snapshot {
   /** Files that are too large or cannot be read. */
   skipped: RawPath[];
 }
+
+export const skippedNote = (skipped: readonly RawPath[]): string =>
+  `Left out of checkpoints and workspaces, being unreadable or over 100 MB: ${listed(skipped.map(toText), 5)}.`;
 
 function isReadable(file: Buffer): boolean {
   try {
@@ -47,6 +50,35 @@ export class Snapshots {
   #git(args: readonly string[], input?: readonly string[]): Promise<Buffer> {
     const env = { GIT_WORK_TREE: this.#root, GIT_INDEX_FILE: this.#index };
     return this.#repo.git(args, { cwd: this.#root, env, input: input && joinNul(input) });
+  }
+
+  async #list(...options: string[]): Promise<RawPath[]> {
+    return splitNul(await this.#git(["ls-files", "-z", ...options]));
+  }
+
+  /** The files of the last snapshot. */
+  paths(): Promise<RawPath[]> {
+    return this.#list();
+  }
+
+  /** Those of them that a rule ignores. */
+  ignoredPaths({ options }: Ignores): Promise<RawPath[]> {
+    return this.#list("--cached", "--ignored", "--exclude-standard", ...options);
+  }
+
+  /** What the last snapshot left out as ignored. A folder stands for all that is in it, and ends in a slash. */
+  ignored({ options }: Ignores): Promise<RawPath[]> {
+    return this.#list("--others", "--ignored", "--directory", "--exclude-standard", ...options);
+  }
+
+  /** The files that match the patterns in `file`, whether the last snapshot holds them or not. */
+  matching(file: string): Promise<RawPath[]> {
+    return this.#list("--cached", "--others", "--ignored", `--exclude-from=${file}`);
+  }
+
+  /** Makes the folder's files those of `tree`. Files that the last snapshot does not hold stay. */
+  async checkOut(tree: string): Promise<void> {
+    await this.#git(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", tree]);
   }
 
   /** `include` names files to take even if they are ignored. One caller at a time. */

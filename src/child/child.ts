@@ -12,10 +12,14 @@ export interface ToolCall {
   summary: string;
   /** True when only a snapshot can tell what the call changed. */
   opaque: boolean;
+  /** The files that another extension's file tool is about to write. */
+  targets?: string[];
 }
 
 /** What a child tells its supervisor, and asks of it. */
 export interface ChildListener {
+  /** Resolves when the child's folder is there. */
+  folderReady(): Promise<void>;
   modelBusy(): void;
   modelIdle(): void;
   /** The last message given to the child is in its transcript. */
@@ -46,10 +50,46 @@ export interface Child {
   close(): Promise<void>;
 }
 
+/** Where an isolated child is kept. */
+export interface Isolation {
+  checkout: string;
+  root: string;
+  temp: string;
+  /** The git objects that the workspace's repository borrows. */
+  objects: string;
+  /** Where the links of its dependency folders lead. */
+  linked(): readonly string[];
+  /** Set when it has a shell. */
+  sandbox?: { network: boolean; env: readonly string[] };
+}
+
+export interface Command {
+  run: string;
+  command: string;
+  cwd: string;
+  timeoutMs: number;
+  signal: AbortSignal;
+  /** Whether it is the parent's command, and so passes the parent's permission hooks. */
+  asParent: boolean;
+  isolation?: Isolation;
+}
+
+export interface CommandResult {
+  ok: boolean;
+  blocked?: boolean;
+  /** Completes the sentence "The command …". */
+  ending: string;
+  /** The end of its output. */
+  output: string;
+}
+
 export interface ChildSpec {
   id: string;
   name: string;
   plan: Plan;
+  /** The plan's folder, or its place in the workspace. */
+  cwd: string;
+  isolation?: Isolation;
   transcriptFile: string;
   /** Asked only if the transcript has calls without results. */
   journal(): JournaledCall[];
@@ -72,6 +112,11 @@ export interface Parent {
   conversationIn(transcriptFile: string): string;
   seedTranscript(transcriptFile: string, cwd: string, conversation: string): void;
   open(spec: ChildSpec): Promise<Child>;
+  run(command: Command): Promise<CommandResult>;
+  /** Asks the user. False where there is none. */
+  confirm(title: string, message: string): Promise<boolean>;
+  /** Refuses where the OS cannot confine a shell. */
+  checkSandbox(): void;
 }
 
 /** Set in a child's commands, so that a Belay started there refuses to launch. */

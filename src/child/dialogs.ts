@@ -29,6 +29,12 @@ export class Dialogs {
     );
   }
 
+  /** A question of Belay's own. */
+  confirm(title: string, message: string): Promise<boolean> {
+    const asker: Asker = { name: "Belay", signal: () => new AbortController().signal, wait: (answer) => answer };
+    return this.#ask(asker, false, (ui) => ui.confirm(title, message));
+  }
+
   /** `silent` supplies the rest: a child's copy of an extension must not redraw the parent's footer or editor. */
   uiFor(asker: Asker, silent: ExtensionUIContext): ExtensionUIContext {
     const titled = (title: string): string => `[${asker.name}] ${title}`;

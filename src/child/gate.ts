@@ -4,11 +4,12 @@ import type {
   ToolCallEventResult,
   ToolExecutionEndEvent,
 } from "@earendil-works/pi-coding-agent";
-import { observes } from "../rights/capability.ts";
+import { capabilityOf, observes } from "../rights/capability.ts";
 import { clip, messageOf } from "../text/plain.ts";
 import type { ChildListener, ToolCall } from "./child.ts";
 import { handMade } from "./extensions.ts";
 import type { Host } from "./host.ts";
+import type { PathGuard } from "./path-guard.ts";
 import { summarize } from "./tools.ts";
 
 export function textOf(content: readonly { type: string; text?: string }[] | undefined): string {
@@ -18,6 +19,8 @@ export function textOf(content: readonly { type: string; text?: string }[] | und
 export interface GateOwner {
   listener(): ChildListener;
   isHalting(): boolean;
+  /** Set for an isolated child. */
+  guard?: PathGuard;
 }
 
 /** Every tool call passes here, a nested one too: first before the permission hooks, and again after them. */
@@ -43,7 +46,11 @@ export class Gate {
   }
 
   around(host: Host, extensions: readonly Extension[]): Extension[] {
-    const first = new Map([["tool_call", [async (event: unknown) => this.#check(event as ToolCallEvent)]]]);
+    const enter = async (event: unknown): Promise<ToolCallEventResult | undefined> => {
+      await this.#owner.listener().folderReady();
+      return this.#check(event as ToolCallEvent);
+    };
+    const first = new Map([["tool_call", [enter]]]);
     const last: Extension["handlers"] = new Map();
     last.set("tool_call", [(event) => this.#admit(event as ToolCallEvent)]);
     last.set("tool_execution_end", [(event) => this.#ended(event as ToolExecutionEndEvent)]);
@@ -60,7 +67,7 @@ export class Gate {
     if (refusal) return refusal;
     const { toolCallId: id, toolName, input } = event;
     const writesFile = this.#fileWriters.includes(toolName);
-    const call = {
+    const call: ToolCall & { cuttable: boolean } = {
       id,
       summary: summarize(toolName, input),
       opaque: !writesFile && !observes(toolName),
@@ -68,6 +75,12 @@ export class Gate {
     };
     this.#running.set(id, call);
     try {
+      const capability = capabilityOf(toolName);
+      if (capability === "read" || capability === "write") {
+        // Here, after every other hook, since a hook may change the arguments.
+        const targets = this.#owner.guard?.vet(input as Record<string, unknown>, capability === "write", !writesFile);
+        if (capability === "write") call.targets = targets;
+      }
       await this.#owner.listener().callStarting(call);
       call.cuttable = !writesFile;
       return undefined;
@@ -81,6 +94,8 @@ export class Gate {
     const call = this.#running.get(toolCallId);
     if (!call) return;
     call.cuttable = false;
+    const output: unknown = result?.details?.fullOutputPath;
+    if (typeof output === "string") this.#owner.guard?.allowReading(output);
     try {
       await this.#owner.listener().callEnded(call, !isError, clip(textOf(result?.content), 500));
     } finally {

@@ -2,9 +2,11 @@ import { existsSync } from "node:fs";
 import type { Thinking } from "../contract/run.ts";
 import type { ParentTools } from "../rights/grant.ts";
 import type { ModelCatalog } from "../rights/model.ts";
-import type { Child, ChildSpec, Parent } from "./child.ts";
+import type { Child, ChildSpec, Command, CommandResult, Parent } from "./child.ts";
+import { runCommand } from "./command.ts";
 import { Dialogs } from "./dialogs.ts";
 import type { Host } from "./host.ts";
+import { checkSandbox } from "./sandbox.ts";
 import { PiChild } from "./session.ts";
 import { conversationOf, seedTranscript } from "./transcript.ts";
 
@@ -59,6 +61,18 @@ export class PiParent implements Parent {
 
   seedTranscript(transcriptFile: string, cwd: string, conversation: string): void {
     seedTranscript(this.#host.sdk, transcriptFile, cwd, conversation);
+  }
+
+  run(command: Command): Promise<CommandResult> {
+    return runCommand(this.#host, command);
+  }
+
+  confirm(title: string, message: string): Promise<boolean> {
+    return this.#dialogs.confirm(title, message);
+  }
+
+  checkSandbox(): void {
+    checkSandbox();
   }
 
   open(spec: ChildSpec): Promise<Child> {

@@ -1,5 +1,7 @@
+import { join, relative } from "node:path";
 import type { LoadExtensionsResult, ResourceLoader } from "@earendil-works/pi-coding-agent";
-import type { Plan } from "../store/record.ts";
+import { isInside, realTarget } from "../store/paths.ts";
+import type { ChildSpec, Isolation } from "./child.ts";
 import type { Host } from "./host.ts";
 
 const ROLE =
@@ -7,22 +9,45 @@ const ROLE =
   "You cannot delegate. Your final message is your whole report: say what you did, what you saw and what is left, " +
   "and claim nothing that you did not observe.";
 
+function workspaceRole({ root, sandbox }: Isolation): string {
+  const shell = sandbox
+    ? ` Your shell can write only there and to its temp folder, ${sandbox.network ? "has" : "has no"} network, and ends its background jobs with each command.`
+    : "";
+  return (
+    `You work in your own copy of the project, ${root}. Use paths in it only, even if the task names the project ` +
+    `by another path.${shell} When you finish, your changes are merged into the user's files; do not commit.`
+  );
+}
+
 /** What the parent has already loaded, so that a child starts without searching the disk again. */
-export function childResources({ sdk, session }: Host, plan: Plan, extensions: LoadExtensionsResult): ResourceLoader {
+export function childResources(
+  { sdk, session }: Host,
+  { plan, isolation }: ChildSpec,
+  extensions: LoadExtensionsResult,
+): ResourceLoader {
   const parent = session.resourceLoader;
-  const agentsFiles =
+  const { agentsFiles } =
     plan.cwd === session.sessionManager.getCwd()
       ? parent.getAgentsFiles()
       : { agentsFiles: sdk.loadProjectContextFiles({ cwd: plan.cwd, agentDir: sdk.getAgentDir() }) };
+  // An isolated child's prompt names only its workspace.
+  const moved = (path: string): string => {
+    const real = isolation && realTarget(path);
+    return real && isInside(isolation.checkout, real) ? join(isolation.root, relative(isolation.checkout, real)) : path;
+  };
+  const skills = parent
+    .getSkills()
+    .skills.map((skill) => ({ ...skill, filePath: moved(skill.filePath), baseDir: moved(skill.baseDir) }));
   return {
     getExtensions: () => extensions,
-    getSkills: () => parent.getSkills(),
+    getSkills: () => ({ skills, diagnostics: [] }),
     getPrompts: () => ({ prompts: [], diagnostics: [] }),
     getThemes: () => ({ themes: [], diagnostics: [] }),
-    getAgentsFiles: () => agentsFiles,
+    getAgentsFiles: () => ({ agentsFiles: agentsFiles.map((file) => ({ ...file, path: moved(file.path) })) }),
     getSystemPrompt: () => parent.getSystemPrompt(),
     getSystemPromptSource: () => undefined,
-    getAppendSystemPrompt: () => [...parent.getAppendSystemPrompt(), ROLE, plan.prompt].filter(Boolean),
+    getAppendSystemPrompt: () =>
+      [...parent.getAppendSystemPrompt(), ROLE, isolation ? workspaceRole(isolation) : "", plan.prompt].filter(Boolean),
     getAppendSystemPromptSources: () => [],
     extendResources: () => {},
     reload: async () => {},

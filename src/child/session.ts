@@ -7,6 +7,7 @@ import type { Dialogs } from "./dialogs.ts";
 import { childExtensions, keepParentsProviders } from "./extensions.ts";
 import { Gate, textOf } from "./gate.ts";
 import type { Host } from "./host.ts";
+import { guardOf, sandboxOf } from "./isolation.ts";
 import { childResources } from "./resources.ts";
 import { Shell } from "./shell.ts";
 import { ownTools } from "./tools.ts";
@@ -35,7 +36,12 @@ export class PiChild implements Child {
     this.#host = host;
     this.#spec = spec;
     this.#dialogs = dialogs;
-    this.#shell = new Shell(host.sdk, spec.id, host.session.settingsManager.getShellPath());
+    this.#shell = new Shell(
+      host.sdk,
+      spec.id,
+      host.session.settingsManager.getShellPath(),
+      spec.isolation && sandboxOf(host, spec.isolation),
+    );
   }
 
   static async open(host: Host, spec: ChildSpec, dialogs: Dialogs): Promise<Child> {
@@ -48,7 +54,7 @@ export class PiChild implements Child {
   async #createSession(): Promise<void> {
     const host = this.#host;
     const { sdk, session: parent } = host;
-    const { plan, transcriptFile, journal } = this.#spec;
+    const { plan, cwd, isolation, transcriptFile, journal } = this.#spec;
     const slash = plan.model.indexOf("/");
     const isParents = plan.model === `${parent.model?.provider}/${parent.model?.id}`;
     const model = isParents
@@ -58,29 +64,33 @@ export class PiChild implements Child {
 
     const extensions = await childExtensions(host, plan.tools, isWriter(plan.tools));
     const listener = (): ChildListener => this.#listener;
-    const own = ownTools(host, plan.cwd, plan.tools, this.#shell, listener);
+    const own = ownTools(host, cwd, plan.tools, this.#shell, listener);
     // Tools that no copy registers, such as MCP tools, are the parent's own, called with the child's context.
     const lent = plan.tools
       .filter((name) => !extensions.extensions.some(({ tools }) => tools.has(name)))
       .flatMap((name) => parent.extensionRunner.getToolDefinition(name) ?? this.#embeddersTool(name) ?? []);
     const fileWriters = own.map(({ name }) => name).filter((name) => capabilityOf(name) === "write");
-    this.#gate = new Gate(plan.tools, fileWriters, { listener, isHalting: () => this.#halting.signal.aborted });
+    this.#gate = new Gate(plan.tools, fileWriters, {
+      listener,
+      isHalting: () => this.#halting.signal.aborted,
+      guard: isolation && guardOf(host, isolation, cwd),
+    });
     extensions.extensions = this.#gate.around(host, extensions.extensions);
 
     // Warming the cache would be a model request after a pause.
     const settings = { ...parent.settingsManager.getSettings(), cacheWarming: "off", steeringMode: "all" } as const;
     const { session } = await sdk.createAgentSession({
-      cwd: plan.cwd,
+      cwd,
       model,
       thinkingLevel: plan.thinking,
       modelRuntime: parent.modelRuntime,
       tools: [...plan.tools],
       customTools: [...own, ...lent],
-      resourceLoader: childResources(host, plan, extensions),
+      resourceLoader: childResources(host, this.#spec, extensions),
       settingsManager: sdk.SettingsManager.inMemory(settings, {
         projectTrusted: parent.settingsManager.isProjectTrusted(),
       }),
-      sessionManager: openTranscript(sdk, transcriptFile, plan.cwd, journal),
+      sessionManager: openTranscript(sdk, transcriptFile, cwd, journal),
     });
     keepParentsProviders(extensions);
     this.#session = session;
@@ -168,6 +178,8 @@ export class PiChild implements Child {
   /** Only now, so that an extension that asks a question as it starts has a supervisor to wait through. */
   async #bind(): Promise<void> {
     if (this.#bound) return;
+    // An extension may read its rules from the child's folder as it starts.
+    if (this.#session.extensionRunner.hasHandlers("session_start")) await this.#listener.folderReady();
     this.#bound = true;
     const parent = this.#host.session.extensionRunner;
     const asker = {

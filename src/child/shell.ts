@@ -4,6 +4,7 @@ import { constants } from "node:os";
 import type { BashOperations } from "@earendil-works/pi-coding-agent";
 import { DEPTH_MARKER } from "./child.ts";
 import type { Sdk } from "./host.ts";
+import { confine, type Sandbox } from "./sandbox.ts";
 import { RUN_MARKER, signalGroup, Watchdog } from "./watchdog.ts";
 
 /** How long a command that is being ended has to remove its lock files. */
@@ -36,12 +37,18 @@ export class Shell implements BashOperations {
   readonly #sdk: Sdk;
   readonly #run: string;
   readonly #shellPath: string | undefined;
+  readonly #sandbox: Sandbox | undefined;
   #watchdog?: Watchdog;
 
-  constructor(sdk: Sdk, run: string, shellPath: string | undefined) {
+  constructor(sdk: Sdk, run: string, shellPath: string | undefined, sandbox?: Sandbox) {
+    this.#sandbox = sandbox;
     this.#sdk = sdk;
     this.#run = run;
     this.#shellPath = shellPath;
+  }
+
+  get isConfined(): boolean {
+    return this.#sandbox !== undefined;
   }
 
   marked(env: NodeJS.ProcessEnv = process.env): NodeJS.ProcessEnv {
@@ -67,12 +74,10 @@ export class Shell implements BashOperations {
     const config = this.#sdk.getShellConfig(this.#shellPath);
     this.#watchdog ??= new Watchdog(this.#run);
     const watchdog = this.#watchdog;
-    const shell = spawn(config.shell, [...config.args, command], {
-      cwd,
-      env,
-      detached: true,
-      stdio: ["ignore", "pipe", "pipe"],
-    });
+    const argv = [config.shell, ...config.args, command];
+    const start = this.#sandbox ? confine(this.#sandbox, argv, cwd, env) : { argv, env };
+    const [program = "", ...args] = start.argv;
+    const shell = spawn(program, args, { cwd, env: start.env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
     const { pid } = shell;
     if (pid) watchdog.watch(pid);
     shell.stdout?.on("data", onData);

@@ -32,7 +32,7 @@ function askTool(listener: () => ChildListener): AnyTool {
 
 /**
  * Pi's writing and shell tools on Belay's operations. A tool that an extension has replaced in the parent stays
- * replaced, since the replacement may be a sandbox.
+ * replaced, since the replacement may be a sandbox; only a confined shell is always Belay's.
  */
 export function ownTools(
   { sdk, session }: Host,
@@ -62,7 +62,8 @@ export function ownTools(
     powershell: () =>
       sdk.createPowerShellToolDefinition(cwd, { spawnHook: (spawn) => ({ ...spawn, env: shell.marked(spawn.env) }) }),
   };
-  const isReplaced = (name: string): boolean => session.extensionRunner.getToolDefinition(name) !== undefined;
+  const isReplaced = (name: string): boolean =>
+    session.extensionRunner.getToolDefinition(name) !== undefined && !(name === "bash" && shell.isConfined);
   return names.flatMap((name) => (Object.hasOwn(makers, name) && !isReplaced(name) && makers[name]?.()) || []);
 }
 

@@ -1,8 +1,9 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { diff } from "../changes/apply.ts";
+import { type Attempt, diff } from "../changes/apply.ts";
 import type { CliRequest } from "../contract/cli.ts";
-import type { Done } from "../runs/actions.ts";
+import type { Report } from "../contract/run.ts";
+import { applyRun, type Done, needsVerify, stopLands, stopRun } from "../runs/actions.ts";
 import { checkDepth } from "../runs/launch.ts";
 import { findRun, recentCalls, reportOf, runsOfProject } from "../runs/lookup.ts";
 import { recoverCrashed } from "../runs/recovery.ts";
@@ -44,8 +45,7 @@ export class Commands {
   /** The answer goes to standard output and the rest to standard error, so that a pipe gets the answer alone. */
   async launch(request: CliRequest): Promise<number> {
     checkDepth();
-    const [report] = await launchInPi(this.#packageRoot, request);
-    if (!report) return EXIT.failed;
+    const { report } = await launchInPi(this.#packageRoot, request);
     if (this.#json) {
       printJson(report.run);
     } else {
@@ -82,8 +82,25 @@ export class Commands {
     return EXIT.done;
   }
 
-  report({ ok, message, record }: Done): number {
-    const report = reportOf(this.store, record);
+  /** Goes through Pi only when there is a `verify` to run. */
+  async land(
+    action: "apply" | "stop",
+    record: RunRecord,
+    { markers, approve, verify }: { markers?: boolean; approve?: boolean; verify?: boolean },
+  ): Promise<number> {
+    const lands = action === "apply" || stopLands(record);
+    if (!lands || verify === false || !needsVerify(record)) {
+      return this.report(await (action === "apply" ? applyRun : stopRun)(this.store, record.id, { markers }));
+    }
+    const { report, attempt } = await launchInPi(this.#packageRoot, { land: record.id, action, markers, approve });
+    return this.#print(report, attempt ?? { ok: false, message: "Pi did not say how it went." });
+  }
+
+  report({ record, ...attempt }: Done): number {
+    return this.#print(reportOf(this.store, record), attempt);
+  }
+
+  #print(report: Report, { ok, message }: Attempt): number {
     if (this.#json) printJson(report.run);
     if (this.#json || !ok) warn(message);
     else print(`${inert(message)}\n${summary(report)}`);

@@ -4,7 +4,7 @@ import { Command, CommanderError } from "commander";
 import { Refusal } from "../contract/refusal.ts";
 import { MODES, THINKING_LEVELS } from "../contract/run.ts";
 import { message, readTask } from "../contract/task.ts";
-import { applyRun, undoRun } from "../runs/actions.ts";
+import { discardRun, undoRun } from "../runs/actions.ts";
 import { messageOf } from "../text/plain.ts";
 import { Commands } from "./commands.ts";
 import { readDuration } from "./duration.ts";
@@ -14,6 +14,7 @@ type Options = Record<string, string | undefined>;
 type Handler = (commands: Commands, args: string[], options: Options) => number | Promise<number>;
 
 const ID = ["<id>", 'a run\'s id, a prefix of it, its name, or "last"'] as const;
+const APPROVE = ["--approve", "approve the code from the project's files that this needs, as it is now"] as const;
 const TIMEOUT = [
   "--timeout <time>",
   "pause after this long: 90s, 10m, 2h; a bare number is milliseconds, and 0 sets none",
@@ -42,8 +43,11 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
         finish(await handle(await Commands.start(packageRoot, Boolean(json)), this.args, options));
       });
 
-  add("run", "give a task to a child, and wait for it", (commands, [task], { timeout, ...options }) =>
-    commands.launch({ tasks: [readTask({ ...options, task, timeoutMs: readDuration(timeout, "--timeout") })] }),
+  add("run", "give a task to a child, and wait for it", (commands, [task], { timeout, approve, ...options }) =>
+    commands.launch({
+      approve: Boolean(approve),
+      tasks: [readTask({ ...options, task, timeoutMs: readDuration(timeout, "--timeout") })],
+    }),
   )
     .argument("<task>", 'what the child should do; put "--" before a task that starts with "-"')
     .option("--agent <name>", "the agent's profile (default: general)")
@@ -52,10 +56,14 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
     .option("--model <model>", "provider/id, an id, or a word such as sonnet (default: Pi's)")
     .option("--thinking <level>", THINKING_LEVELS.join(", "))
     .option(...TIMEOUT)
-    .option("--max-turns <turns>", "ask the child to wrap up after this many turns");
+    .option("--max-turns <turns>", "ask the child to wrap up after this many turns")
+    .option("--verify <command>", "a shell command that must exit 0 on the result")
+    .option("--no-apply", "hold an isolated writer's changes for review")
+    .option(...APPROVE);
 
-  add("resume", "go on with a paused, failed or completed run", (commands, [id = "", text], { timeout }) =>
+  add("resume", "go on with a paused, failed or completed run", (commands, [id = "", text], { timeout, approve }) =>
     commands.launch({
+      approve: Boolean(approve),
       resume: commands.find(id).id,
       message: text?.trim() ? message(text, "message") : undefined,
       timeoutMs: readDuration(timeout, "--timeout"),
@@ -63,7 +71,8 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
   )
     .argument(...ID)
     .argument("[message]", "what to tell the child")
-    .option(...TIMEOUT);
+    .option(...TIMEOUT)
+    .option(...APPROVE);
 
   add("ls", "list this project's runs", (commands) => commands.list()).alias("list");
   add("show", "show a run and its answer", (commands, [id = ""]) => commands.show(commands.find(id)))
@@ -77,9 +86,21 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
   )
     .argument(...ID)
     .option("--all", "also files that someone else may have changed at the same time");
-  add("apply", "put a run's changes into the tree", async (commands, [id = ""]) =>
-    commands.report(await applyRun(commands.store, commands.find(id).id)),
+  add("apply", "put a run's changes into the tree", (commands, [id = ""], options) =>
+    commands.land("apply", commands.find(id), options),
+  )
+    .argument(...ID)
+    .option("--markers", "write a conflict into the files, for you to settle")
+    .option("--no-verify", "skip the run's verify command")
+    .option(...APPROVE);
+  add("discard", "drop a run's unapplied changes and its workspace", async (commands, [id = ""]) =>
+    commands.report(await discardRun(commands.store, commands.find(id).id)),
   ).argument(...ID);
+  add("stop", "retire an idle run; one in conflict has its merge tried again", (commands, [id = ""], options) =>
+    commands.land("stop", commands.find(id), options),
+  )
+    .argument(...ID)
+    .option(...APPROVE);
 
   belay
     .command("demo")

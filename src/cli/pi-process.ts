@@ -12,9 +12,16 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
-import { CLI_COMMAND, CLI_FOLDER, type CliReply, type CliRequest, REPLY_FILE, REQUEST_FILE } from "../contract/cli.ts";
+import {
+  CLI_COMMAND,
+  CLI_FOLDER,
+  type CliReply,
+  type CliRequest,
+  type CliResult,
+  REPLY_FILE,
+  REQUEST_FILE,
+} from "../contract/cli.ts";
 import { Refusal } from "../contract/refusal.ts";
-import type { Report } from "../contract/run.ts";
 import { ifExists } from "../store/files.ts";
 
 const PI_PACKAGE = join("node_modules", "@earendil-works", "pi-coding-agent");
@@ -56,7 +63,7 @@ export function spawnPi(packageRoot: string, args: readonly string[], options: S
 }
 
 /** Runs a request in the user's own Pi set-up, with no parent model. A signal to this process pauses the run. */
-export async function launchInPi(packageRoot: string, request: CliRequest): Promise<Report[]> {
+export async function launchInPi(packageRoot: string, request: CliRequest): Promise<CliResult> {
   const folder = mkdtempSync(join(tmpdir(), "belay-"));
   let pi: ChildProcess | undefined;
   // Always SIGINT: Ctrl-C reaches Pi directly as well, and a second SIGTERM would make it exit without pausing.
@@ -77,7 +84,7 @@ export async function launchInPi(packageRoot: string, request: CliRequest): Prom
         `Pi ended (${signal ?? `exit code ${code}`}) without a result. "belay ls" shows any run that it began.`,
       );
     const reply: CliReply = JSON.parse(text);
-    if ("reports" in reply) return reply.reports;
+    if ("report" in reply) return reply;
     throw "refusal" in reply ? new Refusal(reply.refusal.replace(/^Task 1: /, "")) : new Error(reply.error);
   } finally {
     for (const signal of SIGNALS) process.off(signal, pause);

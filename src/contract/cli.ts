@@ -7,5 +7,17 @@ export const CLI_COMMAND = "belay-cli";
 export const REQUEST_FILE = "request.json";
 export const REPLY_FILE = "reply.json";
 
-export type CliRequest = { tasks: Task[] } | { resume: string; message?: string; timeoutMs?: number };
-export type CliReply = { reports: Report[] } | { refusal: string } | { error: string };
+export type CliRequest = { approve?: boolean } & (
+  | { tasks: Task[] }
+  | { resume: string; message?: string; timeoutMs?: number }
+  /** Landing a run that has a `verify` needs Pi, for its permission hooks. */
+  | { land: string; action: "apply" | "stop"; markers?: boolean }
+);
+
+export interface CliResult {
+  report: Report;
+  /** How an `apply` or `stop` went. */
+  attempt?: { ok: boolean; message: string };
+}
+
+export type CliReply = CliResult | { refusal: string } | { error: string };

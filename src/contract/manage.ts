@@ -15,6 +15,7 @@ const FIELDS = {
   stop: ["id"],
   apply: ["id"],
   undo: ["id"],
+  discard: ["id"],
 } as const satisfies Record<string, readonly string[]>;
 
 export type Action = keyof typeof FIELDS;

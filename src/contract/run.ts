@@ -1,4 +1,4 @@
-export const MODES = ["scout", "fork", "direct"] as const;
+export const MODES = ["scout", "fork", "worktree", "sandbox", "direct"] as const;
 export type Mode = (typeof MODES)[number];
 
 export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
@@ -66,4 +66,9 @@ export function isActive({ status }: { status: Status }): boolean {
 
 export function hasUnappliedWork({ changes }: { changes: { state: ChangeState } }): boolean {
   return changes.state === "held" || changes.state === "conflict";
+}
+
+/** Whether a child of this mode works in a workspace, apart from the checkout. */
+export function isIsolated(mode: Mode): boolean {
+  return mode === "worktree" || mode === "sandbox";
 }

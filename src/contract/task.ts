@@ -30,6 +30,8 @@ export interface Task {
   cwd?: string;
   timeoutMs?: number;
   maxTurns?: number;
+  verify?: string;
+  apply?: boolean;
 }
 
 export interface Batch {
@@ -49,17 +51,21 @@ export const message: Reader<string> = (value, field) => {
 export const optionalMessage: Reader<string | undefined> = (value, field) =>
   value === 0 ? undefined : message(value, field);
 
+const optionalFlag: Reader<boolean | undefined> = (value, field) => (value === 0 ? undefined : flag(value, field));
+
 const TASK_FIELDS: Readers<Partial<Task>> = {
   task: optionalMessage,
   agent: word,
   name: word,
   mode: oneOf(MODES),
-  fork: (value, field) => (value === 0 ? undefined : flag(value, field)),
+  fork: optionalFlag,
   model: word,
   thinking: oneOf(THINKING_LEVELS),
   cwd: word,
   timeoutMs: optionalLimit,
   maxTurns: optionalLimit,
+  verify: word,
+  apply: optionalFlag,
 };
 
 /** What other subagent tools call the same fields. */

@@ -39,6 +39,15 @@ export const text: Reader<string> = (value, field) => {
 
 export const word: Reader<string | undefined> = (value, field) => (value === 0 ? undefined : text(value, field).trim());
 
+/** A list of names, or one text with commas between them. */
+export const words: Reader<string[]> = (value, field) => {
+  const given = unwrapJson(value);
+  const list = typeof given === "string" ? given.split(",") : given;
+  if (!Array.isArray(list) || !list.every((item) => typeof item === "string" || item === null))
+    throw wrong(field, "a list of names", value);
+  return list.flatMap((item: string | null) => item?.trim() || []);
+};
+
 export const flag: Reader<boolean> = (value, field) => {
   const spelled = typeof value === "object" ? "" : String(value).trim().toLowerCase();
   if (["true", "yes", "1"].includes(spelled)) return true;

@@ -5,9 +5,9 @@ import type { ManageRequest } from "../contract/manage.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { isActive, type Report, type Run } from "../contract/run.ts";
 import type { Batch } from "../contract/task.ts";
-import { applyRun, type Done, stopRun, undoRun } from "../runs/actions.ts";
+import { applyRun, type Done, discardRun, stopRun, undoRun } from "../runs/actions.ts";
 import type { Fleet } from "../runs/fleet.ts";
-import { launch } from "../runs/launch.ts";
+import { landingOptions, launch } from "../runs/launch.ts";
 import { findRun, recentCalls, reportOf, runsOfProject } from "../runs/lookup.ts";
 import { recoverCrashed } from "../runs/recovery.ts";
 import type { Supervisor } from "../runs/supervisor.ts";
@@ -74,11 +74,15 @@ export class Calls {
         return this.#brief(done, [record]);
       }
       case "pause":
-        this.#live(record, action).send({ type: "pause", reason: "user" });
+        (supervisor ?? this.#live(record, action)).send({ type: "pause", reason: "user" });
         return this.#finish([this.#fleet.supervisorOf(record.id)], record, signal);
       case "stop":
         if (!supervisor)
-          return this.#done(await stopRun(fleet.store, record.id).finally(() => fleet.idle.hibernate(record.id)));
+          return this.#done(
+            await stopRun(fleet.store, record.id, landingOptions(fleet, signal)).finally(() =>
+              fleet.idle.hibernate(record.id),
+            ),
+          );
         supervisor.send({ type: "stop" });
         return this.#finish([supervisor], record, signal);
       case "resume": {
@@ -91,7 +95,9 @@ export class Calls {
       case "ask":
         return this.#ask(record, await launch(fleet, { ask: record.id, message, timeoutMs }), signal);
       case "apply":
-        return this.#done(await applyRun(fleet.store, record.id));
+        return this.#done(await applyRun(fleet.store, record.id, landingOptions(fleet, signal)));
+      case "discard":
+        return this.#done(await discardRun(fleet.store, record.id));
       case "undo":
         return this.#done(await undoRun(fleet.store, record.id, false));
     }
@@ -108,7 +114,7 @@ export class Calls {
 
   #live(record: RunRecord, action: string): Supervisor {
     const supervisor = this.#fleet.supervisorOf(record.id);
-    if (supervisor && supervisor.phase !== "saving") return supervisor;
+    if (supervisor && supervisor.phase !== "saving" && supervisor.phase !== "checking") return supervisor;
     if (isActive(record) && !supervisor)
       throw new Refusal(`Run ${record.id} belongs to another Pi session. Do "${action}" there.`);
     const state = supervisor ? "just ending" : record.status;

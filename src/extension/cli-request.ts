@@ -20,7 +20,7 @@ export async function serveCli(folder: string, load: () => Promise<BelaySession>
     // If the binary is killed, no one is left to report to.
     watch = setInterval(() => process.ppid !== binary && session.close(), CHECK_MS);
     const request: CliRequest = JSON.parse(readFileSync(join(folder, REQUEST_FILE), "utf8"));
-    await session.runForCli(request, (reports) => reply({ reports }));
+    await session.runForCli(request, reply);
   } catch (error) {
     reply(error instanceof Refusal ? { refusal: error.message } : { error: messageOf(error) });
   } finally {

@@ -75,9 +75,9 @@ export function register(pi: ExtensionAPI, sdk: Sdk): void {
     if (!cliFolder && needsAttention(sdk.getAgentDir(), ctx.sessionManager.getSessionId()))
       await (await load(ctx)).catchUp();
   });
-  pi.on("session_shutdown", async () => {
+  pi.on("session_shutdown", async ({ reason }) => {
     const session = await loading?.catch(() => undefined);
-    await session?.close();
+    await session?.close(reason === "quit");
   });
   if (cliFolder) {
     pi.registerCommand(CLI_COMMAND, {

@@ -1,16 +1,16 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { findHost, type Sdk } from "../child/host.ts";
 import { PiParent } from "../child/parent.ts";
-import type { CliRequest } from "../contract/cli.ts";
+import type { CliRequest, CliResult } from "../contract/cli.ts";
 import type { ManageRequest } from "../contract/manage.ts";
-import type { Report } from "../contract/run.ts";
 import type { Batch } from "../contract/task.ts";
+import { applyRun, stopRun } from "../runs/actions.ts";
 import { Fleet } from "../runs/fleet.ts";
-import { launch } from "../runs/launch.ts";
+import { landingOptions, launch } from "../runs/launch.ts";
 import { reportOf } from "../runs/lookup.ts";
 import { recoverCrashed } from "../runs/recovery.ts";
 import { pauseOnSignals } from "../runs/signals.ts";
-import { crashNotice } from "../ui/terminal.ts";
+import { crashNotice, unappliedNotice } from "../ui/terminal.ts";
 import { Calls, type ToolResult } from "./calls.ts";
 import { Delivery } from "./delivery.ts";
 
@@ -21,6 +21,7 @@ export class BelaySession {
   /** Missing under the CLI, where there is no parent model to report to. */
   readonly #parent?: { delivery: Delivery; calls: Calls };
   #cliReplied?: Promise<void>;
+  #isQuitting = true;
 
   constructor(pi: ExtensionAPI, sdk: Sdk, ctx: ExtensionContext, hasParentModel: boolean) {
     const host = findHost(pi, sdk);
@@ -31,7 +32,7 @@ export class BelaySession {
       this.#parent = { delivery, calls: new Calls(this.#fleet, delivery) };
     }
     pauseOnSignals(this.#fleet, async () => {
-      await Promise.all([host.session.abort(), this.#cliReplied]);
+      await Promise.all([host.session.abort(), this.#cliReplied, this.close()]);
     });
   }
 
@@ -48,25 +49,46 @@ export class BelaySession {
     return this.#calls.manage(request, signal);
   }
 
-  async runForCli(request: CliRequest, reply: (reports: Report[]) => void): Promise<void> {
-    const supervisors = await launch(this.#fleet, request);
-    this.#cliReplied = Promise.all(supervisors.map(({ settled }) => settled)).then(() =>
-      reply(supervisors.map(({ record }) => reportOf(this.#fleet.store, record))),
-    );
+  async runForCli(request: CliRequest, reply: (result: CliResult) => void): Promise<void> {
+    const fleet = this.#fleet;
+    if ("land" in request) {
+      const options = { ...landingOptions(fleet, undefined, request.approve), markers: request.markers };
+      const { record, ...attempt } = await (request.action === "apply" ? applyRun : stopRun)(
+        fleet.store,
+        request.land,
+        options,
+      );
+      return reply({ report: reportOf(fleet.store, record), attempt });
+    }
+    const [supervisor] = await launch(fleet, request);
+    this.#cliReplied = supervisor?.settled.then(() => reply({ report: reportOf(fleet.store, supervisor.record) }));
     await this.#cliReplied;
+  }
+
+  #tell(notice: string): void {
+    // When Pi quits, its terminal UI has already gone.
+    if (this.#ctx.hasUI && !(this.#fleet.isClosed && this.#isQuitting)) this.#ctx.ui.notify(notice, "warning");
+    else console.error(notice);
   }
 
   /** Recovers the runs of processes that died, and delivers what this session is still owed. */
   async catchUp(): Promise<void> {
     const { paused, problems } = await recoverCrashed(this.#fleet.store);
-    for (const notice of [...(paused.length ? [crashNotice(paused)] : []), ...problems]) {
-      if (this.#ctx.hasUI) this.#ctx.ui.notify(notice, "warning");
-      else console.error(notice);
-    }
+    for (const notice of [...(paused.length ? [crashNotice(paused)] : []), ...problems]) this.#tell(notice);
     this.#parent?.delivery.catchUp();
   }
 
-  close(): Promise<void> {
-    return this.#fleet.close();
+  /** Pauses every run, and names the work that is not in the tree. */
+  async close(isQuitting = true): Promise<void> {
+    const fleet = this.#fleet;
+    this.#isQuitting = isQuitting;
+    await fleet.close();
+    this.#nameUnapplied();
+  }
+
+  #nameUnapplied(): void {
+    const { store } = this.#fleet;
+    const unapplied = this.#fleet.unapplied().map((record) => reportOf(store, record).run);
+    if (this.#parent && unapplied.length) this.#tell(unappliedNotice(unapplied));
   }
 }

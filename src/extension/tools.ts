@@ -30,7 +30,7 @@ export const DELEGATE = {
             name: field("string", "A short label"),
             mode: choice(
               MODES,
-              "scout: reads. fork: a scout with this conversation. direct: edits the checkout, undoably",
+              "scout: reads. fork: a scout with this conversation. worktree: edits a private copy, merged in when done; no shell. sandbox: the same with a confined shell. direct: edits the checkout, undoably",
             ),
             fork: field("boolean", "Give it this conversation"),
             model: field("string", "provider/id. Default: yours"),
@@ -38,6 +38,8 @@ export const DELEGATE = {
             cwd: field("string"),
             timeoutMs: field("integer"),
             maxTurns: field("integer"),
+            verify: field("string", "Shell command that must pass on the result"),
+            apply: field("boolean", "false holds a worktree or sandbox child's changes for review"),
           },
         },
       },
@@ -51,7 +53,7 @@ export const MANAGE = {
   label: "Manage runs",
   description:
     "Manage delegated runs. wait: for one or all. steer: message a running child, or answer it. resume: go on, with " +
-    "fresh limits. ask: a side question to an idle child. stop: retire it. undo, apply: take its changes back, or put them in.",
+    "fresh limits. ask: a side question to an idle child. stop: retire it. undo, apply: take its changes back, or put them in. discard: drop held changes.",
   parameters: {
     type: "object",
     required: ["action"],

@@ -6,6 +6,7 @@ export interface Limits {
   graceTurns: number;
   graceMs: number;
   stallMs: number;
+  repairs: number;
 }
 
 export type Outcome =
@@ -19,9 +20,12 @@ export type Warning = "time" | "turns" | "budget";
 
 /** One stretch of a run: from its launch or a resume, to its next result. */
 export interface State {
-  phase: "queued" | "working" | "halting" | "saving" | "settled";
+  phase: "queued" | "working" | "halting" | "saving" | "checking" | "settled";
   limits: Limits;
   writer: boolean;
+  /** Whether an answer is followed by a `verify` or a landing. */
+  checks: boolean;
+  repairs: number;
   turns: number;
   /** Time that counts against `timeoutMs`: `spentMs`, plus the time from `clockFrom` while that is set. */
   spentMs: number;
@@ -54,6 +58,8 @@ export type Event =
   /** The child's loop is over. Without an outcome, it was cut short. */
   | { type: "ended"; outcome?: Outcome }
   | { type: "saved"; error?: string }
+  /** The check is over. `feedback` sends the child back; with neither field, it was cut short. */
+  | { type: "checked"; outcome?: Outcome; feedback?: string }
   /** The owner died, and the child with it. */
   | { type: "crash" };
 
@@ -63,14 +69,27 @@ export type Effect =
   | { type: "tell"; text: string }
   /** No new tool call and no new model request. */
   | { type: "halt" }
-  /** End the running tool. */
+  /** End the running tool, or the check. */
   | { type: "cut" }
   /** End the run's processes and checkpoint its work. */
   | { type: "save" }
+  | { type: "check"; canRepair: boolean }
   | { type: "settle"; outcome: Outcome }
   | { type: "setTimer"; timer: Timer; ms: number }
   | { type: "clearTimer"; timer: Timer };
 
-export function queued(limits: Limits, writer: boolean, inbox: readonly string[]): State {
-  return { phase: "queued", limits, writer, turns: 0, spentMs: 0, waits: 0, inbox, told: 0, warnings: {} };
+export function queued(limits: Limits, writer: boolean, inbox: readonly string[], checks = false): State {
+  return {
+    phase: "queued",
+    limits,
+    writer,
+    checks,
+    repairs: 0,
+    turns: 0,
+    spentMs: 0,
+    waits: 0,
+    inbox,
+    told: 0,
+    warnings: {},
+  };
 }

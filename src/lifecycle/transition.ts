@@ -35,6 +35,12 @@ function run(state: State): Step {
   return [{ ...state, phase: "working", told: state.inbox.length }, [{ type: "run", text: state.inbox.join("\n\n") }]];
 }
 
+function start(state: State, now: number): Step {
+  const [timed, timers] = startClock(state, now);
+  const [next, effects] = run(timed);
+  return [next, [...timers, ...effects]];
+}
+
 /** The only way to a result, so none comes before its checkpoint. */
 function save(state: State, outcome: Outcome, now: number): Step {
   const next: State = { ...stopClock(state, now), phase: "saving", outcome, told: 0 };
@@ -43,15 +49,20 @@ function save(state: State, outcome: Outcome, now: number): Step {
 
 function halt(state: State, wanted: Outcome, now: number, mostGraceMs = Infinity): Step {
   // A stop also retires the run, so it outranks an earlier reason.
-  const outcome = wanted.status === "stopped" ? wanted : (state.outcome ?? wanted);
+  // An answer that has yet to be checked is no outcome so far.
+  const earlier = state.checks && state.outcome?.status === "completed" ? undefined : state.outcome;
+  const outcome = wanted.status === "stopped" ? wanted : (earlier ?? wanted);
   if (state.phase === "queued") return save(state, outcome, now);
   if (state.phase === "saving") return [{ ...state, outcome }, []];
 
-  const graceMs = state.writer ? Math.min(state.limits.graceMs, mostGraceMs) : 0;
+  const isChecking = state.phase === "checking";
+  // The changes of a run that is stopped must not land during its grace.
+  const hasGrace = isChecking ? wanted.status !== "stopped" : state.writer;
+  const graceMs = hasGrace ? Math.min(state.limits.graceMs, mostGraceMs) : 0;
   if (now + graceMs >= (state.graceEndsAt ?? Infinity)) return [{ ...state, outcome }, []];
   const first: Effect[] = state.phase === "working" ? [...clear("wrapUp", "deadline", "stall"), { type: "halt" }] : [];
   return [
-    { ...state, phase: "halting", outcome, graceEndsAt: now + graceMs },
+    { ...state, phase: isChecking ? "checking" : "halting", outcome, graceEndsAt: now + graceMs },
     [...first, graceMs ? { type: "setTimer", timer: "grace", ms: graceMs } : { type: "cut" }],
   ];
 }
@@ -76,7 +87,7 @@ function ended(state: State, outcome: Outcome | undefined, now: number): Step {
   const answered = outcome?.status === "completed";
   if (state.outcome) {
     // An answer that arrived whole stands, even as a limit falls.
-    const stands = answered && state.outcome.status === "paused" && !state.inbox.length;
+    const stands = answered && state.outcome.status === "paused" && !state.inbox.length && !state.checks;
     return save(state, stands ? outcome : state.outcome, now);
   }
   // A message that came too late for the last turn gets one of its own, if one is left.
@@ -85,11 +96,33 @@ function ended(state: State, outcome: Outcome | undefined, now: number): Step {
   return save(state, outcome ?? { status: "failed", reason: "error", error: "An extension aborted the child." }, now);
 }
 
+function settle(state: State, outcome: Outcome): Step {
+  return [{ ...state, phase: "settled", outcome }, [...clear("grace"), { type: "settle", outcome }]];
+}
+
 function saved(state: State, error: string | undefined): Step {
-  let outcome: Outcome = state.outcome ?? { status: "stopped" };
-  if (error)
-    outcome = outcome.status === "completed" ? { status: "failed", reason: "error", error } : { ...outcome, error };
-  return [{ ...state, phase: "settled", outcome }, [{ type: "settle", outcome }]];
+  const outcome: Outcome = state.outcome ?? { status: "stopped" };
+  if (outcome.status !== "completed") return settle(state, error ? { ...outcome, error } : outcome);
+  if (error) return settle(state, { status: "failed", reason: "error", error });
+  if (!state.checks) return settle(state, outcome);
+  return [
+    { ...state, phase: "checking", outcome: undefined },
+    [{ type: "check", canRepair: state.repairs < state.limits.repairs }],
+  ];
+}
+
+function checked(before: State, outcome: Outcome | undefined, feedback: string | undefined, now: number): Step {
+  if (before.outcome?.status === "stopped") return settle(before, before.outcome);
+  // A check that finished within its grace stands.
+  if (outcome) return settle(before, outcome);
+  const state = {
+    ...before,
+    inbox: feedback ? [...before.inbox, feedback] : before.inbox,
+    repairs: before.repairs + 1,
+  };
+  if (state.outcome) return settle(state, state.outcome);
+  if (!feedback) return settle(state, { status: "failed", reason: "error", error: "The check was cut short." });
+  return isOutOfTurns(state) ? settle(state, { status: "paused", reason: "turns" }) : start(state, now);
 }
 
 function whileWorking(state: State, event: Event, now: number): Step {
@@ -122,12 +155,8 @@ export function transition(state: State, event: Event, now: number): Step {
   const { phase } = state;
   if (phase === "settled") return [state, []];
   switch (event.type) {
-    case "start": {
-      if (phase !== "queued") return [state, []];
-      const [timed, timers] = startClock(state, now);
-      const [next, effects] = run(timed);
-      return [next, [...timers, ...effects]];
-    }
+    case "start":
+      return phase === "queued" ? start(state, now) : [state, []];
     case "steer":
       return [{ ...state, inbox: [...state.inbox, event.text] }, []];
     case "heard":
@@ -148,8 +177,10 @@ export function transition(state: State, event: Event, now: number): Step {
       return phase === "working" || phase === "halting" ? ended(state, event.outcome, now) : [state, []];
     case "saved":
       return phase === "saving" ? saved(state, event.error) : [state, []];
+    case "checked":
+      return phase === "checking" ? checked(state, event.outcome, event.feedback, now) : [state, []];
     default:
       if (phase === "working") return whileWorking(state, event, now);
-      return [state, phase === "halting" && event.type === "timer" && event.timer === "grace" ? [{ type: "cut" }] : []];
+      return [state, phase !== "saving" && event.type === "timer" && event.timer === "grace" ? [{ type: "cut" }] : []];
   }
 }

@@ -1,5 +1,5 @@
 import { Refusal } from "../contract/refusal.ts";
-import type { Mode } from "../contract/run.ts";
+import { isIsolated, type Mode } from "../contract/run.ts";
 import { ASK_TOOL, capabilityOf, isWriter, observes, READ_TOOLS } from "./capability.ts";
 
 /** The parent's tools at the moment of a launch. */
@@ -25,6 +25,8 @@ export interface Grant {
 const MODE_DEFAULTS: Record<Mode, readonly string[]> = {
   scout: READ_TOOLS,
   fork: READ_TOOLS,
+  worktree: [...READ_TOOLS, "edit", "write", "multi_file_edit"],
+  sandbox: [...READ_TOOLS, "edit", "write", "multi_file_edit", "bash"],
   direct: ["read", "bash", "edit", "write"],
 };
 
@@ -37,10 +39,14 @@ export function withinCeiling(tool: string, parent: ParentTools): boolean {
   return GRANTED_BY_CLASS.includes(tool) && parent.callable.some((held) => capabilityOf(held) === capabilityOf(tool));
 }
 
+function fitsMode(tool: string, mode: Mode): boolean {
+  if (mode === "direct" || observes(tool)) return true;
+  return isIsolated(mode) && (capabilityOf(tool) === "write" || (mode === "sandbox" && tool === "bash"));
+}
+
 export function checkParentCanWrite(mode: Mode, parent: ParentTools): void {
-  if (mode === "scout" || mode === "fork" || isWriter(parent.callable.filter((tool) => withinCeiling(tool, parent)))) {
-    return;
-  }
+  const usable = parent.callable.filter((tool) => withinCeiling(tool, parent) && fitsMode(tool, mode));
+  if (mode === "scout" || mode === "fork" || isWriter(usable)) return;
   throw new Refusal(
     `Mode "${mode}" writes, and the parent has no tool that can. Use mode "scout", or start Pi with write tools.`,
   );
@@ -52,7 +58,7 @@ export function grant(task: { mode?: Mode }, profile: ProfileRights, parent: Par
   checkParentCanWrite(mode, parent);
   const offered = profile.inheritTools ? parent.active : (profile.tools ?? MODE_DEFAULTS[mode]);
   const tools = [...new Set([...offered, ASK_TOOL])].filter(
-    (tool) => (mode === "direct" || observes(tool)) && withinCeiling(tool, parent),
+    (tool) => fitsMode(tool, mode) && withinCeiling(tool, parent),
   );
   return Object.freeze({ mode, tools: Object.freeze(tools) });
 }

@@ -1,16 +1,19 @@
 import { EventEmitter } from "node:events";
+import { Pool } from "../changes/pool.ts";
 import type { Child, Parent } from "../child/child.ts";
-import type { PauseReason } from "../contract/run.ts";
+import { hasUnappliedWork, isActive, isIsolated, type PauseReason } from "../contract/run.ts";
 import { queued } from "../lifecycle/state.ts";
 import { isWriter } from "../rights/capability.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
 import { Store } from "../store/store.ts";
+import { messageOf } from "../text/plain.ts";
 import { systemClock } from "./clock.ts";
 import { IdleChildren } from "./idle-children.ts";
 import { nearestCap, type Spend } from "./spend.ts";
 import { Supervisor } from "./supervisor.ts";
-import { workFor } from "./work.ts";
+import { siteFor } from "./work.ts";
+import { checkRecovery } from "./workspaces.ts";
 
 /** The grace that Escape and a shutdown give. */
 export const SHORT_GRACE_MS = 5000;
@@ -33,8 +36,9 @@ export class Fleet extends EventEmitter<FleetEvents> {
   settings: Settings = DEFAULT_SETTINGS;
   readonly #active = new Map<string, Supervisor>();
   /** The session's runs, in the order of their launch, and whether each is known to be retired. */
-  readonly #members = new Map<string, { retired: boolean }>();
+  readonly #members = new Map<string, { retired: boolean; isolated: boolean }>();
   #closed = false;
+  #retry?: NodeJS.Timeout;
 
   constructor(parent: Parent) {
     super();
@@ -69,13 +73,23 @@ export class Fleet extends EventEmitter<FleetEvents> {
     return this.#read([...this.#members.keys()]);
   }
 
+  /** The session's runs with unapplied work, and those of others that have a workspace in the same projects. */
+  unapplied(): RunRecord[] {
+    const own = this.#read([...this.#members].flatMap(([id, { isolated }]) => (isolated ? id : [])));
+    const others = [...new Set(own.map(({ plan }) => plan.project))].flatMap((project) =>
+      new Pool(this.store, project).holders(),
+    );
+    const all = [...own, ...others.filter((record) => !this.has(record.id) && !isActive(record))];
+    return all.filter((record) => hasUnappliedWork(record) || record.changes.recovery);
+  }
+
   /** Those that count against `maxSubagents`. Reads nothing from the disk unless there may be more than `unlessAtMost`. */
   unretired(unlessAtMost: number): RunRecord[] {
     const ids = [...this.#members].flatMap(([id, { retired }]) => (retired ? [] : id));
     if (ids.length <= unlessAtMost) return [];
     const records = this.#read(ids).filter(({ status }) => status !== "stopped");
     const left = new Set(records.map(({ id }) => id));
-    for (const id of ids) this.#members.set(id, { retired: !left.has(id) });
+    for (const [id, member] of this.#members) member.retired = !left.has(id);
     return records;
   }
 
@@ -84,9 +98,9 @@ export class Fleet extends EventEmitter<FleetEvents> {
     return records.filter(({ asideOf }) => !asideOf);
   }
 
-  #enrol({ id, status, usage }: RunRecord): void {
+  #enrol({ id, status, usage, plan }: RunRecord): void {
     if (this.#members.has(id)) return;
-    this.#members.set(id, { retired: status === "stopped" });
+    this.#members.set(id, { retired: status === "stopped", isolated: isIsolated(plan.mode) });
     this.spend.tokens += usage.tokens;
     this.spend.cost += usage.cost;
   }
@@ -109,25 +123,58 @@ export class Fleet extends EventEmitter<FleetEvents> {
       maxTurns: plan.maxTurns ?? settings.maxTurns,
     };
     const spec = { id, name, plan, transcriptFile: store.transcriptFile(id), journal: () => store.journal(id).calls() };
-    const supervisor = new Supervisor(record, queued(limits, isWriter(plan.tools), record.inbox), {
-      store,
-      clock: systemClock,
-      work: workFor(store, record),
-      openChild: async () => (await this.idle.take(record)) ?? parent.open(spec),
-      onQuestion: parent.canAnswer ? () => this.emit("news", record) : undefined,
-      onSpend: (tokens, cost) => this.#spent(tokens, cost),
-      onSettled: (child) => this.#settled(record, child),
-    });
+    const supervisor = new Supervisor(
+      record,
+      queued(limits, isWriter(plan.tools), record.inbox, isIsolated(plan.mode) || plan.verify !== undefined),
+      {
+        store,
+        clock: systemClock,
+        site: (signal) => siteFor(store, record, parent, settings, signal),
+        openChild: async ({ cwd, isolation }) =>
+          (await this.idle.take(record, settings)) ?? parent.open({ ...spec, cwd, isolation }),
+        onQuestion: parent.canAnswer ? () => this.emit("news", record) : undefined,
+        onSpend: (tokens, cost) => this.#spent(tokens, cost),
+        onSettled: (child) => this.#settled(record, child, settings),
+      },
+    );
     this.#enrol(record);
     this.#active.set(id, supervisor);
     return supervisor;
   }
 
   #startNext(): void {
+    clearTimeout(this.#retry);
+    const { concurrency, maxWorktrees } = this.settings;
     const all = this.supervisors();
-    const waiting = all.filter(({ phase }) => phase === "queued");
-    const free = this.settings.concurrency - (all.length - waiting.length);
-    for (const supervisor of waiting.slice(0, Math.max(0, free))) supervisor.send({ type: "start" });
+    const started = all.filter(({ phase }) => phase !== "queued");
+    const elsewhere = new Map<string, string[]>();
+    for (const supervisor of all.filter(({ phase }) => phase === "queued")) {
+      if (started.length >= concurrency) return;
+      const { mode, project } = supervisor.record.plan;
+      if (isIsolated(mode)) {
+        const taken =
+          elsewhere.get(project) ?? new Pool(this.store, project).taken().filter((id) => !this.#active.has(id));
+        elsewhere.set(project, taken);
+        const here = started.filter(({ record: { plan } }) => isIsolated(plan.mode) && plan.project === project);
+        if (here.length + taken.length >= maxWorktrees) {
+          if (!here.length) this.#waitForWorkspace(supervisor);
+          continue;
+        }
+      }
+      started.push(supervisor);
+      supervisor.send({ type: "start" });
+    }
+  }
+
+  /** Another process has the workspaces, and will not say when it is done. */
+  #waitForWorkspace(supervisor: Supervisor): void {
+    try {
+      checkRecovery(this.store, supervisor.record.plan.project, this.settings);
+      clearTimeout(this.#retry);
+      this.#retry = setTimeout(() => this.#startNext(), 250);
+    } catch (error) {
+      supervisor.send({ type: "broke", error: messageOf(error) });
+    }
   }
 
   #spent(tokens: number, cost: number): void {
@@ -139,10 +186,10 @@ export class Fleet extends EventEmitter<FleetEvents> {
       supervisor.send(share >= 1 ? { type: "pause", reason: "budget" } : { type: "budgetLow" });
   }
 
-  #settled(record: RunRecord, child: Child | undefined): void {
+  #settled(record: RunRecord, child: Child | undefined, settings: Settings): void {
     this.#active.delete(record.id);
     const canGoOn = record.status !== "stopped" && !record.asideOf;
-    if (child) this.idle.keep(record, child, canGoOn ? this.settings.hibernateMs : 0);
+    if (child) this.idle.keep(record, child, canGoOn ? settings : { ...settings, hibernateMs: 0 });
     this.#startNext();
     this.emit("news", record);
     if (!this.#active.size) this.emit("busy", false);

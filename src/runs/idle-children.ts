@@ -1,16 +1,17 @@
 import type { Child } from "../child/child.ts";
+import type { Settings } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
 
 /** Changes whenever the run goes on, in any process, or its rights change. */
-const versionOf = ({ usage, plan }: RunRecord): string => `${usage.ms} ${plan.tools}`;
+const versionOf = ({ usage, plan }: RunRecord, rules: unknown): string => JSON.stringify([usage.ms, plan, rules]);
 
 /** Keeps a child in memory for a while after its result, so that a quick resume finds its extensions as they were. */
 export class IdleChildren {
   readonly #idle = new Map<string, { child: Child; version: string; timer: NodeJS.Timeout }>();
 
-  keep(record: RunRecord, child: Child, hibernateMs: number): void {
+  keep(record: RunRecord, child: Child, { hibernateMs, sandbox }: Settings): void {
     const timer = setTimeout(() => this.hibernate(record.id), hibernateMs).unref();
-    this.#idle.set(record.id, { child, version: versionOf(record), timer });
+    this.#idle.set(record.id, { child, version: versionOf(record, sandbox), timer });
   }
 
   #remove(id: string): Child | undefined {
@@ -20,8 +21,8 @@ export class IdleChildren {
     return idle?.child;
   }
 
-  async take(record: RunRecord): Promise<Child | undefined> {
-    if (this.#idle.get(record.id)?.version === versionOf(record)) return this.#remove(record.id);
+  async take(record: RunRecord, { sandbox }: Settings): Promise<Child | undefined> {
+    if (this.#idle.get(record.id)?.version === versionOf(record, sandbox)) return this.#remove(record.id);
     await this.hibernate(record.id);
     return undefined;
   }

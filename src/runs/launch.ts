@@ -1,25 +1,32 @@
 // The launch boundary. Every route starts a child through `launch`, and through nothing else.
 import { BUNDLED_AGENTS } from "../agents/bundled.ts";
-import { projectOf, realTarget } from "../changes/paths.ts";
-import { DEPTH_MARKER } from "../child/child.ts";
+import { projectOf } from "../changes/paths.ts";
+import { DEPTH_MARKER, type Parent } from "../child/child.ts";
+import type { ProjectCode } from "../contract/project-code.ts";
 import { about, Refusal } from "../contract/refusal.ts";
-import { hasUnappliedWork, isActive } from "../contract/run.ts";
+import { hasUnappliedWork, isActive, isIsolated } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
 import { loadSettings, type Settings } from "../settings/settings.ts";
+import { realTarget } from "../store/paths.ts";
 import { addNote, type Plan, type RunRecord } from "../store/record.ts";
 import { counted, messageOf, oneLine } from "../text/plain.ts";
-import { checkNotStopped, retire } from "./actions.ts";
+import { type ApplyOptions, checkNotStopped, retire } from "./actions.ts";
+import { approve } from "./approval.ts";
 import type { Fleet } from "./fleet.ts";
-import { planAgain, planAside, planTask } from "./plan.ts";
+import { checkCanRun, planAgain, planAside, planTask } from "./plan.ts";
 import { claimIdle } from "./recovery.ts";
 import { resumeInbox } from "./resume-message.ts";
 import { nearestCap } from "./spend.ts";
 import type { Supervisor } from "./supervisor.ts";
+import { type Site, siteFor } from "./work.ts";
+import { checkRecovery, workspaceOf } from "./workspaces.ts";
 
-export type Launch =
+/** `approve` is the user's word, from the command line, for the project's code that this request needs. */
+export type Launch = { approve?: boolean } & (
   | { tasks: readonly Task[] }
   | { resume: string; message?: string; timeoutMs?: number }
-  | { ask: string; message: string; timeoutMs?: number };
+  | { ask: string; message: string; timeoutMs?: number }
+);
 
 interface Draft {
   name: string;
@@ -41,7 +48,7 @@ function checkSpend(fleet: Fleet, settings: Settings, joining?: RunRecord): void
 /** Retires the oldest idle runs until `wanted` more fit. Finished ones go before paused ones. */
 function makeRoom(fleet: Fleet, { maxSubagents }: Settings, wanted: number): void {
   const { store } = fleet;
-  const living = fleet.unretired(maxSubagents - wanted);
+  const living = fleet.unretired(maxSubagents - wanted).filter(({ changes }) => !changes.recovery);
   const over = living.length + wanted - maxSubagents;
   if (over <= 0) return;
   const spare = living
@@ -105,19 +112,27 @@ function create({ store, parent }: Fleet, drafts: readonly Draft[]): RunRecord[]
   }
 }
 
-function admitTasks(fleet: Fleet, settings: Settings, tasks: readonly Task[]): RunRecord[] {
+/** What the project would run for this plan. */
+function projectCode({ mode, verify }: Plan, settings: Settings): ProjectCode[] {
+  const { setup, verify: check } = isIsolated(mode) ? settings.fromProject : {};
+  return [setup, check?.content === verify ? check : undefined].filter((code) => code !== undefined);
+}
+
+function draftTasks({ parent, store }: Fleet, settings: Settings, tasks: readonly Task[]): Draft[] {
   let conversation: string | undefined;
   const drafts = tasks.map((task, index): Draft => {
-    const plan = about(`Task ${index + 1}`, () => planTask(task, BUNDLED_AGENTS, fleet.parent));
+    const plan = about(`Task ${index + 1}`, () => planTask(task, BUNDLED_AGENTS, parent, settings));
     const forks = task.fork || plan.mode === "fork";
-    if (forks) conversation ??= fleet.parent.conversation();
-    return {
-      name: oneLine(task.name ?? task.task, task.name ? 80 : 40),
-      plan,
-      task: task.task,
-      conversation: forks ? conversation : undefined,
-    };
+    if (forks) conversation ??= parent.conversation();
+    const name = oneLine(task.name ?? task.task, task.name ? 80 : 40);
+    return { name, plan, task: task.task, conversation: forks ? conversation : undefined };
   });
+  const projects = drafts.flatMap(({ plan }) => (isIsolated(plan.mode) ? plan.project : []));
+  for (const project of new Set(projects)) checkRecovery(store, project, settings);
+  return drafts;
+}
+
+function admitTasks(fleet: Fleet, settings: Settings, drafts: readonly Draft[]): RunRecord[] {
   checkSpend(fleet, settings);
   makeRoom(fleet, settings, drafts.length);
   return create(fleet, drafts);
@@ -131,7 +146,9 @@ function admitAside(
   timeoutMs?: number,
 ): RunRecord[] {
   const { parent, store } = fleet;
-  const plan = about(`Run ${record.id}`, () => planAside({ ...record.plan, timeoutMs }, parent));
+  // An isolated run's question is about the files as it left them.
+  const cwd = workspaceOf(store, record) ?? record.plan.cwd;
+  const plan = about(`Run ${record.id}`, () => planAside({ ...record.plan, cwd, timeoutMs }, parent));
   checkSpend(fleet, settings);
   const task = `${message}\n\n[Belay] This is a side question. Answer it; do not go on with the task.`;
   const conversation = parent.conversationIn(store.transcriptFile(record.id));
@@ -161,24 +178,53 @@ function admitAgain(
   return [record];
 }
 
+const settingsOf = (parent: Parent): Promise<Settings> =>
+  loadSettings(parent.agentDir, parent.isTrusted() ? parent.cwd : undefined);
+
+/** Lets an `apply` run an idle run's `verify` again, under the same checks as a launch. */
+export function landingOptions(
+  { store, parent }: Fleet,
+  signal = new AbortController().signal,
+  approved = false,
+): ApplyOptions {
+  const site = async (record: RunRecord): Promise<Site> => {
+    checkDepth();
+    const settings = await settingsOf(parent);
+    about(`Run ${record.id}`, () => checkCanRun(record.plan, parent));
+    await approve(store, parent, projectCode(record.plan, settings), approved);
+    return siteFor(store, record, parent, settings, signal);
+  };
+  return { site, signal };
+}
+
 /** Checks depth, settings, rights and limits, and then queues the whole request. A refusal starts nothing. */
 export async function launch(fleet: Fleet, request: Launch): Promise<Supervisor[]> {
   checkDepth();
   const { parent, store } = fleet;
-  const settings = await loadSettings(parent.agentDir, parent.isTrusted() ? parent.cwd : undefined);
+  const settings = await settingsOf(parent);
   const enqueue = (admit: () => RunRecord[]): Supervisor[] => {
     if (fleet.isClosed) throw new Refusal("Pi is shutting down, so nothing was started.");
     const records = admit();
     fleet.settings = settings;
     return fleet.enqueue(records);
   };
-  if ("tasks" in request) return enqueue(() => admitTasks(fleet, settings, request.tasks));
+  if ("tasks" in request) {
+    const drafts = draftTasks(fleet, settings, request.tasks);
+    await approve(
+      store,
+      parent,
+      drafts.flatMap(({ plan }) => projectCode(plan, settings)),
+      request.approve,
+    );
+    return enqueue(() => admitTasks(fleet, settings, drafts));
+  }
 
   const action = "ask" in request ? "ask" : "resume";
   const record = await claimIdle(store, "ask" in request ? request.ask : request.resume, action);
   try {
     checkNotStopped(record, action);
     if ("ask" in request) return enqueue(() => admitAside(fleet, settings, record, request.message, request.timeoutMs));
+    await approve(store, parent, projectCode(record.plan, settings), request.approve);
     return enqueue(() => admitAgain(fleet, settings, record, request.message, request.timeoutMs));
   } finally {
     // A resumed run's claim has passed to its supervisor.

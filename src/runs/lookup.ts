@@ -1,11 +1,13 @@
-import { isInside, projectOf, realTarget } from "../changes/paths.ts";
+import { projectOf } from "../changes/paths.ts";
 import { repositoryOf } from "../changes/project.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { ANSWER_LIMIT, type Report } from "../contract/run.ts";
+import { isInside, realTarget } from "../store/paths.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { nearest } from "../text/nearest.ts";
 import { clip, listed, quoted } from "../text/plain.ts";
+import { workspaceOf } from "./workspaces.ts";
 
 export function reportOf(store: Store, record: RunRecord): Report {
   const { id, name, plan, status, reason, error, changes, interrupted, evidence, usage, notes, question } = record;
@@ -23,6 +25,7 @@ export function reportOf(store: Store, record: RunRecord): Report {
     tools: plan.tools,
     changes: { state: changes.state, files: changes.files },
     checkpoint: changes.commits && { repo: repositoryOf(store, plan.project), commit: changes.commits.after },
+    workspace: workspaceOf(store, record),
     interrupted,
     evidence,
     usage,

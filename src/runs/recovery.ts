@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Project } from "../changes/project.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { isActive } from "../contract/run.ts";
@@ -30,7 +31,7 @@ async function recover(store: Store, id: string): Promise<RunRecord | undefined>
   const supervisor = new Supervisor(record, queued(DEFAULT_SETTINGS, isWriter(record.plan.tools), record.inbox), {
     store,
     clock: systemClock,
-    work: workFor(store, record),
+    site: () => ({ work: workFor(store, record), cwd: record.plan.cwd }),
     openChild: () => Promise.reject(new Error("A recovery starts no child.")),
     onSettled: () => {},
   });
@@ -59,6 +60,13 @@ export async function recoverCrashed(store: Store): Promise<{ paused: RunRecord[
 /** Takes an idle run for this process and reads it afresh. The caller releases it. */
 export async function claimIdle(store: Store, id: string, action: string): Promise<RunRecord> {
   for (let attempt = 1; ; attempt++) {
+    // The pool or another action holds an idle run only for a moment.
+    for (
+      let tries = 0;
+      tries < 100 && store.ownerOf(id).state === "alive" && !isActive(store.read(id) ?? { status: "queued" });
+      tries++
+    )
+      await sleep(30);
     const owner = store.ownerOf(id);
     if (owner.state === "alive" || !store.claim(id)) {
       const where = owner.state === "alive" && owner.pid !== process.pid ? ` in process ${owner.pid}` : "";

@@ -17,7 +17,8 @@ export function resumeInbox(record: RunRecord, message: string | undefined): str
     facts.push(`${WHY[reason ?? ""] ?? "You were paused"}, and now have fresh limits.`);
   if (status === "failed" && !neverBegan) facts.push(`Your last attempt failed: ${error}`);
   if (interrupted) facts.push(`This call was cut short, and may have run wholly or in part: ${interrupted}`);
-  if (changes.state === "undone") facts.push("Your earlier changes to files have been undone.");
+  if (changes.state === "undone" || changes.state === "discarded")
+    facts.push(`Your earlier changes to files have been ${changes.state}.`);
   if (!message && !inbox.length) facts.push("Go on with your task from where you stopped, and end with your report.");
   return [...inbox, ...(facts.length ? [`[Belay] ${facts.join("\n")}`] : []), ...(message ? [message] : [])];
 }

@@ -1,4 +1,3 @@
-import type { Work } from "../changes/work.ts";
 import type { Child, ChildListener, ToolCall } from "../child/child.ts";
 import type { Effect, Event, Outcome, State, Timer } from "../lifecycle/state.ts";
 import { transition } from "../lifecycle/transition.ts";
@@ -6,8 +5,10 @@ import { verdict } from "../lifecycle/verdict.ts";
 import type { Journal } from "../store/journal.ts";
 import { addNote, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
-import { messageOf, oneLine } from "../text/plain.ts";
+import { listed, messageOf, oneLine } from "../text/plain.ts";
 import type { Clock } from "./clock.ts";
+import { checked } from "./repair.ts";
+import type { Site } from "./work.ts";
 
 /** How long a tool that was cut has to return, before the run goes on without it. */
 const ABANDON_MS = 2000;
@@ -16,8 +17,9 @@ export const NO_ANSWER = "No one can answer here. Decide for yourself, and state
 export interface Surroundings {
   store: Store;
   clock: Clock;
-  work: Work;
-  openChild(): Promise<Child>;
+  /** `signal` aborts when a `setup` or `verify` must end. */
+  site(signal: AbortSignal): Site;
+  openChild(site: Site): Promise<Child>;
   /** Set where a parent can answer the child's questions. */
   onQuestion?(): void;
   onSpend?(tokens: number, cost: number): void;
@@ -30,6 +32,8 @@ export class Supervisor implements ChildListener {
   readonly record: RunRecord;
   readonly settled: Promise<void>;
   readonly #around: Surroundings;
+  readonly #site: Site;
+  readonly #cutting = new AbortController();
   readonly #journal: Journal;
   readonly #earlierMs: number;
   readonly #timers = new Map<Timer | "abandon", () => void>();
@@ -43,6 +47,7 @@ export class Supervisor implements ChildListener {
     this.record = record;
     this.#state = state;
     this.#around = around;
+    this.#site = around.site(this.#cutting.signal);
     this.#journal = around.store.journal(record.id);
     this.#earlierMs = record.usage.ms;
     const { promise, resolve } = Promise.withResolvers<void>();
@@ -97,6 +102,9 @@ export class Supervisor implements ChildListener {
       case "save":
         void this.#save();
         break;
+      case "check":
+        void this.#check(effect.canRepair);
+        break;
       case "settle":
         this.#settle(effect.outcome);
         break;
@@ -121,8 +129,12 @@ export class Supervisor implements ChildListener {
   async #run(text: string): Promise<void> {
     try {
       this.record.status = "running";
+      // The folder is prepared while the first request is in flight.
+      this.#site.work.open().catch((error: unknown) => {
+        if (this.phase === "working") this.send({ type: "broke", error: messageOf(error) });
+      });
       if (!this.#child) {
-        const child = await this.#around.openChild();
+        const child = await this.#around.openChild(this.#site);
         if (this.phase !== "working") return await child.close();
         this.#child = child;
       }
@@ -144,8 +156,9 @@ export class Supervisor implements ChildListener {
   }
 
   #cut(): void {
+    this.#cutting.abort();
     const child = this.#child;
-    if (!child) return;
+    if (!child || this.phase === "checking") return;
     const calls = child.cut().filter((call) => !call.startsWith("belay_ask:"));
     if (calls.length) this.record.interrupted = calls.join("; ");
     this.#setTimer("abandon", ABANDON_MS, () => {
@@ -156,13 +169,33 @@ export class Supervisor implements ChildListener {
 
   async #save(): Promise<void> {
     this.#timers.get("abandon")?.();
+    const cutShort = this.#state.outcome?.status !== "completed";
+    // A set-up that is still running is not the child's work, and runs again on resume.
+    if (cutShort) this.#cutting.abort();
     try {
       await this.#child?.endProcesses();
-      await this.#around.work.save();
+      await this.#site.work.save();
       this.send({ type: "saved" });
     } catch (error) {
-      const where = `What it wrote is in ${this.record.plan.cwd}; "resume" or "undo" tries the checkpoint again.`;
+      const where = `What it wrote is in ${this.#site.cwd}; "resume", "stop" or "apply" tries the checkpoint again.`;
       this.send({ type: "saved", error: `The last checkpoint failed: ${messageOf(error)} ${where}` });
+    }
+  }
+
+  async #check(canRepair: boolean): Promise<void> {
+    const { work, verify } = this.#site;
+    const { signal } = this.#cutting;
+    try {
+      // The answer must outlast a crash during a long check.
+      if (verify) this.#store("progress");
+      const obstacle = await work.check({ verify, canRepair, signal });
+      if (obstacle?.kind === "conflict" && !obstacle.inWorkspace)
+        this.note(`The merge conflicted in ${listed(obstacle.files, 20)}.`);
+      this.send(checked(obstacle, canRepair));
+    } catch (error) {
+      if (signal.aborted && verify) this.record.interrupted = oneLine(`verify: ${this.record.plan.verify}`, 300);
+      const outcome = { status: "failed", reason: "error", error: messageOf(error) } as const;
+      this.send({ type: "checked", outcome: signal.aborted ? undefined : outcome });
     }
   }
 
@@ -198,6 +231,10 @@ export class Supervisor implements ChildListener {
     if (this.phase !== "working" && this.phase !== "halting") throw new Error("The run has ended.");
   }
 
+  folderReady(): Promise<void> {
+    return this.#site.work.open();
+  }
+
   modelBusy(): void {
     this.send({ type: "modelBusy" });
   }
@@ -229,11 +266,11 @@ export class Supervisor implements ChildListener {
     if (more) this.#store("progress");
   }
 
-  async callStarting({ id, summary, opaque }: ToolCall): Promise<void> {
+  async callStarting({ id, summary, opaque, targets }: ToolCall): Promise<void> {
     this.#checkIsActive();
     if (opaque) {
       if (this.#words !== undefined) this.#store("progress");
-      await this.#around.work.commandStarting().catch((error: unknown) => {
+      await this.#site.work.commandStarting(targets).catch((error: unknown) => {
         const cause = `No checkpoint could be made before a command: ${messageOf(error)}`;
         this.send({ type: "broke", error: cause });
         throw new Error(cause);
@@ -242,7 +279,7 @@ export class Supervisor implements ChildListener {
     this.#checkIsActive();
     // A pause may have come during the checkpoint, which takes seconds in a large project.
     if (this.phase === "halting") {
-      if (opaque) await this.#around.work.commandEnded(summary);
+      if (opaque) await this.#site.work.commandEnded(summary);
       throw new Error("the run is pausing.");
     }
     this.#journal.started(id, summary);
@@ -255,7 +292,7 @@ export class Supervisor implements ChildListener {
       this.#journal.ended(id, ok, text);
     } finally {
       if (opaque) {
-        await this.#around.work.commandEnded(summary).catch((error: unknown) => {
+        await this.#site.work.commandEnded(summary).catch((error: unknown) => {
           this.send({ type: "broke", error: `No checkpoint could be made after a command: ${messageOf(error)}` });
         });
       }
@@ -264,7 +301,7 @@ export class Supervisor implements ChildListener {
 
   async writeFile(path: string, content: string): Promise<void> {
     this.#checkIsActive();
-    await this.#around.work.writeFile(path, content);
+    await this.#site.work.writeFile(path, content);
   }
 
   async askParent(question: string): Promise<string> {

@@ -1,5 +1,19 @@
 import { join } from "node:path";
-import { amount, optionalLimit, type Readers, wholeNumber } from "../contract/values.ts";
+import type { ProjectCode } from "../contract/project-code.ts";
+import { Refusal } from "../contract/refusal.ts";
+import {
+  amount,
+  flag,
+  isObject,
+  optionalLimit,
+  type Reader,
+  type Readers,
+  readFields,
+  wholeNumber,
+  word,
+  words,
+  wrong,
+} from "../contract/values.ts";
 import type { Limits } from "../lifecycle/state.ts";
 import { readJsonFile } from "./json-file.ts";
 
@@ -9,6 +23,15 @@ export interface Settings extends Limits {
   hibernateMs: number;
   concurrency: number;
   maxSubagents: number;
+  maxWorktrees: number;
+  verifyMs: number;
+  retainDays: number;
+  /** Commands for isolated writers: to furnish a new workspace, and to check a task that has no `verify` of its own. */
+  setup?: string;
+  verify?: string;
+  sandbox: { network: boolean; env: readonly string[] };
+  /** Those of the commands that come from the project, and so need approval. */
+  fromProject: { setup?: ProjectCode; verify?: ProjectCode };
 }
 
 export const DEFAULT_SETTINGS: Settings = {
@@ -19,9 +42,24 @@ export const DEFAULT_SETTINGS: Settings = {
   hibernateMs: 30_000,
   concurrency: 16,
   maxSubagents: 64,
+  maxWorktrees: 4,
+  repairs: 2,
+  verifyMs: 600_000,
+  retainDays: 14,
+  sandbox: { network: false, env: [] },
+  fromProject: {},
 };
 
-const READERS: Readers<Settings> = {
+const sandbox: Reader<Settings["sandbox"]> = (value, field) => {
+  if (!isObject(value)) throw wrong(field, 'an object such as {"network": true}', value);
+  return { ...DEFAULT_SETTINGS.sandbox, ...readFields<Settings["sandbox"]>(value, { network: flag, env: words }) };
+};
+
+const usersOnly = (_value: unknown, field: string): never => {
+  throw new Refusal(`"${field}" is not for a project to set. Move it to your own belay.json.`);
+};
+
+const READERS: Readers<Omit<Settings, "fromProject">> = {
   timeoutMs: optionalLimit,
   maxTurns: wholeNumber(1),
   graceTurns: wholeNumber(0),
@@ -32,6 +70,13 @@ const READERS: Readers<Settings> = {
   hibernateMs: wholeNumber(0),
   concurrency: wholeNumber(1),
   maxSubagents: wholeNumber(1),
+  maxWorktrees: wholeNumber(1),
+  repairs: wholeNumber(0),
+  verifyMs: wholeNumber(1),
+  retainDays: amount,
+  setup: word,
+  verify: word,
+  sandbox,
 };
 
 function lower(a: number | undefined, b: number | undefined): number | undefined {
@@ -41,11 +86,18 @@ function lower(a: number | undefined, b: number | undefined): number | undefined
 /** The user's settings, then a trusted project's, which can lower a spend cap but never raise it. */
 export async function loadSettings(agentDir: string, trustedProject: string | undefined): Promise<Settings> {
   const user = await readJsonFile(join(agentDir, "belay.json"), READERS);
-  const project = trustedProject ? await readJsonFile(join(trustedProject, ".pi", "belay.json"), READERS) : {};
+  const file = trustedProject && join(trustedProject, ".pi", "belay.json");
+  // The one would grant, and the other would remove other projects' runs.
+  const project: Partial<Settings> = file
+    ? await readJsonFile<Omit<Settings, "fromProject">>(file, { ...READERS, sandbox: usersOnly, retainDays: usersOnly })
+    : {};
+  const code = (key: "setup" | "verify"): ProjectCode | undefined =>
+    file && project[key] ? { file, what: `"${key}"`, content: project[key] } : undefined;
   return {
     ...DEFAULT_SETTINGS,
     ...user,
     ...project,
+    fromProject: { setup: code("setup"), verify: code("verify") },
     maxTokens: lower(user.maxTokens, project.maxTokens),
     maxCost: lower(user.maxCost, project.maxCost),
   };

@@ -50,19 +50,29 @@ export function unlock(lock: string): void {
 
 const lastInLine = new Map<string, Promise<unknown>>();
 
-/** Runs `work` holding the lock. Callers in this process take turns in order, and poll only for other processes. */
-export function withLock<T>(lock: string, work: () => Promise<T>): Promise<T> {
-  const result = (lastInLine.get(lock) ?? Promise.resolve()).then(async () => {
-    while (!tryLock(lock)) await sleep(5 + Math.random() * 20);
+/**
+ * Runs `work` holding the lock. Callers in this process take turns in order, and poll only for other processes.
+ * `signal` gives up the wait, never the work.
+ */
+export function withLock<T>(lock: string, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  const { promise, resolve, reject } = Promise.withResolvers<T>();
+  const giveUp = (): void => reject(signal?.reason);
+  if (signal?.aborted) giveUp();
+  signal?.addEventListener("abort", giveUp);
+  const takeTurn = async (): Promise<T> => {
+    signal?.throwIfAborted();
+    while (!tryLock(lock)) await sleep(5 + Math.random() * 20, undefined, { signal });
+    signal?.removeEventListener("abort", giveUp);
     try {
       return await work();
     } finally {
       unlock(lock);
     }
-  });
-  const turn: Promise<unknown> = result
-    .catch(() => undefined)
+  };
+  const turn: Promise<unknown> = (lastInLine.get(lock) ?? Promise.resolve())
+    .then(takeTurn)
+    .then(resolve, reject)
     .then(() => lastInLine.get(lock) === turn && lastInLine.delete(lock));
   lastInLine.set(lock, turn);
-  return result;
+  return promise;
 }

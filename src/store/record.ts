@@ -15,17 +15,33 @@ export interface Plan {
   /** Limits from the task or its agent, which outrank the settings. */
   timeoutMs?: number;
   maxTurns?: number;
+  verify?: string;
+  /** False holds an isolated writer's changes. */
+  apply?: boolean;
 }
 
 /** A run's changes are the difference between two commits in Belay's repository for the project. */
+export interface Commits {
+  before: string;
+  after: string;
+  /** For a run that went on after it had landed: the part of the way from `before` to `after` that is in the tree. */
+  landed?: string;
+}
+
 export interface Changes {
   state: ChangeState;
   files: string[];
-  commits?: { before: string; after: string };
+  commits?: Commits;
   /** Files that someone else may have changed at the same time. `undo` leaves them unless told otherwise. */
   shared?: string[];
   /** Set while the shared files are all that an `undo` has not taken back. */
   partlyUndone?: boolean;
+  /** The workspace holds this run's work only while it carries the same mark. */
+  generation?: string;
+  /** Set while a conflict is with the child: the commits before the merge, and the files with markers. */
+  repair?: { from: Commits; files: string[] };
+  /** What broke. The workspace is left alone until a retry succeeds. */
+  recovery?: "checkpoint" | "landing";
 }
 
 export interface RunRecord {

@@ -26,11 +26,13 @@ export function changesOf({ changes }: Run, most: number): string | undefined {
 function nextStep({ run, question }: Report): string | undefined {
   if (isActive(run))
     return question ? 'answer with "steer", then "wait"' : '"wait", or go on: its result will be sent to you';
-  if (run.changes.state === "conflict") return 'settle the conflicting files, then "apply"';
+  if (run.changes.state === "conflict")
+    return '"diff" to see them; settle the files and "apply", or "resume" or "discard"';
   if (run.reason === "budget") return 'ask the user to raise the cap in belay.json, then "resume"';
   if (run.status === "paused")
     return question ? '"resume" with the answer as its message' : '"resume" to go on; nothing is lost';
   if (run.status === "failed") return '"resume" to try again';
+  if (run.changes.state === "held") return '"diff" to review, then "apply" or "discard"';
   return run.changes.state === "applied" ? '"diff" to review, "undo" to take back' : undefined;
 }
 
@@ -44,7 +46,9 @@ function heading(report: Report, room: number): string {
     `${run.name} (${run.agent}, ${run.mode}): ${statusOf(run)}; ${usageOf(run)}`,
     changesOf(run, 20) && `Changes ${changesOf(run, room > 2000 ? 20 : 3)}`,
     nextStep(report) && `Next (belay_manage): ${nextStep(report)}`,
-    run.error && `Error: ${oneLine(run.error, 1000)}`,
+    run.error &&
+      `Error: ${oneLine(run.error.length > 1500 ? `${run.error.slice(0, 300)} … ${run.error.slice(-1100)}` : run.error, 1500)}`,
+    ...run.evidence.map(({ ok, detail }) => ok && `Verified: ${oneLine(detail, 300)}`),
     run.interrupted && `Cut short: ${run.interrupted}`,
     ...notes.map((note) => `Note: ${note}`),
   ];

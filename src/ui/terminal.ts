@@ -1,12 +1,14 @@
 // Reports for a person at a shell.
 import type { Report, Run } from "../contract/run.ts";
-import { clip, counted, inert, shellWord } from "../text/plain.ts";
+import { clip, counted, inert, oneLine, shellWord } from "../text/plain.ts";
 import { changesOf, statusOf, usageOf } from "./report.ts";
 
 function nextCommands({ id, status, changes }: Run): string[] {
   return [
     ...(status === "paused" || status === "failed" ? ["resume"] : []),
-    ...(changes.state === "none" ? [] : ["diff", changes.state === "applied" ? "undo" : "apply"]),
+    ...(changes.state === "none"
+      ? []
+      : ["diff", changes.state === "applied" ? "undo" : changes.state === "conflict" ? "apply --markers" : "apply"]),
   ].map((command) => `belay ${command} ${id}`);
 }
 
@@ -32,6 +34,8 @@ export function details(report: Report, recentCalls: readonly string[]): string 
   const { checkpoint } = run;
   const lines = rows([
     ["agent", `${run.agent}, ${run.mode} mode, ${run.model}`],
+    ["workspace", run.workspace],
+    ...run.evidence.map(({ check, detail }) => [check, oneLine(detail, 200)] as const),
     ["tools", run.tools.join(" ") || "none"],
     ["checkpoint", checkpoint && `git --git-dir=${shellWord(checkpoint.repo)} show ${checkpoint.commit}:FILE`],
     ...recentCalls.map((call, index) => [index ? "" : "last calls", call] as const),
@@ -63,4 +67,15 @@ export function table(runs: readonly Run[]): string {
 export function crashNotice(runs: readonly { id: string; name: string }[]): string {
   const lines = runs.slice(0, 10).map(({ id, name }) => `  belay resume ${id}   # ${name}`);
   return inert([`Belay paused ${counted(runs.length, "run")} after a crash. The work is kept:`, ...lines].join("\n"));
+}
+
+export function unappliedNotice(runs: readonly Run[]): string {
+  const line = ({ id, name, changes, workspace }: Run): string =>
+    `  ${id}  ${changes.state}  ${name}  ${workspace ?? "(in its checkpoint)"}`;
+  return inert(
+    [
+      'Belay keeps work that is not in your tree. See "belay diff ID", then "belay apply ID" or "belay discard ID":',
+      ...runs.map(line),
+    ].join("\n"),
+  );
 }

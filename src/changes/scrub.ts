@@ -1,0 +1,44 @@
+import { chmodSync, readdirSync, rmSync } from "node:fs";
+import { codeOf } from "../store/files.ts";
+import { statOf } from "./entry.ts";
+import { onDisk, parentsOf, type RawPath } from "./paths.ts";
+
+function unlockFolders(path: Buffer): void {
+  if (!statOf(path)?.isDirectory()) return;
+  chmodSync(path, 0o700);
+  for (const name of readdirSync(path, "buffer")) unlockFolders(Buffer.concat([path, Buffer.from("/"), name]));
+}
+
+/** Removes a tree without following links, even if a command has made its folders read-only. */
+export function removeTree(path: string | Buffer): void {
+  try {
+    rmSync(path, { recursive: true, force: true });
+  } catch (error) {
+    if (!["EACCES", "EPERM", "ENOTEMPTY"].includes(codeOf(error) ?? "")) throw error;
+    unlockFolders(Buffer.from(path));
+    rmSync(path, { recursive: true, force: true });
+  }
+}
+
+/**
+ * Removes all but the `keep` files from a folder. `git clean` would leave nested repositories, sockets and modes.
+ * With `resetModes`, a file whose mode is not the usual one goes too, so that git writes it anew.
+ */
+export function scrub(root: string, keep: readonly RawPath[], resetModes: boolean): void {
+  const files = new Set(keep);
+  const folders = new Set(
+    [...new Set(keep.map((path) => path.slice(0, path.lastIndexOf("/") + 1)))].flatMap(parentsOf),
+  );
+  const usual = [0o666, 0o777].map((bits) => bits & ~process.umask());
+  const isUsual = (path: RawPath): boolean =>
+    !resetModes || usual.includes((statOf(onDisk(root, path))?.mode ?? 0) & 0o7777);
+  const visit = (folder: RawPath): void => {
+    if (resetModes) chmodSync(onDisk(root, folder), usual[1] ?? 0o700);
+    for (const entry of readdirSync(onDisk(root, folder), { withFileTypes: true, encoding: "latin1" })) {
+      const path = folder + entry.name;
+      if (entry.isDirectory() && folders.has(path)) visit(`${path}/`);
+      else if (entry.isDirectory() || !files.has(path) || !isUsual(path)) removeTree(onDisk(root, path));
+    }
+  };
+  visit("");
+}

@@ -1,0 +1,23 @@
+import { createHash } from "node:crypto";
+import { join } from "node:path";
+import type { ProjectCode } from "../contract/project-code.ts";
+import { appendStored, readStoredLines } from "./files.ts";
+import type { Store } from "./store.ts";
+
+const fileOf = (store: Store): string => join(store.folder, "approvals.jsonl");
+
+/** The file counts too: `npm ci` is different code in another project. */
+function hashOf({ file, what, content }: ProjectCode): string {
+  return createHash("sha256")
+    .update(JSON.stringify([file, what, content]))
+    .digest("hex");
+}
+
+export function isApproved(store: Store, code: ProjectCode): boolean {
+  const wanted = hashOf(code);
+  return readStoredLines<{ hash: string }>(fileOf(store)).some(({ hash }) => hash === wanted);
+}
+
+export function recordApproval(store: Store, code: ProjectCode): void {
+  appendStored(fileOf(store), { hash: hashOf(code), file: code.file, what: code.what, at: Date.now() });
+}

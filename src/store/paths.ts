@@ -1,0 +1,23 @@
+import { readlinkSync, realpathSync } from "node:fs";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { codeOf, ifExists } from "./files.ts";
+
+export function isInside(folder: string, path: string): boolean {
+  const inner = relative(folder, path);
+  return inner !== ".." && !inner.startsWith(`..${sep}`) && !isAbsolute(inner);
+}
+
+/** Where a write to `path` would go: every link is followed, even one to a file that does not exist yet. */
+export function realTarget(path: string): string {
+  const real = ifExists(() => realpathSync.native(path));
+  if (real) return real;
+  if (dirname(path) === path) return path;
+  const folder = realTarget(dirname(path));
+  const file = join(folder, basename(path));
+  try {
+    return realTarget(resolve(folder, readlinkSync(file)));
+  } catch (error) {
+    if (codeOf(error) === "ELOOP") throw error;
+    return file;
+  }
+}
