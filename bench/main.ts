@@ -10,21 +10,23 @@ import { prompt } from "./scenarios/prompt.ts";
 import { readers } from "./scenarios/readers.ts";
 import { spawn } from "./scenarios/spawn.ts";
 import { startup } from "./scenarios/startup.ts";
+import { writer } from "./scenarios/writer.ts";
 import { Stage } from "./stage.ts";
 import { type Result, table } from "./table.ts";
 
-const SCENARIOS = new Map(Object.entries({ startup, prompt, spawn, readers }));
+const SCENARIOS = new Map(Object.entries({ startup, prompt, spawn, readers, writer }));
+const ROUNDS = 15;
 
-function readArguments(): { chosen: [string, Scenario][]; rounds: number } {
-  const options = { rounds: { type: "string", default: "15" } } as const;
+function readArguments(): { chosen: [string, Scenario][]; rounds: number | undefined } {
+  const options = { rounds: { type: "string" } } as const;
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
-  if (!/^[1-9]\d*$/.test(values.rounds))
+  if (values.rounds !== undefined && !/^[1-9]\d*$/.test(values.rounds))
     throw new Error(`--rounds must be a whole number from 1, not "${values.rounds}".`);
   const unknown = positionals.find((name) => !SCENARIOS.has(name));
   if (unknown !== undefined)
     throw new Error(`"${unknown}" is not a scenario. Use ${[...SCENARIOS.keys()].join(", ")}.`);
   const chosen = [...SCENARIOS].filter(([name]) => !positionals.length || positionals.includes(name));
-  return { chosen, rounds: Number(values.rounds) };
+  return { chosen, rounds: values.rounds ? Number(values.rounds) : undefined };
 }
 
 async function play(name: string, scenario: Scenario, rounds: number): Promise<Result> {
@@ -64,9 +66,10 @@ try {
   const results: Result[] = [];
   for (const [name, scenario] of chosen) {
     console.error(`Measuring ${name}…`);
-    results.push(await play(name, scenario, rounds));
+    results.push(await play(name, scenario, rounds ?? scenario.rounds ?? ROUNDS));
   }
-  const legend = `Median (quartiles), and its ratio to the row's first figure. Rounds: ${rounds}.`;
+  const fewer = rounds ? [] : chosen.flatMap(([name, { rounds }]) => (rounds ? `${rounds} for ${name}` : []));
+  const legend = `Median (quartiles), and its ratio to the row's first figure. Rounds: ${[rounds ?? ROUNDS, ...fewer].join(", ")}.`;
   console.log([table(results), `${legend}\n${machine()}`].join("\n\n"));
 } catch (error) {
   console.error(messageOf(error));

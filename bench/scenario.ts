@@ -16,6 +16,8 @@ export interface Scenario<Key extends string = string, Player extends Contestant
   metrics: Record<Key, Metric>;
   /** Its figures never vary, so one round is enough and there are no ratios to show. */
   exact?: boolean;
+  /** For a scenario whose rounds are slow. `--rounds` overrides it. */
+  rounds?: number;
   /** Fills a contestant's project folder, once, before the warm-up. */
   prepare?(stage: Stage): void;
   /** Throws if the contestant did not do the work, so that a failure never passes for speed. */

@@ -1,6 +1,6 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import type { ScriptedModel } from "../src/testing/index.ts";
@@ -27,12 +27,18 @@ export class Stage {
     this.#env = { PATH: process.env.PATH, HOME: home, TMPDIR: root, LANG: "C.UTF-8", ...model.install(agentDir) };
     for (const [name, value] of Object.entries(settings)) writeFileSync(join(agentDir, name), JSON.stringify(value));
     mkdirSync(this.#project);
-    this.#git("init", "--quiet");
+    this.git("init", "--quiet");
   }
 
-  #git(...args: string[]): void {
-    const identity = ["-c", "user.name=Bench", "-c", "user.email=bench@localhost"];
-    execFileSync("git", [...identity, ...args], { cwd: this.#project, env: this.#env, stdio: "pipe" });
+  git(...args: string[]): void {
+    // Git's own upkeep would run in the background of a measurement.
+    const settings = ["user.name=Bench", "user.email=bench@localhost", "maintenance.auto=false"];
+    const options = settings.flatMap((setting) => ["-c", setting]);
+    execFileSync("git", [...options, ...args], { cwd: this.#project, env: this.#env, stdio: "pipe" });
+  }
+
+  read(path: string): string {
+    return readFileSync(join(this.#project, path), "utf8");
   }
 
   /** Writes files to the project, by path, and commits them. */
@@ -41,8 +47,8 @@ export class Stage {
       mkdirSync(dirname(join(this.#project, path)), { recursive: true });
       writeFileSync(join(this.#project, path), content);
     }
-    this.#git("add", "--all");
-    this.#git("commit", "--quiet", "-m", "Add files");
+    this.git("add", "--all");
+    this.git("commit", "--quiet", "-m", "Add files");
   }
 
   /** Runs `pi -p PROMPT` to its end. `memory` watches it, at some cost in time; `bare` leaves the extension out. */

@@ -168,6 +168,7 @@ test("the demo passes, says that its model is scripted, and leaves the user's se
 
   expect(code, stderr).toBe(0);
   expect(stdout).toMatch(/The model is scripted.*paused \(timeout\).*completed.*undone/s);
+  expect(stdout).toMatch(/Mon 7-17.*Wed closed.*Fri 9-21.*Both landed.*undo early.*undone/s);
   expect(model.requests).toEqual([]);
   expect(world.agent.has("belay")).toBe(false);
 });
