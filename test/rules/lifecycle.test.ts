@@ -19,7 +19,7 @@ interface Step {
   after: State;
 }
 
-type Move = Event | { type: "pass"; ms: number };
+type Move = Event | { type: "pass"; ms: number } | { type: "answer" };
 
 const weighted = (weight: number, ...moves: Move[]) => ({ weight, arbitrary: fc.constantFrom(...moves) });
 const move = fc.oneof(
@@ -41,6 +41,15 @@ const move = fc.oneof(
     { type: "ended", outcome: { status: "failed", reason: "provider", error: "500" } },
   ),
   weighted(2, { type: "saved" }, { type: "saved", error: "Disk full." }),
+  weighted(3, { type: "answer" }),
+  weighted(
+    4,
+    { type: "checked", feedback: "" },
+    { type: "checked", feedback: "" },
+    { type: "checked" },
+    { type: "checked", outcome: { status: "completed" } },
+    { type: "checked", outcome: { status: "failed", reason: "verify", error: "Red." } },
+  ),
 );
 /** Most random orders end early, so a run is first given some time at work. */
 const calm = fc.constantFrom<Move>(
@@ -51,22 +60,25 @@ const calm = fc.constantFrom<Move>(
 );
 const scenario = fc.record({
   writer: fc.boolean(),
+  checks: fc.boolean(),
   limits: fc.record<Limits>({
     timeoutMs: fc.constantFrom(undefined, 1, 100, 500),
     maxTurns: fc.integer({ min: 1, max: 6 }),
     graceTurns: fc.nat(3),
     graceMs: fc.constantFrom(0, 10, 100),
     stallMs: fc.constantFrom(30, 1000),
+    repairs: fc.nat(2),
   }),
   opening: fc.array(calm, { maxLength: 20, size: "max" }),
   moves: fc.array(move, { maxLength: 50, size: "max" }),
 });
 
 /** Plays the moves with a clock that fires the timers which were asked for, and then lets the run end. */
-function play(limits: Limits, writer: boolean, moves: Move[]) {
+function play(limits: Limits, writer: boolean, checks: boolean, moves: Move[]) {
   const steps: Step[] = [];
   const timers = new Map<Timer, number>();
-  let state = queued(limits, writer, ["<task>"]);
+  let state = queued(limits, writer, ["<task>"], checks);
+  let canRepair = false;
   let now = 0;
   const send = (event: Event) => {
     const [after, effects] = transition(state, event, now);
@@ -75,6 +87,7 @@ function play(limits: Limits, writer: boolean, moves: Move[]) {
     for (const effect of effects) {
       if (effect.type === "setTimer") timers.set(effect.timer, now + effect.ms);
       if (effect.type === "clearTimer") timers.delete(effect.timer);
+      if (effect.type === "check") canRepair = effect.canRepair;
     }
   };
   const pass = (until: number) => {
@@ -89,20 +102,27 @@ function play(limits: Limits, writer: boolean, moves: Move[]) {
   };
   for (const [index, next] of moves.entries()) {
     if (next.type === "pass") pass(now + next.ms);
-    else send(next.type === "steer" ? { type: "steer", text: `<${index}>` } : next);
+    else if (next.type === "answer") {
+      send({ type: "heard" });
+      send({ type: "ended", outcome: { status: "completed" } });
+      send({ type: "saved" });
+    } else if (next.type === "checked" && next.feedback !== undefined) {
+      if (canRepair) send({ type: "checked", feedback: `<${index}>` });
+    } else send(next.type === "steer" ? { type: "steer", text: `<${index}>` } : next);
   }
   send({ type: "pause", reason: "shutdown" });
   pass(now + limits.graceMs);
   send({ type: "ended" });
   send({ type: "saved" });
-  return { steps, timers, state, limits, writer };
+  send({ type: "checked" });
+  return { steps, timers, state, limits, writer, checks };
 }
 
 function always(name: string, check: (played: ReturnType<typeof play>) => void) {
   test(name, async () => {
     const property = fc.property(
       scenario,
-      ({ limits, writer, opening, moves }) => void check(play(limits, writer, [...opening, ...moves])),
+      ({ limits, writer, checks, opening, moves }) => void check(play(limits, writer, checks, [...opening, ...moves])),
     );
     await fc.assert(property, { seed: 1, numRuns: 3000 });
   });
@@ -121,10 +141,40 @@ always("a run settles exactly once, and leaves no timer behind", ({ steps, timer
   expect(steps.filter(({ event, before }) => event.type === "timer" && !isLive(before))).toEqual([]);
 });
 
-always("a result comes only when its one checkpoint has been made", ({ steps }) => {
-  expect(steps.filter(does("save"))).toHaveLength(1);
-  expect(steps.findIndex(does("save"))).toBeLessThan(steps.findIndex(does("settle")));
-  expect(steps.find(does("settle")).event.type).toBe("saved");
+always("a check or a result comes only when the work before it is in a checkpoint", ({ steps }) => {
+  const order = steps.flatMap(({ effects }) => effects.map(({ type }) => type));
+  expect(order.filter((type) => ["run", "save", "check", "settle"].includes(type)).join(" ")).toMatch(
+    /^((run )+save check )*((run )*save )?settle$/,
+  );
+  for (const { event } of steps.filter(does("check"))) expect(event).toEqual({ type: "saved" });
+  expect(["saved", "checked"]).toContain(steps.find(does("settle")).event.type);
+});
+
+always("a run with checks completes only by passing one, and others are never checked", ({ steps, state, checks }) => {
+  if (!checks) expect(steps.filter(does("check"))).toEqual([]);
+  else if (state.outcome.status === "completed")
+    expect(steps.find(does("settle")).event).toEqual({ type: "checked", outcome: { status: "completed" } });
+});
+
+always("a child can be sent back as often as its repairs allow, and no more", ({ steps, limits }) => {
+  const offers = steps.flatMap(({ effects }) => effects).filter((effect) => effect.type === "check");
+  expect(offers.map(({ canRepair }) => canRepair)).toEqual(offers.map((_, round) => round < limits.repairs));
+});
+
+always("no check begins after a pause or a stop", ({ steps }) => {
+  const at = steps.findIndex(({ event }) => event.type === "pause" || event.type === "stop");
+  expect(steps.slice(at).filter(does("check", "run"))).toEqual([]);
+});
+
+always("a check is cut at once by a stop, and otherwise when its shortest grace is over", ({ steps, limits }) => {
+  let due = Infinity;
+  for (const step of steps.filter(({ before }) => before.phase === "checking")) {
+    const { event, now } = step;
+    if (event.type === "stop") due = Math.min(due, now);
+    if (event.type === "broke") due = Math.min(due, now + limits.graceMs);
+    if (event.type === "pause") due = Math.min(due, now + Math.min(limits.graceMs, event.graceMs ?? Infinity));
+    if (now > due || does("cut")(step) || event.type === "stop") expect(steps.find(does("cut"))?.now).toBe(due);
+  }
 });
 
 always("a run whose checkpoint failed says so, and is not completed", ({ steps, state }) => {
@@ -146,12 +196,14 @@ always(
       }
       if (now > due || does("cut")(step)) expect(steps.find(does("cut"))?.now).toBe(due);
     }
-    for (const { after } of steps.filter(does("cut"))) expect(after.phase).toBe("halting");
+    for (const { after } of steps.filter(does("cut"))) expect(["halting", "checking"]).toContain(after.phase);
   },
 );
 
 always("nothing is started or told after a halt", ({ steps }) => {
-  expect(steps.slice(steps.findIndex(does("halt", "save"))).filter(does("run", "tell"))).toEqual([]);
+  const at = steps.findIndex(({ after }) => after.outcome && after.outcome.status !== "completed");
+  if (at >= 0) expect(steps.slice(at).filter(does("run", "tell"))).toEqual([]);
+  for (const { after } of steps.filter(does("run", "tell"))) expect(after.phase).toBe("working");
 });
 
 always("each message is heard or kept for the resume, once and in order", ({ steps, state }) => {
@@ -160,7 +212,14 @@ always("each message is heard or kept for the resume, once and in order", ({ ste
   let handed: string[] = [];
   for (const { event, effects, before } of steps) {
     if (event.type === "steer" && before.phase !== "settled") sent.push(event.text);
-    if (event.type === "heard" && isLive(before)) heard.push(...handed.splice(0));
+    if (
+      event.type === "checked" &&
+      event.feedback &&
+      before.phase === "checking" &&
+      before.outcome?.status !== "stopped"
+    )
+      sent.push(event.feedback);
+    if (event.type === "heard" && ["working", "halting"].includes(before.phase)) heard.push(...handed.splice(0));
     for (const effect of effects) {
       if (effect.type === "run") handed = effect.text.match(/<\w+>/g) ?? [];
       if (effect.type === "tell") handed.push(...(effect.text.match(/<\w+>/g) ?? []));
@@ -170,11 +229,12 @@ always("each message is heard or kept for the resume, once and in order", ({ ste
 });
 
 always("no run completes with a message that it was never given", ({ steps }) => {
-  const { before, after } = steps.find(does("save"));
-  if (after.outcome.status === "completed") expect(before.inbox.slice(before.told)).toEqual([]);
+  for (const { before, after } of steps.filter(does("save")))
+    if (after.outcome.status === "completed") expect(before.inbox.slice(before.told)).toEqual([]);
 });
 
-always("the first reason wins, except that a stop retires the run and a whole answer stands", ({ steps }) => {
+always("the first reason wins, except that a stop retires the run and a whole answer stands", ({ steps, checks }) => {
+  if (checks) return;
   const { outcome } = steps.find(does("settle")).before;
   const first: Outcome = steps.find(does("halt", "save")).after.outcome;
   const stopped = steps.some(({ event, before }) => event.type === "stop" && before.phase !== "settled");
@@ -184,9 +244,24 @@ always("the first reason wins, except that a stop retires the run and a whole an
   else expect(answered ? [first, { status: "completed" }] : [first]).toContainEqual(outcome);
 });
 
+always(
+  "with checks too the first reason wins, except that a stop retires the run and a finished check stands",
+  ({ steps, state, checks }) => {
+    if (!checks) return;
+    const { event } = steps.find(does("settle"));
+    const first = steps.find(({ after }) => after.outcome && after.outcome.status !== "completed")?.after.outcome;
+    if (steps.some(({ event, before }) => event.type === "stop" && before.phase !== "settled"))
+      expect(state.outcome.status).toBe("stopped");
+    else if (event.type === "checked" && event.outcome) expect(state.outcome).toEqual(event.outcome);
+    else expect({ ...state.outcome, error: undefined }).toEqual({ ...first, error: undefined });
+  },
+);
+
 always("only time at work counts, and no run works past its time or its turns", ({ steps, limits }) => {
   let [worked, waits, last] = [0, 0, 0];
   for (const { now, event, before } of steps) {
+    // A question ends with the loop that asked it.
+    if (before.phase === "saving") waits = 0;
     if (before.phase === "working") {
       if (!waits) worked += now - last;
       if (event.type === "waiting") waits++;
