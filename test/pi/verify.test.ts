@@ -136,9 +136,9 @@ test("a hook that blocks rm blocks a verify, at a landing and at an apply", asyn
 });
 
 /** A background writer whose verify has scribbled in its folder, and now waits. */
-async function midVerify(world: World, mode = "worktree") {
+async function midVerify(world: World) {
   const hold = holdPoint(world.folder("hold"));
-  const task = { ...writer(world, "f", "x", `touch scribble; ${hold.command}`), mode, name: "checked" };
+  const task = { ...writer(world, "f", "x", `touch scribble; ${hold.command}`), name: "checked" };
   const pi = world.startRpc();
   await pi.prompt(world.script(inBackground(task), say("Started.")).task);
   const act = (action: string, more = {}) =>
@@ -180,11 +180,8 @@ test("a stop during verify lands nothing", async ({ world, repo }) => {
   expect([isRunning(pid), repo.has("f")]).toEqual([false, false]);
 });
 
-test("a steer during verify is heard or refused, never dropped", async ({ world }) => {
-  const { pi, act, hold } = await midVerify(world);
-  const more = world.script(say("Heard."));
-  await act("steer", { message: more.task });
-  hold.release();
-  await reaches(world, "checked", "completed");
-  expect(more.requests.length > 0 || pi.results[1].isError, pi.results[1].text).toBe(true);
+test("a steer during verify is refused, since no turn may follow", async ({ world }) => {
+  const { pi, act } = await midVerify(world);
+  await act("steer", { message: "One more thing." });
+  expect(pi.results[1]).toMatchObject({ isError: true, text: expect.stringContaining('"resume"') });
 });
