@@ -7,6 +7,7 @@ import { isInside, realTarget } from "../store/paths.ts";
 
 const PATH_FIELDS = ["path", "file_path", "filePath"];
 const FOLDER_FIELDS = ["cwd", "root"];
+const NO_PATH = 'It is blocked: each change must name a "path" that can be checked against your workspace.';
 
 export interface Bounds {
   checkout: string;
@@ -64,7 +65,8 @@ export class PathGuard {
     if (isInside(root, real))
       throw new Error(`${written} is blocked: .git is out of reach. Work on the files in ${root}.`);
     const viaLink = isInside(root, path);
-    const meant = isInside(checkout, real) && !viaLink ? relative(checkout, real) : basename(path);
+    const name = isInside(real, root) ? "" : basename(path);
+    const meant = isInside(checkout, real) ? relative(checkout, real) : name;
     const way = viaLink ? `Use a real file under ${root}.` : `Use ${join(root, meant)}, or another path under ${root}.`;
     throw new Error(
       `${written} is blocked: it ${viaLink ? "is a link that leads" : "is"} outside your workspace. ${way}`,
@@ -77,7 +79,8 @@ export class PathGuard {
    */
   vet(input: Record<string, unknown>, writes: boolean, pin: boolean): string[] {
     const targets: string[] = [];
-    const visit = (holder: Record<string, unknown>, outer: string): void => {
+    const visit = (holder: Record<string, unknown>, outer: string, isCovered: boolean): void => {
+      const known = targets.length;
       let base = outer;
       for (const field of [...FOLDER_FIELDS, ...PATH_FIELDS]) {
         const value = holder[field];
@@ -88,12 +91,19 @@ export class PathGuard {
         if (FOLDER_FIELDS.includes(field)) base = path;
         else targets.push(path);
       }
-      for (const item of Object.values(holder).flat()) if (isObject(item)) visit(item, base);
+      const covers = isCovered || targets.length > known;
+      for (const value of Object.values(holder)) {
+        for (const item of [value].flat().filter(isObject)) {
+          const before = targets.length;
+          visit(item, base, covers);
+          // One checked entry of a list must not vouch for another that names its file in some other way.
+          if (writes && !covers && Array.isArray(value) && targets.length === before) throw new Error(NO_PATH);
+        }
+      }
     };
-    visit(input, this.#bounds.cwd);
+    visit(input, this.#bounds.cwd, false);
     if (targets.length) return targets;
-    if (writes)
-      throw new Error('This call is blocked: it names no "path" that could be checked against your workspace.');
+    if (writes) throw new Error(NO_PATH);
     const fallback = this.#check(".", this.#bounds.cwd, false);
     if (pin) input.path = fallback;
     return [fallback];

@@ -115,6 +115,11 @@ function bubblewrap(sandbox: Sandbox, cwd: string, env: NodeJS.ProcessEnv): stri
     }
   }
   mounts.set(sandbox.root, ["--bind", sandbox.root, sandbox.root]);
+  // The way to a mount must not lie in the private /tmp, where it could be written to or replaced.
+  for (const path of [...mounts.keys()]) {
+    const top = /^\/tmp\/[^/]+/.exec(path)?.[0];
+    if (top && !mounts.has(top)) hide(top, ["--tmpfs", top]);
+  }
   for (const socket of listeningSockets())
     if (isVisible(socket) && !isInside("/dev", socket)) hide(socket, ["--ro-bind", "/dev/null", socket]);
 

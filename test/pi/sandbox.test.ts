@@ -1,0 +1,224 @@
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
+import { basename, join } from "node:path";
+import { expect, onTestFinished } from "vitest";
+import { bash, call, say } from "../../src/testing/index.ts";
+import { Folder } from "../support/folder.ts";
+import { sandboxTest } from "../support/sandbox.ts";
+import { delegate, PACKAGE, test, type World } from "../support/world.ts";
+
+const linuxTest = sandboxTest.runIf(process.platform === "linux");
+
+/** A child runs these commands one after another. Returns what each printed. */
+async function shell(world: World, commands: string[], task = {}, options = {}) {
+  const child = world.script(...commands.map((command) => bash(command)), say("Ran."));
+  const pi = await world.pi([delegate({ task: child.task, mode: "sandbox", ...task })], options);
+  const { run, text } = pi.results[0];
+  expect(run?.status, text).toBe("completed");
+  return { run, outputs: child.requests.slice(1).map(({ messages }) => messages.at(-1).text.trim()) };
+}
+
+/** The sandbox hides the whole temp folder, where the world is. A real home is not in it, and neither is this. */
+function visibleFolder(world: World) {
+  const cache = join(PACKAGE, "node_modules", ".cache");
+  mkdirSync(cache, { recursive: true });
+  const folder = new Folder(mkdtempSync(join(cache, "t")), world.env);
+  onTestFinished(() => rmSync(folder.root, { recursive: true, force: true }));
+  return folder;
+}
+
+async function listen(address: object) {
+  const server = createServer((socket) => socket.on("error", () => {}).end());
+  onTestFinished(() => void server.close());
+  await once(server.listen(address), "listening");
+  return server;
+}
+
+const connect = (address: object) =>
+  `node -e 'net.connect(${JSON.stringify(address)}).on("connect", () => console.log("reached")).on("error", () => console.log("cut off"))'`;
+const tryWrite = (path: string) => `(echo new > "${path}") 2>/dev/null && echo written || echo refused`;
+
+sandboxTest("a shell writes in its workspace and nowhere else", async ({ world, repo }) => {
+  const outside = visibleFolder(world);
+  symlinkSync(outside.root, repo.path("link"));
+  repo.commit({ ".gitignore": "node_modules\n" });
+  repo.write("node_modules/pkg/index.js", "old\n");
+  const paths = [
+    repo.path("README.md"),
+    repo.path(".git/x"),
+    outside.path("x"),
+    "link/x",
+    "../x",
+    "node_modules/pkg/index.js",
+  ];
+
+  const { outputs, run } = await shell(world, [[...paths, "inside"].map(tryWrite).join("\n")]);
+
+  expect(outputs[0].split("\n")).toEqual([...paths.map(() => "refused"), "written"]);
+  expect(run.changes).toEqual({ state: "applied", files: ["inside"] });
+  expect(readdirSync(outside.root)).toEqual([]);
+  expect([repo.read("README.md"), repo.read("node_modules/pkg/index.js")]).toEqual(["hello\n", "old\n"]);
+});
+
+linuxTest("/tmp is private, lasts between commands, and is empty for the next run", async ({ world }) => {
+  const users = world.folder("notes").write("x", "mine");
+  const file = `/tmp/${basename(world.root)}-scratch`;
+
+  const first = await shell(world, [`echo kept > ${file}; test -e ${users} || echo hidden`, `cat ${file}`]);
+  const second = await shell(world, [`test -e ${file} || echo gone`]);
+
+  expect([...first.outputs, ...second.outputs]).toEqual(["hidden", "kept", "gone"]);
+  expect(existsSync(file)).toBe(false);
+});
+
+sandboxTest("there is no network until the user's settings allow it", async ({ world }) => {
+  const host = "127.0.0.1";
+  const { port } = (await listen({ host, port: 0 })).address() as AddressInfo;
+
+  expect((await shell(world, [connect({ host, port })])).outputs).toEqual(["cut off"]);
+  world.settings({ sandbox: { network: true } });
+  expect((await shell(world, [connect({ host, port })])).outputs).toEqual(["reached"]);
+});
+
+test("a project cannot give itself the network", async ({ world, repo }) => {
+  repo.commit({ ".pi/belay.json": JSON.stringify({ sandbox: { network: true } }) });
+  const child = world.script(say("Ran."));
+
+  const pi = await world.pi([delegate({ task: child.task, mode: "sandbox" })], { args: ["--approve"] });
+
+  expect(pi.results[0]).toMatchObject({ isError: true, text: expect.stringContaining("not for a project to set") });
+  expect(child.requests).toEqual([]);
+});
+
+sandboxTest("a unix socket is out of reach, with or without the network", async ({ world }) => {
+  const path = visibleFolder(world).path("s");
+  await listen({ path });
+
+  expect((await shell(world, [connect({ path })], { mode: "direct" })).outputs).toEqual(["reached"]);
+  for (const network of [false, true]) {
+    world.settings({ sandbox: { network } });
+    expect((await shell(world, [connect({ path })])).outputs).toEqual(["cut off"]);
+  }
+});
+
+sandboxTest("a shell reads no credentials, and inherits only the variables that it is given", async ({ world }) => {
+  world.settings({ sandbox: { env: ["WANTED"] } });
+  const home = visibleFolder(world);
+  home.write("plain", "plain\n");
+  home.write(".ssh/key", "fake-secret");
+  home.write(".netrc", "fake-secret");
+  execFileSync("cp", ["-R", world.agent.root, home.path("agent")]);
+  home.write("agent/auth.json", JSON.stringify({ other: { type: "api_key", key: "fake-secret" } }));
+  renameSync(home.path("agent/models.json"), home.path("models.json"));
+  symlinkSync(home.path("models.json"), home.path("agent/models.json"));
+  const env = {
+    HOME: home.root,
+    PI_CODING_AGENT_DIR: home.path("agent"),
+    OPENAI_API_KEY: "fake-secret",
+    WANTED: "yes",
+  };
+  const commands = ["cd; cat plain agent/auth.json models.json .ssh/key .netrc; true", "env", tryWrite("$HOME/x")];
+
+  const { outputs } = await shell(world, commands, {}, { env });
+
+  expect(outputs).toEqual([expect.stringMatching(/^plain$/m), expect.stringContaining("WANTED=yes"), "refused"]);
+  expect(outputs.join()).not.toMatch(/fake-secret|scripted-key/);
+});
+
+sandboxTest("git status and git diff show the child's own changes", async ({ world, repo }) => {
+  repo.write("users.txt", "untracked\n");
+
+  const { outputs } = await shell(world, ["echo more >> README.md; touch new", "git status --short", "git diff"]);
+
+  expect(outputs[1]).toBe("M README.md\n?? new");
+  expect(outputs[2]).toContain(" hello\n+more");
+});
+
+sandboxTest("commit, stash and checkout -b leave the user's git alone, and the files land", async ({ world, repo }) => {
+  repo.write("README.md", "stashed\n");
+  repo.git("stash");
+  const state = () => [
+    repo.git("for-each-ref"),
+    repo.git("stash", "list"),
+    repo.read(".git/HEAD"),
+    repo.git("ls-files", "-s"),
+  ];
+  const before = state();
+
+  const { outputs, run } = await shell(world, [
+    "echo a > a && git add a && git commit -qm a && echo ok",
+    "git checkout -qb topic && echo b > b && git add b && git commit -qm b && echo ok",
+    "echo c > README.md && git stash -q && git stash apply -q >/dev/null && git stash list | grep -c .",
+  ]);
+
+  expect(outputs).toEqual(["ok", "ok", "1"]);
+  expect(run.changes.state).toBe("applied");
+  expect(["a", "b", "README.md"].map((file) => repo.read(file))).toEqual(["a\n", "b\n", "c\n"]);
+  expect(state()).toEqual(before);
+});
+
+sandboxTest("verify is confined as the shell is", async ({ world, repo }) => {
+  const verify = `${tryWrite(repo.path("leak"))} | grep refused && test -z "$OPENAI_API_KEY" && test -e made`;
+
+  const { run } = await shell(world, ["touch made"], { verify }, { env: { OPENAI_API_KEY: "fake-secret" } });
+
+  expect(run).toMatchObject({ evidence: [{ check: "verify", ok: true }], changes: { state: "applied" } });
+  expect(repo.has("leak")).toBe(false);
+});
+
+linuxTest.for(["its command", "a killed Pi"])("no process outlives %s", async (end, { world }) => {
+  const name = `${basename(world.root)}-job`;
+  const isRunning = () => new RegExp(`^${name} `, "m").test(execFileSync("ps", ["-eo", "args"], { encoding: "utf8" }));
+  const start = `setsid env -i bash -c 'touch up; exec -a ${name} sleep 60' >/dev/null 2>&1 &`;
+
+  if (end === "its command") {
+    expect((await shell(world, [`${start} until test -e up; do sleep 0.05; done`])).run.changes.files).toEqual(["up"]);
+  } else {
+    const pi = world.startPi([delegate({ task: world.script(bash(`${start} sleep 60`)).task, mode: "sandbox" })]);
+    await expect.poll(isRunning).toBe(true);
+    await pi.kill("SIGKILL");
+  }
+
+  await expect.poll(isRunning).toBe(false);
+});
+
+test.runIf(process.platform === "linux").for([
+  ["missing", "sudo apt-get install bubblewrap"],
+  ["unable to start", "cannot start bubblewrap (no namespaces)"],
+])("the mode is refused, with the way out, when bubblewrap is %s", async ([state, message], { world }) => {
+  const bin = world.folder("bin");
+  symlinkSync(execFileSync("sh", ["-c", "command -v git"], { encoding: "utf8" }).trim(), bin.path("git"));
+  if (state !== "missing")
+    execFileSync("chmod", ["+x", bin.write("bwrap", "#!/bin/sh\necho no namespaces >&2; exit 1")]);
+  const child = world.script(say("Ran."));
+
+  const pi = await world.pi([delegate({ task: child.task, mode: "sandbox" })], { env: { PATH: bin.root } });
+
+  expect(pi.results[0]).toMatchObject({ isError: true, text: expect.stringContaining(message) });
+  expect(child.requests).toEqual([]);
+});
+
+sandboxTest(
+  "this project passes its own Vitest tests in a sandboxed workspace",
+  { timeout: 240_000 },
+  async ({ world }) => {
+    const project = new Folder(PACKAGE, world.env);
+    const state = () => project.git("--no-optional-locks", "status", "--short", "--branch");
+    const before = state();
+    const added = "test/rules/added.test.ts";
+    const content = `import { test } from "vitest";\ntest("runs", () => {});\n`;
+    const child = world.script(call("write", { path: added, content }), say("Added a test."));
+    const task = { task: child.task, mode: "sandbox", apply: false, verify: "npx vitest run test/rules" };
+
+    const { run, text } = (await world.pi([delegate(task)], { cwd: PACKAGE })).results[0];
+
+    expect(run, text).toMatchObject({
+      status: "completed",
+      evidence: [{ check: "verify", ok: true }],
+      changes: { state: "held", files: [added] },
+    });
+    expect(state()).toBe(before);
+  },
+);
