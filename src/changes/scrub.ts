@@ -33,7 +33,7 @@ export function scrub(root: string, keep: readonly RawPath[], resetModes: boolea
   const isUsual = (path: RawPath): boolean =>
     !resetModes || usual.includes((statOf(onDisk(root, path))?.mode ?? 0) & 0o7777);
   const visit = (folder: RawPath): void => {
-    if (resetModes) chmodSync(onDisk(root, folder), usual[1] ?? 0o700);
+    chmodSync(onDisk(root, folder), usual[1] ?? 0o700);
     for (const entry of readdirSync(onDisk(root, folder), { withFileTypes: true, encoding: "latin1" })) {
       const path = folder + entry.name;
       if (entry.isDirectory() && folders.has(path)) visit(`${path}/`);

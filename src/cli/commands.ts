@@ -4,12 +4,14 @@ import { type Attempt, diff } from "../changes/apply.ts";
 import type { CliRequest } from "../contract/cli.ts";
 import type { Report } from "../contract/run.ts";
 import { applyRun, type Done, needsVerify, stopLands, stopRun } from "../runs/actions.ts";
+import { collect } from "../runs/gc.ts";
 import { checkDepth } from "../runs/launch.ts";
 import { findRun, recentCalls, reportOf, runsOfProject } from "../runs/lookup.ts";
 import { recoverCrashed } from "../runs/recovery.ts";
+import { loadSettings } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
 import { Store } from "../store/store.ts";
-import { inert } from "../text/plain.ts";
+import { counted, inert } from "../text/plain.ts";
 import { crashNotice, details, summary, table } from "../ui/terminal.ts";
 import { EXIT, exitCodeOf, print, printJson, warn } from "./output.ts";
 import { launchInPi } from "./pi-process.ts";
@@ -94,6 +96,16 @@ export class Commands {
     }
     const { report, attempt } = await launchInPi(this.#packageRoot, { land: record.id, action, markers, approve });
     return this.#print(report, attempt ?? { ok: false, message: "Pi did not say how it went." });
+  }
+
+  async gc(): Promise<number> {
+    const { retainDays } = await loadSettings(this.store.agentDir, undefined);
+    const collected = await collect(this.store, retainDays);
+    const { runs, workspaces, problems } = collected;
+    if (this.#json) printJson(collected);
+    else print(`Removed ${counted(workspaces.length, "spare workspace")} and ${counted(runs.length, "finished run")}.`);
+    for (const problem of problems) warn(problem);
+    return problems.length ? EXIT.failed : EXIT.done;
   }
 
   report({ record, ...attempt }: Done): number {

@@ -6,6 +6,7 @@ import type { ManageRequest } from "../contract/manage.ts";
 import type { Batch } from "../contract/task.ts";
 import { applyRun, stopRun } from "../runs/actions.ts";
 import { Fleet } from "../runs/fleet.ts";
+import { collectIfDue } from "../runs/gc.ts";
 import { landingOptions, launch } from "../runs/launch.ts";
 import { reportOf } from "../runs/lookup.ts";
 import { recoverCrashed } from "../runs/recovery.ts";
@@ -21,6 +22,7 @@ export class BelaySession {
   /** Missing under the CLI, where there is no parent model to report to. */
   readonly #parent?: { delivery: Delivery; calls: Calls };
   #cliReplied?: Promise<void>;
+  #collecting = Promise.resolve();
   #isQuitting = true;
 
   constructor(pi: ExtensionAPI, sdk: Sdk, ctx: ExtensionContext, hasParentModel: boolean) {
@@ -31,6 +33,14 @@ export class BelaySession {
       const delivery = new Delivery(pi, ctx, this.#fleet);
       this.#parent = { delivery, calls: new Calls(this.#fleet, delivery) };
     }
+    this.#fleet.on("busy", (busy) => {
+      const fleet = this.#fleet;
+      if (busy || fleet.isClosed) return;
+      // The session's own runs may still be owed to the parent, and their workspaces are its warm pool.
+      this.#collecting = this.#collecting.then(() =>
+        collectIfDue(fleet.store, fleet.settings.retainDays, (id) => fleet.has(id)),
+      );
+    });
     pauseOnSignals(this.#fleet, async () => {
       await Promise.all([host.session.abort(), this.#cliReplied, this.close()]);
     });
@@ -84,6 +94,7 @@ export class BelaySession {
     this.#isQuitting = isQuitting;
     await fleet.close();
     this.#nameUnapplied();
+    await this.#collecting;
   }
 
   #nameUnapplied(): void {

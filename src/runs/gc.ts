@@ -1,0 +1,86 @@
+import { existsSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { statOf } from "../changes/entry.ts";
+import { IsolatedWork } from "../changes/isolated-work.ts";
+import { dropCheckpoints, prune } from "../changes/prune.ts";
+import { hasUnappliedWork } from "../contract/run.ts";
+import { namesIn, readStoredLines, writeStored } from "../store/files.ts";
+import type { RunRecord } from "../store/record.ts";
+import type { Store } from "../store/store.ts";
+import { messageOf } from "../text/plain.ts";
+
+const DAY_MS = 86_400_000;
+
+/** Runs by their ids: those that were removed, and those whose workspace was. */
+export interface Collected {
+  runs: string[];
+  workspaces: string[];
+  problems: string[];
+}
+
+const isFinished = (record: RunRecord): boolean =>
+  ["completed", "failed", "stopped"].includes(record.status) && !hasUnappliedWork(record) && !record.changes.recovery;
+
+async function collectRun(store: Store, id: string, retainDays: number, collected: Collected): Promise<void> {
+  const isOld = (): boolean =>
+    Date.now() - (statOf(join(store.folder, "runs", id, "run.json"))?.mtimeMs ?? Infinity) >= retainDays * DAY_MS;
+  const candidate = (): IsolatedWork | undefined => {
+    const record = store.read(id);
+    const work = record && isFinished(record) ? new IsolatedWork(store, record) : undefined;
+    return work && (isOld() || existsSync(work.workspace.folder)) ? work : undefined;
+  };
+  // The claim of a process that died is for recovery to take.
+  if (!candidate() || store.ownerOf(id).state !== "free" || !store.claim(id)) return;
+  try {
+    const work = candidate();
+    if (!work) return;
+    if (existsSync(work.workspace.folder)) {
+      // Someone may have edited the workspace since, which makes it held work.
+      await work.save();
+      if (!isFinished(work.record)) return;
+      work.workspace.remove();
+      collected.workspaces.push(id);
+    }
+    if (!isOld()) return;
+    await dropCheckpoints(work.project, id);
+    store.remove(id);
+    collected.runs.push(id);
+  } finally {
+    store.release(id);
+  }
+}
+
+/** Removes spare workspaces and old finished runs, except those of `keep`. What cannot be removed costs only itself. */
+export async function collect(store: Store, retainDays: number, keep?: (id: string) => boolean): Promise<Collected> {
+  const collected: Collected = { runs: [], workspaces: [], problems: [] };
+  const each = async (folder: string, names: string[], act: (name: string, path: string) => unknown): Promise<void> => {
+    for (const name of names) {
+      const path = join(store.folder, folder, name);
+      try {
+        await act(name, path);
+      } catch (error) {
+        collected.problems.push(`${path} was left: ${messageOf(error)}`);
+      }
+    }
+  };
+  await each("runs", store.ids(), (id) => keep?.(id) || collectRun(store, id, retainDays, collected));
+  await each("sessions", namesIn(join(store.folder, "sessions")), (_, file) => {
+    const ids = readStoredLines<{ runs: string[] }>(file).flatMap(({ runs }) => runs);
+    if (ids.length && !ids.some((id) => existsSync(join(store.folder, "runs", id)))) rmSync(file, { force: true });
+  });
+  await each("projects", namesIn(join(store.folder, "projects")), (_, folder) => prune(store, folder));
+  return collected;
+}
+
+/** Collects at most once a day, counted from the first use. It never fails: `belay gc` names what it had to leave. */
+export async function collectIfDue(store: Store, retainDays: number, keep: (id: string) => boolean): Promise<void> {
+  try {
+    const stamp = join(store.folder, "gc.json");
+    const last = statOf(stamp)?.mtimeMs;
+    if (last !== undefined && Math.abs(Date.now() - last) < DAY_MS) return;
+    writeStored(stamp, {});
+    if (last !== undefined) await collect(store, retainDays, keep);
+  } catch {
+    // Tidying up must not disturb the session.
+  }
+}
