@@ -33,7 +33,7 @@ test("gc removes spare workspaces and old finished runs, and no other work", asy
       after(() => repo.write("clash", "user"), say("Done.")),
     ),
     { task: world.script(call("read", { path: "README.md" })).task, mode: "worktree", maxTurns: 1 },
-    writer(world, "edited"),
+    { task: world.script(say("Nothing to do.")).task, mode: "worktree" },
   );
   const [recent, held, conflict, paused, edited] = runs;
   expect([conflict.changes.state, paused.status]).toEqual(["conflict", "paused"]);
