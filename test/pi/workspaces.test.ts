@@ -1,10 +1,11 @@
 import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { call, type Step, say } from "../../src/testing/index.ts";
+import { bash, call, type Step, say } from "../../src/testing/index.ts";
 import type { Folder } from "../support/folder.ts";
 import { after, held, reaches } from "../support/held.ts";
 import { listing } from "../support/listing.ts";
+import { sandboxTest } from "../support/sandbox.ts";
 import { delegate, test, type World } from "../support/world.ts";
 
 const write = (path: string, content = "child") => call("write", { path, content });
@@ -41,6 +42,19 @@ test("dependencies work, a monorepo's package is the workspace's, and ignored fi
   expect(repo.has("dist")).toBe(false);
   expect(listing(repo.path("node_modules"))).toEqual(before);
 });
+
+sandboxTest(
+  "a child's command uses the dependencies, and its ignored output is named, not landed",
+  async ({ world, repo }) => {
+    repo.commit({ ".gitignore": "node_modules\ndist\n" });
+    repo.write("node_modules/dep/word", "dep");
+    const { task } = world.script(bash("mkdir dist && touch dist/out && cp node_modules/dep/word f"), say("Done."));
+    const { run, text } = await world.delegate({ task, mode: "sandbox" });
+    expect(run, text).toMatchObject({ ...LANDED, changes: { files: ["f"] } });
+    expect(text).toMatch(/Ignored output.*: dist\./);
+    expect([repo.read("f"), repo.has("dist")]).toEqual(["dep", false]);
+  },
+);
 
 const INCLUDE = ".env\n# Keys\nlocal/*.pem\n";
 for (const [form, content] of Object.entries({
