@@ -47,7 +47,8 @@ export class Stage {
       mkdirSync(dirname(join(this.#project, path)), { recursive: true });
       writeFileSync(join(this.#project, path), content);
     }
-    this.git("add", "--all");
+    // Straight into a pack, as in a clone. Loose objects take far longer to write and to remove.
+    this.git("-c", "core.bigFileThreshold=1", "add", "--all");
     this.git("commit", "--quiet", "-m", "Add files");
   }
 

@@ -73,7 +73,6 @@ export const writer = scenario({
   prepare(stage) {
     const content = (index: number): string => `export const value${index} = ${index};\n`.repeat(30);
     stage.commit(Object.fromEntries(Array.from({ length: FILES }, (_, index) => [pathOf(index), content(index)])));
-    stage.git("repack", "-adq", "--window=0");
   },
   async measure(stage) {
     const add = timeGit(stage, "worktree", "add", "--quiet", "--detach", "../worktree");
