@@ -8,14 +8,13 @@ import {
   rmdirSync,
   rmSync,
   symlinkSync,
-  unlinkSync,
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
 import { codeOf, readStored, writeStored } from "../store/files.ts";
 import type { Changes } from "../store/record.ts";
 import { messageOf } from "../text/plain.ts";
-import { type Edit, type Entry, readEntry, SYMLINK, same, statOf } from "./entry.ts";
+import { type Edit, type Entry, modeOf, readEntry, SYMLINK, same, statOf } from "./entry.ts";
 import { onDisk, parentsOf, type RawPath, toText } from "./paths.ts";
 import type { Permissions } from "./permissions.ts";
 import type { Repository } from "./repository.ts";
@@ -102,6 +101,7 @@ export class JournaledWriter {
     };
     writeStored(this.#journal, journal, true);
     try {
+      this.#openStaging(journal.run);
       await this.#stage(journal, "after");
       this.#swap(journal);
       writeStored(this.#journal, { ...journal, whole: true }, true);
@@ -109,7 +109,17 @@ export class JournaledWriter {
       await this.#rollBack(journal);
       throw error;
     }
-    this.#finish(journal, record);
+    try {
+      this.#finish(journal, record);
+    } catch {
+      // The tree is whole, so the write has not failed. If this fails too, the lock's next holder finishes it.
+      await this.recover(record).catch(() => undefined);
+    }
+  }
+
+  /** Whether a write has left something for `recover` to do. */
+  get isUnfinished(): boolean {
+    return statOf(this.#journal) !== undefined;
   }
 
   /** Puts an interrupted write wholly forward or wholly back. Returns the files that it had to leave. */
@@ -131,9 +141,13 @@ export class JournaledWriter {
     }
   }
 
-  async #stage({ run, edits }: Transaction, side: "before" | "after", only?: Set<Edit>): Promise<void> {
+  /** While its .gitignore is there, the staging folder holds every file that was moved aside. */
+  #openStaging(run: string): void {
     mkdirSync(this.#staging(run), { recursive: true });
-    if (!statOf(this.#staging(run, ".gitignore"))) writeFileSync(this.#staging(run, ".gitignore"), "*\n");
+    writeFileSync(this.#staging(run, ".gitignore"), "*\n");
+  }
+
+  async #stage({ run, edits }: Transaction, side: "before" | "after", only?: Set<Edit>): Promise<void> {
     const wanted = edits.flatMap((edit, index) => {
       const entry = edit[side];
       return entry && (only?.has(edit) ?? true) ? { path: edit.path, entry, name: `${side}-${index}` } : [];
@@ -172,12 +186,11 @@ export class JournaledWriter {
 
     for (const [index, edit] of edits.entries()) if (!edit.after) step(edit.path, () => moveAside(edit, index));
     for (const folder of oldFolders) {
-      this.#prune(edits.filter(({ path }) => path.startsWith(`${folder}/`)));
+      this.#prune(edits, `${folder}/`);
       step(folder, () => statOf(this.#at(folder)) && rmdirSync(this.#at(folder)));
     }
     const bitsFor = this.#permissions.folderChooser();
-    for (const folder of newFolders)
-      step(folder, () => mkdirSync(this.#at(folder), { recursive: true, mode: bitsFor(folder) }));
+    for (const folder of newFolders) step(folder, () => this.#makeFolder(folder, bitsFor(folder)));
     for (const [index, edit] of edits.entries()) {
       if (!edit.after) continue;
       step(edit.path, () => {
@@ -186,6 +199,14 @@ export class JournaledWriter {
         placeNew(this.#staging(run, `after-${index}`), this.#at(edit.path));
       });
     }
+  }
+
+  #makeFolder(folder: RawPath, mode: number): void {
+    if (statOf(this.#at(folder))?.isDirectory()) return;
+    mkdirSync(this.#at(folder), { mode });
+    // The umask may have taken bits away. Those that the folder inherited, such as setgid, stay.
+    const made = statOf(this.#at(folder))?.mode ?? mode;
+    if ((made & 0o777) !== mode) chmodSync(this.#at(folder), (made & 0o7000) | mode);
   }
 
   #isBehindLink(path: RawPath): boolean {
@@ -197,10 +218,11 @@ export class JournaledWriter {
   }
 
   /** Removes the folders that deletions left empty, as git does. */
-  #prune(edits: readonly Edit[]): void {
-    for (const { path } of edits.filter(({ after }) => !after)) {
+  #prune(edits: readonly Edit[], under = ""): void {
+    for (const { path } of edits.filter(({ path, after }) => !after && path.startsWith(under))) {
       if (!this.#isBehindLink(path))
         parentsOf(path)
+          .filter((folder) => folder.startsWith(under))
           .reverse()
           .every((folder) => removeIfEmpty(this.#at(folder)));
     }
@@ -221,25 +243,47 @@ export class JournaledWriter {
   async #rollBack(journal: WriteJournal): Promise<RawPath[]> {
     const { run, edits, newFolders, oldFolders } = journal;
     const aside = (index: number): string => this.#staging(run, `before-${index}`);
-    const written = edits.filter(({ path, after }) => after && this.#holds(path, after));
-    // Someone may have cleaned the staged files away since a crash. The repository has them too.
-    const swept = !statOf(this.#staging(run));
-    const lost = edits.filter((edit) => edit.before && (written.includes(edit) || !statOf(this.#at(edit.path))));
-    if (swept && lost.length) await this.#stage(journal, "before", new Set(lost));
-
-    for (const { path } of written) unlinkSync(this.#at(path));
-    for (const folder of newFolders.toReversed()) removeIfEmpty(this.#at(folder));
-    for (const folder of oldFolders) if (!statOf(this.#at(folder))) mkdirSync(this.#at(folder), { recursive: true });
-    const left: RawPath[] = [];
-    for (const [index, { path, before }] of edits.entries()) {
-      if (!statOf(aside(index))) continue;
-      if (statOf(this.#at(path)) || this.#isBehindLink(path)) {
-        if (!this.#holds(path, before)) left.push(path);
-        continue;
+    const taken = (index: number): string => this.#staging(run, `taken-${index}`);
+    const written = new Set(edits.filter(({ path, after }) => after && this.#holds(path, after)));
+    if (!statOf(this.#staging(run, ".gitignore"))) {
+      // Someone may have cleaned the staged files away since a crash. The repository has them too.
+      const lost = edits.filter((edit) => edit.before && (written.has(edit) || !modeOf(statOf(this.#at(edit.path)))));
+      if (lost.length || written.size) {
+        rmSync(this.#staging(run), { recursive: true, force: true });
+        mkdirSync(this.#staging(run));
+        await this.#stage(journal, "before", new Set(lost));
+        this.#openStaging(run);
       }
-      mkdirSync(this.#at(parentsOf(path).at(-1) ?? ""), { recursive: true });
-      renameSync(aside(index), this.#at(path));
     }
+
+    const bitsFor = this.#permissions.folderChooser();
+    const makeFolders = (folders: readonly RawPath[]): boolean =>
+      folders.every((folder) => {
+        if (!statOf(this.#at(folder))) this.#makeFolder(folder, bitsFor(folder));
+        return statOf(this.#at(folder))?.isDirectory();
+      });
+    const putBack = (source: string, path: RawPath): boolean => {
+      if (!makeFolders(parentsOf(path)) || statOf(this.#at(path))) return false;
+      try {
+        placeNew(source, this.#at(path));
+        return true;
+      } catch (error) {
+        if (error instanceof TreeMoved) return false;
+        throw error;
+      }
+    };
+
+    for (const [index, edit] of edits.entries()) {
+      // As on the way forward, a file is checked again once it is out of the user's reach.
+      if (written.has(edit) && statOf(this.#at(edit.path))) renameSync(this.#at(edit.path), taken(index));
+      const found = readEntry(taken(index));
+      if (found && !same(found.entry, edit.after)) putBack(taken(index), edit.path);
+    }
+    for (const folder of newFolders.toReversed()) if (!this.#isBehindLink(folder)) removeIfEmpty(this.#at(folder));
+    for (const folder of oldFolders) makeFolders([...parentsOf(folder), folder]);
+    const left: RawPath[] = [];
+    for (const [index, { path, before }] of edits.entries())
+      if (statOf(aside(index)) && !putBack(aside(index), path) && !this.#holds(path, before)) left.push(path);
     this.#clear(journal);
     return left;
   }

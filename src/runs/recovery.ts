@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Project } from "../changes/project.ts";
+import { Project, repositoryOf } from "../changes/project.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { isActive } from "../contract/run.ts";
 import { queued } from "../lifecycle/state.ts";
@@ -57,6 +57,17 @@ export async function recoverCrashed(store: Store): Promise<{ paused: RunRecord[
   return { paused, problems };
 }
 
+function claim(store: Store, id: string): boolean {
+  try {
+    return store.claim(id);
+  } catch (error) {
+    const record = store.read(id);
+    const after = record?.changes.commits?.after;
+    const place = after ? ` The work is kept in commit ${after} of ${repositoryOf(store, record.plan.project)}.` : "";
+    throw new Error(`Nothing was done to run ${id}: ${messageOf(error)}.${place}`);
+  }
+}
+
 /** Takes an idle run for this process and reads it afresh. The caller releases it. */
 export async function claimIdle(store: Store, id: string, action: string): Promise<RunRecord> {
   for (let attempt = 1; ; attempt++) {
@@ -68,13 +79,17 @@ export async function claimIdle(store: Store, id: string, action: string): Promi
     )
       await sleep(30);
     const owner = store.ownerOf(id);
-    if (owner.state === "alive" || !store.claim(id)) {
-      const where = owner.state === "alive" && owner.pid !== process.pid ? ` in process ${owner.pid}` : "";
+    if (owner.state === "alive" || !claim(store, id)) {
+      const where = owner.state === "alive" && owner.pid && owner.pid !== process.pid ? ` in process ${owner.pid}` : "";
       throw new Refusal(
         `Run ${id} is in use${where}, so "${action}" cannot be done now. Wait for it or pause it first.`,
       );
     }
     try {
+      // A full disk may have kept a whole write from being recorded.
+      const root = store.read(id)?.plan.project;
+      const project = root === undefined ? undefined : new Project(store, root);
+      if (project?.writer.isUnfinished) await project.exclusively(async () => {});
       const record = store.read(id);
       if (!record) throw new Refusal(`Run ${id} no longer exists.`);
       if (owner.state === "free" && !isActive(record)) return record;

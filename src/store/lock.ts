@@ -24,12 +24,16 @@ export function holderOf(lock: string): Holder {
   return read() === text ? { state: "dead" } : holderOf(lock);
 }
 
+const isFull = (error: unknown): boolean => codeOf(error) === "ENOSPC" || codeOf(error) === "EDQUOT";
+
 export function tryLock(lock: string): boolean {
   try {
     const content = JSON.stringify({ format: FORMAT, ...thisProcess() });
     inFolderOf(lock, () => writeFileSync(lock, content, { flag: "wx", mode: 0o600 }));
     return true;
   } catch (error) {
+    // A full disk has room for the file but not for its content, and an empty lock would hold everyone up.
+    if (isFull(error) && ifExists(() => statSync(lock).size) === 0) unlock(lock);
     if (codeOf(error) !== "EEXIST") throw error;
   }
   // Two processes may find the same dead holder, so taking over needs a lock of its own.
