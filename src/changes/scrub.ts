@@ -22,22 +22,23 @@ export function removeTree(path: string | Buffer): void {
 
 /**
  * Removes all but the `keep` files from a folder. `git clean` would leave nested repositories, sockets and modes.
- * With `resetModes`, a file whose mode is not the usual one goes too, so that git writes it anew.
+ * A file whose mode is not the usual one goes too, so that git writes it anew. Each is looked at, because git does not
+ * notice a chmod made in the second that it wrote the file.
  */
-export function scrub(root: string, keep: readonly RawPath[], resetModes: boolean): void {
+export function scrub(root: string, keep: readonly RawPath[]): void {
   const files = new Set(keep);
   const folders = new Set(
     [...new Set(keep.map((path) => path.slice(0, path.lastIndexOf("/") + 1)))].flatMap(parentsOf),
   );
   const usual = [0o666, 0o777].map((bits) => bits & ~process.umask());
-  const isUsual = (path: RawPath): boolean =>
-    !resetModes || usual.includes((statOf(onDisk(root, path))?.mode ?? 0) & 0o7777);
+  const isUsual = (path: RawPath): boolean => usual.includes((statOf(onDisk(root, path))?.mode ?? 0) & 0o7777);
   const visit = (folder: RawPath): void => {
     chmodSync(onDisk(root, folder), usual[1] ?? 0o700);
     for (const entry of readdirSync(onDisk(root, folder), { withFileTypes: true, encoding: "latin1" })) {
       const path = folder + entry.name;
       if (entry.isDirectory() && folders.has(path)) visit(`${path}/`);
-      else if (entry.isDirectory() || !files.has(path) || !isUsual(path)) removeTree(onDisk(root, path));
+      else if (entry.isDirectory() || !files.has(path) || !(entry.isSymbolicLink() || isUsual(path)))
+        removeTree(onDisk(root, path));
     }
   };
   visit("");

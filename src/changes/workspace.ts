@@ -106,7 +106,7 @@ export class Workspace {
     writeStored(this.#own("state.json"), EMPTY);
     try {
       if (!this.exists) throw new Error("There is nothing to reuse.");
-      scrub(this.root, await this.#snapshots.paths(), existsSync(this.#own("permissions.json")));
+      scrub(this.root, await this.#snapshots.paths());
       await this.checkOut(tree);
     } catch {
       for (const name of ["tree", "index", "index.lock"]) removeTree(this.#own(name));
