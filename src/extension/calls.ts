@@ -117,7 +117,7 @@ export class Calls {
     if (supervisor && supervisor.phase !== "saving" && supervisor.phase !== "checking") return supervisor;
     if (isActive(record) && !supervisor)
       throw new Refusal(`Run ${record.id} belongs to another Pi session. Do "${action}" there.`);
-    const state = supervisor ? "just ending" : record.status;
+    const state = supervisor ? "being checked, or just ending" : record.status;
     throw new Refusal(
       `Run ${record.id} is ${state}, and "${action}" works on a queued or running run. "resume" can take a message.`,
     );

@@ -30,8 +30,12 @@ async function withIdleRun(
     return { ...(await act(record)), record };
   } catch (error) {
     if (error instanceof Refusal) throw error;
-    // The record may now say that its workspace is in recovery.
-    store.write(record);
+    try {
+      // The record may now say that its workspace is in recovery.
+      store.write(record);
+    } catch {
+      // The first error says where the work is, and must not be replaced by this one.
+    }
     return { ok: false, message: messageOf(error), record };
   } finally {
     store.release(id);
