@@ -1,4 +1,4 @@
-import { READ_TOOLS, WEB_TOOLS } from "../rights/capability.ts";
+import { WEB_TOOLS } from "../rights/capability.ts";
 import type { Profile } from "./profile.ts";
 
 export const BUNDLED_AGENTS: readonly Profile[] = [
@@ -45,7 +45,7 @@ export const BUNDLED_AGENTS: readonly Profile[] = [
     name: "researcher",
     description: "Answers from the project and, given web tools, the web; read-only",
     mode: "scout",
-    tools: [...READ_TOOLS, ...WEB_TOOLS],
+    addTools: WEB_TOOLS,
     prompt:
       "You are a researcher. Prefer primary sources, and cite only those that you opened. Keep what they say apart " +
       "from what you infer. If you have no web tool, say that your answer rests on the project alone.",

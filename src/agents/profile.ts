@@ -1,8 +1,25 @@
+import type { Thinking } from "../contract/run.ts";
+import type { ProfileExtensions } from "../rights/extensions.ts";
 import type { ProfileRights } from "../rights/grant.ts";
 
-export interface Profile extends ProfileRights {
+/** An agent, from any dialect. Paths among its skills and extensions are absolute. */
+export interface Profile extends ProfileRights, ProfileExtensions {
   name: string;
   description: string;
-  /** Added to the child's system prompt. */
+  /** Added to the child's system prompt, or with `replacesPrompt` put in the place of Pi's own. */
   prompt: string;
+  replacesPrompt?: boolean;
+  /** `provider/id` or an alias. */
+  model?: string;
+  thinking?: Thinking;
+  timeoutMs?: number;
+  maxTurns?: number;
+  verify?: string;
+  skills?: readonly string[];
+  /** From the project, so what it runs needs approval. */
+  fromProject?: boolean;
+  /** What was narrowed or left out in reading it. Each is in the report of every run. */
+  notes?: readonly string[];
+  /** Why it cannot be launched. */
+  refusal?: string;
 }

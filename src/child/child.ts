@@ -1,8 +1,10 @@
 // All that the rest of Belay knows about Pi.
 import type { Thinking } from "../contract/run.ts";
 import type { Reply } from "../lifecycle/verdict.ts";
+import type { ExtensionPlan, ParentExtension } from "../rights/extensions.ts";
 import type { ParentTools } from "../rights/grant.ts";
 import type { ModelCatalog } from "../rights/model.ts";
+import type { SkillCatalog } from "../rights/skills.ts";
 import type { JournaledCall } from "../store/journal.ts";
 import type { Plan } from "../store/record.ts";
 
@@ -87,6 +89,7 @@ export interface ChildSpec {
   id: string;
   name: string;
   plan: Plan;
+  extensions: ExtensionPlan;
   /** The plan's folder, or its place in the workspace. */
   cwd: string;
   isolation?: Isolation;
@@ -104,6 +107,12 @@ export interface Parent {
   readonly canAnswer: boolean;
   isTrusted(): boolean;
   tools(): ParentTools;
+  /** Resolves when the tools of MCP servers that are still connecting have come, or will not. */
+  toolsSettled(): Promise<void>;
+  extensions(): ParentExtension[];
+  /** False when it was started without its installed extensions. */
+  readonly discoversExtensions: boolean;
+  skills(): SkillCatalog;
   models(): ModelCatalog;
   thinking(): Thinking;
   /** Its conversation without the pending call, for `seedTranscript`. */

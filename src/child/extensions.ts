@@ -1,5 +1,7 @@
 import { isAbsolute } from "node:path";
 import type { Extension, ExtensionFactory, LoadExtensionsResult } from "@earendil-works/pi-coding-agent";
+import { isWriter } from "../rights/capability.ts";
+import type { ExtensionPlan } from "../rights/extensions.ts";
 import type { Host } from "./host.ts";
 
 type Handlers = Extension["handlers"];
@@ -53,26 +55,33 @@ async function loadCopies(host: Host, paths: string[], factories: ExtensionFacto
 }
 
 /**
- * A writer gets its own copy of each of the parent's extension files. Every other extension, and for a reader every
- * one, lends its permission hooks, so that no child can do what the parent would be stopped from doing.
+ * A writer gets its own copy of each of the parent's extension files, and a reader of those that are allowed. Every
+ * other extension lends its permission hooks, so that no child can do what the parent would be stopped from doing.
  */
 export async function childExtensions(
   host: Host,
   tools: readonly string[],
-  writer: boolean,
+  plan: ExtensionPlan,
 ): Promise<LoadExtensionsResult> {
   const { session } = host;
+  const isBelay = (extension: Extension): boolean => extension.tools.has("belay_delegate");
   const parents = session.resourceLoader
     .getExtensions()
-    .extensions.filter((extension) => !extension.tools.has("belay_delegate") && !extension.path.startsWith("builtin:"));
-  const files = writer
-    ? parents.filter(({ path, resolvedPath }) => !path.startsWith("<") && isAbsolute(resolvedPath))
-    : [];
+    .extensions.filter(
+      (extension) =>
+        !isBelay(extension) && !extension.path.startsWith("builtin:") && !plan.drop.includes(extension.resolvedPath),
+    );
+  const loads = (path: string): boolean =>
+    plan.load.includes(path) || (isWriter(tools) && !plan.withhold.includes(path));
+  const files = parents.filter(
+    ({ path, resolvedPath }) => !path.startsWith("<") && isAbsolute(resolvedPath) && loads(resolvedPath),
+  );
   const loaded = await loadCopies(
     host,
-    files.map(({ resolvedPath }) => resolvedPath),
+    [...files.map(({ resolvedPath }) => resolvedPath), ...plan.sources],
     dispatchers(host, tools),
   );
+  const failure = loaded.errors[0]?.error ?? loaded.warnings?.find(({ path }) => plan.sources.includes(path))?.warning;
 
   const copyOf = (extension: Extension): Extension => {
     const copy = loaded.extensions.find(({ resolvedPath }) => resolvedPath === extension.resolvedPath);
@@ -86,6 +95,10 @@ export async function childExtensions(
     files.includes(extension) ? copyOf(extension) : borrowHooks(host, extension),
   );
 
+  if (failure && plan.sources.length)
+    throw new Error(`An allowed extension (${plan.sources.join(", ")}) could not be loaded: ${failure}`);
+  const others = loaded.extensions.filter((extension) => !extensions.includes(extension) && !isBelay(extension));
+
   const { runtime } = loaded;
   for (const [name, value] of session.extensionRunner.getFlagValues()) runtime.flagValues.set(name, value);
   // The providers are the parent's, and are shared with it. A copy's would replace them, and die with the child.
@@ -93,7 +106,7 @@ export async function childExtensions(
   runtime.pendingNativeProviderRegistrations = [];
   runtime.pendingVirtualModelRegistrations = [];
   return {
-    extensions: [...extensions, ...loaded.extensions.filter(({ path }) => path.startsWith("<"))],
+    extensions: [...extensions, ...others],
     errors: [],
     runtime,
   };

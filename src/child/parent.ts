@@ -1,14 +1,21 @@
 import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Thinking } from "../contract/run.ts";
+import type { ParentExtension } from "../rights/extensions.ts";
 import type { ParentTools } from "../rights/grant.ts";
 import type { ModelCatalog } from "../rights/model.ts";
+import type { SkillCatalog } from "../rights/skills.ts";
 import type { Child, ChildSpec, Command, CommandResult, Parent } from "./child.ts";
 import { runCommand } from "./command.ts";
 import { Dialogs } from "./dialogs.ts";
 import type { Host } from "./host.ts";
+import { parentExtensions, skillCatalog } from "./inventory.ts";
 import { checkSandbox } from "./sandbox.ts";
 import { PiChild } from "./session.ts";
 import { conversationOf, seedTranscript } from "./transcript.ts";
+
+/** As long as Pi's own `codemode` waits for a server. */
+const CONNECT_MS = 60_000;
 
 const nameOf = (model: { provider: string; id: string }): string => `${model.provider}/${model.id}`;
 
@@ -36,6 +43,23 @@ export class PiParent implements Parent {
   tools(): ParentTools {
     const active = this.#host.session.getActiveToolNames();
     return { active, callable: [...new Set([...active, ...this.#host.session.getCallableToolNames()])] };
+  }
+
+  async toolsSettled(): Promise<void> {
+    const pending = this.#host.pi.getPendingNamespaces().map(({ ready }) => ready);
+    if (pending.length) await Promise.race([Promise.allSettled(pending), sleep(CONNECT_MS, undefined, { ref: false })]);
+  }
+
+  extensions(): ParentExtension[] {
+    return parentExtensions(this.#host);
+  }
+
+  get discoversExtensions(): boolean {
+    return Reflect.get(this.#host.session.resourceLoader, "noExtensions") !== true;
+  }
+
+  skills(): SkillCatalog {
+    return skillCatalog(this.#host);
   }
 
   models(): ModelCatalog {

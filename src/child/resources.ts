@@ -3,6 +3,7 @@ import type { LoadExtensionsResult, ResourceLoader } from "@earendil-works/pi-co
 import { isInside, realTarget } from "../store/paths.ts";
 import type { ChildSpec, Isolation } from "./child.ts";
 import type { Host } from "./host.ts";
+import { skillsOf } from "./inventory.ts";
 
 const ROLE =
   "You are a subagent. Another agent gave you the last task in this conversation; do that task and nothing else. " +
@@ -21,10 +22,11 @@ function workspaceRole({ root, sandbox }: Isolation): string {
 
 /** What the parent has already loaded, so that a child starts without searching the disk again. */
 export function childResources(
-  { sdk, session }: Host,
+  host: Host,
   { plan, isolation }: ChildSpec,
   extensions: LoadExtensionsResult,
 ): ResourceLoader {
+  const { sdk, session } = host;
   const parent = session.resourceLoader;
   const { agentsFiles } =
     plan.cwd === session.sessionManager.getCwd()
@@ -35,19 +37,26 @@ export function childResources(
     const real = isolation && realTarget(path);
     return real && isInside(isolation.checkout, real) ? join(isolation.root, relative(isolation.checkout, real)) : path;
   };
-  const skills = parent
-    .getSkills()
-    .skills.map((skill) => ({ ...skill, filePath: moved(skill.filePath), baseDir: moved(skill.baseDir) }));
+  const skills = skillsOf(host, plan.skills).map((skill) => ({
+    ...skill,
+    filePath: moved(skill.filePath),
+    baseDir: moved(skill.baseDir),
+  }));
   return {
     getExtensions: () => extensions,
     getSkills: () => ({ skills, diagnostics: [] }),
     getPrompts: () => ({ prompts: [], diagnostics: [] }),
     getThemes: () => ({ themes: [], diagnostics: [] }),
     getAgentsFiles: () => ({ agentsFiles: agentsFiles.map((file) => ({ ...file, path: moved(file.path) })) }),
-    getSystemPrompt: () => parent.getSystemPrompt(),
+    getSystemPrompt: () => (plan.replacesPrompt && plan.prompt) || parent.getSystemPrompt(),
     getSystemPromptSource: () => undefined,
     getAppendSystemPrompt: () =>
-      [...parent.getAppendSystemPrompt(), ROLE, isolation ? workspaceRole(isolation) : "", plan.prompt].filter(Boolean),
+      [
+        ...parent.getAppendSystemPrompt(),
+        ROLE,
+        isolation ? workspaceRole(isolation) : "",
+        plan.replacesPrompt ? "" : plan.prompt,
+      ].filter(Boolean),
     getAppendSystemPromptSources: () => [],
     extendResources: () => {},
     reload: async () => {},

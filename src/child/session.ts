@@ -62,7 +62,7 @@ export class PiChild implements Child {
       : parent.modelRuntime.getModel(plan.model.slice(0, slash), plan.model.slice(slash + 1));
     if (!model) throw new Error(`The model ${plan.model} is no longer available.`);
 
-    const extensions = await childExtensions(host, plan.tools, isWriter(plan.tools));
+    const extensions = await childExtensions(host, plan.tools, this.#spec.extensions);
     const listener = (): ChildListener => this.#listener;
     const own = ownTools(host, cwd, plan.tools, this.#shell, listener);
     // Tools that no copy registers, such as MCP tools, are the parent's own, called with the child's context.
@@ -93,6 +93,8 @@ export class PiChild implements Child {
       sessionManager: openTranscript(sdk, transcriptFile, cwd, journal),
     });
     keepParentsProviders(extensions);
+    // A granted tool is declared to the child, even one that the parent reaches only through another tool.
+    session.setActiveToolsByName([...plan.tools]);
     this.#session = session;
   }
 

@@ -46,12 +46,20 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
   add("run", "give a task to a child, and wait for it", (commands, [task], { timeout, approve, ...options }) =>
     commands.launch({
       approve: Boolean(approve),
-      tasks: [readTask({ ...options, task, timeoutMs: readDuration(timeout, "--timeout") })],
+      tasks: [
+        readTask({
+          ...options,
+          task,
+          tools: options.tools?.split(/,(?![^()]*\))/),
+          timeoutMs: readDuration(timeout, "--timeout"),
+        }),
+      ],
     }),
   )
     .argument("<task>", 'what the child should do; put "--" before a task that starts with "-"')
     .option("--agent <name>", "the agent's profile (default: general)")
     .option("--mode <mode>", MODES.join(", "))
+    .option("--tools <list>", "names with commas between: name allows exactly these, -name subtracts")
     .option("--name <name>", "a label for the run")
     .option("--model <model>", "provider/id, an id, or a word such as sonnet (default: Pi's)")
     .option("--thinking <level>", THINKING_LEVELS.join(", "))

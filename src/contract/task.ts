@@ -13,6 +13,7 @@ import {
   text,
   unwrapJson,
   word,
+  words,
   wrong,
 } from "./values.ts";
 
@@ -25,6 +26,9 @@ export interface Task {
   name?: string;
   mode?: Mode;
   fork?: boolean;
+  tools?: string[];
+  skills?: string[];
+  inheritTools?: boolean;
   model?: string;
   thinking?: Thinking;
   cwd?: string;
@@ -53,12 +57,17 @@ export const optionalMessage: Reader<string | undefined> = (value, field) =>
 
 const optionalFlag: Reader<boolean | undefined> = (value, field) => (value === 0 ? undefined : flag(value, field));
 
+const optionalList: Reader<string[] | undefined> = (value, field) => (value === 0 ? undefined : words(value, field));
+
 const TASK_FIELDS: Readers<Partial<Task>> = {
   task: optionalMessage,
   agent: word,
   name: word,
   mode: oneOf(MODES),
   fork: optionalFlag,
+  tools: optionalList,
+  skills: optionalList,
+  inheritTools: optionalFlag,
   model: word,
   thinking: oneOf(THINKING_LEVELS),
   cwd: word,

@@ -39,10 +39,10 @@ export const text: Reader<string> = (value, field) => {
 
 export const word: Reader<string | undefined> = (value, field) => (value === 0 ? undefined : text(value, field).trim());
 
-/** A list of names, or one text with commas between them. */
+/** A list of names, or one text with commas between them. A comma in parentheses is part of its name. */
 export const words: Reader<string[]> = (value, field) => {
   const given = unwrapJson(value);
-  const list = typeof given === "string" ? given.split(",") : given;
+  const list = typeof given === "string" ? given.split(/,(?![^()]{0,200}\))/) : given;
   if (!Array.isArray(list) || !list.every((item) => typeof item === "string" || item === null))
     throw wrong(field, "a list of names", value);
   return list.flatMap((item: string | null) => item?.trim() || []);

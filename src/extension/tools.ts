@@ -3,6 +3,7 @@ import { ACTIONS } from "../contract/manage.ts";
 import { MODES, THINKING_LEVELS } from "../contract/run.ts";
 
 const field = (type: string, description?: string): object => ({ type, description });
+const list = (description: string): object => ({ type: "array", items: { type: "string" }, description });
 const choice = (values: readonly string[], description?: string): object => ({
   type: "string",
   enum: values,
@@ -33,6 +34,9 @@ export const DELEGATE = {
               "scout: reads. fork: a scout with this conversation. worktree: edits a private copy, merged in when done; no shell. sandbox: the same with a confined shell. direct: edits the checkout, undoably",
             ),
             fork: field("boolean", "Give it this conversation"),
+            tools: list("name: allow exactly these. -name: subtract"),
+            skills: list("As tools"),
+            inheritTools: field("boolean", "Start from your tools"),
             model: field("string", "provider/id. Default: yours"),
             thinking: choice(THINKING_LEVELS),
             cwd: field("string"),

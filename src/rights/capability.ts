@@ -10,6 +10,9 @@ const DELEGATION_TOOLS = [
   ...["subagent", "agent", "trellis_subagent", "jar_delegate", "jar_subagent", "jar_council"],
 ];
 
+/** The tools that have a class, whether this Pi has them or not. */
+export const KNOWN_TOOLS = [...READ_TOOLS, ...WEB_TOOLS, ...WRITE_TOOLS, ...SHELL_TOOLS, ASK_TOOL, ...DELEGATION_TOOLS];
+
 export type Capability = "read" | "web" | "write" | "shell" | "ask" | "delegation" | "other";
 
 export function capabilityOf(tool: string): Capability {

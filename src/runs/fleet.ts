@@ -10,6 +10,7 @@ import { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
 import { systemClock } from "./clock.ts";
 import { IdleChildren } from "./idle-children.ts";
+import { extensionsFor } from "./plan.ts";
 import { nearestCap, type Spend } from "./spend.ts";
 import { Supervisor } from "./supervisor.ts";
 import { siteFor } from "./work.ts";
@@ -131,7 +132,8 @@ export class Fleet extends EventEmitter<FleetEvents> {
         clock: systemClock,
         site: (signal) => siteFor(store, record, parent, settings, signal),
         openChild: async ({ cwd, isolation }) =>
-          (await this.idle.take(record, settings)) ?? parent.open({ ...spec, cwd, isolation }),
+          (await this.idle.take(record, settings)) ??
+          parent.open({ ...spec, cwd, isolation, extensions: extensionsFor(plan, parent, settings) }),
         onQuestion: parent.canAnswer ? () => this.emit("news", record) : undefined,
         onSpend: (tokens, cost) => this.#spent(tokens, cost),
         onSettled: (child) => this.#settled(record, child, settings),

@@ -9,9 +9,9 @@ const versionOf = ({ usage, plan }: RunRecord, rules: unknown): string => JSON.s
 export class IdleChildren {
   readonly #idle = new Map<string, { child: Child; version: string; timer: NodeJS.Timeout }>();
 
-  keep(record: RunRecord, child: Child, { hibernateMs, sandbox }: Settings): void {
+  keep(record: RunRecord, child: Child, { hibernateMs, sandbox, policy }: Settings): void {
     const timer = setTimeout(() => this.hibernate(record.id), hibernateMs).unref();
-    this.#idle.set(record.id, { child, version: versionOf(record, sandbox), timer });
+    this.#idle.set(record.id, { child, version: versionOf(record, [sandbox, policy]), timer });
   }
 
   #remove(id: string): Child | undefined {
@@ -21,8 +21,8 @@ export class IdleChildren {
     return idle?.child;
   }
 
-  async take(record: RunRecord, { sandbox }: Settings): Promise<Child | undefined> {
-    if (this.#idle.get(record.id)?.version === versionOf(record, sandbox)) return this.#remove(record.id);
+  async take(record: RunRecord, { sandbox, policy }: Settings): Promise<Child | undefined> {
+    if (this.#idle.get(record.id)?.version === versionOf(record, [sandbox, policy])) return this.#remove(record.id);
     await this.hibernate(record.id);
     return undefined;
   }

@@ -1,5 +1,5 @@
 // The launch boundary. Every route starts a child through `launch`, and through nothing else.
-import { BUNDLED_AGENTS } from "../agents/bundled.ts";
+import { profileFor } from "../agents/catalog.ts";
 import { projectOf } from "../changes/paths.ts";
 import { DEPTH_MARKER, type Parent } from "../child/child.ts";
 import type { ProjectCode } from "../contract/project-code.ts";
@@ -11,6 +11,7 @@ import { realTarget } from "../store/paths.ts";
 import { addNote, type Plan, type RunRecord } from "../store/record.ts";
 import { counted, messageOf, oneLine } from "../text/plain.ts";
 import { type ApplyOptions, checkNotStopped, retire } from "./actions.ts";
+import { agentsOf } from "./agents.ts";
 import { approve } from "./approval.ts";
 import type { Fleet } from "./fleet.ts";
 import { checkCanRun, planAgain, planAside, planTask } from "./plan.ts";
@@ -34,6 +35,8 @@ interface Draft {
   task: string;
   conversation?: string;
   asideOf?: string;
+  notes?: string[];
+  code?: ProjectCode[];
 }
 
 function checkSpend(fleet: Fleet, settings: Settings, joining?: RunRecord): void {
@@ -77,7 +80,7 @@ function create({ store, parent }: Fleet, drafts: readonly Draft[]): RunRecord[]
   const launchedIn = projectOf(realTarget(parent.cwd));
   const ids: string[] = [];
   try {
-    const records = drafts.map(({ name, plan, task, conversation, asideOf }, index): RunRecord => {
+    const records = drafts.map(({ name, plan, task, conversation, asideOf, notes = [] }, index): RunRecord => {
       const id = store.claimNew();
       ids.push(id);
       if (conversation) parent.seedTranscript(store.transcriptFile(id), plan.cwd, conversation);
@@ -93,7 +96,7 @@ function create({ store, parent }: Fleet, drafts: readonly Draft[]): RunRecord[]
         inbox: [task],
         changes: { state: "none", files: [] },
         evidence: [],
-        notes: [],
+        notes,
         usage: { turns: 0, toolCalls: 0, tokens: 0, cost: 0, ms: 0 },
       };
       store.write(record);
@@ -118,14 +121,25 @@ function projectCode({ mode, verify }: Plan, settings: Settings): ProjectCode[] 
   return [setup, check?.content === verify ? check : undefined].filter((code) => code !== undefined);
 }
 
-function draftTasks({ parent, store }: Fleet, settings: Settings, tasks: readonly Task[]): Draft[] {
+async function draftTasks({ parent, store }: Fleet, settings: Settings, tasks: readonly Task[]): Promise<Draft[]> {
+  const agents = tasks.some(({ agent, mode }) => agent || !mode) ? await agentsOf(parent, settings) : [];
+  const profiled = tasks.map((task, index) => ({
+    task,
+    profile: about(`Task ${index + 1}`, () => profileFor(task, agents)),
+  }));
+  const named = profiled.flatMap(({ task, profile }) => [
+    ...(task.tools ?? []),
+    ...(profile.tools ?? []),
+    ...(profile.addTools ?? []),
+  ]);
+  if (named.some((entry) => /mcp__|\*/i.test(entry))) await parent.toolsSettled();
   let conversation: string | undefined;
-  const drafts = tasks.map((task, index): Draft => {
-    const plan = about(`Task ${index + 1}`, () => planTask(task, BUNDLED_AGENTS, parent, settings));
+  const drafts = profiled.map(({ task, profile }, index): Draft => {
+    const { plan, notes, code } = about(`Task ${index + 1}`, () => planTask(task, profile, parent, settings));
     const forks = task.fork || plan.mode === "fork";
     if (forks) conversation ??= parent.conversation();
     const name = oneLine(task.name ?? task.task, task.name ? 80 : 40);
-    return { name, plan, task: task.task, conversation: forks ? conversation : undefined };
+    return { name, plan, notes, code, task: task.task, conversation: forks ? conversation : undefined };
   });
   const projects = drafts.flatMap(({ plan }) => (isIsolated(plan.mode) ? plan.project : []));
   for (const project of new Set(projects)) checkRecovery(store, project, settings);
@@ -148,7 +162,7 @@ function admitAside(
   const { parent, store } = fleet;
   // An isolated run's question is about the files as it left them.
   const cwd = workspaceOf(store, record) ?? record.plan.cwd;
-  const plan = about(`Run ${record.id}`, () => planAside({ ...record.plan, cwd, timeoutMs }, parent));
+  const plan = about(`Run ${record.id}`, () => planAside({ ...record.plan, cwd, timeoutMs }, parent, settings));
   checkSpend(fleet, settings);
   const task = `${message}\n\n[Belay] This is a side question. Answer it; do not go on with the task.`;
   const conversation = parent.conversationIn(store.transcriptFile(record.id));
@@ -164,7 +178,7 @@ function admitAgain(
 ): RunRecord[] {
   const { parent, store } = fleet;
   const plan = about(`Run ${record.id}`, () =>
-    planAgain({ ...record.plan, timeoutMs: timeoutMs ?? record.plan.timeoutMs }, parent),
+    planAgain({ ...record.plan, timeoutMs: timeoutMs ?? record.plan.timeoutMs }, parent, settings),
   );
   checkSpend(fleet, settings, record);
   if (!fleet.has(record.id)) {
@@ -172,13 +186,14 @@ function admitAgain(
     store.addToSession(parent.session, [record.id]);
   }
   const lost = record.plan.tools.filter((tool) => !plan.tools.includes(tool));
-  if (lost.length) addNote(record, `Resumed without ${lost.join(", ")}, which the parent no longer grants.`);
+  if (lost.length)
+    addNote(record, `Resumed without ${lost.join(", ")}, which the parent or the policy no longer grants.`);
   const cleared = { reason: undefined, error: undefined, interrupted: undefined, question: undefined };
   store.write(Object.assign(record, { inbox: resumeInbox(record, message) }, cleared, { plan, status: "queued" }));
   return [record];
 }
 
-const settingsOf = (parent: Parent): Promise<Settings> =>
+export const settingsOf = (parent: Parent): Promise<Settings> =>
   loadSettings(parent.agentDir, parent.isTrusted() ? parent.cwd : undefined);
 
 /** Lets an `apply` run an idle run's `verify` again, under the same checks as a launch. */
@@ -209,11 +224,11 @@ export async function launch(fleet: Fleet, request: Launch): Promise<Supervisor[
     return fleet.enqueue(records);
   };
   if ("tasks" in request) {
-    const drafts = draftTasks(fleet, settings, request.tasks);
+    const drafts = await draftTasks(fleet, settings, request.tasks);
     await approve(
       store,
       parent,
-      drafts.flatMap(({ plan }) => projectCode(plan, settings)),
+      drafts.flatMap(({ plan, code = [] }) => [...code, ...projectCode(plan, settings)]),
       request.approve,
     );
     return enqueue(() => admitTasks(fleet, settings, drafts));
@@ -223,6 +238,7 @@ export async function launch(fleet: Fleet, request: Launch): Promise<Supervisor[
   const record = await claimIdle(store, "ask" in request ? request.ask : request.resume, action);
   try {
     checkNotStopped(record, action);
+    if (record.plan.tools.some((tool) => tool.startsWith("mcp__"))) await parent.toolsSettled();
     if ("ask" in request) return enqueue(() => admitAside(fleet, settings, record, request.message, request.timeoutMs));
     await approve(store, parent, projectCode(record.plan, settings), request.approve);
     return enqueue(() => admitAgain(fleet, settings, record, request.message, request.timeoutMs));

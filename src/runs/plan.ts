@@ -1,20 +1,31 @@
-import { statSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { resolve } from "node:path";
-import { profileFor } from "../agents/catalog.ts";
+import { isAbsolute, resolve } from "node:path";
 import type { Profile } from "../agents/profile.ts";
 import { projectOf } from "../changes/paths.ts";
 import type { Parent } from "../child/child.ts";
+import type { ProjectCode } from "../contract/project-code.ts";
 import { Refusal } from "../contract/refusal.ts";
-import { isIsolated } from "../contract/run.ts";
+import { isIsolated, type Thinking } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
-import { ASK_TOOL, isWriter, observes } from "../rights/capability.ts";
-import { checkParentCanWrite, grant, withinCeiling } from "../rights/grant.ts";
+import { ASK_TOOL, capabilityOf, isWriter, observes } from "../rights/capability.ts";
+import { type ExtensionPlan, planExtensions, toolDenials } from "../rights/extensions.ts";
+import { checkParentCanWrite, denialOf, type Grant, grant, type TaskRights } from "../rights/grant.ts";
 import { chooseModel } from "../rights/model.ts";
+import type { Rules } from "../rights/policy.ts";
+import { planSkills } from "../rights/skills.ts";
 import type { Settings } from "../settings/settings.ts";
 import { realTarget } from "../store/paths.ts";
 import type { Plan } from "../store/record.ts";
-import { quoted } from "../text/plain.ts";
+import { listed, quoted } from "../text/plain.ts";
+
+export interface Planned {
+  plan: Plan;
+  notes: string[];
+  /** What its agent's file would run, if that is the project's. */
+  code: ProjectCode[];
+}
 
 function checkFolder(folder: string, way: string): string {
   try {
@@ -23,6 +34,27 @@ function checkFolder(folder: string, way: string): string {
     // Refused below.
   }
   throw new Refusal(`"cwd" ${quoted(folder)} is not a folder. ${way}`);
+}
+
+/** The policy's rules for tools, with the tools of every denied extension among its denials. */
+function toolRules({ policy }: Settings, parent: Parent): Rules {
+  const { allow, deny } = policy.tools;
+  return {
+    allow,
+    deny: policy.extensions.deny.length ? [...deny, ...toolDenials(policy.extensions.deny, parent.extensions())] : deny,
+  };
+}
+
+/** A profile's mode and tools under this parent and policy, with the reason for each. */
+export function grantFor(task: TaskRights, profile: Profile, parent: Parent, settings: Settings): Grant {
+  const excluded = (profile.excludeExtensions ?? []).map((entry) => ({ entry, file: "" }));
+  const ofExcluded = excluded.length ? toolDenials(excluded, parent.extensions()).map(({ entry }) => entry) : [];
+  return grant(
+    task,
+    { ...profile, denyTools: [...(profile.denyTools ?? []), ...ofExcluded] },
+    toolRules(settings, parent),
+    parent.tools(),
+  );
 }
 
 export function checkCanRun({ mode, verify }: Pick<Plan, "mode" | "verify">, parent: Parent): void {
@@ -34,52 +66,130 @@ export function checkCanRun({ mode, verify }: Pick<Plan, "mode" | "verify">, par
   if (mode === "sandbox") parent.checkSandbox();
 }
 
-export function planTask(task: Task, profiles: readonly Profile[], parent: Parent, settings: Settings): Plan {
-  const profile = profileFor(task, profiles);
-  const { mode, tools } = grant(task, profile, parent.tools());
+/** An agent file is written for many set-ups, so an alias in it that matches nothing here means the parent's model. */
+function modelFor(
+  task: Task,
+  profile: Profile,
+  parent: Parent,
+  notes: string[],
+): { model: string; thinking?: Thinking } {
+  try {
+    return chooseModel(task.model ?? profile.model, parent.models());
+  } catch (error) {
+    if (task.model || !profile.model || profile.model.includes("/")) throw error;
+    const inherited = chooseModel(undefined, parent.models());
+    notes.push(
+      `Its agent asks for the model ${quoted(profile.model)}, which matches none here, so it ran on the parent's.`,
+    );
+    return inherited;
+  }
+}
+
+function notesOn({ mode, tools, decisions }: Grant): string[] {
+  const lost = Map.groupBy(
+    decisions.filter(({ surprising }) => surprising),
+    ({ rule }) => rule,
+  );
+  const unconfined = isIsolated(mode) ? tools.filter((tool) => capabilityOf(tool) === "other") : [];
+  return [
+    ...[...lost].map(
+      ([rule, some]) =>
+        `Not granted, as ${rule}: ${listed(
+          some.map(({ tool }) => tool),
+          12,
+        )}.`,
+    ),
+    ...(unconfined.length ? [`Unconfined, so able to act outside the workspace: ${listed(unconfined, 12)}.`] : []),
+  ];
+}
+
+/** An approval of an extension file holds for that content alone. */
+function withContentHash(entry: string): string {
+  if (!isAbsolute(entry) || !statSync(entry, { throwIfNoEntry: false })?.isFile()) return entry;
+  return `${entry} (sha256 ${createHash("sha256").update(readFileSync(entry)).digest("hex").slice(0, 16)})`;
+}
+
+function codeOf({ fromProject, file = "", verify, extensions }: Profile, plan: Plan): ProjectCode[] {
+  if (!fromProject) return [];
+  return [
+    ...(verify && plan.verify === verify ? [{ file, what: '"verify"', content: verify }] : []),
+    ...(extensions?.length
+      ? [{ file, what: 'list of "extensions"', content: extensions.map(withContentHash).join("\n") }]
+      : []),
+  ];
+}
+
+export function planTask(task: Task, profile: Profile, parent: Parent, settings: Settings): Planned {
+  if (profile.refusal)
+    throw new Refusal(`The agent "${profile.name}" (${profile.file}) cannot be launched: ${profile.refusal}`);
+  const granted = grantFor(task, profile, parent, settings);
+  const { mode, tools } = granted;
   if (mode === "fork" && task.fork === false)
     throw new Refusal('"fork" is false, but "mode" is "fork". Use mode "scout", or leave "fork" out.');
   if ((mode === "fork" || task.fork) && !parent.canAnswer)
     throw new Refusal('There is no conversation to fork here. Use mode "scout".');
-  const { model, thinking } = chooseModel(task.model, parent.models());
-  const folder = resolve(parent.cwd, (task.cwd ?? "").replace(/^~(?=$|[\\/])/, homedir));
-  const cwd = checkFolder(folder, 'Name one that exists, or leave "cwd" out.');
   if (task.apply === false && !isIsolated(mode) && isWriter(tools)) {
     throw new Refusal(
       `"apply" is false, but a child in mode "${mode}" changes the checkout as it goes. Use mode "worktree" or "sandbox".`,
     );
   }
-  const verify = task.verify ?? (isIsolated(mode) ? settings.verify : undefined);
-  checkCanRun({ mode, verify }, parent);
-  return {
-    verify,
-    apply: task.apply,
+  const skills = planSkills(task.skills, profile.skills, settings.policy.skills, parent.skills());
+  const notes = [...(profile.notes ?? []), ...notesOn(granted), ...skills.notes];
+  const { model, thinking } = modelFor(task, profile, parent, notes);
+  const folder = resolve(parent.cwd, (task.cwd ?? "").replace(/^~(?=$|[\\/])/, homedir));
+  const cwd = checkFolder(folder, 'Name one that exists, or leave "cwd" out.');
+  const plan: Plan = {
     agent: profile.name,
     mode,
     tools,
+    skills: skills.files,
+    extensions:
+      profile.extensions || profile.excludeExtensions
+        ? { extensions: profile.extensions, excludeExtensions: profile.excludeExtensions }
+        : undefined,
     model,
-    thinking: task.thinking ?? thinking ?? parent.thinking(),
+    thinking: task.thinking ?? thinking ?? profile.thinking ?? parent.thinking(),
     prompt: profile.prompt,
+    replacesPrompt: profile.replacesPrompt,
     project: projectOf(cwd, realTarget(parent.cwd)),
     cwd,
-    timeoutMs: task.timeoutMs,
-    maxTurns: task.maxTurns,
+    timeoutMs: task.timeoutMs ?? profile.timeoutMs,
+    maxTurns: task.maxTurns ?? profile.maxTurns,
+    verify: task.verify ?? profile.verify ?? (isIsolated(mode) ? settings.verify : undefined),
+    apply: task.apply,
   };
+  checkCanRun(plan, parent);
+  extensionsFor(plan, parent, settings, profile.file);
+  return { plan, notes, code: codeOf(profile, plan) };
 }
 
-/** An earlier plan, held to the rights of the parent that takes it up now. */
-export function planAgain(plan: Plan, parent: Parent): Plan {
+/** Worked out each time that a child starts, since the parent's extensions and the policy change. */
+export function extensionsFor(plan: Plan, parent: Parent, { policy }: Settings, file?: string): ExtensionPlan {
+  const hasRules = plan.extensions || policy.extensions.allow.length || policy.extensions.deny.length;
+  return planExtensions(
+    { ...plan.extensions, file },
+    policy.extensions,
+    hasRules ? parent.extensions() : [],
+    parent.discoversExtensions,
+  );
+}
+
+/** An earlier plan, held to the policy of this moment and the rights of the parent that takes it up. */
+export function planAgain(plan: Plan, parent: Parent, settings: Settings): Plan {
   const ceiling = parent.tools();
-  checkParentCanWrite(plan.mode, ceiling);
+  if (isWriter(plan.tools)) checkParentCanWrite(plan.mode, ceiling);
   checkCanRun(plan, parent);
   checkFolder(plan.cwd, "Put it back to go on with this run.");
+  extensionsFor(plan, parent, settings);
   const { model } = chooseModel(plan.model, parent.models());
   if (model !== plan.model) throw new Refusal(`Its model ${plan.model} is not available. Set that provider up again.`);
-  return { ...plan, tools: plan.tools.filter((tool) => withinCeiling(tool, ceiling)) };
+  const rules = toolRules(settings, parent);
+  const { files: skills } = planSkills(undefined, plan.skills, settings.policy.skills, parent.skills());
+  return { ...plan, skills, tools: plan.tools.filter((tool) => !denialOf(tool, plan.mode, {}, rules, ceiling)) };
 }
 
 /** A side question gets the run's observing tools only. */
-export function planAside(plan: Plan, parent: Parent): Plan {
+export function planAside(plan: Plan, parent: Parent, settings: Settings): Plan {
   const tools = plan.tools.filter((tool) => observes(tool) && tool !== ASK_TOOL);
-  return planAgain({ ...plan, mode: "scout", tools, verify: undefined }, parent);
+  return planAgain({ ...plan, mode: "scout", tools, verify: undefined }, parent, settings);
 }

@@ -5,6 +5,7 @@ import {
   amount,
   flag,
   isObject,
+  oneOf,
   optionalLimit,
   type Reader,
   type Readers,
@@ -15,7 +16,9 @@ import {
   wrong,
 } from "../contract/values.ts";
 import type { Limits } from "../lifecycle/state.ts";
+import { NO_POLICY, type Policy } from "../rights/policy.ts";
 import { readJsonFile } from "./json-file.ts";
+import { type PolicyLists, PROJECTS_POLICY, policyOf, USERS_POLICY } from "./policy.ts";
 
 export interface Settings extends Limits {
   maxTokens?: number;
@@ -30,9 +33,14 @@ export interface Settings extends Limits {
   setup?: string;
   verify?: string;
   sandbox: { network: boolean; env: readonly string[] };
+  agentScope: "user" | "project" | "both";
+  guards: { timeouts: boolean; trellis: boolean };
+  policy: Policy;
   /** Those of the commands that come from the project, and so need approval. */
   fromProject: { setup?: ProjectCode; verify?: ProjectCode };
 }
+
+type SettingsFile = Partial<Omit<Settings, "fromProject" | "policy">> & PolicyLists;
 
 export const DEFAULT_SETTINGS: Settings = {
   maxTurns: 100,
@@ -47,6 +55,9 @@ export const DEFAULT_SETTINGS: Settings = {
   verifyMs: 600_000,
   retainDays: 14,
   sandbox: { network: false, env: [] },
+  agentScope: "both",
+  guards: { timeouts: true, trellis: true },
+  policy: NO_POLICY,
   fromProject: {},
 };
 
@@ -55,11 +66,16 @@ const sandbox: Reader<Settings["sandbox"]> = (value, field) => {
   return { ...DEFAULT_SETTINGS.sandbox, ...readFields<Settings["sandbox"]>(value, { network: flag, env: words }) };
 };
 
+const guards: Reader<Settings["guards"]> = (value, field) => {
+  if (!isObject(value)) throw wrong(field, 'an object such as {"timeouts": false}', value);
+  return { ...DEFAULT_SETTINGS.guards, ...readFields<Settings["guards"]>(value, { timeouts: flag, trellis: flag }) };
+};
+
 const usersOnly = (_value: unknown, field: string): never => {
   throw new Refusal(`"${field}" is not for a project to set. Move it to your own belay.json.`);
 };
 
-const READERS: Readers<Omit<Settings, "fromProject">> = {
+const READERS: Readers<SettingsFile> = {
   timeoutMs: optionalLimit,
   maxTurns: wholeNumber(1),
   graceTurns: wholeNumber(0),
@@ -77,6 +93,9 @@ const READERS: Readers<Omit<Settings, "fromProject">> = {
   setup: word,
   verify: word,
   sandbox,
+  guards,
+  agentScope: oneOf(["user", "project", "both"] as const),
+  ...USERS_POLICY,
 };
 
 function lower(a: number | undefined, b: number | undefined): number | undefined {
@@ -85,18 +104,25 @@ function lower(a: number | undefined, b: number | undefined): number | undefined
 
 /** The user's settings, then a trusted project's, which can lower a spend cap but never raise it. */
 export async function loadSettings(agentDir: string, trustedProject: string | undefined): Promise<Settings> {
-  const user = await readJsonFile(join(agentDir, "belay.json"), READERS);
+  const [usersFile, jarFile] = [join(agentDir, "belay.json"), join(agentDir, "pi-jar-subagents.json")];
   const file = trustedProject && join(trustedProject, ".pi", "belay.json");
-  // The one would grant, and the other would remove other projects' runs.
-  const project: Partial<Settings> = file
-    ? await readJsonFile<Omit<Settings, "fromProject">>(file, { ...READERS, sandbox: usersOnly, retainDays: usersOnly })
-    : {};
+  const user = await readJsonFile(usersFile, READERS);
+  const jar = await readJsonFile(jarFile, USERS_POLICY);
+  // These would grant, or reach beyond the project.
+  const withheld = { sandbox: usersOnly, guards: usersOnly, agentScope: usersOnly, retainDays: usersOnly };
+  const project = file ? await readJsonFile<SettingsFile>(file, { ...READERS, ...PROJECTS_POLICY, ...withheld }) : {};
   const code = (key: "setup" | "verify"): ProjectCode | undefined =>
     file && project[key] ? { file, what: `"${key}"`, content: project[key] } : undefined;
+  const lists = [
+    { file: usersFile, lists: user },
+    { file: jarFile, lists: jar },
+    { file: file ?? "", lists: project, fromProject: true },
+  ];
   return {
     ...DEFAULT_SETTINGS,
     ...user,
     ...project,
+    policy: policyOf(lists),
     fromProject: { setup: code("setup"), verify: code("verify") },
     maxTokens: lower(user.maxTokens, project.maxTokens),
     maxCost: lower(user.maxCost, project.maxCost),

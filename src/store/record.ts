@@ -1,14 +1,20 @@
 import type { ChangeState, Evidence, Mode, Run, Status, Thinking, Usage } from "../contract/run.ts";
+import type { ProfileExtensions } from "../rights/extensions.ts";
 
 /** What the launch boundary decided. A resume can narrow it, and nothing widens it. */
 export interface Plan {
   agent: string;
   mode: Mode;
   tools: readonly string[];
+  /** Skill files. Without them, the parent's. */
+  skills?: readonly string[];
+  /** What its agent says about extensions. */
+  extensions?: ProfileExtensions;
   model: string;
   thinking: Thinking;
   /** The agent's own instructions. */
   prompt: string;
+  replacesPrompt?: boolean;
   /** The folder that checkpoints cover. */
   project: string;
   cwd: string;
