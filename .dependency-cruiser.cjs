@@ -2,7 +2,7 @@
 const layers = [
   ["extension", "cli"],
   ["runs"],
-  ["child", "changes", "agents"],
+  ["child", "changes", "agents", "guards"],
   ["store", "settings", "ui", "testing"],
   ["rights", "lifecycle"],
   ["contract"],
@@ -40,9 +40,9 @@ module.exports = {
       to: { path: "@earendil-works/", dependencyTypesNot: ["type-only"] },
     },
     {
-      name: "only-child-and-extension-know-pi",
+      name: "only-child-guards-and-extension-know-pi",
       severity: "error",
-      from: { pathNot: folders(["child", "extension"]) },
+      from: { pathNot: folders(["child", "guards", "extension"]) },
       to: { path: "@earendil-works/" },
     },
   ],

@@ -6,6 +6,7 @@ import type { Sdk } from "../child/host.ts";
 import { CLI_COMMAND, CLI_FOLDER } from "../contract/cli.ts";
 import { readManageRequest } from "../contract/manage.ts";
 import { readBatch } from "../contract/task.ts";
+import { registerGuards } from "../guards/register.ts";
 import { needsAttention } from "../store/layout.ts";
 import { inert, messageOf } from "../text/plain.ts";
 import type { BelaySession } from "./session.ts";
@@ -23,6 +24,7 @@ function isLoadedAlready(pi: ExtensionAPI): boolean {
 
 export function register(pi: ExtensionAPI, sdk: Sdk): void {
   if (isLoadedAlready(pi)) return;
+  registerGuards(pi, sdk);
   const cliFolder = process.env[CLI_FOLDER];
   delete process.env[CLI_FOLDER];
 
