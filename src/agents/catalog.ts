@@ -1,22 +1,33 @@
 import { Refusal } from "../contract/refusal.ts";
 import type { Task } from "../contract/task.ts";
 import { nearest } from "../text/nearest.ts";
-import { quoted } from "../text/plain.ts";
+import { oneLine, quoted } from "../text/plain.ts";
 import type { Profile } from "./profile.ts";
 
+export const LIST_LIMIT = 1500;
+
+export type Listed = Pick<Profile, "name" | "description">;
+
+export const isTrellis = (name: string): boolean => /^trellis-/i.test(name);
+
 /** The profile that a task runs under. A task that names only a mode gets that mode's defaults. */
-export function profileFor({ agent, mode }: Task, profiles: readonly Profile[]): Profile {
+export function profileFor({ agent, mode }: Task, profiles: readonly Profile[], guardsTrellis = true): Profile {
   if (!agent && mode) return { name: mode, description: "", prompt: "" };
   const name = agent ?? "general";
+  if (guardsTrellis && isTrellis(name)) {
+    throw new Refusal(
+      `"agent" ${quoted(name)} belongs to Trellis, and would run here without its task context. Use the tool trellis_subagent.`,
+    );
+  }
   const profile = profiles.find((candidate) => candidate.name.toLowerCase() === name.toLowerCase());
   if (profile) return profile;
   const names = profiles.map((candidate) => candidate.name);
   throw new Refusal(`"agent" ${quoted(name)} is not a known agent. ${nearest(name, names)}`);
 }
 
-/** The list that the parent's model sees. */
-export function agentList(profiles: readonly Profile[]): string {
-  return ["Agents for belay_delegate:", ...profiles.map(({ name, description }) => `${name}: ${description}`)].join(
-    "\n",
-  );
+/** One line for each. Text from a file cannot start a line, or close the prompt's section. */
+export function agentList(agents: readonly Listed[]): string {
+  const line = ({ name, description }: Listed): string =>
+    `${oneLine(name, 100)}: ${oneLine(description, 120)}`.replaceAll("<", "‹");
+  return ["Agents for belay_delegate:", ...agents.map(line)].join("\n");
 }

@@ -2,6 +2,16 @@ import type { Thinking } from "../contract/run.ts";
 import type { ProfileExtensions } from "../rights/extensions.ts";
 import type { ProfileRights } from "../rights/grant.ts";
 
+/** What a run must show for its answer to count. */
+export interface EvidenceRules {
+  mode: "none" | "warn" | "require";
+  requireAnyToolCall?: boolean;
+  requireAnyOf?: string[];
+  claimsWithoutEvidence?: boolean | string;
+  marker?: string;
+  artifacts?: string[];
+}
+
 /** An agent, from any dialect. Paths among its skills and extensions are absolute. */
 export interface Profile extends ProfileRights, ProfileExtensions {
   name: string;
@@ -15,6 +25,7 @@ export interface Profile extends ProfileRights, ProfileExtensions {
   timeoutMs?: number;
   maxTurns?: number;
   verify?: string;
+  evidence?: EvidenceRules;
   skills?: readonly string[];
   /** From the project, so what it runs needs approval. */
   fromProject?: boolean;

@@ -99,6 +99,11 @@ export interface ChildSpec {
 }
 
 /** The Pi session that launches children. */
+export interface InstalledPackage {
+  folder: string;
+  fromProject: boolean;
+}
+
 export interface Parent {
   readonly agentDir: string;
   readonly cwd: string;
@@ -112,6 +117,7 @@ export interface Parent {
   extensions(): ParentExtension[];
   /** False when it was started without its installed extensions. */
   readonly discoversExtensions: boolean;
+  packages(): InstalledPackage[];
   skills(): SkillCatalog;
   models(): ModelCatalog;
   thinking(): Thinking;

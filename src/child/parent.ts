@@ -5,11 +5,12 @@ import type { ParentExtension } from "../rights/extensions.ts";
 import type { ParentTools } from "../rights/grant.ts";
 import type { ModelCatalog } from "../rights/model.ts";
 import type { SkillCatalog } from "../rights/skills.ts";
-import type { Child, ChildSpec, Command, CommandResult, Parent } from "./child.ts";
+import type { Child, ChildSpec, Command, CommandResult, InstalledPackage, Parent } from "./child.ts";
 import { runCommand } from "./command.ts";
 import { Dialogs } from "./dialogs.ts";
 import type { Host } from "./host.ts";
 import { parentExtensions, skillCatalog } from "./inventory.ts";
+import { installedPackages } from "./packages.ts";
 import { checkSandbox } from "./sandbox.ts";
 import { PiChild } from "./session.ts";
 import { conversationOf, seedTranscript } from "./transcript.ts";
@@ -56,6 +57,10 @@ export class PiParent implements Parent {
 
   get discoversExtensions(): boolean {
     return Reflect.get(this.#host.session.resourceLoader, "noExtensions") !== true;
+  }
+
+  packages(): InstalledPackage[] {
+    return installedPackages(this.#host);
   }
 
   skills(): SkillCatalog {

@@ -16,6 +16,7 @@ const FIELDS = {
   apply: ["id"],
   undo: ["id"],
   discard: ["id"],
+  agents: ["message"],
 } as const satisfies Record<string, readonly string[]>;
 
 export type Action = keyof typeof FIELDS;

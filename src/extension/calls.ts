@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { searchAgents } from "../agents/search.ts";
 import { diff } from "../changes/apply.ts";
 import { abortIsShutdown } from "../child/host.ts";
 import type { ManageRequest } from "../contract/manage.ts";
@@ -6,12 +7,14 @@ import { Refusal } from "../contract/refusal.ts";
 import { isActive, type Report, type Run } from "../contract/run.ts";
 import type { Batch } from "../contract/task.ts";
 import { applyRun, type Done, discardRun, stopRun, undoRun } from "../runs/actions.ts";
+import { catalogOf } from "../runs/agents.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { landingOptions, launch } from "../runs/launch.ts";
 import { findRun, recentCalls, reportOf, runsOfProject } from "../runs/lookup.ts";
 import { recoverCrashed } from "../runs/recovery.ts";
 import type { Supervisor } from "../runs/supervisor.ts";
 import { interrupt, waitFor } from "../runs/wait.ts";
+import { loadSettings } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
 import { clip } from "../text/plain.ts";
 import { briefReports, CALL_LIMIT, childText, fullReports, sideAnswer } from "../ui/report.ts";
@@ -53,6 +56,7 @@ export class Calls {
 
   async manage({ action, id, message = "", timeoutMs }: ManageRequest, signal?: AbortSignal): Promise<ToolResult> {
     const fleet = this.#fleet;
+    if (action === "agents") return this.#agents(message);
     await recoverCrashed(fleet.store);
     if (id === undefined) return action === "wait" ? this.#waitForAll(timeoutMs, signal) : this.#list();
     const record = this.#find(id);
@@ -202,6 +206,12 @@ export class Calls {
       ? sideAnswer(record.id, aside)
       : `The side question got no answer: ${aside?.status} (${aside?.reason}). ${childText(aside?.error ?? "")}`;
     return result(text, [this.#report(record)], !answered);
+  }
+
+  async #agents(query: string): Promise<ToolResult> {
+    const { parent } = this.#fleet;
+    const { agents } = await catalogOf(parent, await loadSettings(parent.agentDir, undefined));
+    return result(searchAgents(agents, query), []);
   }
 
   #list(): ToolResult {

@@ -1,7 +1,5 @@
 // All that runs at Pi's start-up. The rest loads on first use.
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
-import { BUNDLED_AGENTS } from "../agents/bundled.ts";
-import { agentList } from "../agents/catalog.ts";
 import type { Sdk } from "../child/host.ts";
 import { CLI_COMMAND, CLI_FOLDER } from "../contract/cli.ts";
 import { readManageRequest } from "../contract/manage.ts";
@@ -9,6 +7,7 @@ import { readBatch } from "../contract/task.ts";
 import { registerGuards } from "../guards/register.ts";
 import { needsAttention } from "../store/layout.ts";
 import { inert, messageOf } from "../text/plain.ts";
+import { listForParent } from "./agent-list.ts";
 import type { BelaySession } from "./session.ts";
 import { DELEGATE, MANAGE } from "./tools.ts";
 
@@ -69,9 +68,9 @@ export function register(pi: ExtensionAPI, sdk: Sdk): void {
   );
   addTool(MANAGE, readManageRequest, { action: "list" }, (session, request, signal) => session.manage(request, signal));
 
-  pi.on("before_agent_start", ({ systemPromptOptions }) => {
+  pi.on("before_agent_start", async ({ systemPromptOptions }) => {
     if (pi.getActiveTools().includes(DELEGATE.name))
-      systemPromptOptions.sections.belay_agents = agentList(BUNDLED_AGENTS);
+      systemPromptOptions.sections.belay_agents = await listForParent(pi, sdk);
   });
   pi.on("session_start", async (_event, ctx) => {
     if (!cliFolder && needsAttention(sdk.getAgentDir(), ctx.sessionManager.getSessionId()))

@@ -57,7 +57,7 @@ export const MANAGE = {
   label: "Manage runs",
   description:
     "Manage delegated runs. wait: for one or all. steer: message a running child, or answer it. resume: go on, with " +
-    "fresh limits. ask: a side question to an idle child. stop: retire it. undo, apply: take its changes back, or put them in. discard: drop held changes.",
+    "fresh limits. ask: a side question to an idle child. stop: retire it. undo, apply: take its changes back, or put them in. discard: drop held changes. agents: search them by message.",
   parameters: {
     type: "object",
     required: ["action"],

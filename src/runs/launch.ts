@@ -11,7 +11,7 @@ import { realTarget } from "../store/paths.ts";
 import { addNote, type Plan, type RunRecord } from "../store/record.ts";
 import { counted, messageOf, oneLine } from "../text/plain.ts";
 import { type ApplyOptions, checkNotStopped, retire } from "./actions.ts";
-import { agentsOf } from "./agents.ts";
+import { catalogOf } from "./agents.ts";
 import { approve } from "./approval.ts";
 import type { Fleet } from "./fleet.ts";
 import { checkCanRun, planAgain, planAside, planTask } from "./plan.ts";
@@ -122,10 +122,10 @@ function projectCode({ mode, verify }: Plan, settings: Settings): ProjectCode[] 
 }
 
 async function draftTasks({ parent, store }: Fleet, settings: Settings, tasks: readonly Task[]): Promise<Draft[]> {
-  const agents = tasks.some(({ agent, mode }) => agent || !mode) ? await agentsOf(parent, settings) : [];
+  const agents = tasks.some(({ agent, mode }) => agent || !mode) ? (await catalogOf(parent, settings)).agents : [];
   const profiled = tasks.map((task, index) => ({
     task,
-    profile: about(`Task ${index + 1}`, () => profileFor(task, agents)),
+    profile: about(`Task ${index + 1}`, () => profileFor(task, agents, settings.guards.trellis)),
   }));
   const named = profiled.flatMap(({ task, profile }) => [
     ...(task.tools ?? []),

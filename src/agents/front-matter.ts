@@ -1,0 +1,81 @@
+// Front matter as people write it, which is often not strict YAML.
+import type * as Yaml from "yaml";
+import { Refusal } from "../contract/refusal.ts";
+import { isObject } from "../contract/values.ts";
+
+/** Keys as written, in order. One key may come twice. */
+export type Fields = [key: string, value: unknown][];
+
+/** A key without its case, dashes and underscores. */
+export const plainKey = (key: string): string => key.replace(/[\s_-]/g, "").toLowerCase();
+
+const KEY = /^["']?([a-z_][\w-]*)["']?[ \t]*:(.*)$/i;
+const PROSE = ["name", "description"];
+const RESTRICTION =
+  /^[ \t]*["']?((\w+[ _-]?)?tools|permission(s|[_-]?mode)?|read[_-]?only|isolation|mode|enabled|disabled?|hooks|runner|launcher)["']?[ \t]*[:=：]/im;
+
+export function splitFile(text: string): { front: string; body: string } {
+  const opening = /^\s*---+[ \t]*\n/.exec(text);
+  if (!opening) throw new Refusal('It does not start with front matter. Put its fields between two "---" lines.');
+  const rest = text.slice(opening[0].length);
+  const closing = /^---+[ \t]*$/m.exec(rest);
+  if (!closing) throw new Refusal('Its front matter never ends. Add a "---" line after it.');
+  return { front: rest.slice(0, closing.index), body: rest.slice(closing.index + closing[0].length).trim() };
+}
+
+/** Each top-level key with the text that follows it. Text before the first key has the key "". */
+function blocksOf(front: string): [key: string, text: string][] {
+  const indent = /^[ \t]*(?=[^\s#])/m.exec(front)?.[0] ?? "";
+  const blocks: [string, string][] = [];
+  let block: [string, string] = ["", ""];
+  for (const written of front.split("\n")) {
+    const line = written.startsWith(indent) ? written.slice(indent.length) : written;
+    const [, key, value = ""] = KEY.exec(line) ?? [];
+    if (key) {
+      blocks.push(block);
+      block = [key, value.trim()];
+    } else if (!/^\s*#/.test(line)) block[1] += `\n${line}`;
+  }
+  return [...blocks, block];
+}
+
+function prose(text: string): string {
+  const plain = text.replace(/^[|>][+-]?\n/, "").trim();
+  return /^(["'])(.*)\1(\s+#.*)?$/s.exec(plain)?.[2] ?? plain.replace(/\s#.*$/, "").trim();
+}
+
+/** The text of each top-level key, by `plainKey`, without the cost of a YAML parser. Never used for rights. */
+export function skim(front: string): Map<string, string> {
+  return new Map(blocksOf(front).map(([key, text]) => [plainKey(key), prose(text)]));
+}
+
+function strictly(yaml: typeof Yaml, text: string): Record<string, unknown> | undefined {
+  try {
+    const document = yaml.parseDocument(text, { merge: true, logLevel: "error", prettyErrors: false });
+    const value: unknown = document.errors.length || document.warnings.length ? undefined : document.toJS();
+    return isObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Stands for a value that could not be read, which matters only if its key does. */
+export const UNREADABLE = Symbol("unreadable");
+
+/** Strict YAML, or else key by key, so that one broken line never costs the tool list. */
+export function readFrontMatter(yaml: typeof Yaml, front: string): Fields {
+  const whole = strictly(yaml, front);
+  if (whole) return Object.entries(whole);
+  return blocksOf(front).flatMap(([key, text]): Fields => {
+    const mended = text
+      .replace(/^\t+/gm, (tabs) => "  ".repeat(tabs.length))
+      .replace(/^( +(?:- )?)\*(?=:|$)/gm, '$1"*"');
+    const parsed = key ? strictly(yaml, `value: ${mended}`) : undefined;
+    if (parsed && Object.keys(parsed).length === 1) return [[key, parsed.value]];
+    const buried = RESTRICTION.exec(key ? text.replace(/^.*/, "") : text)?.[1];
+    if (buried) throw new Refusal(`Its "${buried}" line is not valid YAML. Start the line with "${buried}: ".`);
+    if (!key) return [];
+    if (PROSE.includes(plainKey(key))) return [[key, prose(text)]];
+    return [[key, /^[[{"']|\n/.test(text.trim()) || text.startsWith("\n") ? UNREADABLE : prose(text)]];
+  });
+}

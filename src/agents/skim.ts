@@ -1,0 +1,48 @@
+// The parent's list is made before every prompt, so it reads only the files that it has room for, and no YAML.
+import { loadSettings } from "../settings/settings.ts";
+import { readTextFile } from "../settings/text-file.ts";
+import { BUNDLED_AGENTS } from "./bundled.ts";
+import { agentList, isTrellis, LIST_LIMIT, type Listed } from "./catalog.ts";
+import { agentFiles, stemOf } from "./files.ts";
+import type { AgentFolder } from "./folders.ts";
+import { skim, splitFile } from "./front-matter.ts";
+
+const MORE = '\nThere are more. Search them with belay_manage: action "agents", and words in "message".';
+const MOST_READ = 100;
+
+function headOf(file: string): Listed & { usable: boolean } {
+  try {
+    const fields = skim(splitFile(readTextFile(file) ?? "").front);
+    const is = (key: string, pattern: RegExp): boolean => pattern.test(fields.get(key) ?? "");
+    const isOff = is("enabled", /^(false|no|0)$/i) || ["disable", "disabled"].some((key) => is(key, /^(true|yes|1)$/i));
+    const runsCode = ["runner", "launcher", "hooks"].some((key) => is(key, /\w/));
+    const [name, description = ""] = [fields.get("name") || stemOf(file), fields.get("description")];
+    return { name, description, usable: !isOff && !runsCode };
+  } catch {
+    return { name: stemOf(file), description: "", usable: false };
+  }
+}
+
+/** The list that the parent's model sees: the bundled agents, and as many others as fit, winners first. */
+export async function skimmedList(folders: readonly AgentFolder[], agentDir: string): Promise<string> {
+  // A project can set neither.
+  const { agentScope, guards } = await loadSettings(agentDir, undefined);
+  const shown = new Map<string, Listed>(BUNDLED_AGENTS.map((agent) => [agent.name, agent]));
+  const taken = new Set<string>();
+  const fits = (agents: Listed[]): boolean => agentList(agents).length + MORE.length <= LIST_LIMIT;
+  let isFull = false;
+  for (const [index, { file }] of agentFiles(folders, agentScope).files.entries()) {
+    isFull ||= index >= MOST_READ;
+    // A file that replaces a listed agent is still read, or the list would describe the wrong one.
+    if (isFull && !shown.has(stemOf(file).toLowerCase())) continue;
+    const head = headOf(file);
+    const key = head.name.toLowerCase();
+    if (taken.has(key) || (guards.trellis && isTrellis(key))) continue;
+    taken.add(key);
+    shown.delete(key);
+    if (!head.usable) continue;
+    if (fits([...shown.values(), head])) shown.set(key, head);
+    else isFull = true;
+  }
+  return agentList([...shown.values()]) + (isFull ? MORE : "");
+}
