@@ -73,17 +73,25 @@ export function planExtensions(
   const paths = (entries: readonly string[]): string[] =>
     loaded.filter((extension) => entries.some((entry) => matches(entry, extension))).map(({ path }) => path);
   const entriesOf = (rules: readonly Rule[]): string[] => rules.map(({ entry }) => entry);
-  const denials = [...entriesOf(policy.deny), ...(profile.excludeExtensions ?? [])];
-  const denied = paths(denials);
-  const wanted = [
-    ...policy.allow,
-    ...(profile.extensions ?? []).map((entry) => ({ entry, file: profile.file ?? "the agent" })),
-  ];
+  const ofAgent = (entry: string): Rule => ({ entry, file: profile.file ?? "the agent" });
+  const usersDenials = policy.deny.filter(({ fromProject }) => !fromProject);
+  const denials = [...policy.deny, ...(profile.excludeExtensions ?? []).map(ofAgent)];
+  const denied = paths(entriesOf(denials));
+  const wanted = [...policy.allow, ...(profile.extensions ?? []).map(ofAgent)];
 
   const sources: string[] = [];
   for (const { entry, file } of wanted.filter(({ entry }) => !paths([entry]).length)) {
     const asLoaded = { path: entry, names: [entry, ...shortNames(entry)], tools: [] };
-    if (denials.some((denial) => matches(denial, asLoaded)) || asLoaded.names.includes("pi-belay")) continue;
+    const denies = (rule: Rule): boolean => matches(rule.entry, asLoaded);
+    if (usersDenials.some(denies) || asLoaded.names.includes("pi-belay")) continue;
+    const denial = denials.find(denies);
+    if (denial && isSource(entry) && policy.allow.some((rule) => rule.entry === entry)) {
+      throw new Refusal(
+        `${file} gives every child the extension ${entry}, and ${denial.file} withholds it, which would lift its ` +
+          "permission hooks. Remove one of the two entries, or install the extension in Pi.",
+      );
+    }
+    if (denial) continue;
     if (isSource(entry)) sources.push(entry);
     else if (discovers) {
       const known = loaded.flatMap(({ names }) => names.filter((name) => !isPath(name)));
@@ -94,7 +102,7 @@ export function planExtensions(
   }
   const load = paths(entriesOf(wanted)).filter((path) => !denied.includes(path));
   const unlisted = profile.extensions ? loaded.map(({ path }) => path).filter((path) => !load.includes(path)) : [];
-  const drop = paths(entriesOf(policy.deny.filter(({ fromProject }) => !fromProject)));
+  const drop = paths(entriesOf(usersDenials));
   return { load, withhold: [...new Set([...denied, ...unlisted])], drop, sources: [...new Set(sources)] };
 }
 
