@@ -1,5 +1,3 @@
-import { homedir } from "node:os";
-import { join, resolve } from "node:path";
 import { type Attempt, diff } from "../changes/apply.ts";
 import type { CliRequest } from "../contract/cli.ts";
 import type { Report } from "../contract/run.ts";
@@ -12,15 +10,11 @@ import { loadSettings } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
 import { Store } from "../store/store.ts";
 import { counted, inert } from "../text/plain.ts";
+import { agentDetails, agentTable } from "../ui/setup.ts";
 import { crashNotice, details, summary, table } from "../ui/terminal.ts";
+import { agentDir } from "./agent-dir.ts";
 import { EXIT, exitCodeOf, print, printJson, warn } from "./output.ts";
-import { launchInPi } from "./pi-process.ts";
-
-/** Where Pi keeps the user's set-up. */
-function agentDir(): string {
-  const chosen = process.env.PI_CODING_AGENT_DIR;
-  return chosen ? resolve(chosen.replace(/^~(?=$|[\\/])/, homedir)) : join(homedir(), ".pi", "agent");
-}
+import { askPi, launchInPi } from "./pi-process.ts";
 
 /** What the subcommands do. Each returns its exit code. */
 export class Commands {
@@ -106,6 +100,13 @@ export class Commands {
     else print(`Removed ${counted(workspaces.length, "spare workspace")} and ${counted(runs.length, "finished run")}.`);
     for (const problem of problems) warn(problem);
     return problems.length ? EXIT.failed : EXIT.done;
+  }
+
+  async agents(name?: string): Promise<number> {
+    const listing = await askPi(this.#packageRoot, { inspect: "agents", name });
+    if (this.#json) printJson(listing);
+    else print(name === undefined ? agentTable(listing) : agentDetails(listing));
+    return EXIT.done;
   }
 
   report({ record, ...attempt }: Done): number {

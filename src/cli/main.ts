@@ -12,6 +12,7 @@ import { EXIT, printJson, warn } from "./output.ts";
 
 type Options = Record<string, string | undefined>;
 type Handler = (commands: Commands, args: string[], options: Options) => number | Promise<number>;
+type Standalone = (packageRoot: string, json: boolean) => Promise<number>;
 
 const ID = ["<id>", 'a run\'s id, a prefix of it, its name, or "last"'] as const;
 const APPROVE = ["--approve", "approve the code from the project's files that this needs, as it is now"] as const;
@@ -33,15 +34,18 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
     .addHelpText("after", "\nExit codes: 0 done, 1 failed or in conflict, 2 refused, 3 paused.")
     .configureOutput({ outputError: (text) => warn(`belay: ${plainly(text)}`) })
     .exitOverride();
+  const declare = (name: string, description: string): Command =>
+    belay.command(name).description(description).option("--json", "print JSON");
+  /** For a command that leaves the user's runs alone. */
+  const addAlone = (name: string, description: string, load: () => Promise<Standalone>): Command =>
+    declare(name, description).action(async ({ json }: Options) =>
+      finish(await (await load())(packageRoot, Boolean(json))),
+    );
   const add = (name: string, description: string, handle: Handler): Command =>
-    belay
-      .command(name)
-      .description(description)
-      .option("--json", "print JSON")
-      .action(async function (this: Command) {
-        const { json, ...options } = this.opts();
-        finish(await handle(await Commands.start(packageRoot, Boolean(json)), this.args, options));
-      });
+    declare(name, description).action(async function (this: Command) {
+      const { json, ...options } = this.opts();
+      finish(await handle(await Commands.start(packageRoot, Boolean(json)), this.args, options));
+    });
 
   add("run", "give a task to a child, and wait for it", (commands, [task], { timeout, approve, ...options }) =>
     commands.launch({
@@ -110,12 +114,20 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
     .argument(...ID)
     .option(...APPROVE);
   add("gc", "remove spare workspaces and old finished runs, never unapplied work", (commands) => commands.gc());
+  add("agents", "list the agents, or show why one keeps or loses each tool", (commands, [name]) =>
+    commands.agents(name),
+  ).argument("[name]", "an agent's name");
 
-  belay
-    .command("demo")
-    .description("see Belay work in a throwaway repository, with a scripted model and no API key")
-    .option("--json", "print the demo's runs as JSON")
-    .action(async ({ json }: Options) => finish(await (await import("./demo.ts")).demo(packageRoot, Boolean(json))));
+  addAlone(
+    "doctor",
+    "check the set-up, and say how to mend what is wrong",
+    async () => (await import("./doctor.ts")).doctor,
+  );
+  addAlone(
+    "demo",
+    "see Belay work in a throwaway repository, with a scripted model and no API key",
+    async () => (await import("./demo.ts")).demo,
+  );
   return belay;
 }
 

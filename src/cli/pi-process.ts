@@ -13,11 +13,13 @@ import {
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import {
+  type Answers,
   CLI_COMMAND,
   CLI_FOLDER,
   type CliReply,
   type CliRequest,
   type CliResult,
+  type Inquiry,
   REPLY_FILE,
   REQUEST_FILE,
 } from "../contract/cli.ts";
@@ -25,6 +27,9 @@ import { Refusal } from "../contract/refusal.ts";
 import { ifExists } from "../store/files.ts";
 
 const PI_PACKAGE = join("node_modules", "@earendil-works", "pi-coding-agent");
+/** Longer than Pi waits for an MCP server. */
+const INQUIRY_MS = 120_000;
+const CHECK_PI = 'Check that "pi -p hello" works.';
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 function binOf(piPackage: string): string | undefined {
@@ -63,7 +68,7 @@ export function spawnPi(packageRoot: string, args: readonly string[], options: S
 }
 
 /** Runs a request in the user's own Pi set-up, with no parent model. A signal to this process pauses the run. */
-export async function launchInPi(packageRoot: string, request: CliRequest): Promise<CliResult> {
+async function inPi<Result>(packageRoot: string, request: CliRequest | Inquiry): Promise<Result> {
   const folder = mkdtempSync(join(tmpdir(), "belay-"));
   let pi: ChildProcess | undefined;
   // Always SIGINT: Ctrl-C reaches Pi directly as well, and a second SIGTERM would make it exit without pausing.
@@ -73,21 +78,29 @@ export async function launchInPi(packageRoot: string, request: CliRequest): Prom
     pi = spawnPi(packageRoot, ["--no-session", "-p", `/${CLI_COMMAND}`], {
       env: { ...process.env, [CLI_FOLDER]: folder },
       stdio: ["ignore", process.stderr, process.stderr],
+      ...("inspect" in request && { timeout: INQUIRY_MS, killSignal: "SIGKILL" }),
     });
     for (const signal of SIGNALS) process.on(signal, pause);
     const [code, signal] = await once(pi, "exit");
     const text = ifExists(() => readFileSync(join(folder, REPLY_FILE), "utf8"));
-    if (!text && code === 1)
-      throw new Refusal('Pi could not start; its message is above. Check that "pi -p hello" works.');
+    if (!text && code === 1) throw new Refusal(`Pi could not start; its message is above. ${CHECK_PI}`);
     if (!text)
       throw new Error(
-        `Pi ended (${signal ?? `exit code ${code}`}) without a result. "belay ls" shows any run that it began.`,
+        `Pi ended (${signal ?? `exit code ${code}`}) without a result. ${"inspect" in request ? CHECK_PI : '"belay ls" shows any run that it began.'}`,
       );
-    const reply: CliReply = JSON.parse(text);
-    if ("report" in reply) return reply;
+    const reply: CliReply<Result> = JSON.parse(text);
+    if ("result" in reply) return reply.result;
     throw "refusal" in reply ? new Refusal(reply.refusal.replace(/^Task 1: /, "")) : new Error(reply.error);
   } finally {
     for (const signal of SIGNALS) process.off(signal, pause);
     rmSync(folder, { recursive: true, force: true });
   }
+}
+
+export function launchInPi(packageRoot: string, request: CliRequest): Promise<CliResult> {
+  return inPi(packageRoot, request);
+}
+
+export function askPi<Asked extends Inquiry>(packageRoot: string, inquiry: Asked): Promise<Answers[Asked["inspect"]]> {
+  return inPi(packageRoot, inquiry);
 }

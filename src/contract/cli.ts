@@ -1,5 +1,6 @@
-// How the `belay` binary has Pi launch a run: a request and a reply, as files in a private folder.
+// How the `belay` binary has Pi launch a run or describe its set-up: a request and a reply, as files in a private folder.
 import type { Report } from "./run.ts";
+import type { AgentListing, Checkup } from "./setup.ts";
 import type { Task } from "./task.ts";
 
 export const CLI_FOLDER = "BELAY_CLI_FOLDER";
@@ -20,4 +21,13 @@ export interface CliResult {
   attempt?: { ok: boolean; message: string };
 }
 
-export type CliReply = CliResult | { refusal: string } | { error: string };
+/** A question about the user's set-up, which starts nothing. */
+export type Inquiry = { inspect: "agents"; name?: string } | { inspect: "setup" };
+
+export interface Answers {
+  agents: AgentListing;
+  setup: Checkup;
+}
+
+export type CliReply<Result = CliResult | Answers[keyof Answers]> =
+  { result: Result } | { refusal: string } | { error: string };

@@ -1,13 +1,16 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { findHost, type Sdk } from "../child/host.ts";
+import { findHost, type Host, type Sdk } from "../child/host.ts";
 import { PiParent } from "../child/parent.ts";
-import type { CliRequest, CliResult } from "../contract/cli.ts";
+import { providerHookFiles } from "../child/provider-hooks.ts";
+import type { Answers, CliRequest, CliResult, Inquiry } from "../contract/cli.ts";
 import type { ManageRequest } from "../contract/manage.ts";
 import type { Batch } from "../contract/task.ts";
 import { applyRun, stopRun } from "../runs/actions.ts";
+import { listAgents } from "../runs/agent-listing.ts";
+import { checkParent } from "../runs/checkup.ts";
 import { Fleet } from "../runs/fleet.ts";
 import { collectIfDue } from "../runs/gc.ts";
-import { landingOptions, launch } from "../runs/launch.ts";
+import { landingOptions, launch, settingsOf } from "../runs/launch.ts";
 import { reportOf } from "../runs/lookup.ts";
 import { recoverCrashed } from "../runs/recovery.ts";
 import { pauseOnSignals } from "../runs/signals.ts";
@@ -18,6 +21,7 @@ import { Delivery } from "./delivery.ts";
 /** Belay in one Pi session, from its first use to the session's end. */
 export class BelaySession {
   readonly #ctx: ExtensionContext;
+  readonly #host: Host;
   readonly #fleet: Fleet;
   /** Missing under the CLI, where there is no parent model to report to. */
   readonly #parent?: { delivery: Delivery; calls: Calls };
@@ -28,6 +32,7 @@ export class BelaySession {
   constructor(pi: ExtensionAPI, sdk: Sdk, ctx: ExtensionContext, hasParentModel: boolean) {
     const host = findHost(pi, sdk);
     this.#ctx = ctx;
+    this.#host = host;
     this.#fleet = new Fleet(new PiParent(host, hasParentModel));
     if (hasParentModel) {
       const delivery = new Delivery(pi, ctx, this.#fleet);
@@ -73,6 +78,13 @@ export class BelaySession {
     const [supervisor] = await launch(fleet, request);
     this.#cliReplied = supervisor?.settled.then(() => reply({ report: reportOf(fleet.store, supervisor.record) }));
     await this.#cliReplied;
+  }
+
+  async inspect(inquiry: Inquiry): Promise<Answers[keyof Answers]> {
+    const { parent } = this.#fleet;
+    if (inquiry.inspect === "agents") return listAgents(parent, await settingsOf(parent), inquiry.name);
+    const findings = await checkParent(parent, providerHookFiles(this.#host));
+    return { version: this.#host.sdk.VERSION, isTrusted: parent.isTrusted(), findings };
   }
 
   #tell(notice: string): void {

@@ -12,7 +12,7 @@ function nextCommands({ id, status, changes }: Run): string[] {
   ].map((command) => `belay ${command} ${id}`);
 }
 
-function rows(pairs: readonly (readonly [string, string | undefined])[]): string[] {
+export function rows(pairs: readonly (readonly [string, string | undefined])[]): string[] {
   return pairs.flatMap(([label, value]) => (value ? `  ${label.padEnd(11)}${value}` : []));
 }
 
@@ -50,6 +50,10 @@ export function table(runs: readonly Run[]): string {
     ["ID", "STATUS", "MODE", "CHANGES", "NAME"],
     ...runs.map((run) => [run.id, statusOf(run), run.mode, changes(run), clip(inert(run.name), 60)]),
   ];
+  return columns(cells);
+}
+
+export function columns(cells: readonly (readonly string[])[]): string {
   const widths = cells.reduce<number[]>(
     (most, row) => row.map((cell, column) => Math.max(cell.length, most[column] ?? 0)),
     [],

@@ -1,0 +1,34 @@
+import { profileFor } from "../agents/catalog.ts";
+import type { Profile } from "../agents/profile.ts";
+import type { Parent } from "../child/child.ts";
+import { Refusal } from "../contract/refusal.ts";
+import type { AgentFacts, AgentListing } from "../contract/setup.ts";
+import type { Settings } from "../settings/settings.ts";
+import { catalogOf } from "./agents.ts";
+import { grantFor } from "./plan.ts";
+
+function factsOf(profile: Profile, parent: Parent, settings: Settings): AgentFacts {
+  const { name, description, file = "", model = null, notes = [], refusal } = profile;
+  const facts = { name, description, file, model, notes, refusal };
+  try {
+    return { ...facts, ...grantFor({}, profile, parent, settings) };
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return { ...facts, mode: profile.mode ?? null, tools: [], refusal: refusal ?? error.message };
+  }
+}
+
+/** Every agent with the tools that it would get from this parent, or one agent with the reasons too. */
+export async function listAgents(parent: Parent, settings: Settings, name?: string): Promise<AgentListing> {
+  const [{ agents, shadowed, problems }] = await Promise.all([catalogOf(parent, settings), parent.toolsSettled()]);
+  if (name === undefined) {
+    const brief = (profile: Profile): AgentFacts => ({ ...factsOf(profile, parent, settings), decisions: undefined });
+    return { agents: agents.map(brief), shadowed, problems };
+  }
+  const profile = profileFor({ task: "", agent: name }, agents);
+  return {
+    agents: [factsOf(profile, parent, settings)],
+    shadowed: shadowed.filter((lost) => lost.name.toLowerCase() === profile.name.toLowerCase()),
+    problems: problems.filter(({ file }) => file === profile.file),
+  };
+}
