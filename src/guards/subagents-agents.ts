@@ -16,12 +16,14 @@ const MESSAGE_TOOLS = ["contact_supervisor", "intercom", "structured_output"];
 const BEYOND_TOOLS = ["runner", "launcher", "mutationTools", "allowNestedSubagents"];
 
 /** Not YAML: a key starts a line, an empty one takes the indented lines below it, and the last of two wins. */
-function frontMatter(file: string): Map<string, string> {
+function frontMatter(file: string, recent: boolean): Map<string, string> {
   // Decoded as pi-subagents does it: a file that it cannot read defines no agent.
   const text = attempt(() => (statSync(file).isFile() ? readFileSync(file, "utf8") : "")) ?? "";
   const block = /^---(.*?)\n---/s.exec(text.replaceAll("\r\n", "\n"))?.[1] ?? "";
+  // In 0.34 an empty line ends a value.
+  const lines = recent ? block.replace(/\n+/g, "\n") : block;
   const fields = new Map<string, string>();
-  for (const [, key = "", line = "", below = ""] of block.matchAll(/^([\w-]+):(.*)((?:\n(?:[ \t].*)?$)*)/gm))
+  for (const [, key = "", line = "", below = ""] of lines.matchAll(/^([\w-]+):(.*)((?:\n[ \t].*)*)/gm))
     fields.set(key, line.trim().replace(/^(["'])(.*)\1$/, "$2") || below.trim());
   return fields;
 }
@@ -52,7 +54,7 @@ export function customAgents(search: Search): Map<string, CustomAgent> {
   const { files, settings } = subagentsFiles(search);
   const agents = new Map<string, CustomAgent>();
   for (const file of files) {
-    const fields = frontMatter(file);
+    const fields = frontMatter(file, search.recent);
     const name = nameOf(fields);
     if (!name) continue;
     const override = overrideOf(name, settings, search);
