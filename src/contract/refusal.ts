@@ -11,3 +11,6 @@ export function about<T>(subject: string, check: () => T): T {
     throw error instanceof Refusal ? new Refusal(`${subject}: ${error.message}`) : error;
   }
 }
+
+/** Refused because a spend cap is used up, which pauses a workflow where any other refusal fails it. */
+export class CapReached extends Refusal {}

@@ -163,7 +163,7 @@ export class Calls {
   }
 
   async #waitForAll(timeoutMs: number | undefined, signal?: AbortSignal): Promise<ToolResult> {
-    const supervisors = this.#fleet.supervisors().filter(({ record }) => !record.asideOf);
+    const supervisors = this.#fleet.supervisors().filter(({ record }) => !record.asideOf && !record.workflow);
     const waited = new Map(
       [...this.#delivery.owed(), ...supervisors.map(({ record }) => record)].map((record) => [record.id, record]),
     );

@@ -19,23 +19,21 @@ const MOST_A_MESSAGE = 64;
 
 const resultKey = ({ id, usage }: Pick<Run, "id" | "usage">): string => `${id} ${usage.ms}`;
 
+/** An entry that is one of Belay's reports, as a tool's result or as a message. */
+function reportIn(entry: SessionEntry): { text: string; runs: Run[] } | undefined {
+  const result = entry.type === "message" && entry.message.role === "toolResult" ? entry.message : undefined;
+  const holder = entry.type === "custom_message" ? entry : result;
+  const runs = (holder?.details as { runs?: unknown } | undefined)?.runs;
+  if (!holder || !Array.isArray(runs)) return undefined;
+  return { text: typeof holder.content === "string" ? holder.content : textOf(holder.content), runs };
+}
+
 /** The results that a session holds. Its transcript is the only record, so no crash can lose or repeat one. */
 function resultsIn(entries: readonly SessionEntry[]): string[] {
-  return entries.flatMap((entry) => {
-    const isTool = entry.type === "message" && entry.message.role === "toolResult";
-    const holder =
-      entry.type === "custom_message"
-        ? entry
-        : isTool
-          ? (entry.message as { details?: unknown; content?: unknown })
-          : undefined;
-    const runs = (holder?.details as { runs?: unknown } | undefined)?.runs;
-    if (!holder || !Array.isArray(runs)) return [];
-    const text = typeof holder.content === "string" ? holder.content : textOf(holder.content as []);
-    return (runs as Run[])
-      .filter((run) => run?.usage && !isActive(run) && text.includes(openingOf(run.id)))
-      .map(resultKey);
-  });
+  return entries
+    .flatMap((entry) => reportIn(entry) ?? [])
+    .flatMap(({ text, runs }) => runs.filter((run) => run?.usage && !isActive(run) && text.includes(openingOf(run.id))))
+    .map(resultKey);
 }
 
 /**
@@ -48,6 +46,8 @@ export class Delivery {
   readonly #fleet: Fleet;
   readonly #delivered: Set<string>;
   readonly #owed = new Map<string, RunRecord>();
+  /** Reports that are not about one run, such as a workflow's. */
+  readonly #texts: { text: string; runs: Run[] }[] = [];
   /** Runs whose present question the parent has seen. */
   readonly #asked = new Set<string>();
 
@@ -57,7 +57,7 @@ export class Delivery {
     this.#fleet = fleet;
     this.#delivered = new Set(resultsIn(ctx.sessionManager.getEntries()));
     fleet.on("news", (record) => {
-      if (record.asideOf) return;
+      if (record.asideOf || record.workflow) return;
       this.#asked.delete(record.id);
       this.#owed.set(record.id, record);
       // After those who wait for this run have had their turn, and together with others that end now.
@@ -79,6 +79,19 @@ export class Delivery {
     );
   }
 
+  oweText(report: { text: string; runs: Run[] }, startsTurn: boolean): void {
+    this.#texts.push(report);
+    this.#sendIfIdle(startsTurn);
+  }
+
+  holdsText(opening: string): boolean {
+    return this.#ctx.sessionManager.getEntries().some((entry) => reportIn(entry)?.text.includes(opening));
+  }
+
+  get #owesAny(): boolean {
+    return this.#texts.length > 0 || this.owed().length > 0;
+  }
+
   /** An action has changed the run, so a result that is still owed must tell of that. */
   update(record: RunRecord): void {
     if (this.#owed.has(record.id)) this.#owed.set(record.id, record);
@@ -96,11 +109,15 @@ export class Delivery {
 
   /** At the start of a session: results from before a reload, a quit or a crash. */
   catchUp(): void {
-    for (const record of this.#fleet.records()) if (!isActive(record)) this.#owed.set(record.id, record);
+    for (const record of this.#fleet.records())
+      if (!isActive(record) && !record.workflow) this.#owed.set(record.id, record);
     this.#sendIfIdle(false);
   }
 
   #nextMessage(): { customType: string; content: string; display: true; details: { runs: Run[] } } | undefined {
+    const report = this.#texts.shift();
+    if (report)
+      return { customType: MESSAGE_TYPE, content: report.text, display: true, details: { runs: report.runs } };
     const reports = this.hand(this.owed().slice(0, MOST_A_MESSAGE));
     if (!reports.length) return undefined;
     const content = INTRO + fullReports(reports, CALL_LIMIT - INTRO.length);
@@ -108,12 +125,12 @@ export class Delivery {
   }
 
   #sendIfIdle(triggerTurn: boolean): void {
-    if (this.#fleet.isClosed || !this.owed().length) return;
+    if (this.#fleet.isClosed || !this.#owesAny) return;
     try {
       // A compaction ends without an event of its own that would bring us back here.
       if (!this.#ctx.isIdle()) return void setTimeout(() => this.#sendIfIdle(triggerTurn), 1000).unref();
       for (let message = this.#nextMessage(); message; message = this.#nextMessage()) {
-        this.#pi.sendMessage(message, { triggerTurn: triggerTurn && !this.owed().length });
+        this.#pi.sendMessage(message, { triggerTurn: triggerTurn && !this.#owesAny });
       }
     } catch {
       // A host disposed of the session without shutting it down. Its next start delivers these.
@@ -123,10 +140,16 @@ export class Delivery {
   async #beforeSettle({ entries }: AgentBeforeSettleEvent): Promise<BoundaryResult | undefined> {
     // Print mode exits when the parent settles, so there the parent is held while children run.
     const holds = this.#ctx.mode === "print" || this.#ctx.mode === "json";
-    while (holds && !this.owed().length && this.#fleet.supervisors().length) {
+    while (holds && !this.#owesAny && this.#fleet.isBusy) {
       const ignored = ({ isAsking, record }: Supervisor): boolean => isAsking && this.#asked.has(record.id);
       for (const supervisor of this.#fleet.supervisors().filter(ignored)) supervisor.steer(NO_ANSWER);
-      await new Promise((resolve) => this.#fleet.once("news", resolve));
+      await new Promise<void>((resolve) => {
+        const wake = (): void => {
+          this.#fleet.off("news", wake).off("jobEnded", wake);
+          resolve();
+        };
+        this.#fleet.on("news", wake).on("jobEnded", wake);
+      });
     }
     const message = this.#nextMessage();
     return message && { continue: true, entries: [...entries, { type: "custom_message", ...message }] };

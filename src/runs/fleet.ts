@@ -20,7 +20,15 @@ import { checkRecovery } from "./workspaces.ts";
 export const SHORT_GRACE_MS = 5000;
 const WARN_AT = 0.8;
 
+/** Something that launches runs over time, such as a workflow. It is paused and waited for along with them. */
+export interface Job {
+  readonly settled: Promise<void>;
+  pause(reason: PauseReason): void;
+}
+
 interface FleetEvents {
+  /** A job is over. */
+  jobEnded: [];
   /** A run has a result or a question. */
   news: [record: RunRecord];
   /** The first run became active, or the last one settled. */
@@ -38,6 +46,7 @@ export class Fleet extends EventEmitter<FleetEvents> {
   readonly #active = new Map<string, Supervisor>();
   /** The session's runs, in the order of their launch, and whether each is known to be retired. */
   readonly #members = new Map<string, { retired: boolean; isolated: boolean }>();
+  readonly #jobs = new Set<Job>();
   #closed = false;
   #retry?: NodeJS.Timeout;
 
@@ -51,6 +60,23 @@ export class Fleet extends EventEmitter<FleetEvents> {
 
   get isClosed(): boolean {
     return this.#closed;
+  }
+
+  get isBusy(): boolean {
+    return this.#active.size + this.#jobs.size > 0;
+  }
+
+  addJob(job: Job): void {
+    if (!this.isBusy) this.emit("busy", true);
+    this.#jobs.add(job);
+    // After the others who wait for it, so that its result is owed before anyone sees the fleet idle.
+    void job.settled.then(() =>
+      setImmediate(() => {
+        this.#jobs.delete(job);
+        this.emit("jobEnded");
+        if (!this.isBusy) this.emit("busy", false);
+      }),
+    );
   }
 
   has(id: string): boolean {
@@ -108,7 +134,7 @@ export class Fleet extends EventEmitter<FleetEvents> {
 
   /** Queues runs that the launch boundary has checked, claimed and stored. */
   enqueue(records: readonly RunRecord[]): Supervisor[] {
-    const wasIdle = !this.#active.size;
+    const wasIdle = !this.isBusy;
     const supervisors = records.map((record) => this.#supervise(record));
     if (wasIdle) this.emit("busy", true);
     this.#startNext();
@@ -134,7 +160,7 @@ export class Fleet extends EventEmitter<FleetEvents> {
         openChild: async ({ cwd, isolation }) =>
           (await this.idle.take(record, settings)) ??
           parent.open({ ...spec, cwd, isolation, extensions: extensionsFor(plan, parent, settings) }),
-        onQuestion: parent.canAnswer ? () => this.emit("news", record) : undefined,
+        onQuestion: parent.canAnswer && !record.workflow ? () => this.emit("news", record) : undefined,
         onSpend: (tokens, cost) => this.#spent(tokens, cost),
         onSettled: (child) => this.#settled(record, child, settings),
       },
@@ -194,13 +220,14 @@ export class Fleet extends EventEmitter<FleetEvents> {
     if (child) this.idle.keep(record, child, canGoOn ? settings : { ...settings, hibernateMs: 0 });
     this.#startNext();
     this.emit("news", record);
-    if (!this.#active.size) this.emit("busy", false);
+    if (!this.isBusy) this.emit("busy", false);
   }
 
   /** Pauses every run with a short grace. */
   async pauseAll(reason: PauseReason): Promise<void> {
-    const all = this.supervisors();
-    for (const supervisor of all) supervisor.send({ type: "pause", reason, graceMs: SHORT_GRACE_MS });
+    const all = [...this.#jobs, ...this.supervisors()];
+    for (const job of this.#jobs) job.pause(reason);
+    for (const supervisor of this.supervisors()) supervisor.send({ type: "pause", reason, graceMs: SHORT_GRACE_MS });
     await Promise.all(all.map(({ settled }) => settled));
   }
 

@@ -7,6 +7,7 @@ import { hasUnappliedWork } from "../contract/run.ts";
 import { namesIn, readStoredLines, writeStored } from "../store/files.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
+import { WorkflowStore } from "../store/workflows.ts";
 import { messageOf } from "../text/plain.ts";
 
 const DAY_MS = 86_400_000;
@@ -22,11 +23,14 @@ const isFinished = (record: RunRecord): boolean =>
   ["completed", "failed", "stopped"].includes(record.status) && !hasUnappliedWork(record) && !record.changes.recovery;
 
 async function collectRun(store: Store, id: string, retainDays: number, collected: Collected): Promise<void> {
+  const workflows = new WorkflowStore(store);
   const isOld = (): boolean =>
     Date.now() - (statOf(join(store.folder, "runs", id, "run.json"))?.mtimeMs ?? Infinity) >= retainDays * DAY_MS;
   const candidate = (): IsolatedWork | undefined => {
     const record = store.read(id);
-    const work = record && isFinished(record) ? new IsolatedWork(store, record) : undefined;
+    // A workflow that can still be resumed replays its finished steps from their runs.
+    const isNeeded = record?.workflow && (workflows.read(record.workflow)?.status ?? "completed") !== "completed";
+    const work = record && isFinished(record) && !isNeeded ? new IsolatedWork(store, record) : undefined;
     return work && (isOld() || existsSync(work.workspace.folder)) ? work : undefined;
   };
   // The claim of a process that died is for recovery to take.
@@ -63,6 +67,13 @@ export async function collect(store: Store, retainDays: number, keep?: (id: stri
       }
     }
   };
+  const workflows = new WorkflowStore(store);
+  await each("workflows", namesIn(join(store.folder, "workflows")), (id, folder) => {
+    const status = workflows.read(id)?.status;
+    const age = Date.now() - (statOf(join(folder, "workflow.json"))?.mtimeMs ?? Infinity);
+    if ((status === "completed" || status === "failed") && age >= retainDays * DAY_MS && workflows.claim(id))
+      rmSync(folder, { recursive: true, force: true });
+  });
   await each("runs", store.ids(), (id) => keep?.(id) || collectRun(store, id, retainDays, collected));
   await each("sessions", namesIn(join(store.folder, "sessions")), (_, file) => {
     const ids = readStoredLines<{ runs: string[] }>(file).flatMap(({ runs }) => runs);

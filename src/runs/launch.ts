@@ -1,9 +1,10 @@
 // The launch boundary. Every route starts a child through `launch`, and through nothing else.
 import { profileFor } from "../agents/catalog.ts";
+import type { Profile } from "../agents/profile.ts";
 import { projectOf } from "../changes/paths.ts";
 import { DEPTH_MARKER, type Parent } from "../child/child.ts";
 import type { ProjectCode } from "../contract/project-code.ts";
-import { about, Refusal } from "../contract/refusal.ts";
+import { about, CapReached, Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, isActive, isIsolated } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
 import { loadSettings, type Settings } from "../settings/settings.ts";
@@ -24,12 +25,19 @@ import { checkRecovery, workspaceOf } from "./workspaces.ts";
 
 /** `approve` is the user's word, from the command line, for the project's code that this request needs. */
 export type Launch = { approve?: boolean } & (
-  | { tasks: readonly Task[] }
+  | { tasks: readonly Task[]; step?: Step }
   | { resume: string; message?: string; timeoutMs?: number }
   | { ask: string; message: string; timeoutMs?: number }
 );
 
+/** Marks tasks as a workflow's. `isolate` asks for `sandbox` mode if the agent has a shell, else `worktree`. */
+interface Step {
+  workflow: string;
+  isolate: boolean;
+}
+
 interface Draft {
+  workflow?: string;
   name: string;
   plan: Plan;
   task: string;
@@ -45,7 +53,8 @@ function checkSpend(fleet: Fleet, settings: Settings, joining?: RunRecord): void
     { tokens: fleet.spend.tokens + more.tokens, cost: fleet.spend.cost + more.cost },
     settings,
   );
-  if (share >= 1) throw new Refusal(`The children of this session have used ${text}. Raise it in belay.json to go on.`);
+  if (share >= 1)
+    throw new CapReached(`The children of this session have used ${text}. Raise it in belay.json to go on.`);
 }
 
 /** Retires the oldest idle runs until `wanted` more fit. Finished ones go before paused ones. */
@@ -80,28 +89,31 @@ function create({ store, parent }: Fleet, drafts: readonly Draft[]): RunRecord[]
   const launchedIn = projectOf(realTarget(parent.cwd));
   const ids: string[] = [];
   try {
-    const records = drafts.map(({ name, plan, task, conversation, asideOf, notes = [] }, index): RunRecord => {
-      const id = store.claimNew();
-      ids.push(id);
-      if (conversation) parent.seedTranscript(store.transcriptFile(id), plan.cwd, conversation);
-      const record: RunRecord = {
-        id,
-        name,
-        // The fraction keeps a batch in its order.
-        createdAt: Date.now() + index / 1000,
-        launchedIn,
-        plan,
-        asideOf,
-        status: "queued",
-        inbox: [task],
-        changes: { state: "none", files: [] },
-        evidence: [],
-        notes,
-        usage: { turns: 0, toolCalls: 0, tokens: 0, cost: 0, ms: 0 },
-      };
-      store.write(record);
-      return record;
-    });
+    const records = drafts.map(
+      ({ name, plan, task, conversation, asideOf, workflow, notes = [] }, index): RunRecord => {
+        const id = store.claimNew();
+        ids.push(id);
+        if (conversation) parent.seedTranscript(store.transcriptFile(id), plan.cwd, conversation);
+        const record: RunRecord = {
+          id,
+          name,
+          // The fraction keeps a batch in its order.
+          createdAt: Date.now() + index / 1000,
+          launchedIn,
+          plan,
+          asideOf,
+          workflow,
+          status: "queued",
+          inbox: [task],
+          changes: { state: "none", files: [] },
+          evidence: [],
+          notes,
+          usage: { turns: 0, toolCalls: 0, tokens: 0, cost: 0, ms: 0 },
+        };
+        store.write(record);
+        return record;
+      },
+    );
     store.addToSession(parent.session, ids);
     return records;
   } catch (error) {
@@ -121,7 +133,18 @@ function projectCode({ mode, verify }: Plan, settings: Settings): ProjectCode[] 
   return [setup, check?.content === verify ? check : undefined].filter((code) => code !== undefined);
 }
 
-async function draftTasks({ parent, store }: Fleet, settings: Settings, tasks: readonly Task[]): Promise<Draft[]> {
+const isolated = (profile: Profile): Profile => ({
+  ...profile,
+  isolate: true,
+  mode: profile.mode === "direct" ? undefined : profile.mode,
+});
+
+async function draftTasks(
+  { parent, store }: Fleet,
+  settings: Settings,
+  tasks: readonly Task[],
+  step?: Step,
+): Promise<Draft[]> {
   const agents = tasks.some(({ agent, mode }) => agent || !mode) ? (await catalogOf(parent, settings)).agents : [];
   const profiled = tasks.map((task, index) => ({
     task,
@@ -135,11 +158,21 @@ async function draftTasks({ parent, store }: Fleet, settings: Settings, tasks: r
   if (named.some((entry) => /mcp__|\*/i.test(entry))) await parent.toolsSettled();
   let conversation: string | undefined;
   const drafts = profiled.map(({ task, profile }, index): Draft => {
-    const { plan, notes, code } = about(`Task ${index + 1}`, () => planTask(task, profile, parent, settings));
+    const { plan, notes, code } = about(`Task ${index + 1}`, () =>
+      planTask(task, step?.isolate ? isolated(profile) : profile, parent, settings),
+    );
     const forks = task.fork || plan.mode === "fork";
     if (forks) conversation ??= parent.conversation();
     const name = oneLine(task.name ?? task.task, task.name ? 80 : 40);
-    return { name, plan, notes, code, task: task.task, conversation: forks ? conversation : undefined };
+    return {
+      name,
+      plan,
+      notes,
+      code,
+      workflow: step?.workflow,
+      task: task.task,
+      conversation: forks ? conversation : undefined,
+    };
   });
   const projects = drafts.flatMap(({ plan }) => (isIsolated(plan.mode) ? plan.project : []));
   for (const project of new Set(projects)) checkRecovery(store, project, settings);
@@ -224,7 +257,7 @@ export async function launch(fleet: Fleet, request: Launch): Promise<Supervisor[
     return fleet.enqueue(records);
   };
   if ("tasks" in request) {
-    const drafts = await draftTasks(fleet, settings, request.tasks);
+    const drafts = await draftTasks(fleet, settings, request.tasks, request.step);
     await approve(
       store,
       parent,

@@ -61,6 +61,8 @@ export interface RunRecord {
   plan: Plan;
   /** Set on a side question: the run whose conversation it was put to. */
   asideOf?: string;
+  /** Set on a step: the run of a workflow that it belongs to, and reports to. */
+  workflow?: string;
   status: Status;
   reason?: Run["reason"];
   error?: string;

@@ -130,7 +130,12 @@ export class Store {
     return [...new Set(lines.flatMap(({ runs }) => runs))];
   }
 
-  addToSession(session: string, runs: readonly string[]): void {
-    appendStored(sessionIndex(this.folder, session), { runs });
+  workflowsOfSession(session: string): string[] {
+    const lines = readStoredLines<{ workflows?: string[] }>(sessionIndex(this.folder, session));
+    return [...new Set(lines.flatMap(({ workflows = [] }) => workflows))];
+  }
+
+  addToSession(session: string, runs: readonly string[], workflows?: readonly string[]): void {
+    appendStored(sessionIndex(this.folder, session), { runs, workflows });
   }
 }

@@ -1,0 +1,50 @@
+import { Refusal } from "./refusal.ts";
+import type { PauseReason, Run } from "./run.ts";
+import { optionalMessage } from "./task.ts";
+import { flag, isObject, readFields, unwrapJson, word } from "./values.ts";
+
+export interface WorkflowRequest {
+  name?: string;
+  input?: string;
+  /** The id of an earlier run of a workflow. */
+  resume?: string;
+  background?: boolean;
+}
+
+/** A run of a workflow, as the CLI's `--json` prints it. */
+export interface WorkflowRun {
+  id: string;
+  name: string;
+  file: string;
+  status: "running" | "paused" | "completed" | "failed";
+  reason?: PauseReason;
+  error?: string;
+  /** What the workflow returned. */
+  result?: unknown;
+  /** How often it has been started, resumes included. */
+  attempt: number;
+  /** Steps of this attempt that were taken from the journal. */
+  replayed: number;
+  /** Its last phases and log lines. */
+  log: string[];
+  runs: Run[];
+}
+
+export interface WorkflowIndex {
+  workflows: { name: string; description: string; file: string }[];
+  runs: Pick<WorkflowRun, "id" | "name" | "status" | "reason">[];
+}
+
+/** Reads the arguments of `belay_workflow`. */
+export function readWorkflowRequest(value: unknown): WorkflowRequest {
+  const source = unwrapJson(value);
+  const request = readFields<WorkflowRequest>(isObject(source) ? source : {}, {
+    name: word,
+    input: (given, field) => optionalMessage(typeof given === "object" ? JSON.stringify(given) : given, field),
+    resume: (given, field) => (given === true ? "last" : given === false ? undefined : word(given, field)),
+    background: flag,
+  });
+  if (!request.name && !request.resume)
+    throw new Refusal('"name" is missing. Name a workflow, or give "resume" the id of an earlier run.');
+  return request;
+}

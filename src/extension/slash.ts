@@ -1,0 +1,80 @@
+import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import { Refusal } from "../contract/refusal.ts";
+import { readTask } from "../contract/task.ts";
+import type { Fleet } from "../runs/fleet.ts";
+import { launch } from "../runs/launch.ts";
+import { reportOf } from "../runs/lookup.ts";
+import { inert, messageOf } from "../text/plain.ts";
+import { summary } from "../ui/terminal.ts";
+import { workflowList, workflowSummary } from "../ui/workflow.ts";
+import { describeWorkflows } from "../workflows/start.ts";
+import type { WorkflowCalls } from "./workflow-calls.ts";
+
+export interface SlashContext {
+  fleet: Fleet;
+  workflows: WorkflowCalls;
+  packageRoot: string;
+  /** Shows text to the user, not to the model. */
+  say(text: string): void;
+}
+
+interface Subcommand {
+  usage: string;
+  /** May return a promise for the end of what it started. */
+  run(rest: string, context: SlashContext): Promise<{ ended?: Promise<unknown> } | undefined>;
+}
+
+/** The first word, and the rest as it was typed. */
+export function splitWord(text: string): [string, string] {
+  const [, word = "", rest = ""] = /^\s*(\S*)\s*(.*)$/s.exec(text) ?? [];
+  return [word, rest];
+}
+
+const SUBCOMMANDS: Record<string, Subcommand> = {
+  run: {
+    usage: "run AGENT TASK",
+    async run(rest, { fleet, say }) {
+      const [agent, task] = splitWord(rest);
+      const [supervisor] = await launch(fleet, { tasks: [readTask({ agent, task })] });
+      say(`Started ${supervisor?.record.id}.`);
+      return { ended: supervisor?.settled.then(() => say(summary(reportOf(fleet.store, supervisor.record)))) };
+    },
+  },
+  workflow: {
+    usage: "workflow ls | run NAME [INPUT] | resume ID [--keep]",
+    async run(rest, { fleet, workflows, packageRoot, say }) {
+      const [verb, args] = splitWord(rest);
+      if (!verb || verb === "ls") return void say(workflowList(describeWorkflows(fleet, packageRoot)));
+      const [name, input] = splitWord(verb === "run" || verb === "resume" ? args : rest);
+      if (!name || (verb === "resume" && input && input.trim() !== "--keep"))
+        throw new Refusal(`Usage: /belay ${this.usage}`);
+      const request = verb === "resume" ? { resume: name, keep: Boolean(input) } : { name, input: input || undefined };
+      const { id, ended } = await workflows.inBackground(request, false);
+      say(`Started workflow run ${id}.`);
+      return { ended: ended.then((workflow) => say(workflowSummary(workflow, `/belay workflow resume ${id}`))) };
+    },
+  },
+};
+
+/** `/belay`. With a UI it returns at once; in print mode it waits, since Pi exits when it returns. */
+export async function slashCommand(
+  text: string,
+  ctx: ExtensionCommandContext,
+  context: Omit<SlashContext, "say">,
+): Promise<void> {
+  const show = (message: string, type: "info" | "error"): void => {
+    if (context.fleet.isClosed) return;
+    if (ctx.hasUI) ctx.ui.notify(inert(message), type);
+    else console.error(inert(message));
+  };
+  const [name, rest] = splitWord(text);
+  try {
+    const usage = Object.values(SUBCOMMANDS).map((subcommand) => `/belay ${subcommand.usage}`);
+    if (!Object.hasOwn(SUBCOMMANDS, name)) return show(usage.join("\n"), name ? "error" : "info");
+    const started = await SUBCOMMANDS[name]?.run(rest, { ...context, say: (message) => show(message, "info") });
+    const ended = started?.ended?.catch((error: unknown) => show(messageOf(error), "error"));
+    if (!ctx.hasUI) await ended;
+  } catch (error) {
+    show(messageOf(error), "error");
+  }
+}

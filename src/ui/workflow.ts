@@ -1,0 +1,49 @@
+import { ANSWER_LIMIT, hasUnappliedWork } from "../contract/run.ts";
+import type { WorkflowIndex, WorkflowRun } from "../contract/workflow.ts";
+import { clip, counted, inert, listed, oneLine } from "../text/plain.ts";
+import { briefReports, childText } from "./report.ts";
+
+export function resultText({ result }: WorkflowRun): string {
+  return typeof result === "string" ? result : (JSON.stringify(result, null, 2) ?? "");
+}
+
+/** How a run of a workflow stands, without its result. `resume` words the way to go on. */
+export function workflowSummary(workflow: WorkflowRun, resume: string): string {
+  const { id, name, status, reason, error, runs, replayed, log } = workflow;
+  const open = runs.filter((run) => run.status !== "completed" || hasUnappliedWork(run));
+  const files = [...new Set(runs.flatMap(({ changes }) => (changes.state === "applied" ? changes.files : [])))];
+  const lines = [
+    `Workflow ${name} (${id}): ${status}${reason ? ` (${reason})` : ""}; ${counted(runs.length, "step")}${replayed ? `, ${replayed} replayed` : ""}`,
+    error && `Error: ${oneLine(error, 1500)}`,
+    files.length && `Changes applied: ${listed(files, 20)}`,
+    ...log.slice(-10),
+    briefReports(open.slice(0, 20).map((run) => ({ run, notes: [] }))),
+    (status === "paused" || status === "failed") && `Next: ${resume}. Finished steps are not run again.`,
+  ];
+  return childText(lines.filter(Boolean).join("\n"));
+}
+
+/** How a report that holds a workflow's result begins. */
+export const workflowOpening = ({ id, attempt }: Pick<WorkflowRun, "id" | "attempt">): string =>
+  `<workflow id="${id}" attempt="${attempt}">`;
+
+export function workflowReport(workflow: WorkflowRun): string {
+  const result = childText(resultText(workflow));
+  const cut = result.length > ANSWER_LIMIT ? `\nCut. "belay workflow show ${workflow.id}" prints all of it.` : "";
+  const quoted = result ? `\n<child-answer>\n${clip(result, ANSWER_LIMIT)}\n</child-answer>${cut}` : "";
+  const summary = workflowSummary(workflow, `belay_workflow with resume "${workflow.id}"`);
+  return `${workflowOpening(workflow)}\n${summary}${quoted}\n</workflow>`;
+}
+
+export function workflowList({ workflows, runs }: WorkflowIndex): string {
+  const width = Math.max(0, ...workflows.map(({ name }) => name.length));
+  const recent = runs
+    .slice(-20)
+    .map(({ id, name, status, reason }) => `${id}  ${status}${reason ? ` (${reason})` : ""}  ${name}`);
+  return inert(
+    [
+      ...workflows.map(({ name, description }) => `${name.padEnd(width)}  ${description}`),
+      ...(recent.length ? ["", "Runs:", ...recent] : []),
+    ].join("\n"),
+  );
+}

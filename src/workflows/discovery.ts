@@ -1,0 +1,82 @@
+import { readdirSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
+import { Refusal } from "../contract/refusal.ts";
+import { readTextFile } from "../settings/text-file.ts";
+import { nearest } from "../text/nearest.ts";
+import { oneLine, quoted } from "../text/plain.ts";
+
+export interface WorkflowFile {
+  name: string;
+  file: string;
+  /** Not the user's own, nor Belay's, so it needs approval. */
+  fromProject: boolean;
+}
+
+export interface Places {
+  packageRoot: string;
+  agentDir: string;
+  cwd: string;
+  /** The project, if Pi trusts it. */
+  project: string | undefined;
+}
+
+const ENDING = /(\.workflow)?\.m?js$|\.chain\.md$/i;
+
+function filesIn(folder: string, fromProject: boolean, recursive = false): WorkflowFile[] {
+  try {
+    const names = readdirSync(folder, { recursive, encoding: "utf8" }).filter((name) =>
+      (recursive ? /\.chain\.md$/i : ENDING).test(name),
+    );
+    return names
+      .sort()
+      .map((name) => ({ name: basename(name).replace(ENDING, ""), file: join(folder, name), fromProject }));
+  } catch {
+    return [];
+  }
+}
+
+/** Later wins: bundled, the user's, then the project's. No file is run. */
+export function listWorkflows({ packageRoot, agentDir, project, cwd }: Places): WorkflowFile[] {
+  const ofProject = (root: string): WorkflowFile[] => [
+    ...filesIn(join(root, ".claude", "workflows"), true),
+    ...filesIn(join(root, ".pi", "chains"), true, true),
+    ...filesIn(join(root, ".pi", "workflows"), true),
+  ];
+  const all = [
+    ...filesIn(join(packageRoot, "workflows"), false),
+    ...filesIn(join(agentDir, "chains"), false, true),
+    ...filesIn(join(agentDir, "workflows"), false),
+    ...(project ? [...new Set([project, cwd])].flatMap(ofProject) : []),
+  ];
+  return [...new Map(all.map((workflow) => [workflow.name.toLowerCase(), workflow])).values()];
+}
+
+/** By name, or by path. A file from anywhere but the user's and Belay's folders needs approval. */
+export function findWorkflow(reference: string, places: Places): WorkflowFile {
+  const known = listWorkflows(places);
+  const file = resolve(places.cwd, reference);
+  const found = known.find(
+    (workflow) => workflow.name.toLowerCase() === reference.toLowerCase() || workflow.file === file,
+  );
+  if (found) return found;
+  if (ENDING.test(reference) && readTextFile(file) !== undefined)
+    return { name: basename(file).replace(ENDING, ""), file, fromProject: true };
+  throw new Refusal(
+    `${quoted(reference)} is not a known workflow. ${nearest(
+      reference,
+      known.map(({ name }) => name),
+    )}`,
+  );
+}
+
+/** Read from the text, since an unapproved file must not be run. */
+export function descriptionOf({ file }: WorkflowFile): string {
+  try {
+    const [, , inQuotes, bare] =
+      /\bdescription\s*:\s*(?:(["'`])((?:\\.|(?!\1)[^\\])*)\1|(.*))/.exec(readTextFile(file)?.slice(0, 8000) ?? "") ??
+      [];
+    return oneLine(inQuotes ?? bare ?? "", 200);
+  } catch {
+    return "(cannot be read)";
+  }
+}

@@ -1,0 +1,61 @@
+import type { Run } from "../contract/run.ts";
+import { isObject } from "../contract/values.ts";
+import { messageOf } from "../text/plain.ts";
+import type { AgentOptions, Dsl } from "./types.ts";
+
+export class StepFailed extends Error {}
+
+/** What the words of a workflow stand on. */
+export interface Machinery extends Pick<Dsl, "apply" | "diff" | "budget" | "cwd"> {
+  /** `origin` marks the line of the workflow that asked. */
+  step(task: unknown, options: unknown, origin: Error): Promise<Run>;
+  wholeAnswer(run: Run): string;
+  log(line: string): void;
+}
+
+/** A promise that the script never awaits must not end Pi when it rejects. */
+function quietly<T>(promise: Promise<T>): Promise<T> {
+  promise.catch(() => {});
+  return promise;
+}
+
+export function dslOf(machinery: Machinery): Dsl {
+  const { step, wholeAnswer, log, apply, diff, budget, cwd } = machinery;
+  const orNull = async <T>(job: () => T | Promise<T>): Promise<T | null> => {
+    try {
+      return await job();
+    } catch (error) {
+      log(`A job failed, and gave null: ${messageOf(error)}`);
+      return null;
+    }
+  };
+  const answerOf = async (task: string, options: AgentOptions | undefined, failure: StepFailed): Promise<unknown> => {
+    const run = await step(task, options, failure);
+    if (run.status !== "failed" && run.changes.state !== "conflict")
+      return isObject(options) && options.schema ? run.output : wholeAnswer(run);
+    failure.message = `Step "${run.name}" (${run.id}) ${run.status === "failed" ? `failed: ${run.error}` : "conflicts with the tree."}`;
+    throw failure;
+  };
+  return {
+    agent: ((task: string, options?: AgentOptions) =>
+      quietly(answerOf(task, options, new StepFailed()))) as Dsl["agent"],
+    run: (task, options) => quietly(step(task, options, new Error())),
+    apply: (run) => quietly(apply(run)),
+    diff: (run) => quietly(diff(run)),
+    parallel: (jobs) => Promise.all(Array.from(jobs, (job) => orNull(() => (typeof job === "function" ? job() : job)))),
+    pipeline: (items, ...stages) =>
+      Promise.all(
+        Array.from(items, (item, index) =>
+          orNull(async () => {
+            let value: unknown = item;
+            for (const stage of stages) value = await stage(value, item, index);
+            return value;
+          }),
+        ),
+      ),
+    phase: (title) => log(`Phase: ${title}`),
+    log: (message) => log(typeof message === "string" ? message : (JSON.stringify(message) ?? String(message))),
+    budget,
+    cwd,
+  };
+}

@@ -1,0 +1,196 @@
+import { diff } from "../changes/apply.ts";
+import { CapReached, Refusal } from "../contract/refusal.ts";
+import type { PauseReason, Run } from "../contract/run.ts";
+import { applyRun } from "../runs/actions.ts";
+import { type Fleet, type Job, SHORT_GRACE_MS } from "../runs/fleet.ts";
+import { landingOptions } from "../runs/launch.ts";
+import { reportOf } from "../runs/lookup.ts";
+import type { Supervisor } from "../runs/supervisor.ts";
+import type { Settings } from "../settings/settings.ts";
+import type { WorkflowRecord, WorkflowStore } from "../store/workflows.ts";
+import { messageOf, oneLine } from "../text/plain.ts";
+import { dslOf } from "./dsl.ts";
+import { locate } from "./load.ts";
+import { type Step, Steps } from "./steps.ts";
+import type { Workflow } from "./types.ts";
+
+type Ending = Pick<WorkflowRecord, "status" | "reason" | "error" | "result">;
+
+const LOG_LINES = 40;
+/** A step that cannot go on never returns to the script, so that no `catch` or `parallel` can take a pause for a failure. */
+const forever = (): Promise<never> => new Promise(() => {});
+
+/** One attempt at a workflow, from its start or a resume to its end. It holds the workflow's claim. */
+export class Execution implements Job {
+  readonly record: WorkflowRecord;
+  readonly settled: Promise<void>;
+  readonly #fleet: Fleet;
+  readonly #stored: WorkflowStore;
+  readonly #settings: Settings;
+  readonly #approve: boolean | undefined;
+  readonly #steps: Steps;
+  readonly #resolve: () => void;
+  readonly #live = new Set<Supervisor>();
+  /** Steps that wait for a place. They are no more than their requests until then. */
+  readonly #waiting: (() => void)[] = [];
+  readonly #width: number;
+  #busy = 0;
+  #paused: PauseReason[] = [];
+  /** Set when no more steps may start. */
+  #halted?: Ending;
+  #returned?: Ending;
+  #isOver = false;
+
+  constructor(
+    fleet: Fleet,
+    stored: WorkflowStore,
+    record: WorkflowRecord,
+    settings: Settings,
+    options: { keep?: boolean; approve?: boolean },
+  ) {
+    this.#fleet = fleet;
+    this.#stored = stored;
+    this.record = record;
+    this.#settings = settings;
+    this.#approve = options.approve;
+    this.#steps = new Steps(fleet, stored, record, options);
+    // Running and paused steps together stay within `maxSubagents`, so that none of them is retired.
+    this.#width = Math.max(1, Math.min(settings.concurrency, Math.floor(settings.maxSubagents / 2)));
+    const { promise, resolve } = Promise.withResolvers<void>();
+    this.settled = promise;
+    this.#resolve = resolve;
+  }
+
+  async start(workflow: Workflow): Promise<void> {
+    const { store, spend } = this.#fleet;
+    const { maxTokens } = this.#settings;
+    const dsl = dslOf({
+      step: (task, options, origin) => this.#step(task, options, origin),
+      apply: (run) => this.#inPlace(() => this.#apply(run)),
+      diff: async ({ id }) => {
+        const record = store.read(id);
+        return record ? (await diff(store, record, false)).toString() : "";
+      },
+      wholeAnswer: ({ id }) => store.readAnswer(id),
+      log: (line) => this.#log(line),
+      budget: {
+        total: maxTokens ?? null,
+        spent: () => spend.tokens,
+        remaining: () => Math.max(0, (maxTokens ?? Infinity) - spend.tokens),
+      },
+      cwd: this.record.cwd,
+    });
+    try {
+      const result = await workflow(dsl, this.record.input ?? "");
+      this.#returned = { status: "completed", result: JSON.parse(JSON.stringify(result) ?? "null") ?? undefined };
+      this.#endIfQuiet();
+    } catch (error) {
+      this.#halt({ status: "failed", error: locate(this.record.file, error) }, "user");
+    }
+  }
+
+  pause(reason: PauseReason): void {
+    this.#halt({ status: "paused", reason }, reason, SHORT_GRACE_MS);
+  }
+
+  #halt(ending: Ending, childrenPause?: PauseReason, graceMs?: number): void {
+    this.#halted ??= ending;
+    if (childrenPause)
+      for (const supervisor of this.#live) supervisor.send({ type: "pause", reason: childrenPause, graceMs });
+    this.#endIfQuiet();
+  }
+
+  #log(line: string): void {
+    this.record.log = [...this.record.log.slice(1 - LOG_LINES), oneLine(line, 300)];
+  }
+
+  async #inPlace<T>(work: () => Promise<T | undefined>): Promise<T> {
+    if (this.#busy >= this.#width) await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    else this.#busy++;
+    try {
+      const result = this.#halted || this.#isOver ? undefined : await work();
+      if (result !== undefined && !this.#halted) return result;
+    } finally {
+      const next = this.#waiting.shift();
+      if (next) next();
+      else this.#busy--;
+      this.#endIfQuiet();
+    }
+    return forever();
+  }
+
+  #step(task: unknown, options: unknown, origin: Error): Promise<Run> {
+    // A step that is refused is a fault of the workflow, not of a child, and `parallel` must not turn it into null.
+    const refused = (error: unknown): undefined => {
+      if (error instanceof CapReached) this.#halt({ status: "paused", reason: "budget", error: error.message });
+      else if (this.#fleet.isClosed) this.pause("shutdown");
+      else
+        this.#halt(
+          {
+            status: "failed",
+            error: locate(this.record.file, messageOf(error).replace(/^Task 1: /, ""), origin.stack),
+          },
+          "user",
+        );
+      return undefined;
+    };
+    try {
+      const step = this.#steps.read(task, options);
+      return this.#inPlace(() => this.#take(step).catch(refused));
+    } catch (error) {
+      refused(error);
+      return forever();
+    }
+  }
+
+  async #take(step: Step): Promise<Run | undefined> {
+    const started = (supervisor: Supervisor): void => {
+      this.#live.add(supervisor);
+      void supervisor.settled.then(() => this.#live.delete(supervisor));
+      if (this.#halted) supervisor.send({ type: "pause", reason: this.#halted.reason ?? "user" });
+    };
+    const record = await this.#steps.take(step, () => !this.#halted, started);
+    if (!record) return undefined;
+    if (record.status === "completed" || record.status === "failed") return reportOf(this.#fleet.store, record).run;
+
+    const reason = (record.reason ?? "user") as PauseReason;
+    this.#log(`Step "${record.name}" (${record.id}) is ${record.status}.`);
+    // One step's own limit does not hold up the others.
+    if (this.#paused.push(reason) >= this.#width || reason === "budget" || reason === "shutdown")
+      this.#halt({ status: "paused", reason });
+    return undefined;
+  }
+
+  async #apply({ id }: Run): Promise<Run> {
+    const { store } = this.#fleet;
+    let record = store.read(id);
+    if (!record || !this.#steps.has(id))
+      throw new Refusal(`apply() takes a run of this workflow, and ${id} is not one.`);
+    // On a resume it has landed already, and the user may have taken it back since.
+    if (record.changes.state === "held" || record.changes.state === "conflict") {
+      const done = await applyRun(store, id, landingOptions(this.#fleet, undefined, this.#approve));
+      if (!done.ok) this.#log(done.message);
+      record = done.record;
+      this.#steps.forgetLandings();
+    }
+    return reportOf(store, record).run;
+  }
+
+  /** After a turn of the event loop, in which the script may ask for its next steps. */
+  #endIfQuiet(): void {
+    setImmediate(() => {
+      const [reason] = this.#paused;
+      const ending = this.#halted ?? (reason ? ({ status: "paused", reason } as const) : this.#returned);
+      if (this.#busy || this.#isOver || !ending) return;
+      this.#isOver = true;
+      Object.assign(this.record, ending, { replayed: this.#steps.replayed });
+      try {
+        this.#stored.write(this.record);
+        this.#stored.release(this.record.id);
+      } catch (error) {
+        this.#log(`Its state could not be stored: ${messageOf(error)}`);
+      }
+      this.#resolve();
+    });
+  }
+}

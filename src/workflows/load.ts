@@ -1,0 +1,68 @@
+import { spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { pathToFileURL } from "node:url";
+import { constants, Script } from "node:vm";
+import { Refusal } from "../contract/refusal.ts";
+import { unwrapJson } from "../contract/values.ts";
+import { realTarget } from "../store/paths.ts";
+import { messageOf } from "../text/plain.ts";
+import { chainWorkflow } from "./chain.ts";
+import { StepFailed } from "./dsl.ts";
+import type { AgentOptions, Workflow } from "./types.ts";
+
+/** The error's message, after the file and the line in it that the error passed through. */
+export function locate(file: string, error: unknown, stack = error instanceof Error ? error.stack : ""): string {
+  const real = realTarget(file);
+  const frames = (stack ?? "")
+    .split("\n")
+    .filter((line) => [file, real, pathToFileURL(real).href].some((name) => line.includes(name)));
+  const line = frames.map((frame) => /:(\d+)(:\d+)?\)?$/.exec(frame)?.[1]).find(Boolean);
+  return `${file}${line ? `, line ${line}` : ""}: ${messageOf(error)}`;
+}
+
+async function moduleWorkflow(file: string, text: string): Promise<Workflow> {
+  let exported: unknown;
+  try {
+    // Node keeps a module for good, so each content gets an address of its own.
+    const version = createHash("sha256").update(text).digest("hex").slice(0, 16);
+    exported = (await import(`${pathToFileURL(file).href}?${version}`)).default;
+  } catch (error) {
+    // A failed import does not say where the syntax is wrong. Node's own check does.
+    const checked =
+      error instanceof SyntaxError
+        ? spawnSync(process.execPath, ["--check", file], { encoding: "utf8", timeout: 5000 }).stderr
+        : "";
+    throw new Refusal(locate(file, error, checked || undefined));
+  }
+  if (typeof exported !== "function")
+    throw new Refusal(`${file}: its default export must be a function, async (dsl, input).`);
+  return exported as Workflow;
+}
+
+/** The form of Claude Code: globals, and top-level `await` and `return`. There a failed child gives `null`. */
+function scriptWorkflow(file: string, text: string): Workflow {
+  const body = text.replace(/^#!.*/, "").replace(/^(\s*)export(?=\s+const\s+meta\b)/m, "$1      ");
+  try {
+    // On the first line, so that line numbers stay those of the file.
+    const source = `(async ({ agent, parallel, pipeline, phase, log, budget }, args) => {{${body}\n}})`;
+    const script = new Script(source, {
+      filename: file,
+      importModuleDynamically: constants.USE_MAIN_CONTEXT_DEFAULT_LOADER,
+    }).runInThisContext();
+    return (dsl, input) => {
+      const agent = (task: string, options?: AgentOptions): Promise<unknown> =>
+        dsl
+          .agent(task, options)
+          .catch((error: unknown) => (error instanceof StepFailed ? null : Promise.reject(error)));
+      return script({ ...dsl, agent }, input ? unwrapJson(input) : undefined);
+    };
+  } catch (error) {
+    throw new Refusal(locate(file, error));
+  }
+}
+
+/** Loading a module runs its top level, so the file must have been approved. */
+export async function loadWorkflow(file: string, text: string): Promise<Workflow> {
+  if (/\.chain\.md$/i.test(file)) return chainWorkflow(file, text);
+  return /^export\s+default\b/m.test(text) ? moduleWorkflow(file, text) : scriptWorkflow(file, text);
+}

@@ -1,0 +1,120 @@
+import { createHash } from "node:crypto";
+import { TreeWatch } from "../changes/tree-watch.ts";
+import { isActive } from "../contract/run.ts";
+import { readTask, type Task } from "../contract/task.ts";
+import { isObject, oneOf, wrong } from "../contract/values.ts";
+import { isWriter } from "../rights/capability.ts";
+import type { Fleet } from "../runs/fleet.ts";
+import { type Launch, launch } from "../runs/launch.ts";
+import type { Supervisor } from "../runs/supervisor.ts";
+import type { Commits, RunRecord } from "../store/record.ts";
+import type { StepEntry, WorkflowRecord, WorkflowStore } from "../store/workflows.ts";
+
+export interface Step {
+  /** The hash of its request, and its count among equal ones. */
+  key: string;
+  task: Task;
+  isolate: boolean;
+}
+
+const isFinished = ({ status, changes }: RunRecord): boolean => status === "completed" && changes.state !== "conflict";
+
+/** One workflow's steps against its journal: replayed, continued or launched. */
+export class Steps {
+  replayed = 0;
+  readonly #fleet: Fleet;
+  readonly #stored: WorkflowStore;
+  readonly #workflow: WorkflowRecord;
+  readonly #options: { keep?: boolean; approve?: boolean };
+  readonly #journal: Map<string, StepEntry>;
+  readonly #tree: TreeWatch;
+  readonly #counts = new Map<string, number>();
+  #landings?: Commits[];
+
+  constructor(
+    fleet: Fleet,
+    stored: WorkflowStore,
+    workflow: WorkflowRecord,
+    options: { keep?: boolean; approve?: boolean },
+  ) {
+    this.#fleet = fleet;
+    this.#stored = stored;
+    this.#workflow = workflow;
+    this.#options = options;
+    this.#journal = stored.steps(workflow.id);
+    this.#tree = new TreeWatch(fleet.store, workflow.project);
+  }
+
+  read(text: unknown, options: unknown = {}): Step {
+    if (!isObject(options)) throw wrong("options", "an object", options);
+    const { phase: _phase, isolation, agentType, effort, ...fields } = options;
+    const isolate = isolation !== undefined && oneOf(["worktree"])(isolation, "isolation") !== undefined;
+    const task = readTask({ agent: agentType, thinking: effort, ...fields, task: text });
+    const sorted = Object.entries({ ...task, isolate }).sort(([a], [b]) => (a < b ? -1 : 1));
+    const hash = createHash("sha256").update(JSON.stringify(sorted)).digest("hex").slice(0, 24);
+    const count = (this.#counts.get(hash) ?? 0) + 1;
+    this.#counts.set(hash, count);
+    return { key: `${hash}-${count}`, task, isolate };
+  }
+
+  /** Call when one of the workflow's runs may have changed the tree. */
+  forgetLandings(): void {
+    this.#landings = undefined;
+  }
+
+  #ownLandings(): Commits[] {
+    const records = (): RunRecord[] => this.#fleet.store.readAll([...this.#journal.values()].map(({ run }) => run));
+    this.#landings ??= records().flatMap(({ changes }) => (changes.state === "applied" && changes.commits) || []);
+    return this.#landings;
+  }
+
+  #note(entry: StepEntry): void {
+    this.#journal.set(entry.key, entry);
+    this.#stored.addStep(this.#workflow.id, entry);
+  }
+
+  /** `started` is told of a child that is really launched. It is not called for a step that is replayed. */
+  async take(
+    { key, task, isolate }: Step,
+    mayLaunch: () => boolean,
+    started: (supervisor: Supervisor) => void,
+  ): Promise<RunRecord | undefined> {
+    const entry = this.#journal.get(key);
+    const earlier = entry && this.#fleet.store.read(entry.run);
+    const finished = earlier && (entry.done || isFinished(earlier));
+    if (
+      finished &&
+      (isWriter(earlier.plan.tools) ||
+        this.#options.keep ||
+        (await this.#tree.isExplained(entry.tree, () => this.#ownLandings())))
+    ) {
+      if (!entry.done) this.#note({ ...entry, done: true });
+      this.replayed++;
+      // It may have been retired since.
+      return { ...earlier, status: "completed" };
+    }
+
+    const goesOn = earlier && !finished && earlier.status !== "stopped";
+    const tree = goesOn ? entry.tree : await this.#tree.now();
+    if (!mayLaunch()) return undefined;
+    const { approve } = this.#options;
+    const request: Launch = goesOn
+      ? { resume: earlier.id, approve }
+      : { tasks: [task], step: { workflow: this.#workflow.id, isolate }, approve };
+    const [supervisor] = await launch(this.#fleet, request);
+    if (!supervisor) return undefined;
+    const { record } = supervisor;
+    this.#note({ key, run: record.id, done: false, tree });
+    started(supervisor);
+    await supervisor.settled;
+    if (record.changes.commits) this.forgetLandings();
+    if (isFinished(record)) this.#note({ key, run: record.id, done: true, tree });
+    // No one resumes a step soon, and a wide fan-out must not fill the memory.
+    if (!isActive(record)) await this.#fleet.idle.hibernate(record.id);
+    return record;
+  }
+
+  has(run: string): boolean {
+    return [...this.#journal.values()].some((entry) => entry.run === run);
+  }
+}

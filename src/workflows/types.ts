@@ -1,0 +1,48 @@
+// For authors: `/** @type {import("pi-belay/workflow").Workflow} */`
+import type { Run } from "../contract/run.ts";
+import type { Task } from "../contract/task.ts";
+
+export type { Run };
+
+/** Every field of a task, and the names that scripts for Claude Code use. */
+export interface AgentOptions extends Omit<Task, "task" | "schema"> {
+  /** A JSON Schema. With one, `agent()` gives the validated value instead of the answer. */
+  schema?: object | string;
+  label?: string;
+  phase?: string;
+  agentType?: string;
+  effort?: Task["thinking"];
+  /** `sandbox` mode if the agent has a shell, else `worktree`. */
+  isolation?: "worktree";
+}
+
+// biome-ignore lint/suspicious/noExplicitAny: a value that a schema has checked, in a file that is plain JavaScript.
+type Checked = any;
+
+export interface Dsl {
+  /** Runs a child and gives its whole answer. Throws if it fails or its changes conflict. */
+  agent(task: string, options: AgentOptions & { schema: object | string }): Promise<Checked>;
+  agent(task: string, options?: AgentOptions): Promise<string>;
+  /** The same, but gives the `Run`, a failed one too. */
+  run(task: string, options?: AgentOptions): Promise<Run>;
+  /** Lands the held changes of one of this workflow's runs, and gives it as it is then. */
+  apply(run: Run): Promise<Run>;
+  /** A run's changes, as a patch. */
+  diff(run: Run): Promise<string>;
+  /** Runs the jobs at once. One that throws gives `null`. */
+  parallel<T>(jobs: Iterable<(() => T | Promise<T>) | Promise<T>>): Promise<(T | null)[]>;
+  /** Takes each item through the stages, without waiting for the others. An item whose stage throws gives `null`. */
+  pipeline<T>(
+    items: Iterable<T>,
+    ...stages: ((previous: Checked, item: T, index: number) => unknown)[]
+  ): Promise<Checked[]>;
+  phase(title: string): void;
+  log(message: unknown): void;
+  /** The session's `maxTokens`, and what its children have used. */
+  budget: { total: number | null; spent(): number; remaining(): number };
+  /** The parent's folder. */
+  cwd: string;
+}
+
+/** `input` is the text that the workflow was given, or "". */
+export type Workflow = (dsl: Dsl, input: string) => unknown;
