@@ -10,5 +10,5 @@ import type { register } from "./src/extension/register.ts";
 export default async function belay(pi: sdk.ExtensionAPI): Promise<void> {
   const built = fileURLToPath(new URL("./dist/extension.js", import.meta.url));
   const code: { register: typeof register } = await import(existsSync(built) ? built : "./src/extension/register.ts");
-  code.register(pi, sdk);
+  code.register(pi, sdk, fileURLToPath(new URL(".", import.meta.url)));
 }

@@ -19,12 +19,12 @@ import { askPi, launchInPi } from "./pi-process.ts";
 /** What the subcommands do. Each returns its exit code. */
 export class Commands {
   readonly store = new Store(agentDir());
-  readonly #packageRoot: string;
-  readonly #json: boolean;
+  readonly packageRoot: string;
+  readonly json: boolean;
 
   private constructor(packageRoot: string, json: boolean) {
-    this.#packageRoot = packageRoot;
-    this.#json = json;
+    this.packageRoot = packageRoot;
+    this.json = json;
   }
 
   static async start(packageRoot: string, json: boolean): Promise<Commands> {
@@ -41,8 +41,8 @@ export class Commands {
   /** The answer goes to standard output and the rest to standard error, so that a pipe gets the answer alone. */
   async launch(request: CliRequest): Promise<number> {
     checkDepth();
-    const { report } = await launchInPi(this.#packageRoot, request);
-    if (this.#json) {
+    const { report } = await launchInPi(this.packageRoot, request);
+    if (this.json) {
       printJson(report.run);
     } else {
       print(inert(this.store.readAnswer(report.run.id)));
@@ -53,14 +53,14 @@ export class Commands {
 
   list(): number {
     const runs = runsOfProject(this.store, process.cwd(), warn).map((record) => reportOf(this.store, record).run);
-    if (this.#json) printJson(runs);
+    if (this.json) printJson(runs);
     else print(runs.length ? table(runs) : 'No runs in this project yet. Start one with: belay run "TASK"');
     return EXIT.done;
   }
 
   show(record: RunRecord): number {
     const report = reportOf(this.store, record);
-    if (this.#json) printJson(report.run);
+    if (this.json) printJson(report.run);
     else
       print(
         `${details(report, recentCalls(this.store, record.id))}\n\n${inert(this.store.readAnswer(record.id))}`.trimEnd(),
@@ -70,9 +70,9 @@ export class Commands {
 
   /** A terminal gets inert text. A pipe gets the exact patch, which `git apply` takes. */
   async diff(record: RunRecord): Promise<number> {
-    const exact = !this.#json && !process.stdout.isTTY;
+    const exact = !this.json && !process.stdout.isTTY;
     const patch = await diff(this.store, record, exact);
-    if (this.#json) printJson({ ...reportOf(this.store, record).run, diff: patch.toString() });
+    if (this.json) printJson({ ...reportOf(this.store, record).run, diff: patch.toString() });
     else if (!patch.length) warn(`Run ${record.id} has changed no file.`);
     else process.stdout.write(exact ? patch : inert(patch.toString()));
     return EXIT.done;
@@ -88,7 +88,7 @@ export class Commands {
     if (!lands || verify === false || !needsVerify(record)) {
       return this.report(await (action === "apply" ? applyRun : stopRun)(this.store, record.id, { markers }));
     }
-    const { report, attempt } = await launchInPi(this.#packageRoot, { land: record.id, action, markers, approve });
+    const { report, attempt } = await launchInPi(this.packageRoot, { land: record.id, action, markers, approve });
     return this.#print(report, attempt ?? { ok: false, message: "Pi did not say how it went." });
   }
 
@@ -96,15 +96,15 @@ export class Commands {
     const { retainDays } = await loadSettings(this.store.agentDir, undefined);
     const collected = await collect(this.store, retainDays);
     const { runs, workspaces, problems } = collected;
-    if (this.#json) printJson(collected);
+    if (this.json) printJson(collected);
     else print(`Removed ${counted(workspaces.length, "spare workspace")} and ${counted(runs.length, "finished run")}.`);
     for (const problem of problems) warn(problem);
     return problems.length ? EXIT.failed : EXIT.done;
   }
 
   async agents(name?: string): Promise<number> {
-    const listing = await askPi(this.#packageRoot, { inspect: "agents", name });
-    if (this.#json) printJson(listing);
+    const listing = await askPi(this.packageRoot, { inspect: "agents", name });
+    if (this.json) printJson(listing);
     else print(name === undefined ? agentTable(listing) : agentDetails(listing));
     return EXIT.done;
   }
@@ -114,8 +114,8 @@ export class Commands {
   }
 
   #print(report: Report, { ok, message }: Attempt): number {
-    if (this.#json) printJson(report.run);
-    if (this.#json || !ok) warn(message);
+    if (this.json) printJson(report.run);
+    if (this.json || !ok) warn(message);
     else print(`${inert(message)}\n${summary(report)}`);
     return ok ? EXIT.done : EXIT.failed;
   }

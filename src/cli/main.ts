@@ -6,16 +6,14 @@ import { MODES, THINKING_LEVELS } from "../contract/run.ts";
 import { message, readTask } from "../contract/task.ts";
 import { discardRun, undoRun } from "../runs/actions.ts";
 import { messageOf } from "../text/plain.ts";
-import { Commands } from "./commands.ts";
 import { readDuration } from "./duration.ts";
 import { EXIT, printJson, warn } from "./output.ts";
+import { APPROVE, declare, type Handler, type Options, subcommands } from "./subcommands.ts";
+import { addWorkflowCommands } from "./workflow.ts";
 
-type Options = Record<string, string | undefined>;
-type Handler = (commands: Commands, args: string[], options: Options) => number | Promise<number>;
 type Standalone = (packageRoot: string, json: boolean) => Promise<number>;
 
 const ID = ["<id>", 'a run\'s id, a prefix of it, its name, or "last"'] as const;
-const APPROVE = ["--approve", "approve the code from the project's files that this needs, as it is now"] as const;
 const TIMEOUT = [
   "--timeout <time>",
   "pause after this long: 90s, 10m, 2h; a bare number is milliseconds, and 0 sets none",
@@ -34,18 +32,14 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
     .addHelpText("after", "\nExit codes: 0 done, 1 failed or in conflict, 2 refused, 3 paused.")
     .configureOutput({ outputError: (text) => warn(`belay: ${plainly(text)}`) })
     .exitOverride();
-  const declare = (name: string, description: string): Command =>
-    belay.command(name).description(description).option("--json", "print JSON");
+  const maker = subcommands(packageRoot, finish);
   /** For a command that leaves the user's runs alone. */
   const addAlone = (name: string, description: string, load: () => Promise<Standalone>): Command =>
-    declare(name, description).action(async ({ json }: Options) =>
+    declare(belay, name, description).action(async ({ json }: Options) =>
       finish(await (await load())(packageRoot, Boolean(json))),
     );
   const add = (name: string, description: string, handle: Handler): Command =>
-    declare(name, description).action(async function (this: Command) {
-      const { json, ...options } = this.opts();
-      finish(await handle(await Commands.start(packageRoot, Boolean(json)), this.args, options));
-    });
+    maker.add(belay, name, description, handle);
 
   add("run", "give a task to a child, and wait for it", (commands, [task], { timeout, approve, ...options }) =>
     commands.launch({
@@ -117,6 +111,8 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
   add("agents", "list the agents, or show why one keeps or loses each tool", (commands, [name]) =>
     commands.agents(name),
   ).argument("[name]", "an agent's name");
+
+  addWorkflowCommands(belay.command("workflow").description("list, run and resume workflows"), maker);
 
   addAlone(
     "doctor",

@@ -22,8 +22,10 @@ import {
   type Inquiry,
   REPLY_FILE,
   REQUEST_FILE,
+  type WorkflowStart,
 } from "../contract/cli.ts";
 import { Refusal } from "../contract/refusal.ts";
+import type { WorkflowRun } from "../contract/workflow.ts";
 import { ifExists } from "../store/files.ts";
 
 const PI_PACKAGE = join("node_modules", "@earendil-works", "pi-coding-agent");
@@ -68,7 +70,7 @@ export function spawnPi(packageRoot: string, args: readonly string[], options: S
 }
 
 /** Runs a request in the user's own Pi set-up, with no parent model. A signal to this process pauses the run. */
-async function inPi<Result>(packageRoot: string, request: CliRequest | Inquiry): Promise<Result> {
+async function inPi<Result>(packageRoot: string, request: CliRequest | WorkflowStart | Inquiry): Promise<Result> {
   const folder = mkdtempSync(join(tmpdir(), "belay-"));
   let pi: ChildProcess | undefined;
   // Always SIGINT: Ctrl-C reaches Pi directly as well, and a second SIGTERM would make it exit without pausing.
@@ -98,6 +100,10 @@ async function inPi<Result>(packageRoot: string, request: CliRequest | Inquiry):
 }
 
 export function launchInPi(packageRoot: string, request: CliRequest): Promise<CliResult> {
+  return inPi(packageRoot, request);
+}
+
+export function workflowInPi(packageRoot: string, request: WorkflowStart): Promise<WorkflowRun> {
   return inPi(packageRoot, request);
 }
 

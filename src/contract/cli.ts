@@ -2,6 +2,7 @@
 import type { Report } from "./run.ts";
 import type { AgentListing, Checkup } from "./setup.ts";
 import type { Task } from "./task.ts";
+import type { WorkflowIndex, WorkflowRequest, WorkflowRun } from "./workflow.ts";
 
 export const CLI_FOLDER = "BELAY_CLI_FOLDER";
 export const CLI_COMMAND = "belay-cli";
@@ -15,6 +16,10 @@ export type CliRequest = { approve?: boolean } & (
   | { land: string; action: "apply" | "stop"; markers?: boolean }
 );
 
+export interface WorkflowStart {
+  workflow: WorkflowRequest & { keep?: boolean; approve?: boolean };
+}
+
 export interface CliResult {
   report: Report;
   /** How an `apply` or `stop` went. */
@@ -22,12 +27,13 @@ export interface CliResult {
 }
 
 /** A question about the user's set-up, which starts nothing. */
-export type Inquiry = { inspect: "agents"; name?: string } | { inspect: "setup" };
+export type Inquiry = { inspect: "agents"; name?: string } | { inspect: "setup" } | { inspect: "workflows" };
 
 export interface Answers {
   agents: AgentListing;
   setup: Checkup;
+  workflows: WorkflowIndex;
 }
 
-export type CliReply<Result = CliResult | Answers[keyof Answers]> =
+export type CliReply<Result = CliResult | WorkflowRun | Answers[keyof Answers]> =
   { result: Result } | { refusal: string } | { error: string };

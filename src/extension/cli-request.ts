@@ -1,6 +1,13 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { type CliReply, type CliRequest, type Inquiry, REPLY_FILE, REQUEST_FILE } from "../contract/cli.ts";
+import {
+  type CliReply,
+  type CliRequest,
+  type Inquiry,
+  REPLY_FILE,
+  REQUEST_FILE,
+  type WorkflowStart,
+} from "../contract/cli.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { messageOf } from "../text/plain.ts";
 import type { BelaySession } from "./session.ts";
@@ -19,7 +26,7 @@ export async function serveCli(folder: string, load: () => Promise<BelaySession>
     const session = await load();
     // If the binary is killed, no one is left to report to.
     watch = setInterval(() => process.ppid !== binary && session.close(), CHECK_MS);
-    const request: CliRequest | Inquiry = JSON.parse(readFileSync(join(folder, REQUEST_FILE), "utf8"));
+    const request: CliRequest | WorkflowStart | Inquiry = JSON.parse(readFileSync(join(folder, REQUEST_FILE), "utf8"));
     if ("inspect" in request) reply({ result: await session.inspect(request) });
     else await session.runForCli(request, (result) => reply({ result }));
   } catch (error) {

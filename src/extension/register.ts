@@ -4,12 +4,13 @@ import type { Sdk } from "../child/host.ts";
 import { CLI_COMMAND, CLI_FOLDER } from "../contract/cli.ts";
 import { readManageRequest } from "../contract/manage.ts";
 import { readBatch } from "../contract/task.ts";
+import { readWorkflowRequest } from "../contract/workflow.ts";
 import { registerGuards } from "../guards/register.ts";
 import { needsAttention } from "../store/layout.ts";
 import { inert, messageOf } from "../text/plain.ts";
 import { listForParent } from "./agent-list.ts";
 import type { BelaySession } from "./session.ts";
-import { DELEGATE, MANAGE } from "./tools.ts";
+import { DELEGATE, MANAGE, WORKFLOW } from "./tools.ts";
 
 const PROBE = "belay:loaded";
 
@@ -21,7 +22,7 @@ function isLoadedAlready(pi: ExtensionAPI): boolean {
   return probe.loaded;
 }
 
-export function register(pi: ExtensionAPI, sdk: Sdk): void {
+export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void {
   if (isLoadedAlready(pi)) return;
   registerGuards(pi, sdk);
   const cliFolder = process.env[CLI_FOLDER];
@@ -29,13 +30,15 @@ export function register(pi: ExtensionAPI, sdk: Sdk): void {
 
   let loading: Promise<BelaySession> | undefined;
   const load = (ctx: ExtensionContext): Promise<BelaySession> => {
-    loading ??= import("./session.ts").then(({ BelaySession }) => new BelaySession(pi, sdk, ctx, !cliFolder));
+    loading ??= import("./session.ts").then(
+      ({ BelaySession }) => new BelaySession(pi, sdk, ctx, !cliFolder, packageRoot),
+    );
     return loading;
   };
 
   /** Arguments are read before Pi validates them, and a refusal passes through as a call that Pi accepts. */
   const addTool = <Args extends object>(
-    declaration: typeof DELEGATE | typeof MANAGE,
+    declaration: typeof DELEGATE | typeof MANAGE | typeof WORKFLOW,
     read: (args: unknown) => Args,
     accepted: Args,
     perform: (session: BelaySession, args: Args, signal?: AbortSignal) => ReturnType<ToolDefinition["execute"]>,
@@ -67,6 +70,11 @@ export function register(pi: ExtensionAPI, sdk: Sdk): void {
     session.delegate(batch, signal),
   );
   addTool(MANAGE, readManageRequest, { action: "list" }, (session, request, signal) => session.manage(request, signal));
+  addTool(WORKFLOW, readWorkflowRequest, {}, (session, request, signal) => session.workflow(request, signal));
+  pi.registerCommand("belay", {
+    description: "Start a child or a workflow",
+    handler: async (text, ctx) => (await load(ctx)).slashCommand(text, ctx),
+  });
 
   pi.on("before_agent_start", async ({ systemPromptOptions }) => {
     if (pi.getActiveTools().includes(DELEGATE.name))

@@ -1,10 +1,11 @@
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { findHost, type Host, type Sdk } from "../child/host.ts";
 import { PiParent } from "../child/parent.ts";
 import { providerHookFiles } from "../child/provider-hooks.ts";
-import type { Answers, CliRequest, CliResult, Inquiry } from "../contract/cli.ts";
+import type { Answers, CliRequest, CliResult, Inquiry, WorkflowStart } from "../contract/cli.ts";
 import type { ManageRequest } from "../contract/manage.ts";
 import type { Batch } from "../contract/task.ts";
+import type { WorkflowRequest, WorkflowRun } from "../contract/workflow.ts";
 import { applyRun, stopRun } from "../runs/actions.ts";
 import { listAgents } from "../runs/agent-listing.ts";
 import { checkParent } from "../runs/checkup.ts";
@@ -15,8 +16,11 @@ import { reportOf } from "../runs/lookup.ts";
 import { recoverCrashed } from "../runs/recovery.ts";
 import { pauseOnSignals } from "../runs/signals.ts";
 import { crashNotice, unappliedNotice } from "../ui/terminal.ts";
+import { describeWorkflows, startWorkflow, workflowRunOf } from "../workflows/start.ts";
 import { Calls, type ToolResult } from "./calls.ts";
 import { Delivery } from "./delivery.ts";
+import { slashCommand } from "./slash.ts";
+import { WorkflowCalls } from "./workflow-calls.ts";
 
 /** Belay in one Pi session, from its first use to the session's end. */
 export class BelaySession {
@@ -24,19 +28,25 @@ export class BelaySession {
   readonly #host: Host;
   readonly #fleet: Fleet;
   /** Missing under the CLI, where there is no parent model to report to. */
-  readonly #parent?: { delivery: Delivery; calls: Calls };
+  readonly #parent?: { delivery: Delivery; calls: Calls; workflows: WorkflowCalls };
+  readonly #packageRoot: string;
   #cliReplied?: Promise<void>;
   #collecting = Promise.resolve();
   #isQuitting = true;
 
-  constructor(pi: ExtensionAPI, sdk: Sdk, ctx: ExtensionContext, hasParentModel: boolean) {
+  constructor(pi: ExtensionAPI, sdk: Sdk, ctx: ExtensionContext, hasParentModel: boolean, packageRoot: string) {
+    this.#packageRoot = packageRoot;
     const host = findHost(pi, sdk);
     this.#ctx = ctx;
     this.#host = host;
     this.#fleet = new Fleet(new PiParent(host, hasParentModel));
     if (hasParentModel) {
       const delivery = new Delivery(pi, ctx, this.#fleet);
-      this.#parent = { delivery, calls: new Calls(this.#fleet, delivery) };
+      this.#parent = {
+        delivery,
+        calls: new Calls(this.#fleet, delivery),
+        workflows: new WorkflowCalls(this.#fleet, delivery, packageRoot),
+      };
     }
     this.#fleet.on("busy", (busy) => {
       const fleet = this.#fleet;
@@ -51,21 +61,41 @@ export class BelaySession {
     });
   }
 
-  get #calls(): Calls {
+  get #routes(): { calls: Calls; workflows: WorkflowCalls } {
     if (!this.#parent) throw new Error("This Pi runs a command for the belay binary.");
-    return this.#parent.calls;
+    return this.#parent;
   }
 
   delegate(batch: Batch, signal?: AbortSignal): Promise<ToolResult> {
-    return this.#calls.delegate(batch, signal);
+    return this.#routes.calls.delegate(batch, signal);
   }
 
   manage(request: ManageRequest, signal?: AbortSignal): Promise<ToolResult> {
-    return this.#calls.manage(request, signal);
+    return this.#routes.calls.manage(request, signal);
   }
 
-  async runForCli(request: CliRequest, reply: (result: CliResult) => void): Promise<void> {
+  workflow(request: WorkflowRequest, signal?: AbortSignal): Promise<ToolResult> {
+    return this.#routes.workflows.call(request, signal);
+  }
+
+  slashCommand(text: string, ctx: ExtensionCommandContext): Promise<void> {
+    return slashCommand(text, ctx, {
+      fleet: this.#fleet,
+      workflows: this.#routes.workflows,
+      packageRoot: this.#packageRoot,
+    });
+  }
+
+  async runForCli(
+    request: CliRequest | WorkflowStart,
+    reply: (result: CliResult | WorkflowRun) => void,
+  ): Promise<void> {
     const fleet = this.#fleet;
+    if ("workflow" in request) {
+      const { settled, record } = await startWorkflow(fleet, this.#packageRoot, request.workflow);
+      this.#cliReplied = settled.then(() => reply(workflowRunOf(fleet.store, record)));
+      return this.#cliReplied;
+    }
     if ("land" in request) {
       const options = { ...landingOptions(fleet, undefined, request.approve), markers: request.markers };
       const { record, ...attempt } = await (request.action === "apply" ? applyRun : stopRun)(
@@ -82,6 +112,7 @@ export class BelaySession {
 
   async inspect(inquiry: Inquiry): Promise<Answers[keyof Answers]> {
     const { parent } = this.#fleet;
+    if (inquiry.inspect === "workflows") return describeWorkflows(this.#fleet, this.#packageRoot);
     if (inquiry.inspect === "agents") return listAgents(parent, await settingsOf(parent), inquiry.name);
     const findings = await checkParent(parent, providerHookFiles(this.#host));
     return { version: this.#host.sdk.VERSION, isTrusted: parent.isTrusted(), findings };
@@ -98,6 +129,7 @@ export class BelaySession {
     const { paused, problems } = await recoverCrashed(this.#fleet.store);
     for (const notice of [...(paused.length ? [crashNotice(paused)] : []), ...problems]) this.#tell(notice);
     this.#parent?.delivery.catchUp();
+    this.#parent?.workflows.catchUp();
   }
 
   /** Pauses every run, and names the work that is not in the tree. */

@@ -69,3 +69,19 @@ export const MANAGE = {
     },
   },
 };
+
+export const WORKFLOW = {
+  name: "belay_workflow",
+  label: "Workflow",
+  description:
+    "Run a many-step workflow: review (the current diff), implement, best-of, council, or one of the user's.",
+  parameters: {
+    type: "object",
+    properties: {
+      name: field("string"),
+      input: field("string"),
+      resume: field("string", "Id of an earlier run to go on with"),
+      background: field("boolean"),
+    },
+  },
+};

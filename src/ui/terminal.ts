@@ -68,8 +68,11 @@ export function columns(cells: readonly (readonly string[])[]): string {
     .join("\n");
 }
 
-export function crashNotice(runs: readonly { id: string; name: string }[]): string {
-  const lines = runs.slice(0, 10).map(({ id, name }) => `  belay resume ${id}   # ${name}`);
+export function crashNotice(runs: readonly { id: string; name: string; workflow?: string }[]): string {
+  const ways = runs.map(({ id, name, workflow }) =>
+    workflow ? `  belay workflow resume ${workflow}` : `  belay resume ${id}   # ${name}`,
+  );
+  const lines = [...new Set(ways)].slice(0, 10);
   return inert([`Belay paused ${counted(runs.length, "run")} after a crash. The work is kept:`, ...lines].join("\n"));
 }
 
