@@ -6,6 +6,7 @@ import pi from "../node_modules/@earendil-works/pi-coding-agent/package.json" wi
 import { ScriptedModel } from "../src/testing/index.ts";
 import { messageOf } from "../src/text/plain.ts";
 import type { Sample, Scenario } from "./scenario.ts";
+import { agents } from "./scenarios/agents.ts";
 import { prompt } from "./scenarios/prompt.ts";
 import { readers } from "./scenarios/readers.ts";
 import { spawn } from "./scenarios/spawn.ts";
@@ -14,7 +15,7 @@ import { writer } from "./scenarios/writer.ts";
 import { Stage } from "./stage.ts";
 import { type Result, table } from "./table.ts";
 
-const SCENARIOS = new Map(Object.entries({ startup, prompt, spawn, readers, writer }));
+const SCENARIOS = new Map(Object.entries({ startup, agents, prompt, spawn, readers, writer }));
 const ROUNDS = 15;
 
 function readArguments(): { chosen: [string, Scenario][]; rounds: number | undefined } {

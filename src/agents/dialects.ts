@@ -16,7 +16,7 @@ import {
   wrong,
 } from "../contract/values.ts";
 import { resolveEntry } from "../settings/policy.ts";
-import { listed, oneLine } from "../text/plain.ts";
+import { listed, oneLine, quoted } from "../text/plain.ts";
 import { type Fields, plainKey, UNREADABLE } from "./front-matter.ts";
 import type { EvidenceRules, Profile } from "./profile.ts";
 import { ToolRules } from "./tool-rules.ts";
@@ -36,6 +36,9 @@ type KeyReader = (draft: Draft, value: unknown, key: string) => unknown;
 const LABELS = "name id description displayname color version author tags category type license hidden metadata".split(
   " ",
 );
+
+/** An unknown key of this shape was probably meant to restrict. */
+const MISSPELT = /^(?!inherit|mcp|extension).*tools?$|^tools?(allow|deny|list)|^permis/;
 
 const isOneOf = (value: unknown, ...spellings: string[]): boolean => spellings.includes(String(value).toLowerCase());
 const isEmpty = (value: unknown): boolean => !value || (typeof value === "object" && !Object.keys(value).length);
@@ -182,6 +185,8 @@ export function readProfile(
   for (const [key, value] of fields) {
     const read = READER_OF.get(plainKey(key));
     try {
+      if (!read && MISSPELT.test(plainKey(key)))
+        throw new Refusal(`${quoted(key)} is not a known key. Use "tools", "disallowedTools" or "permission".`);
       if (!read) unknown.push(...(LABELS.includes(plainKey(key)) ? [] : [key]));
       else if (value === UNREADABLE)
         throw new Refusal(`"${key}" is not valid YAML. Check its quotes, brackets and indents.`);

@@ -10,6 +10,8 @@ export type Fields = [key: string, value: unknown][];
 export const plainKey = (key: string): string => key.replace(/[\s_-]/g, "").toLowerCase();
 
 const KEY = /^["']?([a-z_][\w-]*)["']?[ \t]*:(.*)$/i;
+/** Colour codes and zero-width spaces come along with pasted text, and would hide a key. */
+const UNSEEN = /(?![\n\t])\p{Cc}\[[\d;]*m|[\u200b\u2060\ufeff]/gu;
 const PROSE = ["name", "description"];
 const RESTRICTION =
   /^[ \t]*["']?((\w+[ _-]?)?tools|permission(s|[_-]?mode)?|read[_-]?only|isolation|mode|enabled|disabled?|hooks|runner|launcher)["']?[ \t]*[:=：]/im;
@@ -20,7 +22,8 @@ export function splitFile(text: string): { front: string; body: string } {
   const rest = text.slice(opening[0].length);
   const closing = /^---+[ \t]*$/m.exec(rest);
   if (!closing) throw new Refusal('Its front matter never ends. Add a "---" line after it.');
-  return { front: rest.slice(0, closing.index), body: rest.slice(closing.index + closing[0].length).trim() };
+  const front = rest.slice(0, closing.index).replace(UNSEEN, "");
+  return { front, body: rest.slice(closing.index + closing[0].length).trim() };
 }
 
 /** Each top-level key with the text that follows it. Text before the first key has the key "". */
