@@ -67,7 +67,7 @@ test("the registered schema tells the dialect", () => {
   expect(dialects).toEqual(["flat", "flat with a default", "options", undefined]);
 });
 
-test("no call makes the guard throw, and a second pass changes nothing", () => {
+test("no call makes the guard throw, and a second pass changes nothing", async () => {
   const value = fc.oneof(
     fc.jsonValue({ maxDepth: 2 }),
     fc.constantFrom(writer, [writer], [{ parallel: writer }, null]),
@@ -77,5 +77,5 @@ test("no call makes the guard throw, and a second pass changes nothing", () => {
     const once = lifted(call, dialect);
     expect(lifted(once, dialect)).toEqual(once);
   });
-  fc.assert(property, { seed: 1, numRuns: 1000 });
+  await fc.assert(property, { seed: 1, numRuns: 1000 });
 });

@@ -1,0 +1,115 @@
+import { describe, expect } from "vitest";
+import { CHECKPOINT } from "../../src/guards/timeouts.ts";
+import { bash, call, type Step, say } from "../../src/testing/index.ts";
+import { timesIn } from "../support/held.ts";
+import { piSubagents, withSharedCache } from "../support/pi-subagents.ts";
+import { test, type World } from "../support/world.ts";
+
+const CONFIG = "extensions/pi-trellis-guard/config.json";
+const TRELLIS_CHILD = { env: { TRELLIS_SUBAGENT_CHILD: "1" } };
+const turns = (count: number) => Array.from({ length: count }, (_, turn) => bash(`echo ${turn + 1} >> turns`));
+
+test("a Trellis child is told once to wrap up, and is ended between turns", async ({ world, repo }) => {
+  world.agent.write(CONFIG, '{"maxTurns": 50, "graceTurns": 2}');
+  repo.write(`.pi/${CONFIG}`, '{"maxTurns": 2, "graceTurns": 0}');
+  const pi = world.startPi(turns(8), TRELLIS_CHILD);
+  await pi.exited;
+  expect(pi.requests.map((request) => timesIn(request, "Wrap up now"))).toEqual([0, 0, 1, 1]);
+  expect(repo.read("turns")).toBe("1\n2\n3\n4\n");
+});
+
+test.for([
+  { who: "a child that answers on its last turn", steps: 1, options: TRELLIS_CHILD, trellis: true },
+  { who: "a parent", steps: 4, options: {}, trellis: true },
+  { who: "a child with the guard off", steps: 4, options: TRELLIS_CHILD, trellis: false },
+])("the turn budget leaves $who alone", async ({ steps, options, trellis }, { world }) => {
+  world.settings({ guards: { trellis } });
+  world.agent.write(CONFIG, '{"maxTurns": 2, "graceTurns": 1}');
+  const { requests } = await world.pi(turns(steps), options);
+  expect(requests.map((request) => timesIn(request, "Wrap up now"))).toEqual(Array(steps + 1).fill(0));
+});
+
+test("a Trellis agent is sent to its own tool, even past broken settings, until the guard is off", async ({
+  world,
+}) => {
+  world.extension(
+    "launchers",
+    `for (const name of ["subagent", "Agent"]) pi.registerTool({ name, description: name, parameters: { type: "object", properties: {} },
+      execute: async (_id, args) => ({ content: [{ type: "text", text: JSON.stringify(args) }] }) });`,
+  );
+  const nested = { chain: [{ parallel: [{ agent: "trellis-check" }] }] };
+  const other = { agent: "worker", task: "trellis-check failed", timeoutMs: 5 };
+  const write = (settings: string) => bash(`echo '${settings}' > "$PI_CODING_AGENT_DIR/belay.json"`);
+  const { results } = await world.pi([
+    call("subagent", nested),
+    call("subagent", other),
+    write("{"),
+    call("Agent", { subagent_type: "trellis-implement" }),
+    write('{"guards": {"trellis": false}}'),
+    call("subagent", nested),
+  ]);
+  const blocked = { isError: true, text: expect.stringContaining('"trellis_subagent"') };
+  const ran = (args: object) => ({ isError: false, text: JSON.stringify(args) });
+  expect(results).toMatchObject([blocked, ran(other), {}, blocked, {}, ran(nested)]);
+});
+
+/** Long enough for a child to start on a loaded machine: a limit that expires before that proves nothing. */
+const LIMIT_MS = 15_000;
+const SLOW = bash(`echo started > log; sleep ${LIMIT_MS / 1000 + 1}; echo finished >> log`);
+
+describe.concurrent.for(["0.34.0", "0.88.1"])("beside pi-subagents %s", { timeout: 240_000 }, (version) => {
+  const recent = version !== "0.34.0";
+  const limited = (agent: string) => ({
+    agent,
+    task: "The child's task.",
+    async: false,
+    ...(recent ? { options: { timeoutMs: LIMIT_MS } } : { timeoutMs: LIMIT_MS }),
+  });
+
+  async function launch(world: World, skip: (why: string) => never, args: object, ...steps: Step[]) {
+    const folder = await piSubagents(version, skip);
+    world.agent.write("agents/scribe.md", "---\nname: scribe\ndescription: Writes\ntools: read, bash\n---\nWork.");
+    world.agent.write("agents/reader.md", "---\nname: reader\ndescription: Reads\ntools: read, grep\n---\nLook.");
+    const requests = world.model.on(/The child's task/, ...steps);
+    const enable = recent ? [call("subagents_enable", {})] : [];
+    const options = { args: ["-e", folder], env: { TMPDIR: withSharedCache(world.folder("tmp").root) } };
+    const pi = await world.pi([...enable, call("subagent", args)], options);
+    const { result } = pi.events.findLast((event) => event.type === "tool_execution_end");
+    return { requests, details: result.details, text: pi.results.at(-1).text };
+  }
+
+  test("a writer finishes a command that runs past its limit, and gets no default one", async ({ world, skip }) => {
+    const { requests, details, text } = await launch(world, skip, limited("scribe"), SLOW, say("All written."));
+    expect(world.repo.read("log"), text).toBe("started\nfinished\n");
+    expect(text).toContain("All written.");
+    expect(details.results[0].timedOut).toBeFalsy();
+    expect(details.timeoutMs).toBe(recent ? 2_147_483_647 : undefined);
+    expect(timesIn(requests[0], CHECKPOINT)).toBe(1);
+  });
+
+  test("with the guard off, the same writer is cut in the middle of its command", async ({ world, skip }) => {
+    world.settings({ guards: { timeouts: false } });
+    const { text } = await launch(world, skip, limited("scribe"), SLOW, say("All written."));
+    expect(world.repo.read("log"), text).toBe("started\n");
+    expect(text).toMatch(/timed out/i);
+  });
+
+  test("a custom read-only agent keeps its limit", async ({ world, skip }) => {
+    const { requests, text } = await launch(world, skip, limited("reader"), { silent: true });
+    expect(text).toMatch(/timed out/i);
+    expect(timesIn(requests[0], CHECKPOINT)).toBe(0);
+  });
+
+  test("of the children of a chain or a workflow, only the writer is asked to checkpoint", async ({ world, skip }) => {
+    const [first, second] = ["scribe", "reader"].map((agent) => ({ agent, task: "The child's task." }));
+    const script = `await runs.run("a", ${JSON.stringify(first)}); return runs.run("b", ${JSON.stringify(second)});`;
+    const args = recent
+      ? { async: false, options: { script, timeoutMs: 1 } }
+      : { chain: [first, { ...second, task: "{task}" }], timeoutMs: 1 };
+    const { requests, text } = await launch(world, skip, args, say("Seen."));
+    expect(
+      requests.map((request) => timesIn(request, CHECKPOINT)),
+      text,
+    ).toEqual([1, 0]);
+  });
+});

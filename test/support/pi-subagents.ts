@@ -1,0 +1,48 @@
+import { execFile } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir, userInfo } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+
+/** Not below this project: from there, the package would import a second copy of Pi. */
+const CACHE = join(tmpdir(), `belay-test-packages-${userInfo().uid}`);
+
+async function install(version: string) {
+  const folder = join(CACHE, `pi-subagents-${version}`);
+  const installed = join(folder, "node_modules", "pi-subagents");
+  if (existsSync(join(installed, "package.json"))) return installed;
+  mkdirSync(CACHE, { recursive: true, mode: 0o700 });
+  const draft = mkdtempSync(`${folder}-`);
+  try {
+    writeFileSync(join(draft, "package.json"), "{}");
+    const flags = ["--legacy-peer-deps", "--ignore-scripts", "--no-audit", "--no-fund"];
+    await promisify(execFile)("npm", ["install", ...flags, `pi-subagents@${version}`], { cwd: draft, timeout: 60_000 });
+    // Another run may have finished first.
+    if (!existsSync(join(installed, "package.json"))) {
+      rmSync(folder, { recursive: true, force: true });
+      renameSync(draft, folder);
+    }
+    return installed;
+  } finally {
+    rmSync(draft, { recursive: true, force: true });
+  }
+}
+
+/** The folder of the real package. If it cannot be installed the test is skipped aloud, and in CI it fails. */
+export async function piSubagents(version: string, skip: (why: string) => never) {
+  try {
+    return await install(version);
+  } catch (error) {
+    const why = `pi-subagents ${version} could not be installed: ${error}`;
+    if (process.env.CI === "true") throw new Error(why);
+    process.stderr.write(`Skipped: ${why}\n`);
+    return skip(why);
+  }
+}
+
+/** A temp folder keeps pi-subagents' state to one test, but Pi should not compile the package again for each. */
+export function withSharedCache(tempFolder: string) {
+  mkdirSync(join(CACHE, "jiti"), { recursive: true });
+  symlinkSync(join(CACHE, "jiti"), join(tempFolder, "jiti"));
+  return tempFolder;
+}
