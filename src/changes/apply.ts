@@ -1,6 +1,6 @@
 import { Refusal } from "../contract/refusal.ts";
 import { isIsolated } from "../contract/run.ts";
-import type { Changes, Commits, RunRecord } from "../store/record.ts";
+import { addNote, type Changes, type Commits, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { listed, messageOf } from "../text/plain.ts";
 import type { Edit } from "./entry.ts";
@@ -78,7 +78,7 @@ export async function undo(store: Store, record: RunRecord, all: boolean): Promi
   const left = all ? [] : shared;
   const conflicts = await transfer(store, record, {
     direction: "undo",
-    commits: { before: commits.before, after: commits.landed ?? commits.after },
+    commits: record.changes.marked?.commits ?? { before: commits.before, after: commits.landed ?? commits.after },
     choose: ({ path }) => (partlyUndone ? isShared.has(path) : all || !isShared.has(path)),
     changes: {
       files: record.changes.files,
@@ -138,16 +138,24 @@ export async function apply(
     ? new Landing(work, options, markers).land()
     : redo(store, record, changes.commits, markers));
   if (!obstacle) {
-    const settle = markers
-      ? " Settle any conflict markers in them. Where a conflict cannot be marked, as in a binary file, yours stays."
-      : "";
+    const { marked } = record.changes;
+    if (isIsolated(record.plan.mode) && record.plan.verify && (marked || !options.verify)) {
+      record.evidence = record.evidence.filter(({ check, ok }) => check !== "verify" || !ok);
+      addNote(record, 'It was applied without a "verify" of the result.');
+      store.write(record);
+    }
+    const where = marked ? listed(marked.files, 20) : "any files that conflicted";
+    const settle =
+      marked || (markers && !isIsolated(record.plan.mode))
+        ? ` Settle the markers in ${where}. Where a conflict cannot be marked, as in a binary file, yours stays.`
+        : "";
     return { ok: true, message: `The changes are applied.${settle}` };
   }
   store.write(record);
   const message =
     obstacle.kind === "conflict"
       ? `The changes conflict with the tree in ${listed(obstacle.files, 20)}. Nothing was applied, and they are kept. "belay apply ${id} --markers" writes the conflict into the files.`
-      : `Nothing was applied, and the changes are kept; "belay apply ${id} --no-verify" skips the check. It ${obstacle.verified.detail}`;
+      : `Nothing was applied, and the changes are kept; "belay apply ${id} --no-verify" skips the check.\n${obstacle.verified.detail}`;
   return { ok: false, message };
 }
 

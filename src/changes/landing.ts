@@ -150,7 +150,7 @@ export class Landing {
     return verified.ok ? undefined : { kind: "verify", verified };
   }
 
-  async #write({ now, tree }: Merged): Promise<undefined | typeof AGAIN> {
+  async #write({ now, tree, conflicts }: Merged): Promise<undefined | typeof AGAIN> {
     const { project, history, record } = this.#site;
     this.#options.signal.throwIfAborted();
     const [edits, rebased] = await Promise.all([
@@ -165,6 +165,9 @@ export class Landing {
       files: paths.length ? paths.map(toText) : record.changes.files,
       commits,
     };
+    // The markers are no part of the run's work, which stays as it was for `diff` and a later `apply`.
+    if (conflicts.length)
+      Object.assign(changes, { commits: this.#site.commits, marked: { commits, files: conflicts.map(toText) } });
     try {
       project.writer.checkWritable(edits);
       await project.write(record, changes, edits);

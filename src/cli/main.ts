@@ -101,7 +101,9 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
   )
     .argument(...ID)
     .option(...APPROVE);
-  add("gc", "remove spare workspaces and old finished runs, never unapplied work", (commands) => commands.gc());
+  add("gc", "in every project, remove spare workspaces and old finished runs, never unapplied work", (commands) =>
+    commands.gc(),
+  );
 
   belay
     .command("demo")

@@ -86,7 +86,7 @@ export function discardRun(store: Store, id: string): Promise<Done> {
 
 export function retire(store: Store, record: RunRecord, why: string): void {
   if (record.status === "stopped") return;
-  record.notes.push(`It was ${record.status}${record.reason ? ` (${record.reason})` : ""} when ${why}.`);
+  record.notes.push(`Its status was ${record.status}${record.reason ? ` (${record.reason})` : ""} when ${why}.`);
   store.write(Object.assign(record, { status: "stopped", reason: undefined, question: undefined }));
 }
 
@@ -99,7 +99,8 @@ export function stopRun(store: Store, id: string, options: ApplyOptions): Promis
     const lands = stopLands(record);
     retire(store, record, "it was stopped");
     await saveFirst(store, record);
-    return lands ? applySaved(store, record, options) : { ok: true, message: "The run is stopped." };
+    const { ok, message } = lands ? await applySaved(store, record, options) : { ok: true, message: "" };
+    return { ok, message: `The run is stopped. ${message}`.trim() };
   });
 }
 

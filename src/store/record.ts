@@ -40,6 +40,8 @@ export interface Changes {
   generation?: string;
   /** Set while a conflict is with the child: the commits before the merge, and the files with markers. */
   repair?: { from: Commits; files: string[] };
+  /** Set while a conflict's markers are in the tree: what was really written, and the files that conflicted. */
+  marked?: { commits: Commits; files: string[] };
   /** What broke. The workspace is left alone until a retry succeeds. */
   recovery?: "checkpoint" | "landing";
 }

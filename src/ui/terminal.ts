@@ -1,5 +1,5 @@
 // Reports for a person at a shell.
-import type { Report, Run } from "../contract/run.ts";
+import { isIsolated, type Report, type Run } from "../contract/run.ts";
 import { clip, counted, inert, oneLine, shellWord } from "../text/plain.ts";
 import { changesOf, statusOf, usageOf } from "./report.ts";
 
@@ -13,7 +13,9 @@ function nextCommands({ id, status, changes }: Run): string[] {
 }
 
 function rows(pairs: readonly (readonly [string, string | undefined])[]): string[] {
-  return pairs.flatMap(([label, value]) => (value ? `  ${label.padEnd(11)}${value}` : []));
+  return pairs.flatMap(([label, value]) =>
+    value ? `  ${label.padEnd(11)}${value.replace(/\n+/g, `\n${" ".repeat(13)}`)}` : [],
+  );
 }
 
 /** How a run stands and what can be done next. */
@@ -22,7 +24,8 @@ export function summary({ run, notes, question }: Report): string {
     ["error", run.error],
     ["cut short", run.interrupted],
     ["asks", question],
-    ["changes", changesOf(run, 20)],
+    ["changes", changesOf(run, 20) ?? (isIsolated(run.mode) ? "none" : undefined)],
+    ...run.evidence.map(({ check, detail }) => [check, oneLine(detail, 200)] as const),
     ...notes.map((note) => ["note", note] as const),
     ["next", nextCommands(run).join("  |  ")],
   ]);
@@ -35,7 +38,6 @@ export function details(report: Report, recentCalls: readonly string[]): string 
   const lines = rows([
     ["agent", `${run.agent}, ${run.mode} mode, ${run.model}`],
     ["workspace", run.workspace],
-    ...run.evidence.map(({ check, detail }) => [check, oneLine(detail, 200)] as const),
     ["tools", run.tools.join(" ") || "none"],
     ["checkpoint", checkpoint && `git --git-dir=${shellWord(checkpoint.repo)} show ${checkpoint.commit}:FILE`],
     ...recentCalls.map((call, index) => [index ? "" : "last calls", call] as const),

@@ -277,3 +277,21 @@ test("a run that is resumed after landing sees the user's later edits, and one u
   expect((await world.belay("undo", run.id)).code).toBe(0);
   expect([repo.read("f.txt"), repo.has("one")]).toEqual([LINES.replace("5", "user"), false]);
 });
+
+test("markers are no part of a run's work, and no check is claimed for them", async ({ world, repo }) => {
+  repo.commit({ "f.txt": LINES });
+  const { task } = world.script(edit("f.txt", "1", "child"), say("Edited."));
+  const { run } = await world.delegate({ task, mode: "worktree", apply: false, verify: "true" });
+  repo.write("f.txt", LINES.replace("1", "mine"));
+
+  const marked = await world.belay("apply", run.id, "--markers", "--json");
+  expect(marked.stderr).toContain("Settle the markers in f.txt");
+  expect(marked.json.evidence).toEqual([]);
+  expect((await world.belay("diff", run.id)).stdout).not.toContain("<<<");
+
+  await world.belay("undo", run.id);
+  expect(repo.read("f.txt")).toBe(LINES.replace("1", "mine"));
+  repo.write("f.txt", LINES);
+  await world.belay("apply", run.id);
+  expect(repo.read("f.txt")).toBe(LINES.replace("1", "child"));
+});
