@@ -1,3 +1,6 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
 import type * as PiSdk from "@earendil-works/pi-coding-agent";
 import type { AgentSession, ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { Refusal } from "../contract/refusal.ts";
@@ -47,4 +50,29 @@ export function abortIsShutdown(): boolean {
   const { stack = "" } = new Error();
   Error.stackTraceLimit = limit;
   return /\.(dispose|teardownCurrent) \(/.test(stack);
+}
+
+/**
+ * Pi judges only its own folder, and trusts one that holds nothing of Pi's. From a subfolder, Belay also reads the
+ * folders above, so one of those that Pi would ask about must have been answered with yes.
+ */
+export function isTrusted({ sdk, session }: Host): boolean {
+  if (!session.settingsManager.isProjectTrusted()) return false;
+  const cwd = session.sessionManager.getCwd();
+  if (sdk.hasTrustRequiringProjectResources(cwd)) return true;
+  for (let folder = cwd; !existsSync(join(folder, ".git")); ) {
+    folder = dirname(folder);
+    if (folder === homedir() || folder === dirname(folder)) break;
+    if (sdk.hasTrustRequiringProjectResources(folder))
+      return new sdk.ProjectTrustStore(sdk.getAgentDir()).get(folder) === true;
+  }
+  return true;
+}
+
+/** Pi waits for the MCP servers whose tools it declares in this hook, before a prompt. The CLI's Pi gets no prompt. */
+export async function awaitDeclaredMcpTools({ session }: Host): Promise<void> {
+  const mcp = session.resourceLoader.getExtensions().extensions.find(({ path }) => path === "builtin:mcp");
+  const event = { type: "before_agent_start", systemPromptOptions: { sections: {} } };
+  for (const handler of mcp?.handlers.get("before_agent_start") ?? [])
+    await handler(event, session.extensionRunner.createContext());
 }

@@ -8,7 +8,7 @@ import type { SkillCatalog } from "../rights/skills.ts";
 import type { Child, ChildSpec, Command, CommandResult, InstalledPackage, Parent } from "./child.ts";
 import { runCommand } from "./command.ts";
 import { Dialogs } from "./dialogs.ts";
-import type { Host } from "./host.ts";
+import { type Host, isTrusted } from "./host.ts";
 import { parentExtensions, skillCatalog } from "./inventory.ts";
 import { installedPackages } from "./packages.ts";
 import { checkSandbox } from "./sandbox.ts";
@@ -38,7 +38,7 @@ export class PiParent implements Parent {
   }
 
   isTrusted(): boolean {
-    return this.#host.session.settingsManager.isProjectTrusted();
+    return isTrusted(this.#host);
   }
 
   tools(): ParentTools {

@@ -20,6 +20,7 @@ export async function serveCli(folder: string, load: () => Promise<BelaySession>
     // If the binary is killed, no one is left to report to.
     watch = setInterval(() => process.ppid !== binary && session.close(), CHECK_MS);
     const request: CliRequest | Inquiry = JSON.parse(readFileSync(join(folder, REQUEST_FILE), "utf8"));
+    await session.awaitTools();
     if ("inspect" in request) reply({ result: await session.inspect(request) });
     else await session.runForCli(request, (result) => reply({ result }));
   } catch (error) {

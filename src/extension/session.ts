@@ -1,5 +1,5 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { findHost, type Host, type Sdk } from "../child/host.ts";
+import { awaitDeclaredMcpTools, findHost, type Host, type Sdk } from "../child/host.ts";
 import { PiParent } from "../child/parent.ts";
 import { providerHookFiles } from "../child/provider-hooks.ts";
 import type { Answers, CliRequest, CliResult, Inquiry } from "../contract/cli.ts";
@@ -78,6 +78,10 @@ export class BelaySession {
     const [supervisor] = await launch(fleet, request);
     this.#cliReplied = supervisor?.settled.then(() => reply({ report: reportOf(fleet.store, supervisor.record) }));
     await this.#cliReplied;
+  }
+
+  awaitTools(): Promise<void> {
+    return awaitDeclaredMcpTools(this.#host);
   }
 
   async inspect(inquiry: Inquiry): Promise<Answers[keyof Answers]> {

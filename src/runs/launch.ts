@@ -129,6 +129,7 @@ async function draftTasks({ parent, store }: Fleet, settings: Settings, tasks: r
   }));
   const named = profiled.flatMap(({ task, profile }) => [
     ...(task.tools ?? []),
+    ...((task.inheritTools ?? profile.inheritTools) ? settings.policy.tools.allow.map(({ entry }) => entry) : []),
     ...(profile.tools ?? []),
     ...(profile.addTools ?? []),
   ]);
