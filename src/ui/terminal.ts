@@ -13,8 +13,6 @@ function nextCommands({ id, status, changes }: Run): string[] {
 }
 
 export function rows(pairs: readonly (readonly [string, string | undefined])[]): string[] {
-  return pairs.flatMap(([label, value]) => (value ? `  ${label.padEnd(11)}${value}` : []));
-function rows(pairs: readonly (readonly [string, string | undefined])[]): string[] {
   return pairs.flatMap(([label, value]) =>
     value ? `  ${label.padEnd(11)}${value.replace(/\n+/g, `\n${" ".repeat(13)}`)}` : [],
   );
