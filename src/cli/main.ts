@@ -107,7 +107,9 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
   )
     .argument(...ID)
     .option(...APPROVE);
-  add("gc", "remove spare workspaces and old finished runs, never unapplied work", (commands) => commands.gc());
+  add("gc", "in every project, remove spare workspaces and old finished runs, never unapplied work", (commands) =>
+    commands.gc(),
+  );
   add("agents", "list the agents, or show why one keeps or loses each tool", (commands, [name]) =>
     commands.agents(name),
   ).argument("[name]", "an agent's name");

@@ -152,6 +152,7 @@ async function draftTasks(
   }));
   const named = profiled.flatMap(({ task, profile }) => [
     ...(task.tools ?? []),
+    ...((task.inheritTools ?? profile.inheritTools) ? settings.policy.tools.allow.map(({ entry }) => entry) : []),
     ...(profile.tools ?? []),
     ...(profile.addTools ?? []),
   ]);
