@@ -5,7 +5,7 @@ const layers = [
   ["runs"],
   ["child", "changes", "agents", "guards"],
   ["store", "settings", "ui", "testing"],
-  ["rights", "lifecycle"],
+  ["rights", "lifecycle", "evidence"],
   ["contract"],
   ["text"],
 ];

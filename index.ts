@@ -10,5 +10,6 @@ import type { register } from "./src/extension/register.ts";
 export default async function belay(pi: sdk.ExtensionAPI): Promise<void> {
   const built = fileURLToPath(new URL("./dist/extension.js", import.meta.url));
   const code: { register: typeof register } = await import(existsSync(built) ? built : "./src/extension/register.ts");
-  code.register(pi, sdk, fileURLToPath(new URL(".", import.meta.url)));
+  const host = Object.create(sdk, { loadValidator: { value: () => import("typebox/value") } });
+  code.register(pi, host, fileURLToPath(new URL(".", import.meta.url)));
 }

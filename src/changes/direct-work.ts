@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { isInside, realTarget } from "../store/paths.ts";
-import { addNote, type RunRecord } from "../store/record.ts";
+import { addEvidence, addNote, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { oneLine } from "../text/plain.ts";
 import { draftIn, replaceFile } from "./atomic-file.ts";
@@ -68,7 +68,7 @@ export class DirectWork implements Work {
     const tree = this.#commandTree;
     const verified = await verify().finally(() => this.commandEnded("verify"));
     signal.throwIfAborted();
-    this.#record.evidence = [{ check: "verify", ok: verified.ok, detail: verified.detail, tree }];
+    addEvidence(this.#record, { check: "verify", ok: verified.ok, detail: verified.detail, tree });
     return verified.ok ? undefined : { kind: "verify", verified };
   }
 

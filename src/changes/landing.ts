@@ -1,4 +1,4 @@
-import type { Changes, Commits, RunRecord } from "../store/record.ts";
+import { addEvidence, type Changes, type Commits, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
 import type { History } from "./history.ts";
@@ -144,7 +144,7 @@ export class Landing {
     const verified = await this.#options.verify?.();
     this.#options.signal.throwIfAborted();
     if (!verified) return undefined;
-    record.evidence = [{ check: "verify", ok: verified.ok, detail: verified.detail, tree }];
+    addEvidence(record, { check: "verify", ok: verified.ok, detail: verified.detail, tree });
     if ((await workspace.snapshot([])).tree !== tree) await workspace.checkOut(tree);
     workspace.mark(record.changes.generation);
     return verified.ok ? undefined : { kind: "verify", verified };

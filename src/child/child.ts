@@ -1,5 +1,6 @@
 // All that the rest of Belay knows about Pi.
 import type { Thinking } from "../contract/run.ts";
+import type { Validator } from "../evidence/output.ts";
 import type { Reply } from "../lifecycle/verdict.ts";
 import type { ExtensionPlan, ParentExtension } from "../rights/extensions.ts";
 import type { ParentTools } from "../rights/grant.ts";
@@ -121,6 +122,7 @@ export interface Parent {
   skills(): SkillCatalog;
   models(): ModelCatalog;
   thinking(): Thinking;
+  validator(): Promise<Validator>;
   /** Its conversation without the pending call, for `seedTranscript`. */
   conversation(): string;
   /** A child's conversation, in the same form. */

@@ -4,9 +4,10 @@ import { dirname, join } from "node:path";
 import type * as PiSdk from "@earendil-works/pi-coding-agent";
 import type { AgentSession, ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { Refusal } from "../contract/refusal.ts";
+import type { Validator } from "../evidence/output.ts";
 
-/** The running Pi's own copy of its SDK. */
-export type Sdk = typeof PiSdk;
+/** The running Pi's own copy of its SDK, and of typebox. */
+export type Sdk = typeof PiSdk & { loadValidator(): Promise<Validator> };
 
 export interface Host {
   sdk: Sdk;

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Thinking } from "../contract/run.ts";
+import type { Validator } from "../evidence/output.ts";
 import type { ParentExtension } from "../rights/extensions.ts";
 import type { ParentTools } from "../rights/grant.ts";
 import type { ModelCatalog } from "../rights/model.ts";
@@ -78,6 +79,10 @@ export class PiParent implements Parent {
 
   thinking(): Thinking {
     return this.#host.session.thinkingLevel;
+  }
+
+  validator(): Promise<Validator> {
+    return this.#host.sdk.loadValidator();
   }
 
   conversation(): string {

@@ -10,6 +10,9 @@ const ROLE =
   "You cannot delegate. Your final message is your whole report: say what you did, what you saw and what is left, " +
   "and claim nothing that you did not observe.";
 
+const SCHEMA_ROLE =
+  "A program reads your final message. It must be one JSON value, and nothing else, that fits this JSON Schema:";
+
 function workspaceRole({ root, sandbox }: Isolation): string {
   const shell = sandbox
     ? ` Your shell can write only there and to its temp folder, ${sandbox.network ? "has" : "has no"} network, and ends its background jobs with each command.`
@@ -56,6 +59,7 @@ export function childResources(
         ROLE,
         isolation ? workspaceRole(isolation) : "",
         plan.replacesPrompt ? "" : plan.prompt,
+        plan.schema ? `${SCHEMA_ROLE}\n${plan.schema}` : "",
       ].filter(Boolean),
     getAppendSystemPromptSources: () => [],
     extendResources: () => {},

@@ -64,6 +64,7 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
     .option(...TIMEOUT)
     .option("--max-turns <turns>", "ask the child to wrap up after this many turns")
     .option("--verify <command>", "a shell command that must exit 0 on the result")
+    .option("--schema <json>", "a JSON Schema that the answer must fit; --json gives the value as output")
     .option("--no-apply", "hold an isolated writer's changes for review")
     .option(...APPROVE);
 

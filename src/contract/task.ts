@@ -35,6 +35,8 @@ export interface Task {
   timeoutMs?: number;
   maxTurns?: number;
   verify?: string;
+  /** A JSON Schema, as JSON text. */
+  schema?: string;
   apply?: boolean;
 }
 
@@ -59,6 +61,12 @@ const optionalFlag: Reader<boolean | undefined> = (value, field) => (value === 0
 
 const optionalList: Reader<string[] | undefined> = (value, field) => (value === 0 ? undefined : words(value, field));
 
+const schema: Reader<string | undefined> = (value, field) => {
+  if (typeof value === "string" || value === 0) return optionalMessage(value, field);
+  if (!isObject(value)) throw wrong(field, 'a JSON Schema such as {"type": "object"}', value);
+  return message(JSON.stringify(value), field);
+};
+
 const TASK_FIELDS: Readers<Partial<Task>> = {
   task: optionalMessage,
   agent: word,
@@ -74,6 +82,7 @@ const TASK_FIELDS: Readers<Partial<Task>> = {
   timeoutMs: optionalLimit,
   maxTurns: optionalLimit,
   verify: word,
+  schema,
   apply: optionalFlag,
 };
 

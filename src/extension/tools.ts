@@ -43,6 +43,7 @@ export const DELEGATE = {
             timeoutMs: field("integer"),
             maxTurns: field("integer"),
             verify: field("string", "Shell command that must pass on the result"),
+            schema: field("string", "JSON Schema for the answer"),
             apply: field("boolean", "false holds a worktree or sandbox child's changes for review"),
           },
         },

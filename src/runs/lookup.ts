@@ -11,6 +11,7 @@ import { workspaceOf } from "./workspaces.ts";
 
 export function reportOf(store: Store, record: RunRecord): Report {
   const { id, name, plan, status, reason, error, changes, interrupted, evidence, usage, notes, question } = record;
+  const fits = status === "completed" || evidence.some(({ check, ok }) => check === "schema" && ok);
   const run = {
     id,
     name,
@@ -22,6 +23,7 @@ export function reportOf(store: Store, record: RunRecord): Report {
     error,
     answer: clip(store.readAnswer(id), ANSWER_LIMIT),
     answerFile: store.answerFile(id),
+    output: fits ? record.output : undefined,
     tools: plan.tools,
     changes: { state: changes.state, files: changes.files },
     checkpoint: changes.commits && { repo: repositoryOf(store, plan.project), commit: changes.commits.after },

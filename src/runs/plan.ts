@@ -9,6 +9,7 @@ import type { ProjectCode } from "../contract/project-code.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { isIsolated, type Thinking } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
+import { checkSchema } from "../evidence/schema.ts";
 import { ASK_TOOL, capabilityOf, isWriter, observes } from "../rights/capability.ts";
 import { type ExtensionPlan, planExtensions, toolDenials } from "../rights/extensions.ts";
 import { checkParentCanWrite, denialOf, type Grant, grant, type TaskRights } from "../rights/grant.ts";
@@ -122,6 +123,7 @@ function codeOf({ fromProject, file = "", verify, extensions }: Profile, plan: P
 export function planTask(task: Task, profile: Profile, parent: Parent, settings: Settings): Planned {
   if (profile.refusal)
     throw new Refusal(`The agent "${profile.name}" (${profile.file}) cannot be launched: ${profile.refusal}`);
+  if (task.schema) checkSchema(task.schema);
   const granted = grantFor(task, profile, parent, settings);
   const { mode, tools } = granted;
   if (mode === "fork" && task.fork === false)
@@ -156,6 +158,7 @@ export function planTask(task: Task, profile: Profile, parent: Parent, settings:
     timeoutMs: task.timeoutMs ?? profile.timeoutMs,
     maxTurns: task.maxTurns ?? profile.maxTurns,
     verify: task.verify ?? profile.verify ?? (isIsolated(mode) ? settings.verify : undefined),
+    schema: task.schema,
     apply: task.apply,
   };
   checkCanRun(plan, parent);
@@ -191,5 +194,5 @@ export function planAgain(plan: Plan, parent: Parent, settings: Settings): Plan 
 /** A side question gets the run's observing tools only. */
 export function planAside(plan: Plan, parent: Parent, settings: Settings): Plan {
   const tools = plan.tools.filter((tool) => observes(tool) && tool !== ASK_TOOL);
-  return planAgain({ ...plan, mode: "scout", tools, verify: undefined }, parent, settings);
+  return planAgain({ ...plan, mode: "scout", tools, verify: undefined, schema: undefined }, parent, settings);
 }

@@ -1,6 +1,16 @@
 import type { Obstacle } from "../changes/work.ts";
 import type { Event } from "../lifecycle/state.ts";
 import { listed } from "../text/plain.ts";
+import type { Miss } from "./evidence.ts";
+
+export function missed({ kind, detail }: Miss, canRepair: boolean): Event {
+  if (!canRepair) return { type: "checked", outcome: { status: "failed", reason: kind, error: detail } };
+  const way =
+    kind === "schema"
+      ? "Answer again, with the JSON value alone."
+      : "Mend that, then answer again with your whole report.";
+  return { type: "checked", feedback: `[Belay] Your answer is not accepted yet. ${detail}\n${way}` };
+}
 
 /** What a run's check comes to: success, a message that sends the child back, or a final word. */
 export function checked(obstacle: Obstacle | undefined, canRepair: boolean): Event {

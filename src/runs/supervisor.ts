@@ -7,7 +7,8 @@ import { addNote, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { listed, messageOf, oneLine } from "../text/plain.ts";
 import type { Clock } from "./clock.ts";
-import { checked } from "./repair.ts";
+import type { Miss } from "./evidence.ts";
+import { checked, missed } from "./repair.ts";
 import type { Site } from "./work.ts";
 
 /** How long a tool that was cut has to return, before the run goes on without it. */
@@ -20,6 +21,8 @@ export interface Surroundings {
   /** `signal` aborts when a `setup` or `verify` must end. */
   site(signal: AbortSignal): Site;
   openChild(site: Site): Promise<Child>;
+  /** Records what an answer shows, and gives what it must show and does not. */
+  examine?(answer: string, site: Site): Promise<Miss | undefined>;
   /** Set where a parent can answer the child's questions. */
   onQuestion?(): void;
   onSpend?(tokens: number, cost: number): void;
@@ -41,6 +44,7 @@ export class Supervisor implements ChildListener {
   #state: State;
   #child?: Child;
   #words?: string;
+  #answer = "";
   #answerQuestion?: (answer: string) => void;
 
   constructor(record: RunRecord, state: State, around: Surroundings) {
@@ -129,6 +133,8 @@ export class Supervisor implements ChildListener {
   async #run(text: string): Promise<void> {
     try {
       this.record.status = "running";
+      // What an earlier answer showed says nothing of the next one.
+      this.record.evidence = this.record.evidence.filter(({ check }) => check === "verify");
       // The folder is prepared while the first request is in flight.
       this.#site.work.open().catch((error: unknown) => {
         if (this.phase === "working") this.send({ type: "broke", error: messageOf(error) });
@@ -140,6 +146,7 @@ export class Supervisor implements ChildListener {
       }
       const reply = await this.#child.run(text, this);
       const outcome = verdict(reply);
+      this.#answer = reply?.text ?? "";
       // A failure's answer is its last reply, never the words of an earlier turn.
       if (this.phase === "working" && outcome?.status !== "completed") this.#words = reply?.text ?? "";
       this.send({ type: "ended", outcome });
@@ -187,7 +194,9 @@ export class Supervisor implements ChildListener {
     const { signal } = this.#cutting;
     try {
       // The answer must outlast a crash during a long check.
-      if (verify) this.#store("progress");
+      if (verify || this.record.plan.schema) this.#store("progress");
+      const miss = await this.#around.examine?.(this.#answer, this.#site);
+      if (miss) return this.send(missed(miss, canRepair));
       const obstacle = await work.check({ verify, canRepair, signal });
       if (obstacle?.kind === "conflict" && !obstacle.inWorkspace)
         this.note(`The merge conflicted in ${listed(obstacle.files, 20)}.`);

@@ -22,6 +22,7 @@ export interface Plan {
   timeoutMs?: number;
   maxTurns?: number;
   verify?: string;
+  schema?: string;
   /** False holds an isolated writer's changes. */
   apply?: boolean;
 }
@@ -75,8 +76,15 @@ export interface RunRecord {
   inbox: readonly string[];
   changes: Changes;
   evidence: Evidence[];
+  /** The last answer that fitted the schema. */
+  output?: unknown;
   notes: string[];
   usage: Usage;
+}
+
+/** Takes the place of what the same check showed before. */
+export function addEvidence(record: RunRecord, seen: Evidence): void {
+  record.evidence = [...record.evidence.filter(({ check }) => check !== seen.check), seen];
 }
 
 export function addNote(record: RunRecord, note: string): void {
