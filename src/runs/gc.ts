@@ -26,12 +26,12 @@ async function collectRun(store: Store, id: string, retainDays: number, collecte
   const workflows = new WorkflowStore(store);
   const isOld = (): boolean =>
     Date.now() - (statOf(join(store.folder, "runs", id, "run.json"))?.mtimeMs ?? Infinity) >= retainDays * DAY_MS;
+  // Any workflow that is still stored can be resumed, and replays its finished steps from their runs.
+  const canGo = ({ workflow }: RunRecord): boolean => isOld() && !(workflow && workflows.read(workflow));
   const candidate = (): IsolatedWork | undefined => {
     const record = store.read(id);
-    // A workflow that can still be resumed replays its finished steps from their runs.
-    const isNeeded = record?.workflow && (workflows.read(record.workflow)?.status ?? "completed") !== "completed";
-    const work = record && isFinished(record) && !isNeeded ? new IsolatedWork(store, record) : undefined;
-    return work && (isOld() || existsSync(work.workspace.folder)) ? work : undefined;
+    const work = record && isFinished(record) ? new IsolatedWork(store, record) : undefined;
+    return work && (canGo(work.record) || existsSync(work.workspace.folder)) ? work : undefined;
   };
   // The claim of a process that died is for recovery to take.
   if (!candidate() || store.ownerOf(id).state !== "free" || !store.claim(id)) return;
@@ -45,7 +45,7 @@ async function collectRun(store: Store, id: string, retainDays: number, collecte
       work.workspace.remove();
       collected.workspaces.push(id);
     }
-    if (!isOld()) return;
+    if (!canGo(work.record)) return;
     await dropCheckpoints(work.project, id);
     store.remove(id);
     collected.runs.push(id);
@@ -71,8 +71,9 @@ export async function collect(store: Store, retainDays: number, keep?: (id: stri
   await each("workflows", namesIn(join(store.folder, "workflows")), (id, folder) => {
     const status = workflows.read(id)?.status;
     const age = Date.now() - (statOf(join(folder, "workflow.json"))?.mtimeMs ?? Infinity);
-    if ((status === "completed" || status === "failed") && age >= retainDays * DAY_MS && workflows.claim(id))
-      rmSync(folder, { recursive: true, force: true });
+    if ((status !== "completed" && status !== "failed") || age < retainDays * DAY_MS) return;
+    const isKept = [...workflows.steps(id).values()].some(({ run }) => keep?.(run));
+    if (!isKept && workflows.claim(id)) rmSync(folder, { recursive: true, force: true });
   });
   await each("runs", store.ids(), (id) => keep?.(id) || collectRun(store, id, retainDays, collected));
   await each("sessions", namesIn(join(store.folder, "sessions")), (_, file) => {

@@ -47,17 +47,15 @@ export function findWorkflowRun(store: Store, cwd: string, reference: string, na
 }
 
 /** Reads a workflow's file, once the user has approved what is in it. */
-export async function readApproved(
-  { store, parent }: Fleet,
-  { file, fromProject }: WorkflowFile,
-  given?: boolean,
-): Promise<string> {
+export async function readApproved(fleet: Fleet, source: WorkflowFile, given?: boolean): Promise<string> {
+  const { file, fromProject } = source;
   const text = readTextFile(file);
   if (text === undefined) throw new Refusal(`${file} no longer exists. Put it back to go on.`);
   const hash = createHash("sha256").update(text).digest("hex");
   const code: ProjectCode = { file, what: "workflow", content: `sha256 ${hash}\n${clip(text, 1500)}` };
-  await approve(store, parent, fromProject ? [code] : [], given);
-  return text;
+  await approve(fleet.store, fleet.parent, fromProject ? [code] : [], given);
+  // A module is loaded from the disk, and may have changed there while the user was asked.
+  return readTextFile(file) === text ? text : readApproved(fleet, source, given);
 }
 
 /** Starts or resumes a workflow. Its steps go through the launch boundary like any other task. */
