@@ -4,6 +4,7 @@ const layers = [
   ["workflows"],
   ["runs"],
   ["child", "changes", "agents", "guards"],
+  ["audit"],
   ["store", "settings", "ui", "testing"],
   ["rights", "lifecycle", "evidence"],
   ["contract"],

@@ -4,6 +4,7 @@ import type {
   ToolCallEventResult,
   ToolExecutionEndEvent,
 } from "@earendil-works/pi-coding-agent";
+import { type AskedCall, type Caller, recordCall } from "../audit/record.ts";
 import { capabilityOf, observes } from "../rights/capability.ts";
 import { clip, messageOf } from "../text/plain.ts";
 import type { ChildListener, ToolCall } from "./child.ts";
@@ -19,6 +20,8 @@ export function textOf(content: readonly { type: string; text?: string }[] | und
 export interface GateOwner {
   listener(): ChildListener;
   isHalting(): boolean;
+  /** Who the audit report says made the calls. */
+  caller: Caller;
   /** Set for an isolated child. */
   guard?: PathGuard;
 }
@@ -50,7 +53,8 @@ export class Gate {
       await this.#owner.listener().folderReady();
       return this.#check(event as ToolCallEvent);
     };
-    const first = new Map([["tool_call", [enter]]]);
+    const first: Extension["handlers"] = new Map([["tool_call", [enter]]]);
+    first.set("tool_execution_start", [async (event) => recordCall(this.#owner.caller, event as AskedCall)]);
     const last: Extension["handlers"] = new Map();
     last.set("tool_call", [(event) => this.#admit(event as ToolCallEvent)]);
     last.set("tool_execution_end", [(event) => this.#ended(event as ToolExecutionEndEvent)]);

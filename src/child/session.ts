@@ -73,6 +73,13 @@ export class PiChild implements Child {
     this.#gate = new Gate(plan.tools, fileWriters, {
       listener,
       isHalting: () => this.#halting.signal.aborted,
+      caller: {
+        agentDir: sdk.getAgentDir(),
+        run: this.#spec.id,
+        project: plan.project,
+        cwd,
+        workspace: isolation?.root,
+      },
       guard: isolation && guardOf(host, isolation, cwd),
     });
     extensions.extensions = this.#gate.around(host, extensions.extensions);

@@ -6,6 +6,7 @@ import { MODES, THINKING_LEVELS } from "../contract/run.ts";
 import { message, readTask } from "../contract/task.ts";
 import { discardRun, undoRun } from "../runs/actions.ts";
 import { messageOf } from "../text/plain.ts";
+import { audit } from "./audit.ts";
 import { readDuration } from "./duration.ts";
 import { EXIT, printJson, warn } from "./output.ts";
 import { APPROVE, declare, type Handler, type Options, subcommands } from "./subcommands.ts";
@@ -114,6 +115,9 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
   add("agents", "list the agents, or show why one keeps or loses each tool", (commands, [name]) =>
     commands.agents(name),
   ).argument("[name]", "an agent's name");
+  add("audit", "list the risky calls that were asked for in this project", (commands, _args, { all }) =>
+    audit(commands, Boolean(all)),
+  ).option("--all", "in every project");
 
   addWorkflowCommands(belay.command("workflow").description("list, run and resume workflows"), maker);
 

@@ -80,6 +80,10 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
     if (pi.getActiveTools().includes(DELEGATE.name))
       systemPromptOptions.sections.belay_agents = await listForParent(pi, sdk);
   });
+  // Not `tool_call`: this event also comes for a call that a hook blocks, and its handler cannot block one.
+  pi.on("tool_execution_start", (event, ctx) =>
+    import("./audit.ts").then((audit) => audit.recordParentCall(sdk.getAgentDir(), ctx.cwd, event)).catch(() => {}),
+  );
   pi.on("session_start", async (_event, ctx) => {
     if (!cliFolder && needsAttention(sdk.getAgentDir(), ctx.sessionManager.getSessionId()))
       await (await load(ctx)).catchUp();

@@ -8,6 +8,7 @@ import { inert, messageOf } from "../text/plain.ts";
 import { summary } from "../ui/terminal.ts";
 import { workflowList, workflowSummary } from "../ui/workflow.ts";
 import { describeWorkflows } from "../workflows/start.ts";
+import { AUDIT_USAGE, showAudit } from "./audit.ts";
 import type { WorkflowCalls } from "./workflow-calls.ts";
 
 export interface SlashContext {
@@ -39,6 +40,10 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
       say(`Started ${supervisor?.record.id}.`);
       return { ended: supervisor?.settled.then(() => say(summary(reportOf(fleet.store, supervisor.record)))) };
     },
+  },
+  audit: {
+    usage: AUDIT_USAGE,
+    run: async (rest, { fleet, say }) => void say(showAudit(fleet.store.agentDir, fleet.parent.cwd, rest.trim())),
   },
   workflow: {
     usage: "workflow ls | run NAME [INPUT] | resume ID [--keep]",

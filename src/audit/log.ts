@@ -1,0 +1,45 @@
+// Numbered files, of which the highest is appended to. Nothing is renamed or rewritten, so writers need no lock.
+import { rmSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { appendStored, namesIn, readStoredLines } from "../store/files.ts";
+import { stateFolder } from "../store/layout.ts";
+import type { Finding } from "./risks.ts";
+
+export interface Entry extends Finding {
+  at: string;
+  project: string;
+  /** Missing for a call of the parent's. */
+  run?: string;
+  tool: string;
+}
+
+const FILE_BYTES = 1024 * 1024;
+const FILES_KEPT = 4;
+
+const folderOf = (agentDir: string): string => join(stateFolder(agentDir), "audit");
+const fileOf = (agentDir: string, number: number): string => join(folderOf(agentDir), `${number}.jsonl`);
+
+function numbersIn(agentDir: string): number[] {
+  const names = namesIn(folderOf(agentDir)).filter((name) => /^[1-9]\d*\.jsonl$/.test(name));
+  return names.map((name) => Number.parseInt(name, 10)).sort((a, b) => a - b);
+}
+
+export function appendEntry(agentDir: string, entry: Entry): void {
+  const numbers = numbersIn(agentDir);
+  const last = numbers.at(-1) ?? 1;
+  const size = statSync(fileOf(agentDir, last), { throwIfNoEntry: false })?.size ?? 0;
+  const current = size < FILE_BYTES ? last : last + 1;
+  for (const old of numbers) if (old <= current - FILES_KEPT) rmSync(fileOf(agentDir, old), { force: true });
+  appendStored(fileOf(agentDir, current), entry);
+}
+
+function isWhole({ at, project, run = "", tool, detail, risks }: Entry): boolean {
+  return Array.isArray(risks) && [at, project, run, tool, detail].every((text) => typeof text === "string");
+}
+
+/** One project's entries, or every project's, oldest first. */
+export function readEntries(agentDir: string, project?: string): Entry[] {
+  return numbersIn(agentDir)
+    .flatMap((number) => readStoredLines<Entry>(fileOf(agentDir, number)))
+    .filter((entry) => isWhole(entry) && (project === undefined || entry.project === project));
+}

@@ -1,0 +1,124 @@
+import { isObject } from "../contract/values.ts";
+import { realTarget } from "../store/paths.ts";
+import { oneLine } from "../text/plain.ts";
+import { absolute, type PathRisk, type Place, risksOfPath } from "./paths.ts";
+import {
+  destroys,
+  downloads,
+  type Invocation,
+  invocationOf,
+  isShell,
+  operandsOf,
+  runsInput,
+  scriptsOf,
+  takesContent,
+} from "./programs.ts";
+import { hideValues, redactWord, redactWords } from "./redact.ts";
+import { pipelinesOf, type ShellCommand } from "./shell.ts";
+
+type Risk = PathRisk | "destructive" | "download-to-shell";
+
+export interface Finding {
+  risks: Risk[];
+  /** The risky parts of the call, redacted and then cut. */
+  detail: string;
+}
+
+const PATH_FIELDS = ["path", "file_path", "filePath", "cwd", "root"];
+const LONGEST_DETAIL = 500;
+// These three keep the work in proportion to the command's length.
+const LONGEST_PATH = 4096;
+const LONGEST_CWD = 256;
+const DEEPEST_SHELL = 3;
+
+class Findings {
+  readonly risks = new Set<Risk>();
+  detail = "";
+
+  add(risks: readonly Risk[], show: () => string): void {
+    for (const risk of risks) this.risks.add(risk);
+    if (risks.length && this.detail.length <= LONGEST_DETAIL) this.detail += (this.detail && "; ") + show();
+  }
+}
+
+function risksOfWord(word: string, place: Place): PathRisk[] {
+  if (word.length > LONGEST_PATH || word.includes("://") || word.includes("\n")) return [];
+  const path = word.replace(/^([\w-]+=)?@?/, "");
+  // A bare name is where the last `cd` led, and that has been judged.
+  return /[./~$\\]/.test(path) ? risksOfPath(absolute(path, place), place) : [];
+}
+
+/** Here-documents are left out, and so are arguments that may be a file's contents or a script. */
+function shown({ words, redirects }: ShellCommand, place: Place): string {
+  const invocation = invocationOf(words);
+  const firstArg = words.length - invocation.args.length;
+  const hidesArgs = takesContent(invocation) || scriptsOf(invocation).length > 0;
+  const files = new Set(operandsOf(invocation).filter((word) => !/\s/.test(word) && risksOfWord(word, place).length));
+  const parts = redactWords(words).map((word, at) => {
+    const isText = word.includes("\n") || (hidesArgs && at >= firstArg && !files.has(word));
+    return isText ? "…" : /\s/.test(word) ? `"${word}"` : word;
+  });
+  return [
+    ...parts.filter((part, at) => part !== "…" || parts[at - 1] !== "…"),
+    ...redirects.map(({ operator, target }) => operator + redactWord(target)),
+  ].join(" ");
+}
+
+function scanShell(text: string, start: Place, found: Findings, depth: number): void {
+  const place = { ...start };
+  const known = new Map<ShellCommand, Invocation>();
+  const invoked = (command: ShellCommand): Invocation => {
+    const invocation = known.get(command) ?? invocationOf(command.words);
+    known.set(command, invocation);
+    return invocation;
+  };
+  for (const { commands, within } of pipelinesOf(text)) {
+    const risks = new Set<Risk>();
+    let downloaded = false;
+    let cwd = place.cwd;
+    for (const command of commands) {
+      const invocation = invoked(command);
+      if (destroys(invocation)) risks.add("destructive");
+      if (downloaded && runsInput(invocation)) risks.add("download-to-shell");
+      downloaded ||= downloads(invocation);
+      for (const word of [...operandsOf(invocation), ...command.redirects.map(({ target }) => target)])
+        for (const risk of risksOfWord(word, place)) risks.add(risk);
+      if (invocation.program === "cd") cwd = absolute(invocation.args.at(-1) ?? "~", place);
+      if (depth < DEEPEST_SHELL && isShell(invocation))
+        for (const script of [...scriptsOf(invocation), ...command.input]) scanShell(script, place, found, depth + 1);
+    }
+    if (downloaded && within && isShell(invoked(within))) risks.add("download-to-shell");
+    found.add([...risks], () => commands.map((command) => shown(command, place)).join(" | "));
+    if (cwd.length <= LONGEST_CWD) place.cwd = cwd;
+  }
+}
+
+function followed(path: string): string {
+  try {
+    return path.length > LONGEST_PATH ? path : realTarget(path);
+  } catch {
+    return path;
+  }
+}
+
+/** The paths of a call, and of the changes that it lists. */
+function pathsIn(args: Record<string, unknown>): string[] {
+  return [args, ...Object.values(args).flat().filter(isObject)]
+    .flatMap((holder) => PATH_FIELDS.map((field) => holder[field]))
+    .filter((path) => typeof path === "string");
+}
+
+/** What is risky in a call of any tool. Only its `command` and its paths are read, never what it writes. */
+export function assess(args: unknown, place: Place, env: NodeJS.ProcessEnv): Finding | undefined {
+  if (!isObject(args)) return undefined;
+  const found = new Findings();
+  if (typeof args.command === "string") scanShell(hideValues(args.command, env), place, found, 0);
+  for (const written of pathsIn(args)) {
+    const path = absolute(written.replace(/^(@|file:\/\/)/, ""), place);
+    const named = risksOfPath(path, place).filter((risk) => risk === "credentials");
+    found.add([...named, ...risksOfPath(followed(path), place)], () => redactWord(hideValues(written, env)));
+  }
+  if (!found.risks.size) return undefined;
+  // Once more, for a value that the shell's quoting had split.
+  return { risks: [...found.risks].sort(), detail: oneLine(hideValues(found.detail, env), LONGEST_DETAIL) };
+}
