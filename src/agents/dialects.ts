@@ -2,23 +2,12 @@
 import { dirname } from "node:path";
 import { Refusal } from "../contract/refusal.ts";
 import { MODES, THINKING_LEVELS } from "../contract/run.ts";
-import {
-  flag,
-  isBlank,
-  isObject,
-  oneOf,
-  optionalLimit,
-  readFields,
-  text,
-  unwrapJson,
-  word,
-  words,
-  wrong,
-} from "../contract/values.ts";
+import { flag, isBlank, isObject, oneOf, optionalLimit, unwrapJson, word, words, wrong } from "../contract/values.ts";
 import { resolveEntry } from "../settings/policy.ts";
 import { listed, oneLine, quoted } from "../text/plain.ts";
+import { readEvidence } from "./evidence.ts";
 import { type Fields, plainKey, UNREADABLE } from "./front-matter.ts";
-import type { EvidenceRules, Profile } from "./profile.ts";
+import type { Profile } from "./profile.ts";
 import { ToolRules } from "./tool-rules.ts";
 
 interface Draft {
@@ -62,21 +51,6 @@ function entries({ folder }: Draft, value: unknown, key: string): string[] | und
 function narrow(draft: Draft, field: "skills" | "extensions", list: readonly string[] | undefined): void {
   const before = draft.profile[field];
   draft.profile[field] = before && list ? before.filter((entry) => list.includes(entry)) : (before ?? list);
-}
-
-function readEvidence({ profile, notes }: Draft, value: unknown, key: string): void {
-  const rules = readFields<EvidenceRules>(isObject(value) ? value : { mode: value }, {
-    mode: (given, field) => oneOf(["none", "warn", "require"] as const)(given, `${key}.${field}`) ?? "none",
-    requireAnyToolCall: flag,
-    requireAnyOf: words,
-    claimsWithoutEvidence: (given, field) => (typeof given === "boolean" ? given : text(given, field)),
-    marker: word,
-    artifacts: words,
-  });
-  profile.evidence = { mode: "warn", ...rules };
-  if (profile.evidence.mode === "require")
-    throw new Refusal(`Belay does not check "${key}", which this agent requires. Use "verify", or the mode "warn".`);
-  if (profile.evidence.mode === "warn") notes.push(`Its agent asks for "${key}", which Belay does not check.`);
 }
 
 /** By the spellings of a key, as `plainKey` gives them. */
@@ -142,7 +116,7 @@ const READERS: Record<string, KeyReader> = {
   verify: optional(
     ({ profile }, value, key) => (profile.verify = word(typeof value === "boolean" ? String(value) : value, key)),
   ),
-  evidence: optional(readEvidence),
+  evidence: optional(({ profile }, value, key) => (profile.evidence = readEvidence(value, key))),
   "runner launcher hooks": (_draft, value, key) => {
     if (!isEmpty(value))
       throw new Refusal(

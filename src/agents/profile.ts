@@ -1,16 +1,7 @@
 import type { Thinking } from "../contract/run.ts";
+import type { EvidenceRules } from "../evidence/rules.ts";
 import type { ProfileExtensions } from "../rights/extensions.ts";
 import type { ProfileRights } from "../rights/grant.ts";
-
-/** What a run must show for its answer to count. */
-export interface EvidenceRules {
-  mode: "none" | "warn" | "require";
-  requireAnyToolCall?: boolean;
-  requireAnyOf?: string[];
-  claimsWithoutEvidence?: boolean | string;
-  marker?: string;
-  artifacts?: string[];
-}
 
 /** An agent, from any dialect. Paths among its skills and extensions are absolute. */
 export interface Profile extends ProfileRights, ProfileExtensions {

@@ -9,7 +9,7 @@ import type { RunRecord } from "../store/record.ts";
 import { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
 import { systemClock } from "./clock.ts";
-import { examine } from "./evidence.ts";
+import { examine, needsEvidence } from "./evidence.ts";
 import { IdleChildren } from "./idle-children.ts";
 import { extensionsFor } from "./plan.ts";
 import { nearestCap, type Spend } from "./spend.ts";
@@ -153,7 +153,12 @@ export class Fleet extends EventEmitter<FleetEvents> {
     const spec = { id, name, plan, transcriptFile: store.transcriptFile(id), journal: () => store.journal(id).calls() };
     const supervisor = new Supervisor(
       record,
-      queued(limits, isWriter(plan.tools), record.inbox, isIsolated(plan.mode) || Boolean(plan.verify || plan.schema)),
+      queued(
+        limits,
+        isWriter(plan.tools),
+        record.inbox,
+        isIsolated(plan.mode) || Boolean(plan.verify) || needsEvidence(plan),
+      ),
       {
         store,
         clock: systemClock,
@@ -161,7 +166,7 @@ export class Fleet extends EventEmitter<FleetEvents> {
         openChild: async ({ cwd, isolation }) =>
           (await this.idle.take(record, settings)) ??
           parent.open({ ...spec, cwd, isolation, extensions: extensionsFor(plan, parent, settings) }),
-        examine: (answer) => examine(store, record, answer, () => parent.validator()),
+        examine: (answer, site) => examine(store, parent, record, answer, site),
         onQuestion: parent.canAnswer && !record.workflow ? () => this.emit("news", record) : undefined,
         onSpend: (tokens, cost) => this.#spent(tokens, cost),
         onSettled: (child) => this.#settled(record, child, settings),

@@ -9,6 +9,7 @@ import type { ProjectCode } from "../contract/project-code.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { isIsolated, type Thinking } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
+import type { EvidenceRules } from "../evidence/rules.ts";
 import { checkSchema } from "../evidence/schema.ts";
 import { ASK_TOOL, capabilityOf, isWriter, observes } from "../rights/capability.ts";
 import { type ExtensionPlan, planExtensions, toolDenials } from "../rights/extensions.ts";
@@ -16,6 +17,7 @@ import { checkParentCanWrite, denialOf, type Grant, grant, type TaskRights } fro
 import { chooseModel } from "../rights/model.ts";
 import type { Rules } from "../rights/policy.ts";
 import { planSkills } from "../rights/skills.ts";
+import { matchesTool, readToolName } from "../rights/tool-names.ts";
 import type { Settings } from "../settings/settings.ts";
 import { realTarget } from "../store/paths.ts";
 import type { Plan } from "../store/record.ts";
@@ -120,6 +122,20 @@ function codeOf({ fromProject, file = "", verify, extensions }: Profile, plan: P
   ];
 }
 
+/** Its agent's rules, in the names of the tools that the child holds. */
+function evidenceFor({ evidence, name, file }: Profile, tools: readonly string[]): EvidenceRules | undefined {
+  if (!evidence?.requireAnyOf?.length) return evidence;
+  const wanted = evidence.requireAnyOf;
+  const held = tools.filter(
+    (tool) => tool !== ASK_TOOL && wanted.some((entry) => matchesTool(readToolName(entry).name, tool)),
+  );
+  if (held.length) return { ...evidence, requireAnyOf: held };
+  if (evidence.mode !== "require") return evidence;
+  throw new Refusal(
+    `The agent "${name}" (${file}) requires a call of one of ${listed(wanted, 12)}, and the child would hold none. Grant one, or change "evidence.requireAnyOf".`,
+  );
+}
+
 export function planTask(task: Task, profile: Profile, parent: Parent, settings: Settings): Planned {
   if (profile.refusal)
     throw new Refusal(`The agent "${profile.name}" (${profile.file}) cannot be launched: ${profile.refusal}`);
@@ -159,6 +175,7 @@ export function planTask(task: Task, profile: Profile, parent: Parent, settings:
     maxTurns: task.maxTurns ?? profile.maxTurns,
     verify: task.verify ?? profile.verify ?? (isIsolated(mode) ? settings.verify : undefined),
     schema: task.schema,
+    evidence: evidenceFor(profile, tools),
     apply: task.apply,
   };
   checkCanRun(plan, parent);
@@ -194,5 +211,9 @@ export function planAgain(plan: Plan, parent: Parent, settings: Settings): Plan 
 /** A side question gets the run's observing tools only. */
 export function planAside(plan: Plan, parent: Parent, settings: Settings): Plan {
   const tools = plan.tools.filter((tool) => observes(tool) && tool !== ASK_TOOL);
-  return planAgain({ ...plan, mode: "scout", tools, verify: undefined, schema: undefined }, parent, settings);
+  return planAgain(
+    { ...plan, mode: "scout", tools, verify: undefined, schema: undefined, evidence: undefined },
+    parent,
+    settings,
+  );
 }

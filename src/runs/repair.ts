@@ -7,7 +7,7 @@ export function missed({ kind, detail }: Miss, canRepair: boolean): Event {
   if (!canRepair) return { type: "checked", outcome: { status: "failed", reason: kind, error: detail } };
   const way =
     kind === "schema"
-      ? "Answer again, with the JSON value alone."
+      ? "Answer again, with JSON that fits the schema."
       : "Mend that, then answer again with your whole report.";
   return { type: "checked", feedback: `[Belay] Your answer is not accepted yet. ${detail}\n${way}` };
 }

@@ -7,7 +7,7 @@ import { addNote, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { listed, messageOf, oneLine } from "../text/plain.ts";
 import type { Clock } from "./clock.ts";
-import type { Miss } from "./evidence.ts";
+import { type Miss, needsEvidence } from "./evidence.ts";
 import { checked, missed } from "./repair.ts";
 import type { Site } from "./work.ts";
 
@@ -182,6 +182,8 @@ export class Supervisor implements ChildListener {
     try {
       await this.#child?.endProcesses();
       await this.#site.work.save();
+      // With no check to come, nothing is required, and only a claim can be flagged.
+      if (!cutShort && !this.#state.checks) await this.#around.examine?.(this.#answer, this.#site);
       this.send({ type: "saved" });
     } catch (error) {
       const where = `What it wrote is in ${this.#site.cwd}; "resume", "stop" or "apply" tries the checkpoint again.`;
@@ -192,17 +194,21 @@ export class Supervisor implements ChildListener {
   async #check(canRepair: boolean): Promise<void> {
     const { work, verify } = this.#site;
     const { signal } = this.#cutting;
+    let isExamined = false;
     try {
       // The answer must outlast a crash during a long check.
-      if (verify || this.record.plan.schema) this.#store("progress");
+      if (verify || needsEvidence(this.record.plan)) this.#store("progress");
       const miss = await this.#around.examine?.(this.#answer, this.#site);
+      signal.throwIfAborted();
       if (miss) return this.send(missed(miss, canRepair));
+      isExamined = true;
       const obstacle = await work.check({ verify, canRepair, signal });
       if (obstacle?.kind === "conflict" && !obstacle.inWorkspace)
         this.note(`The merge conflicted in ${listed(obstacle.files, 20)}.`);
       this.send(checked(obstacle, canRepair));
     } catch (error) {
-      if (signal.aborted && verify) this.record.interrupted = oneLine(`verify: ${this.record.plan.verify}`, 300);
+      if (signal.aborted && verify && isExamined)
+        this.record.interrupted = oneLine(`verify: ${this.record.plan.verify}`, 300);
       const outcome = { status: "failed", reason: "error", error: messageOf(error) } as const;
       this.send({ type: "checked", outcome: signal.aborted ? undefined : outcome });
     }

@@ -1,4 +1,5 @@
 import type { ChangeState, Evidence, Mode, Run, Status, Thinking, Usage } from "../contract/run.ts";
+import type { EvidenceRules } from "../evidence/rules.ts";
 import type { ProfileExtensions } from "../rights/extensions.ts";
 
 /** What the launch boundary decided. A resume can narrow it, and nothing widens it. */
@@ -23,6 +24,7 @@ export interface Plan {
   maxTurns?: number;
   verify?: string;
   schema?: string;
+  evidence?: EvidenceRules;
   /** False holds an isolated writer's changes. */
   apply?: boolean;
 }

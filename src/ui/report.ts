@@ -45,6 +45,10 @@ function heading(report: Report, room: number): string {
     run.changes.state === "conflict" && "CONFLICT: its changes are not in the tree.",
     `${run.name} (${run.agent}, ${run.mode}): ${statusOf(run)}; ${usageOf(run)}`,
     changesOf(run, 20) && `Changes ${changesOf(run, room > 2000 ? 20 : 3)}`,
+    ...run.evidence.map(
+      ({ check, ok, detail }) =>
+        !ok && check !== "verify" && !run.error?.includes(detail) && `UNPROVEN: ${oneLine(detail, 400)}`,
+    ),
     nextStep(report) && `Next (belay_manage): ${nextStep(report)}`,
     run.error &&
       `Error: ${oneLine(run.error.length > 1500 ? `${run.error.slice(0, 300)} … ${run.error.slice(-1100)}` : run.error, 1500)}`,
@@ -116,6 +120,7 @@ export function briefReports(reports: readonly Report[]): string {
     const parts = [
       `${run.id} ${run.name}: ${statusOf(run)}`,
       report.question && "has a question",
+      run.status === "completed" && run.evidence.some(({ ok }) => !ok) && "unproven",
       changesOf(run, 3) && `changes ${changesOf(run, 3)}`,
     ];
     return clip(childText(parts.filter(Boolean).join("; ")), 400);

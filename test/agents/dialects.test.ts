@@ -105,7 +105,9 @@ test.each([
   ["isolation: container", "isolation"],
   ["permission:\n  bash: never", "permission.bash"],
   ["permission:\n  external_directory: deny", "permission.external_directory"],
-  ["evidence:\n  mode: require", "evidence"],
+  ["evidence:\n  mode: always", "evidence"],
+  ["evidence:\n  claimsWithoutEvidence: maybe", "claimsWithoutEvidence"],
+  ["evidence:\n  artifacts: [../a.md]", "artifacts"],
 ])("%j refuses the launch, and names the key", async (front, key) => {
   const { profile, problems } = await read(front);
   expect(profile.refusal).toContain(`"${key}"`);
