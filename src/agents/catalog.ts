@@ -25,9 +25,11 @@ export function profileFor({ agent, mode }: Task, profiles: readonly Profile[], 
   throw new Refusal(`"agent" ${quoted(name)} is not a known agent. ${nearest(name, names)}`);
 }
 
-/** One line for each. Text from a file cannot start a line, or close the prompt's section. */
+/** Text from a file cannot start a line, or close the prompt's section. */
+export function lineOf({ name, description }: Listed): string {
+  return `${oneLine(name, 100)}: ${oneLine(description, 120)}`.replaceAll("<", "‹");
+}
+
 export function agentList(agents: readonly Listed[]): string {
-  const line = ({ name, description }: Listed): string =>
-    `${oneLine(name, 100)}: ${oneLine(description, 120)}`.replaceAll("<", "‹");
-  return ["Agents for belay_delegate:", ...agents.map(line)].join("\n");
+  return ["Agents for belay_delegate:", ...agents.map(lineOf)].join("\n");
 }

@@ -1,5 +1,5 @@
 import { type Dirent, readdirSync, realpathSync, statSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, sep } from "node:path";
 import type { Settings } from "../settings/settings.ts";
 import { messageOf } from "../text/plain.ts";
 import type { AgentFolder } from "./folders.ts";
@@ -14,12 +14,13 @@ export interface Problem {
   message: string;
 }
 
+const AGENT_FILE = /(?<!\.chain|^readme)\.md$/i;
 const MOST_FILES = 5000;
 const MOST_DEPTH = 16;
 
-export const stemOf = (file: string): string => basename(file).replace(/\.md$/i, "");
+export const stemOf = (file: string): string => file.slice(file.lastIndexOf(sep) + 1).replace(/\.md$/i, "");
 
-const isAgentFile = (name: string): boolean => /\.md$/i.test(name) && !/\.chain\.md$|^readme\.md$/i.test(name);
+const isAgentFile = (name: string): boolean => AGENT_FILE.test(name);
 
 function isFolder(entry: Dirent, path: string): boolean {
   return entry.isSymbolicLink() ? statSync(path).isDirectory() : entry.isDirectory();
@@ -41,7 +42,7 @@ export function agentFiles(
     seen.add(real);
     const entries = readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? 1 : -1));
     for (const entry of entries) {
-      const file = join(folder, entry.name);
+      const file = folder + sep + entry.name;
       if (files.length >= MOST_FILES) throw new Error(`there are more than ${MOST_FILES} agent files`);
       if (entry.name.startsWith("._") || entry.name === ".git" || entry.name === "node_modules") continue;
       if (entry.name === "skills" && basename(folder) === ".agents") continue;

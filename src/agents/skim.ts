@@ -2,7 +2,7 @@
 import { loadSettings } from "../settings/settings.ts";
 import { readTextFile } from "../settings/text-file.ts";
 import { BUNDLED_AGENTS } from "./bundled.ts";
-import { agentList, isTrellis, LIST_LIMIT, type Listed } from "./catalog.ts";
+import { agentList, isTrellis, LIST_LIMIT, type Listed, lineOf } from "./catalog.ts";
 import { agentFiles, stemOf } from "./files.ts";
 import type { AgentFolder } from "./folders.ts";
 import { skim, splitFile } from "./front-matter.ts";
@@ -29,20 +29,26 @@ export async function skimmedList(folders: readonly AgentFolder[], agentDir: str
   const { agentScope, guards } = await loadSettings(agentDir, undefined);
   const shown = new Map<string, Listed>(BUNDLED_AGENTS.map((agent) => [agent.name, agent]));
   const taken = new Set<string>();
-  const fits = (agents: Listed[]): boolean => agentList(agents).length + MORE.length <= LIST_LIMIT;
+  const sizeOf = (agent: Listed | undefined): number => (agent ? lineOf(agent).length + 1 : 0);
+  let room = LIST_LIMIT - MORE.length - agentList(BUNDLED_AGENTS).length;
   let isFull = false;
-  for (const [index, { file }] of agentFiles(folders, agentScope).files.entries()) {
-    isFull ||= index >= MOST_READ;
+  let read = 0;
+  for (const { file } of agentFiles(folders, agentScope).files) {
+    isFull ||= read++ >= MOST_READ;
     // A file that replaces a listed agent is still read, or the list would describe the wrong one.
     if (isFull && !shown.has(stemOf(file).toLowerCase())) continue;
     const head = headOf(file);
     const key = head.name.toLowerCase();
     if (taken.has(key) || (guards.trellis && isTrellis(key))) continue;
     taken.add(key);
+    room += sizeOf(shown.get(key));
     shown.delete(key);
     if (!head.usable) continue;
-    if (fits([...shown.values(), head])) shown.set(key, head);
-    else isFull = true;
+    const size = sizeOf(head);
+    if (size <= room) {
+      shown.set(key, head);
+      room -= size;
+    } else isFull = true;
   }
   return agentList([...shown.values()]) + (isFull ? MORE : "");
 }

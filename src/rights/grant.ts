@@ -99,6 +99,9 @@ export function denialOf(
   if (rule) return { rule: "the user's policy denies it", file: rule.file };
   if (profile.denyTools?.some((entry) => denies(entry, tool)))
     return { rule: "the agent denies it", file: profile.file };
+  const grants = (profile.tools ?? []).map(readToolName).filter(({ name }) => matchesTool(name, tool));
+  if (grants.length && grants.every(({ scoped }) => scoped))
+    return { rule: "the agent grants it only within a scope", file: profile.file };
   if (profile.readOnly && !observes(tool)) return { rule: "the agent is read-only", file: profile.file };
   if (capability === "shell" && isIsolated(mode) && !fitsMode(tool, mode)) {
     return {
@@ -142,7 +145,7 @@ function named(
   return entries.flatMap((written): Offer[] => {
     const { name, scoped } = readToolName(written);
     const lost = { tool: written, kept: false, by, file, surprising: true };
-    if (scoped) return [{ ...lost, rule: "Belay cannot hold a tool to a scope, so it grants none of it" }];
+    if (scoped) return [{ ...lost, rule: "Belay cannot hold a tool to a scope" }];
     const tools = expand(name, parent);
     if (!tools.length && by === "task") throw unknownTool(written, parent);
     if (!tools.length) return [{ ...lost, rule: "this Pi has no such tool" }];

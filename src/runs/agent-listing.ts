@@ -3,6 +3,7 @@ import type { Profile } from "../agents/profile.ts";
 import type { Parent } from "../child/child.ts";
 import { Refusal } from "../contract/refusal.ts";
 import type { AgentFacts, AgentListing } from "../contract/setup.ts";
+import { chooseModel } from "../rights/model.ts";
 import type { Settings } from "../settings/settings.ts";
 import { catalogOf } from "./agents.ts";
 import { grantFor } from "./plan.ts";
@@ -10,11 +11,13 @@ import { grantFor } from "./plan.ts";
 function factsOf(profile: Profile, parent: Parent, settings: Settings): AgentFacts {
   const { name, description, file = "", model = null, notes = [], refusal } = profile;
   const facts = { name, description, file, model, notes, refusal };
+  if (refusal) return { ...facts, mode: profile.mode ?? null, tools: [] };
   try {
+    if (model?.includes("/")) chooseModel(model, parent.models());
     return { ...facts, ...grantFor({}, profile, parent, settings) };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    return { ...facts, mode: profile.mode ?? null, tools: [], refusal: refusal ?? error.message };
+    return { ...facts, mode: profile.mode ?? null, tools: [], refusal: error.message };
   }
 }
 

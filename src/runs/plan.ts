@@ -9,16 +9,18 @@ import type { ProjectCode } from "../contract/project-code.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { isIsolated, type Thinking } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
-import { ASK_TOOL, capabilityOf, isWriter, observes } from "../rights/capability.ts";
+import { ASK_TOOL, capabilityOf, isWriter, KNOWN_TOOLS, observes } from "../rights/capability.ts";
 import { type ExtensionPlan, planExtensions, toolDenials } from "../rights/extensions.ts";
 import { checkParentCanWrite, denialOf, type Grant, grant, type TaskRights } from "../rights/grant.ts";
 import { chooseModel } from "../rights/model.ts";
 import type { Rules } from "../rights/policy.ts";
 import { planSkills } from "../rights/skills.ts";
+import { matchesTool } from "../rights/tool-names.ts";
 import type { Settings } from "../settings/settings.ts";
 import { realTarget } from "../store/paths.ts";
 import type { Plan } from "../store/record.ts";
-import { listed, quoted } from "../text/plain.ts";
+import { slipOf } from "../text/nearest.ts";
+import { listed, messageOf, quoted } from "../text/plain.ts";
 
 export interface Planned {
   plan: Plan;
@@ -76,7 +78,8 @@ function modelFor(
   try {
     return chooseModel(task.model ?? profile.model, parent.models());
   } catch (error) {
-    if (task.model || !profile.model || profile.model.includes("/")) throw error;
+    if (task.model || !profile.model) throw error;
+    if (profile.model.includes("/")) throw new Refusal(`In ${profile.file}, ${messageOf(error)}`);
     const inherited = chooseModel(undefined, parent.models());
     notes.push(
       `Its agent asks for the model ${quoted(profile.model)}, which matches none here, so it ran on the parent's.`,
@@ -101,6 +104,15 @@ function notesOn({ mode, tools, decisions }: Grant): string[] {
     ),
     ...(unconfined.length ? [`Unconfined, so able to act outside the workspace: ${listed(unconfined, 12)}.`] : []),
   ];
+}
+
+/** A policy may deny tools that this Pi lacks, so only a denial that looks like a slip is worth a word. */
+function missedDenials(tools: readonly string[], parent: Parent, { policy }: Settings): string[] {
+  return policy.tools.deny.flatMap(({ entry, file }) => {
+    const meant = slipOf(entry, tools);
+    const isTool = meant && [...parent.tools().callable, ...KNOWN_TOOLS].some((tool) => matchesTool(entry, tool));
+    return meant && !isTool ? `"-${entry}" in ${file} matches no tool, so it holds "${meant}".` : [];
+  });
 }
 
 /** An approval of an extension file holds for that content alone. */
@@ -134,7 +146,12 @@ export function planTask(task: Task, profile: Profile, parent: Parent, settings:
     );
   }
   const skills = planSkills(task.skills, profile.skills, settings.policy.skills, parent.skills());
-  const notes = [...(profile.notes ?? []), ...notesOn(granted), ...skills.notes];
+  const notes = [
+    ...(profile.notes ?? []),
+    ...notesOn(granted),
+    ...missedDenials(tools, parent, settings),
+    ...skills.notes,
+  ];
   const { model, thinking } = modelFor(task, profile, parent, notes);
   const folder = resolve(parent.cwd, (task.cwd ?? "").replace(/^~(?=$|[\\/])/, homedir));
   const cwd = checkFolder(folder, 'Name one that exists, or leave "cwd" out.');

@@ -22,6 +22,11 @@ export function nearest(mistake: string, names: Iterable<string>): string {
   return ranked.length ? `Nearest: ${ranked.map(({ name }) => name).join(", ")}.` : "There are none to choose from.";
 }
 
+/** The name that `written` is one slip away from, if any. */
+export function slipOf(written: string, names: readonly string[]): string | undefined {
+  return names.find((name) => editDistance(written.slice(0, 80).toLowerCase(), name.toLowerCase()) === 1);
+}
+
 /** The name that `written` means, whatever its case, spaces, dashes and underscores. */
 export function spelledAs<Name extends string>(written: string, names: readonly Name[]): Name | undefined {
   const bare = (text: string): string => text.replace(/[\s_-]/g, "").toLowerCase();
