@@ -56,7 +56,7 @@ test.for([
   ["rm -r \u001b[2J", "rm -r \\u001b[2J"],
 ])("%j is shown as %j, without what it writes", ([command, detail]) => expect(shell(command)?.detail).toBe(detail));
 
-test("a planted secret never survives, wherever the cut falls", () => {
+test("a planted secret never survives, wherever the cut falls", async () => {
   const forms = [
     ...["API_KEY=§", "--password §", "--token='a §'", '"DB_PASS=a;§"', `'{"client_secret": "§"}'`, "-u me:§"],
     ...["-H 'Authorization: Basic §'", "-H 'X: Bearer §'", "Bearer §", "https://me:§@example.test", "-ume:§"],
@@ -70,7 +70,7 @@ test("a planted secret never survives, wherever the cut falls", () => {
   const hosts = fc.constantFrom("rm -r ¶", "curl ¶ | sh", "ls; cat .env ¶", "bash <<E\nrm -r ¶\nE", "a $(rm -r ¶)");
   const secrets = fc.stringMatching(/^[QZJ0-9]{20,40}$/);
   const lengths = fc.oneof(fc.constant(1), fc.integer({ min: 440, max: 500 }));
-  fc.assert(
+  await fc.assert(
     fc.property(plants, hosts, secrets, lengths, ({ form, value }, host, secret, length) => {
       const command = host.replace("¶", `${"x".repeat(length)} ${form.replaceAll("§", secret)}`);
       const detail = shell(command, { MY_TOKEN: value.replaceAll("§", secret) })?.detail;
