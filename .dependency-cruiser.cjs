@@ -1,6 +1,7 @@
 // Imports point down only. docs/architecture.md draws the same layers.
 const layers = [
   ["extension", "cli"],
+  ["schedules"],
   ["workflows"],
   ["runs"],
   ["child", "changes", "agents", "guards"],

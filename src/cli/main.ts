@@ -9,6 +9,7 @@ import { messageOf } from "../text/plain.ts";
 import { audit } from "./audit.ts";
 import { readDuration } from "./duration.ts";
 import { EXIT, printJson, warn } from "./output.ts";
+import { addScheduleCommands } from "./schedule.ts";
 import { APPROVE, declare, type Handler, type Options, subcommands } from "./subcommands.ts";
 import { addWorkflowCommands } from "./workflow.ts";
 
@@ -120,6 +121,11 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
   ).option("--all", "in every project");
 
   addWorkflowCommands(belay.command("workflow").description("list, run and resume workflows"), maker);
+  addScheduleCommands(
+    belay.command("schedule").description("run tasks and workflows later"),
+    maker,
+    belay.commands.find((command) => command.name() === "run"),
+  );
 
   addAlone(
     "doctor",

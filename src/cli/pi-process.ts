@@ -22,9 +22,11 @@ import {
   type Inquiry,
   REPLY_FILE,
   REQUEST_FILE,
+  type ScheduleAdd,
   type WorkflowStart,
 } from "../contract/cli.ts";
 import { Refusal } from "../contract/refusal.ts";
+import type { Schedule } from "../contract/schedule.ts";
 import type { WorkflowRun } from "../contract/workflow.ts";
 import { ifExists } from "../store/files.ts";
 
@@ -70,7 +72,11 @@ export function spawnPi(packageRoot: string, args: readonly string[], options: S
 }
 
 /** Runs a request in the user's own Pi set-up, with no parent model. A signal to this process pauses the run. */
-async function inPi<Result>(packageRoot: string, request: CliRequest | WorkflowStart | Inquiry): Promise<Result> {
+async function inPi<Result>(
+  packageRoot: string,
+  request: CliRequest | WorkflowStart | ScheduleAdd | Inquiry,
+  cwd?: string,
+): Promise<Result> {
   const folder = mkdtempSync(join(tmpdir(), "belay-"));
   let pi: ChildProcess | undefined;
   // Always SIGINT: Ctrl-C reaches Pi directly as well, and a second SIGTERM would make it exit without pausing.
@@ -78,6 +84,7 @@ async function inPi<Result>(packageRoot: string, request: CliRequest | WorkflowS
   try {
     writeFileSync(join(folder, REQUEST_FILE), JSON.stringify(request));
     pi = spawnPi(packageRoot, ["--no-session", "-p", `/${CLI_COMMAND}`], {
+      cwd,
       env: { ...process.env, [CLI_FOLDER]: folder },
       stdio: ["ignore", process.stderr, process.stderr],
       ...("inspect" in request && { timeout: INQUIRY_MS, killSignal: "SIGKILL" }),
@@ -99,11 +106,15 @@ async function inPi<Result>(packageRoot: string, request: CliRequest | WorkflowS
   }
 }
 
-export function launchInPi(packageRoot: string, request: CliRequest): Promise<CliResult> {
-  return inPi(packageRoot, request);
+export function launchInPi(packageRoot: string, request: CliRequest, cwd?: string): Promise<CliResult> {
+  return inPi(packageRoot, request, cwd);
 }
 
-export function workflowInPi(packageRoot: string, request: WorkflowStart): Promise<WorkflowRun> {
+export function workflowInPi(packageRoot: string, request: WorkflowStart, cwd?: string): Promise<WorkflowRun> {
+  return inPi(packageRoot, request, cwd);
+}
+
+export function scheduleInPi(packageRoot: string, request: ScheduleAdd): Promise<Schedule> {
   return inPi(packageRoot, request);
 }
 

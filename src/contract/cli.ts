@@ -1,5 +1,7 @@
 // How the `belay` binary has Pi launch a run or describe its set-up: a request and a reply, as files in a private folder.
+
 import type { Report } from "./run.ts";
+import type { Ceiling, Schedule, ScheduleRequest } from "./schedule.ts";
 import type { AgentListing, Checkup } from "./setup.ts";
 import type { Task } from "./task.ts";
 import type { WorkflowIndex, WorkflowRequest, WorkflowRun } from "./workflow.ts";
@@ -10,14 +12,18 @@ export const REQUEST_FILE = "request.json";
 export const REPLY_FILE = "reply.json";
 
 export type CliRequest = { approve?: boolean } & (
-  | { tasks: Task[] }
+  | { tasks: Task[]; ceiling?: Ceiling }
   | { resume: string; message?: string; timeoutMs?: number }
   /** Landing a run that has a `verify` needs Pi, for its permission hooks. */
   | { land: string; action: "apply" | "stop"; markers?: boolean }
 );
 
 export interface WorkflowStart {
-  workflow: WorkflowRequest & { keep?: boolean; approve?: boolean };
+  workflow: WorkflowRequest & { keep?: boolean; approve?: boolean; ceiling?: Ceiling };
+}
+
+export interface ScheduleAdd {
+  schedule: ScheduleRequest;
 }
 
 export interface CliResult {
@@ -35,5 +41,5 @@ export interface Answers {
   workflows: WorkflowIndex;
 }
 
-export type CliReply<Result = CliResult | WorkflowRun | Answers[keyof Answers]> =
+export type CliReply<Result = CliResult | WorkflowRun | Schedule | Answers[keyof Answers]> =
   { result: Result } | { refusal: string } | { error: string };

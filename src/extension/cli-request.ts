@@ -6,6 +6,7 @@ import {
   type Inquiry,
   REPLY_FILE,
   REQUEST_FILE,
+  type ScheduleAdd,
   type WorkflowStart,
 } from "../contract/cli.ts";
 import { Refusal } from "../contract/refusal.ts";
@@ -26,9 +27,12 @@ export async function serveCli(folder: string, load: () => Promise<BelaySession>
     const session = await load();
     // If the binary is killed, no one is left to report to.
     watch = setInterval(() => process.ppid !== binary && session.close(), CHECK_MS);
-    const request: CliRequest | WorkflowStart | Inquiry = JSON.parse(readFileSync(join(folder, REQUEST_FILE), "utf8"));
+    const request: CliRequest | WorkflowStart | ScheduleAdd | Inquiry = JSON.parse(
+      readFileSync(join(folder, REQUEST_FILE), "utf8"),
+    );
     await session.awaitTools();
     if ("inspect" in request) reply({ result: await session.inspect(request) });
+    else if ("schedule" in request) reply({ result: await session.addSchedule(request.schedule) });
     else await session.runForCli(request, (result) => reply({ result }));
   } catch (error) {
     reply(error instanceof Refusal ? { refusal: error.message } : { error: messageOf(error) });

@@ -9,6 +9,7 @@ import { registerGuards } from "../guards/register.ts";
 import { needsAttention } from "../store/layout.ts";
 import { inert, messageOf } from "../text/plain.ts";
 import { listForParent } from "./agent-list.ts";
+import { watchSchedules } from "./schedule-watch.ts";
 import type { BelaySession } from "./session.ts";
 import { DELEGATE, MANAGE, WORKFLOW } from "./tools.ts";
 
@@ -88,6 +89,7 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
     if (!cliFolder && needsAttention(sdk.getAgentDir(), ctx.sessionManager.getSessionId()))
       await (await load(ctx)).catchUp();
   });
+  if (!cliFolder) watchSchedules(pi, sdk.getAgentDir, async (id, ctx) => (await load(ctx)).fireSchedule(id));
   pi.on("session_shutdown", async ({ reason }) => {
     const session = await loading?.catch(() => undefined);
     await session?.close(reason === "quit");

@@ -1,9 +1,11 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { awaitDeclaredMcpTools, findHost, type Host, type Sdk } from "../child/host.ts";
 import { PiParent } from "../child/parent.ts";
 import { providerHookFiles } from "../child/provider-hooks.ts";
 import type { Answers, CliRequest, CliResult, Inquiry, WorkflowStart } from "../contract/cli.ts";
 import type { ManageRequest } from "../contract/manage.ts";
+import type { Schedule, ScheduleRequest } from "../contract/schedule.ts";
 import type { Batch } from "../contract/task.ts";
 import type { WorkflowRequest, WorkflowRun } from "../contract/workflow.ts";
 import { applyRun, stopRun } from "../runs/actions.ts";
@@ -15,10 +17,14 @@ import { landingOptions, launch, settingsOf } from "../runs/launch.ts";
 import { reportOf } from "../runs/lookup.ts";
 import { recoverCrashed } from "../runs/recovery.ts";
 import { pauseOnSignals } from "../runs/signals.ts";
+import { outcomeText } from "../schedules/listing.ts";
+import { addSchedule } from "../schedules/manage.ts";
+import { inert } from "../text/plain.ts";
 import { crashNotice, unappliedNotice } from "../ui/terminal.ts";
 import { describeWorkflows, startWorkflow, workflowRunOf } from "../workflows/start.ts";
 import { Calls, type ToolResult } from "./calls.ts";
 import { Delivery } from "./delivery.ts";
+import { fireHere } from "./schedule-calls.ts";
 import { slashCommand } from "./slash.ts";
 import { WorkflowCalls } from "./workflow-calls.ts";
 
@@ -32,6 +38,7 @@ export class BelaySession {
   readonly #packageRoot: string;
   #cliReplied?: Promise<void>;
   #collecting = Promise.resolve();
+  #firing: Promise<unknown> = Promise.resolve();
   #isQuitting = true;
 
   constructor(pi: ExtensionAPI, sdk: Sdk, ctx: ExtensionContext, hasParentModel: boolean, packageRoot: string) {
@@ -61,7 +68,7 @@ export class BelaySession {
     });
   }
 
-  get #routes(): { calls: Calls; workflows: WorkflowCalls } {
+  get #routes(): { delivery: Delivery; calls: Calls; workflows: WorkflowCalls } {
     if (!this.#parent) throw new Error("This Pi runs a command for the belay binary.");
     return this.#parent;
   }
@@ -84,6 +91,18 @@ export class BelaySession {
       workflows: this.#routes.workflows,
       packageRoot: this.#packageRoot,
     });
+  }
+
+  addSchedule(request: ScheduleRequest): Promise<Schedule> {
+    return addSchedule(this.#fleet, this.#packageRoot, request);
+  }
+
+  async fireSchedule(id: string): Promise<void> {
+    if (this.#fleet.isClosed) return;
+    const firing = fireHere(this.#fleet, this.#routes, id);
+    this.#firing = Promise.allSettled([this.#firing, firing]).then(() => {});
+    const outcome = await firing;
+    if (outcome && "refusal" in outcome) this.#tell(inert(`Schedule ${id}: ${outcomeText(outcome)}`));
   }
 
   async runForCli(
@@ -143,6 +162,8 @@ export class BelaySession {
     await fleet.close();
     this.#nameUnapplied();
     await this.#collecting;
+    // A firing may be waiting in a dialog, which must not hold up the exit.
+    await Promise.race([this.#firing, sleep(2000, undefined, { ref: false })]);
   }
 
   #nameUnapplied(): void {

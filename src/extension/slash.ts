@@ -9,6 +9,7 @@ import { summary } from "../ui/terminal.ts";
 import { workflowList, workflowSummary } from "../ui/workflow.ts";
 import { describeWorkflows } from "../workflows/start.ts";
 import { AUDIT_USAGE, showAudit } from "./audit.ts";
+import { SCHEDULE_USAGE, scheduleCommand } from "./schedule-calls.ts";
 import type { WorkflowCalls } from "./workflow-calls.ts";
 
 export interface SlashContext {
@@ -44,6 +45,11 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
   audit: {
     usage: AUDIT_USAGE,
     run: async (rest, { fleet, say }) => void say(showAudit(fleet.store.agentDir, fleet.parent.cwd, rest.trim())),
+  },
+  schedule: {
+    usage: SCHEDULE_USAGE,
+    run: async (rest, { fleet, packageRoot, say }) =>
+      void say(await scheduleCommand(fleet, packageRoot, ...splitWord(rest))),
   },
   workflow: {
     usage: "workflow ls | run NAME [INPUT] | resume ID [--keep]",

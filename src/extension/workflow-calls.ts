@@ -1,4 +1,5 @@
 import { abortIsShutdown } from "../child/host.ts";
+import type { Ceiling } from "../contract/schedule.ts";
 import type { WorkflowRequest, WorkflowRun } from "../contract/workflow.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { WorkflowStore } from "../store/workflows.ts";
@@ -21,7 +22,7 @@ export class WorkflowCalls {
 
   /** Starts a workflow whose result goes to the parent as a message. Returns its id. */
   async inBackground(
-    request: WorkflowRequest & { keep?: boolean },
+    request: WorkflowRequest & { keep?: boolean; ceiling?: Ceiling },
     startsTurn: boolean,
   ): Promise<{ id: string; ended: Promise<WorkflowRun> }> {
     const { record, settled } = await startWorkflow(this.#fleet, this.#packageRoot, request);

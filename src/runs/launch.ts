@@ -6,6 +6,7 @@ import { DEPTH_MARKER, type Parent } from "../child/child.ts";
 import type { ProjectCode } from "../contract/project-code.ts";
 import { about, CapReached, Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, isActive, isIsolated } from "../contract/run.ts";
+import type { Ceiling } from "../contract/schedule.ts";
 import type { Task } from "../contract/task.ts";
 import { loadSettings, type Settings } from "../settings/settings.ts";
 import { realTarget } from "../store/paths.ts";
@@ -14,6 +15,7 @@ import { counted, messageOf, oneLine } from "../text/plain.ts";
 import { type ApplyOptions, checkNotStopped, retire } from "./actions.ts";
 import { catalogOf } from "./agents.ts";
 import { approve } from "./approval.ts";
+import { under, wholeParent } from "./ceiling.ts";
 import type { Fleet } from "./fleet.ts";
 import { checkCanRun, planAgain, planAside, planTask } from "./plan.ts";
 import { claimIdle } from "./recovery.ts";
@@ -23,8 +25,11 @@ import type { Supervisor } from "./supervisor.ts";
 import { type Site, siteFor } from "./work.ts";
 import { checkRecovery, workspaceOf } from "./workspaces.ts";
 
-/** `approve` is the user's word, from the command line, for the project's code that this request needs. */
-export type Launch = { approve?: boolean } & (
+/**
+ * `approve` is the user's word, from the command line, for the project's code that this request needs.
+ * `ceiling` lowers the parent's rights to those of whoever asked for this earlier.
+ */
+export type Launch = { approve?: boolean; ceiling?: Ceiling } & (
   | { tasks: readonly Task[]; step?: Step }
   | { resume: string; message?: string; timeoutMs?: number }
   | { ask: string; message: string; timeoutMs?: number }
@@ -227,8 +232,14 @@ function admitAgain(
   return [record];
 }
 
-export const settingsOf = (parent: Parent): Promise<Settings> =>
-  loadSettings(parent.agentDir, parent.isTrusted() ? parent.cwd : undefined);
+export async function settingsOf(parent: Parent): Promise<Settings> {
+  const isTrusted = parent.isTrusted();
+  const settings = await loadSettings(parent.agentDir, isTrusted ? parent.cwd : undefined);
+  if (isTrusted || !wholeParent(parent).isTrusted()) return settings;
+  // A ceiling that withholds trust must not lift the project's denials and spend caps.
+  const { policy, maxTokens, maxCost } = await loadSettings(parent.agentDir, parent.cwd);
+  return { ...settings, policy, maxTokens, maxCost };
+}
 
 /** Lets an `apply` run an idle run's `verify` again, under the same checks as a launch. */
 export function landingOptions(
@@ -247,8 +258,9 @@ export function landingOptions(
 }
 
 /** Checks depth, settings, rights and limits, and then queues the whole request. A refusal starts nothing. */
-export async function launch(fleet: Fleet, request: Launch): Promise<Supervisor[]> {
+export async function launch(whole: Fleet, request: Launch): Promise<Supervisor[]> {
   checkDepth();
+  const fleet = under(whole, request.ceiling);
   const { parent, store } = fleet;
   const settings = await settingsOf(parent);
   const enqueue = (admit: () => RunRecord[]): Supervisor[] => {
@@ -280,6 +292,14 @@ export async function launch(fleet: Fleet, request: Launch): Promise<Supervisor[
     // A resumed run's claim has passed to its supervisor.
     if (!fleet.supervisorOf(record.id)) store.release(record.id);
   }
+}
+
+/** Refuses what a launch would refuse in these tasks, and gets their approvals. Starts nothing. */
+export async function checkTasks(fleet: Fleet, tasks: readonly Task[], approved?: boolean): Promise<void> {
+  const settings = await settingsOf(fleet.parent);
+  const drafts = await draftTasks(fleet, settings, tasks);
+  const codes = drafts.flatMap(({ plan, code = [] }) => [...code, ...projectCode(plan, settings)]);
+  await approve(fleet.store, fleet.parent, codes, approved);
 }
 
 export function checkDepth(): void {

@@ -4,6 +4,7 @@ import { join } from "node:path";
 
 export const stateFolder = (agentDir: string): string => join(agentDir, "belay");
 export const claimsFolder = (state: string): string => join(state, "claims");
+export const schedulesFolder = (state: string): string => join(state, "schedules");
 export const sessionIndex = (state: string, session: string): string =>
   join(state, "sessions", `${encodeURIComponent(session)}.jsonl`);
 
@@ -12,4 +13,9 @@ export function needsAttention(agentDir: string, session: string): boolean {
   const state = stateFolder(agentDir);
   const claims = claimsFolder(state);
   return existsSync(sessionIndex(state, session)) || (existsSync(claims) && readdirSync(claims).length > 0);
+}
+
+export function hasSchedules(agentDir: string): boolean {
+  const folder = schedulesFolder(stateFolder(agentDir));
+  return existsSync(folder) && readdirSync(folder).length > 0;
 }

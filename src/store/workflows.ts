@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import type { Ceiling } from "../contract/schedule.ts";
 import type { WorkflowRun } from "../contract/workflow.ts";
 import { appendStored, namesIn, readStored, readStoredLines, writeStored } from "./files.ts";
 import { holderOf, tryLock, unlock } from "./lock.ts";
@@ -10,6 +11,8 @@ export interface WorkflowRecord extends Omit<WorkflowRun, "runs"> {
   cwd: string;
   project: string;
   input?: string;
+  /** Set if a schedule started it. It holds for every attempt. */
+  ceiling?: Ceiling;
 }
 
 /** The latest that is known of a step. `tree` is the project as a reader found it. */

@@ -2,8 +2,10 @@ import { createHash, randomBytes } from "node:crypto";
 import { projectOf } from "../changes/paths.ts";
 import type { ProjectCode } from "../contract/project-code.ts";
 import { Refusal } from "../contract/refusal.ts";
+import type { Ceiling } from "../contract/schedule.ts";
 import type { WorkflowIndex, WorkflowRequest, WorkflowRun } from "../contract/workflow.ts";
 import { approve } from "../runs/approval.ts";
+import { under } from "../runs/ceiling.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { checkDepth, settingsOf } from "../runs/launch.ts";
 import { reportOf } from "../runs/lookup.ts";
@@ -60,16 +62,19 @@ export async function readApproved(fleet: Fleet, source: WorkflowFile, given?: b
 
 /** Starts or resumes a workflow. Its steps go through the launch boundary like any other task. */
 export async function startWorkflow(
-  fleet: Fleet,
+  whole: Fleet,
   packageRoot: string,
-  request: WorkflowRequest & { keep?: boolean; approve?: boolean },
+  request: WorkflowRequest & { keep?: boolean; approve?: boolean; ceiling?: Ceiling },
 ): Promise<Execution> {
   checkDepth();
-  const { store, parent } = fleet;
+  const { store } = whole;
+  const earlier = request.resume ? findWorkflowRun(store, whole.parent.cwd, request.resume, request.name) : undefined;
+  const ceiling = earlier?.ceiling ?? request.ceiling;
+  const fleet = under(whole, ceiling);
+  const { parent } = fleet;
   const settings = await settingsOf(parent);
   const places = placesOf(fleet, packageRoot);
   const stored = new WorkflowStore(store);
-  const earlier = request.resume ? findWorkflowRun(store, parent.cwd, request.resume, request.name) : undefined;
   if (earlier && earlier.cwd !== places.cwd)
     throw new Refusal(`Workflow run ${earlier.id} was started in ${earlier.cwd}. Resume it from there.`);
   // Belay's own folder moves when it is updated, so a file that is gone is looked for by its name.
@@ -92,6 +97,7 @@ export async function startWorkflow(
       cwd: places.cwd,
       project: projectOf(places.cwd),
       input: request.input ?? earlier?.input,
+      ceiling,
       status: "running",
       attempt: (earlier?.attempt ?? 0) + 1,
       replayed: 0,

@@ -1,0 +1,34 @@
+import type { Task } from "./task.ts";
+
+/** The rights that someone had. What starts on their behalf later gets no more, whichever Pi starts it. */
+export interface Ceiling {
+  active: readonly string[];
+  callable: readonly string[];
+  trusted: boolean;
+}
+
+export type Scheduled = { task: Task } | { workflow: { name: string; input?: string } };
+
+export interface ScheduleRequest {
+  when: { cron: string } | { delayMs: number };
+  what: Scheduled;
+  approve?: boolean;
+}
+
+/** How a firing ended: the run or the run of a workflow that it started, or why it started none. */
+export type Outcome = { run: string; status: string } | { refusal: string };
+
+/** A schedule, as it is stored and as the CLI's `--json` prints it. */
+export interface Schedule {
+  id: string;
+  cwd: string;
+  createdAt: number;
+  /** With its creator's time zone, since the system's cron may have another. */
+  cron?: { expression: string; timezone: string };
+  what: Scheduled;
+  ceiling: Ceiling;
+  /** Missing once there is no occurrence left. */
+  dueAt?: number;
+  /** Without an outcome, it is still going, or its process died. */
+  last?: { at: number; outcome?: Outcome };
+}

@@ -1,0 +1,36 @@
+import { Refusal } from "../contract/refusal.ts";
+import type { Scheduled, ScheduleRequest } from "../contract/schedule.ts";
+import { optionalMessage, readTask } from "../contract/task.ts";
+import { quoted } from "../text/plain.ts";
+
+const DAY = 86_400_000;
+const UNITS: Record<string, number> = { ms: 1, s: 1000, sec: 1000, m: 60_000, min: 60_000, h: 3_600_000, d: DAY };
+
+/** A bare number is milliseconds, as everywhere in Belay. */
+function readTime(value: unknown, option: string): number {
+  const [, amount, unit = "ms"] =
+    /^\s*(\d+(?:\.\d+)?)\s*(ms|s|sec|m|min|h|d)?\s*$/.exec(`${value}`.toLowerCase()) ?? [];
+  const ms = Math.ceil(Number(amount) * (UNITS[unit] ?? 1));
+  if (ms <= 3650 * DAY) return ms;
+  throw new Refusal(`${option} must be a time such as 90s, 10m, 2h or 3d, up to ten years, not ${quoted(value)}.`);
+}
+
+function readWhat({ workflow, ...options }: Record<string, unknown>, text: string): Scheduled {
+  if (workflow === undefined) {
+    const { timeout, ...fields } = options;
+    const limit = timeout === undefined ? {} : { timeoutMs: readTime(timeout, "--timeout") };
+    return { task: readTask({ ...fields, ...limit, task: text }) };
+  }
+  const [extra] = Object.keys(options);
+  if (extra) throw new Refusal(`${quoted(extra)} is an option of a task, and a workflow sets its own. Leave it out.`);
+  return { workflow: { name: `${workflow}`, input: optionalMessage(text, "input") || undefined } };
+}
+
+/** Reads the options of `schedule add`, and the task or the workflow's input that follows them. */
+export function readScheduleRequest(options: Record<string, unknown>, text: string): ScheduleRequest {
+  const { cron, in: delay, approve, ...rest } = options;
+  if ((cron === undefined) === (delay === undefined))
+    throw new Refusal('Say when, with either --cron "0 9 * * 1-5" or --in 2h.');
+  const when = cron === undefined ? { delayMs: readTime(delay, "--in") } : { cron: `${cron}`.trim() };
+  return { when, what: readWhat(rest, text), approve: approve === true };
+}
