@@ -1,31 +1,30 @@
-import { Refusal } from "../contract/refusal.ts";
-import type { AgentOptions, Workflow } from "./types.ts";
-
-interface ChainStep {
-  task: string;
-  options: AgentOptions;
-}
-
-function readSteps(file: string, text: string): ChainStep[] {
-  const [, ...sections] = text.split(/^## +(?=\S)/m);
-  if (!sections.length) throw new Refusal(`${file}, line 1: a chain needs a "## agent" section for each step.`);
-  return sections.map((section, index) => {
-    const [agent = "", ...lines] = section.split("\n");
-    return { task: lines.join("\n").trim() || (index ? "{previous}" : "{task}"), options: { agent: agent.trim() } };
-  });
-}
+import { readChain } from "./chain-file.ts";
+import type { Workflow } from "./types.ts";
 
 /** A `.chain.md` file: each step gets the input as `{task}`, and the answer before it as `{previous}`. */
 export function chainWorkflow(file: string, text: string): Workflow {
-  const steps = readSteps(file, text);
-  return async ({ agent }, input) => {
+  const steps = readChain(file, text);
+  return async ({ agent, log }, input) => {
+    if (!input.trim() && steps.some(({ task }) => task.includes("{task}")))
+      throw new Error("This chain uses {task}. Give that as the input.");
+    const variables = new Map([["task", input]]);
+    const outputs = new Map<string, string>();
     let previous = "";
-    for (const { task, options } of steps) {
-      // In one pass, so that an answer which contains "{task}" stays as it is.
-      previous = await agent(
-        task.replace(/\{(task|previous)\}/g, (_, name) => (name === "task" ? input : previous)),
-        options,
-      );
+    for (const [index, { task, options, as, output, reads, progress }] of steps.entries()) {
+      variables.set("previous", previous);
+      const parts = [
+        // In one pass, so that an answer which contains "{task}" stays as it is.
+        task.replace(/\{([\w.]+)\}/g, (written, name) => variables.get(name) ?? written),
+        ...reads.map((name) => `${name}, from an earlier step:\n${outputs.get(name)}`),
+      ];
+      if (previous && !task.includes("{previous}") && !parts.some((part) => part.includes(`\n${previous}`)))
+        parts.push(`The previous step's answer:\n${previous}`);
+      if (output) parts.push(`Give the content of ${output} as your answer. Do not write that file.`);
+      const answer: unknown = await agent(parts.join("\n\n"), options);
+      previous = options.schema ? JSON.stringify(answer) : String(answer);
+      if (as) variables.set(`outputs.${as}`, previous);
+      if (output) outputs.set(output, previous);
+      if (progress) log(`Step ${index + 1} of ${steps.length} (${options.label ?? options.agent}) is done.`);
     }
     return previous;
   };

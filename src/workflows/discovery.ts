@@ -4,6 +4,7 @@ import { Refusal } from "../contract/refusal.ts";
 import { readTextFile } from "../settings/text-file.ts";
 import { nearest } from "../text/nearest.ts";
 import { oneLine, quoted } from "../text/plain.ts";
+import { chainName } from "./chain-file.ts";
 
 export interface WorkflowFile {
   name: string;
@@ -22,14 +23,22 @@ export interface Places {
 
 const ENDING = /(\.workflow)?\.m?js$|\.chain\.md$/i;
 
+/** A chain goes by the name in its front matter. One that cannot be read says why when it is run. */
+function nameOf(file: string): string {
+  const plain = basename(file).replace(ENDING, "");
+  try {
+    return /\.md$/i.test(file) ? oneLine(chainName(readTextFile(file) ?? "") ?? plain, 100) : plain;
+  } catch {
+    return plain;
+  }
+}
+
 function filesIn(folder: string, fromProject: boolean, recursive = false): WorkflowFile[] {
   try {
     const names = readdirSync(folder, { recursive, encoding: "utf8" }).filter((name) =>
       (recursive ? /\.chain\.md$/i : ENDING).test(name),
     );
-    return names
-      .sort()
-      .map((name) => ({ name: basename(name).replace(ENDING, ""), file: join(folder, name), fromProject }));
+    return names.sort().map((name) => ({ name: nameOf(join(folder, name)), file: join(folder, name), fromProject }));
   } catch {
     return [];
   }
@@ -39,6 +48,7 @@ function filesIn(folder: string, fromProject: boolean, recursive = false): Workf
 export function listWorkflows({ packageRoot, agentDir, project, cwd }: Places): WorkflowFile[] {
   const ofProject = (root: string): WorkflowFile[] => [
     ...filesIn(join(root, ".claude", "workflows"), true),
+    ...filesIn(join(root, ".agents", "workflows"), true),
     ...filesIn(join(root, ".pi", "chains"), true, true),
     ...filesIn(join(root, ".pi", "workflows"), true),
   ];
@@ -60,7 +70,7 @@ export function findWorkflow(reference: string, places: Places): WorkflowFile {
   );
   if (found) return found;
   if (ENDING.test(reference) && readTextFile(file) !== undefined)
-    return { name: basename(file).replace(ENDING, ""), file, fromProject: true };
+    return { name: nameOf(file), file, fromProject: true };
   throw new Refusal(
     `${quoted(reference)} is not a known workflow. ${nearest(
       reference,

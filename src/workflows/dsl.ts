@@ -1,5 +1,5 @@
 import type { Run } from "../contract/run.ts";
-import { isObject } from "../contract/values.ts";
+import { isObject, readFields, wholeNumber, word } from "../contract/values.ts";
 import { messageOf } from "../text/plain.ts";
 import type { AgentOptions, Dsl } from "./types.ts";
 
@@ -29,20 +29,43 @@ export function dslOf(machinery: Machinery): Dsl {
       return null;
     }
   };
+  const phases = new Set<string>();
+  const phase = (title: string): void => {
+    phases.add(title);
+    log(`Phase: ${title}`);
+  };
+  const start = (task: string, options: AgentOptions | undefined, origin: Error): Promise<Run> => {
+    if (options?.phase && !phases.has(options.phase)) phase(options.phase);
+    return step(task, options, origin);
+  };
+  const parallel: Dsl["parallel"] = async (jobs, options = {}) => {
+    const all = Array.from(jobs, (job) => () => (typeof job === "function" ? job() : job));
+    const { concurrency = all.length, title } = readFields(options, { concurrency: wholeNumber(1), title: word });
+    if (title) phase(title);
+    const results = new Array(all.length);
+    const queue = all.entries();
+    const work = async (): Promise<void> => {
+      for (const [index, job] of queue) results[index] = await orNull(job);
+    };
+    await Promise.all(Array.from({ length: Math.min(concurrency, all.length) }, work));
+    return results;
+  };
   const answerOf = async (task: string, options: AgentOptions | undefined, failure: StepFailed): Promise<unknown> => {
-    const run = await step(task, options, failure);
-    if (run.status !== "failed" && run.changes.state !== "conflict")
-      return isObject(options) && options.schema ? run.output : wholeAnswer(run);
+    const run = await start(task, options, failure);
+    if (run.status !== "failed" && run.changes.state !== "conflict") {
+      if (options?.choice && isObject(run.output)) return run.output.choice;
+      return options?.schema ? run.output : wholeAnswer(run);
+    }
     failure.message = `Step "${run.name}" (${run.id}) ${run.status === "failed" ? `failed: ${run.error}` : "conflicts with the tree."}`;
     throw failure;
   };
   return {
     agent: ((task: string, options?: AgentOptions) =>
       quietly(answerOf(task, options, new StepFailed()))) as Dsl["agent"],
-    run: (task, options) => quietly(step(task, options, new Error())),
+    run: (task, options) => quietly(start(task, options, new Error())),
     apply: (run) => quietly(apply(run)),
     diff: (run) => quietly(diff(run)),
-    parallel: (jobs) => Promise.all(Array.from(jobs, (job) => orNull(() => (typeof job === "function" ? job() : job)))),
+    parallel: (jobs, options) => quietly(parallel(jobs, options)),
     pipeline: (items, ...stages) =>
       Promise.all(
         Array.from(items, (item, index) =>
@@ -53,7 +76,11 @@ export function dslOf(machinery: Machinery): Dsl {
           }),
         ),
       ),
-    phase: (title) => log(`Phase: ${title}`),
+    phase,
+    publishPrimaryArtifact: (name, text) => {
+      log(`Result: ${name}`);
+      return text;
+    },
     log: (message) => log(typeof message === "string" ? message : (JSON.stringify(message) ?? String(message))),
     budget,
     cwd,

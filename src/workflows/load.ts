@@ -39,30 +39,35 @@ async function moduleWorkflow(file: string, text: string): Promise<Workflow> {
   return exported as Workflow;
 }
 
-/** The form of Claude Code: globals, and top-level `await` and `return`. There a failed child gives `null`. */
-function scriptWorkflow(file: string, text: string): Workflow {
+function compile(file: string, text: string): Script {
   const body = text.replace(/^#!.*/, "").replace(/^(\s*)export(?=\s+const\s+meta\b)/m, "$1      ");
-  try {
-    // On the first line, so that line numbers stay those of the file.
-    const source = `(async ({ agent, parallel, pipeline, phase, log, budget }, args) => {{${body}\n}})`;
-    const script = new Script(source, {
-      filename: file,
-      importModuleDynamically: constants.USE_MAIN_CONTEXT_DEFAULT_LOADER,
-    }).runInThisContext();
-    return (dsl, input) => {
-      const agent = (task: string, options?: AgentOptions): Promise<unknown> =>
-        dsl
-          .agent(task, options)
-          .catch((error: unknown) => (error instanceof StepFailed ? null : Promise.reject(error)));
-      return script({ ...dsl, agent }, input ? unwrapJson(input) : undefined);
+  // On the first line, so that line numbers stay those of the file.
+  const source = `(async ({ agent, parallel, pipeline, phase, log, budget, workflow }, args) => {{${body}\n}})`;
+  return new Script(source, { filename: file, importModuleDynamically: constants.USE_MAIN_CONTEXT_DEFAULT_LOADER });
+}
+
+/** The form of Claude Code: globals, and top-level `await` and `return`. There a failed child gives `null`. */
+function scriptWorkflow(script: Script): Workflow {
+  return (dsl, input) => {
+    const agent = (task: string, options?: AgentOptions): Promise<unknown> =>
+      dsl.agent(task, options).catch((error: unknown) => (error instanceof StepFailed ? null : Promise.reject(error)));
+    const workflow = (): never => {
+      throw new Error("workflow() is not supported. Put the other workflow's steps in this file.");
     };
-  } catch (error) {
-    throw new Refusal(locate(file, error));
-  }
+    // These scripts take `total` as a target, and loop until it is spent. A cap is no target.
+    const budget = { total: null, spent: dsl.budget.spent, remaining: () => Infinity };
+    return script.runInThisContext()({ ...dsl, agent, workflow, budget }, input ? unwrapJson(input) : undefined);
+  };
 }
 
 /** Loading a module runs its top level, so the file must have been approved. */
 export async function loadWorkflow(file: string, text: string): Promise<Workflow> {
   if (/\.chain\.md$/i.test(file)) return chainWorkflow(file, text);
-  return /^export\s+default\b/m.test(text) ? moduleWorkflow(file, text) : scriptWorkflow(file, text);
+  try {
+    // The parser decides, since a script's prompt may well hold the words "export default".
+    return scriptWorkflow(compile(file, text));
+  } catch (error) {
+    if (/\b(export|as)\s+default\b/.test(text)) return moduleWorkflow(file, text);
+    throw new Refusal(locate(file, error));
+  }
 }

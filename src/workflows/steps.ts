@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { TreeWatch } from "../changes/tree-watch.ts";
 import { isActive } from "../contract/run.ts";
-import { readTask, type Task } from "../contract/task.ts";
+import type { Task } from "../contract/task.ts";
 import { isObject, oneOf, wrong } from "../contract/values.ts";
 import { isWriter } from "../rights/capability.ts";
 import type { Fleet } from "../runs/fleet.ts";
@@ -9,6 +9,7 @@ import { type Launch, launch } from "../runs/launch.ts";
 import type { Supervisor } from "../runs/supervisor.ts";
 import type { Commits, RunRecord } from "../store/record.ts";
 import type { StepEntry, WorkflowRecord, WorkflowStore } from "../store/workflows.ts";
+import { taskOf } from "./options.ts";
 
 export interface Step {
   /** The hash of its request, and its count among equal ones. */
@@ -47,9 +48,9 @@ export class Steps {
 
   read(text: unknown, options: unknown = {}): Step {
     if (!isObject(options)) throw wrong("options", "an object", options);
-    const { phase: _phase, isolation, agentType, effort, ...fields } = options;
+    const { isolation, ...fields } = options;
     const isolate = isolation !== undefined && oneOf(["worktree"])(isolation, "isolation") !== undefined;
-    const task = readTask({ agent: agentType, thinking: effort, ...fields, task: text });
+    const task = taskOf(text, fields, this.#fleet.parent, this);
     const sorted = Object.entries({ ...task, isolate }).sort(([a], [b]) => (a < b ? -1 : 1));
     const hash = createHash("sha256").update(JSON.stringify(sorted)).digest("hex").slice(0, 24);
     const count = (this.#counts.get(hash) ?? 0) + 1;

@@ -4,12 +4,17 @@ import type { Task } from "../contract/task.ts";
 
 export type { Run };
 
-/** Every field of a task, and the names that scripts for Claude Code use. */
+/** Every field of a task, and the names that workflows for other tools use. */
 export interface AgentOptions extends Omit<Task, "task" | "schema"> {
   /** A JSON Schema. With one, `agent()` gives the validated value instead of the answer. */
   schema?: object | string;
   label?: string;
+  title?: string;
   phase?: string;
+  /** Another name for `verify`. */
+  gate?: string;
+  /** `agent()` gives one of these. */
+  choice?: readonly string[];
   agentType?: string;
   effort?: Task["thinking"];
   /** `sandbox` mode if the agent has a shell, else `worktree`. */
@@ -30,7 +35,10 @@ export interface Dsl {
   /** A run's changes, as a patch. */
   diff(run: Run): Promise<string>;
   /** Runs the jobs at once. One that throws gives `null`. */
-  parallel<T>(jobs: Iterable<(() => T | Promise<T>) | Promise<T>>): Promise<(T | null)[]>;
+  parallel<T>(
+    jobs: Iterable<(() => T | Promise<T>) | Promise<T>>,
+    options?: { concurrency?: number; title?: string },
+  ): Promise<(T | null)[]>;
   /** Takes each item through the stages, without waiting for the others. An item whose stage throws gives `null`. */
   pipeline<T>(
     items: Iterable<T>,
@@ -38,6 +46,8 @@ export interface Dsl {
   ): Promise<Checked[]>;
   phase(title: string): void;
   log(message: unknown): void;
+  /** For workflows from locus-pi. Gives `text` back, to be returned as the result. No file is written. */
+  publishPrimaryArtifact(name: string, text: string): string;
   /** The session's `maxTokens`, and what its children have used. */
   budget: { total: number | null; spent(): number; remaining(): number };
   /** The parent's folder. */

@@ -1,0 +1,133 @@
+// The `.chain.md` files of pi-subagents. Every line of config is honoured, or refused before any step starts.
+import { dirname, isAbsolute, resolve } from "node:path";
+import { plainKey, skim, splitFile } from "../agents/front-matter.ts";
+import { about, Refusal } from "../contract/refusal.ts";
+import { flag, words } from "../contract/values.ts";
+import { readTextFile } from "../settings/text-file.ts";
+import { messageOf, quoted } from "../text/plain.ts";
+import type { AgentOptions } from "./types.ts";
+
+export interface ChainStep {
+  task: string;
+  options: AgentOptions;
+  /** The names by which later steps ask for its answer: in `{outputs.NAME}`, and in `reads`. */
+  as?: string;
+  output?: string;
+  reads: string[];
+  progress?: boolean;
+}
+
+interface Line {
+  number: number;
+  text: string;
+}
+
+const CONFIG = /^\s*([\w-]+)\s*:(.*)$/;
+const KEYS = ["model", "skills", "label", "phase", "as", "output", "reads", "outputSchema", "outputMode", "progress"];
+const isKey = (key: string): boolean => [...KEYS, "toolBudget"].some((known) => plainKey(known) === plainKey(key));
+const isEmpty = ({ text }: Line): boolean => !text.trim();
+const frontOf = (text: string): string => (/^\s*---/.test(text) ? splitFile(text).front : "");
+
+/** The name that the front matter gives, if any. */
+export function chainName(text: string): string | undefined {
+  const fields = skim(frontOf(text));
+  return fields.get("name") ? [fields.get("package"), fields.get("name")].filter(Boolean).join(".") : undefined;
+}
+
+function sectionsOf(file: string, text: string): { heading: Line; lines: Line[] }[] {
+  const front = about(file, () => frontOf(text));
+  const unknown = [...skim(front).keys()].find((key) => !["", "name", "description", "package"].includes(key));
+  if (unknown)
+    throw new Refusal(`${file}: ${quoted(unknown)} means nothing in front matter. Put it under a step, or remove it.`);
+  const all = text.split("\n");
+  const start = front ? all.findIndex((line) => line.trim()) + front.split("\n").length + 1 : 0;
+  const sections: { heading: Line; lines: Line[] }[] = [];
+  let fence: Line | undefined;
+  for (const [index, line] of all.slice(start).entries()) {
+    const number = start + index + 1;
+    const [, marks, rest = ""] = /^\s*(`{3,}(?!.*`)|~{3,})(.*)$/.exec(line) ?? [];
+    if (marks && !fence) fence = { number, text: marks };
+    else if (fence && marks?.startsWith(fence.text) && !rest.trim()) fence = undefined;
+    const agent = fence ? undefined : /^##\s+(\S.*)$/.exec(line)?.[1];
+    if (agent) sections.push({ heading: { number, text: agent.trim() }, lines: [] });
+    else sections.at(-1)?.lines.push({ number, text: line });
+  }
+  if (fence) throw new Refusal(`${file}, line ${fence.number}: this code fence never ends. Close it.`);
+  if (!sections.length) throw new Refusal(`${file}, line 1: a chain needs a "## agent" section for each step.`);
+  return sections;
+}
+
+function schemaIn(file: string): object {
+  const text = readTextFile(file);
+  if (text === undefined) throw new Refusal(`"outputSchema" takes the path of a file, and ${file} does not exist.`);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new Refusal(`"outputSchema" ${file} is not JSON: ${messageOf(error)}`);
+  }
+}
+
+function configure(step: ChainStep, key: string, value: string, earlier: ChainStep[], file: string): void {
+  const name = plainKey(key);
+  const list = value === "false" ? [] : words(value, key);
+  if (name === "model" || name === "label" || name === "phase") step.options[name] = value;
+  else if (name === "skills") step.options.skills = list;
+  else if (name === "outputschema") step.options.schema = schemaIn(resolve(dirname(file), value));
+  else if (name === "progress") step.progress = flag(value, key);
+  else if (name === "as") {
+    if (!/^[a-z_]\w*$/i.test(value) || earlier.some(({ as }) => as === value))
+      throw new Refusal('"as" needs a name of letters, digits and "_" that no other step has.');
+    step.as = value;
+  } else if (name === "output") {
+    if (isAbsolute(value) || /^(~|\.\.)/.test(value))
+      throw new Refusal('"output" names an answer for later steps, and writes no file. Ask for the file in the task.');
+    step.output = value === "false" ? undefined : value;
+  } else if (name === "reads") {
+    const missing = list.find((read) => !earlier.some(({ output }) => output === read));
+    if (missing)
+      throw new Refusal(`"reads" ${quoted(missing)} is no earlier step's "output". Name other files in the task.`);
+    step.reads = list;
+  } else if (name === "outputmode") {
+    if (value !== "inline") throw new Refusal('"outputMode" can only be "inline" here. Remove the line.');
+  } else
+    throw new Refusal(
+      `${quoted(key)} is not supported. A step takes ${KEYS.join(", ")}. Task text goes after a blank line.`,
+    );
+}
+
+function checkVariables(text: string, earlier: ChainStep[]): void {
+  if (text.includes("{chain_dir}"))
+    throw new Refusal('{chain_dir} is not supported. Pass answers on with "as" and {outputs.NAME}.');
+  for (const [variable, name] of text.matchAll(/\{outputs\.([^}]*)\}/g))
+    if (!earlier.some(({ as }) => as === name)) throw new Refusal(`${variable} is no earlier step's "as".`);
+}
+
+export function readChain(file: string, text: string): ChainStep[] {
+  const steps: ChainStep[] = [];
+  for (const { heading, lines } of sectionsOf(file, text)) {
+    const step: ChainStep = { task: "", options: { agent: heading.text }, reads: [] };
+    const task: string[] = [];
+    const seen = new Set<string>();
+    let inConfig = true;
+    for (const line of lines) {
+      about(`${file}, line ${line.number}`, () => {
+        const [, key, value = ""] = CONFIG.exec(line.text) ?? [];
+        inConfig &&= !isEmpty(line);
+        if (key && inConfig && (!task.length || isKey(key))) {
+          if (seen.has(plainKey(key))) throw new Refusal(`${quoted(key)} is given twice. Keep one.`);
+          seen.add(plainKey(key));
+          if (value.trim() || !isKey(key)) configure(step, key, value.trim(), steps, file);
+        } else if (key && !task.length && isKey(key) && /^[a-z]/.test(key)) {
+          // A Markdown formatter puts a blank line after each heading.
+          throw new Refusal(`${quoted(key)} looks like config. Remove the blank line above it, or reword it.`);
+        } else if (task.length || !isEmpty(line)) {
+          checkVariables(line.text, steps);
+          inConfig &&= !/^\s*(```|~~~)/.test(line.text);
+          task.push(line.text);
+        }
+      });
+    }
+    steps.push({ ...step, task: task.join("\n").trim() || (steps.length ? "{previous}" : "{task}") });
+  }
+  return steps;
+}

@@ -1,0 +1,96 @@
+import { expect } from "vitest";
+import { call, httpError, type ModelRequest, type Step, say } from "../../src/testing/index.ts";
+import { test, type World } from "../support/world.ts";
+
+const answer = (value: object) => say(JSON.stringify(value));
+const asked = ({ messages }: ModelRequest) => messages[0].text;
+const write = (path: string, content: string) => call("write", { path, content });
+const run = async (world: World, name: string, input: object | string) =>
+  (await world.belay("workflow", "run", name, typeof input === "string" ? input : JSON.stringify(input), "--json"))
+    .json;
+/** Children with equal tasks get these in the order in which they ask. */
+const inTurn =
+  (...replies: ReturnType<typeof say>[]): Step =>
+  () =>
+    replies.shift();
+
+test("review drops a refuted finding, and shows what was not checked or reviewed", async ({ world, model, repo }) => {
+  expect((await run(world, "review", "HEAD")).result).toBe("There are no changes to review.");
+  repo.write("README.md", "changed\n");
+  repo.write("new.txt", "new\n");
+  const findings = ["real", "imagined", "unclear"].map((problem) => ({ file: "README.md", problem }));
+  const reviews = model.on("Review this change for correctness", answer({ findings }));
+  model.on("Review this change for security", httpError(400));
+  model.on("Review this change for tests", answer({ findings: [] }));
+  model.on(/^Check this.*md: real/s, answer({ real: true, why: "seen" }));
+  model.on(/^Check this.*md: imagined/s, answer({ real: false, why: "not so" }));
+  model.on(/^Check this.*md: unclear/s, httpError(400));
+
+  const { result, error } = await run(world, "review", "HEAD");
+
+  expect(result?.split("\n"), error).toEqual([
+    "2 of 3 findings stand.",
+    "- README.md: real (confirmed: seen)",
+    "- README.md: unclear (NOT CHECKED)",
+    "NOT REVIEWED: security and loss of data",
+  ]);
+  expect(asked(reviews[0])).toMatch(/-hello\n\+changed.*new\.txt/s);
+});
+
+test("implement lands stage by stage, and stops at a part that fails its check", async ({ world, model, repo }) => {
+  model.on(/broken/, say("I cannot mend it."));
+  model.on(/^Plan this.*Good goal/s, answer({ stages: [["Make a", "Make b"], ["Make c"]] }));
+  model.on(/^Plan this.*Bad goal/s, answer({ stages: [["Make broken"], ["Make d"]] }));
+  model.on("Make", (request) => write(asked(request).split(/\s/)[1], "made\n"), say("Made."));
+  const last = model.on("Make c", call("read", { path: "a" }), write("c", "made\n"), say("Made."));
+  const verify = "test ! -f broken";
+
+  const good = await run(world, "implement", { task: "Good goal", verify });
+  expect(good.result, good.error).toMatch(/^- .*\(verified\): a\n- .*\(verified\): b\n- .*\(verified\): c$/);
+  expect(last[1].messages.at(-1).text).toBe("made\n");
+
+  const bad = await run(world, "implement", { task: "Bad goal", verify });
+  expect(bad).toMatchObject({ status: "failed", error: expect.stringContaining(`${bad.runs[1].id} is kept`) });
+  expect(bad.runs).toMatchObject([{}, { status: "failed", changes: { state: "held", files: ["broken"] } }]);
+  expect(["a", "b", "c", "broken", "d"].filter((file) => repo.has(file))).toEqual(["a", "b", "c"]);
+});
+
+test("best-of lands the best attempt that passes, and holds the rest", async ({ world, model, repo }) => {
+  model.on(/grep/, say("I cannot mend it."));
+  const attempts = ["wrong", "ok plain", "ok fine"].map((text) => write("a.txt", `${text}\n`));
+  model.on("Try", inTurn(...attempts), say("Tried."));
+  const judge = model.on("Choose the candidate", (request) => {
+    const candidates = asked(request).split("## Candidate");
+    return answer({ best: candidates.findIndex((text) => text.includes("ok fine")), why: "Finer." });
+  });
+
+  const { result, error, runs } = await run(world, "best-of", { task: "Try it", verify: "grep -q ok a.txt" });
+
+  expect(result, error).toContain("Finer.");
+  expect(repo.read("a.txt")).toBe("ok fine\n");
+  expect(asked(judge[0])).not.toContain("+wrong");
+  const held = runs.filter(({ changes }) => changes.state === "held");
+  expect(held.map(({ status }) => status).sort()).toEqual(["completed", "failed"]);
+  for (const { id } of held) expect(result.split("Held:")[1]).toContain(id);
+
+  model.on("Fail", write("a.txt", "wrong\n"), say("Tried."));
+  const none = await run(world, "best-of", { task: "Fail it", n: 2, verify: "grep -q ok a.txt" });
+  expect(none).toMatchObject({ status: "failed", error: expect.stringContaining("No attempt passed") });
+  expect(repo.read("a.txt")).toBe("ok fine\n");
+});
+
+test("council shows the dissent, and failed ballots make no majority", async ({ world, model }) => {
+  const vote = (choice: string, why: string) => answer({ vote: choice, why });
+  const seats = [
+    model.on("Vote on this as a cautious", vote("no", "Risky.")),
+    model.on("Vote on this as a user", vote("yes", "Handy.")),
+    model.on("Vote on this as a sceptic", vote("yes", "Harmless.")),
+  ];
+  expect((await run(world, "council", "Ship it?")).result).toBe(
+    "Majority: yes (2 of 3)\n- yes: Handy.\n- yes: Harmless.\nDissent:\n- no: Risky.",
+  );
+  expect(JSON.stringify(seats.flat())).not.toMatch(/Risky|Handy|Harmless/);
+
+  model.on(/^Vote on this as a (cautious|sceptic)/, httpError(400));
+  expect((await run(world, "council", "Ship it?")).result).toBe("No majority.\n- yes: Handy.\n2 of 3 ballots failed.");
+});
