@@ -69,9 +69,9 @@ function schemaIn(file: string): object {
 
 function configure(step: ChainStep, key: string, value: string, earlier: ChainStep[], file: string): void {
   const name = plainKey(key);
-  const list = value === "false" ? [] : words(value, key);
+  const list = (): string[] => (value === "false" ? [] : words(value, key));
   if (name === "model" || name === "label" || name === "phase") step.options[name] = value;
-  else if (name === "skills") step.options.skills = list;
+  else if (name === "skills") step.options.skills = list();
   else if (name === "outputschema") step.options.schema = schemaIn(resolve(dirname(file), value));
   else if (name === "progress") step.progress = flag(value, key);
   else if (name === "as") {
@@ -83,10 +83,10 @@ function configure(step: ChainStep, key: string, value: string, earlier: ChainSt
       throw new Refusal('"output" names an answer for later steps, and writes no file. Ask for the file in the task.');
     step.output = value === "false" ? undefined : value;
   } else if (name === "reads") {
-    const missing = list.find((read) => !earlier.some(({ output }) => output === read));
+    const missing = list().find((read) => !earlier.some(({ output }) => output === read));
     if (missing)
       throw new Refusal(`"reads" ${quoted(missing)} is no earlier step's "output". Name other files in the task.`);
-    step.reads = list;
+    step.reads = list();
   } else if (name === "outputmode") {
     if (value !== "inline") throw new Refusal('"outputMode" can only be "inline" here. Remove the line.');
   } else

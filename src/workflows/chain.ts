@@ -17,8 +17,10 @@ export function chainWorkflow(file: string, text: string): Workflow {
         task.replace(/\{([\w.]+)\}/g, (written, name) => variables.get(name) ?? written),
         ...reads.map((name) => `${name}, from an earlier step:\n${outputs.get(name)}`),
       ];
-      if (previous && !task.includes("{previous}") && !parts.some((part) => part.includes(`\n${previous}`)))
-        parts.push(`The previous step's answer:\n${previous}`);
+      const before = steps[index - 1];
+      const isNamed =
+        task.includes("{previous}") || task.includes(`{outputs.${before?.as}}`) || reads.includes(before?.output ?? "");
+      if (previous && !isNamed) parts.push(`The previous step's answer:\n${previous}`);
       if (output) parts.push(`Give the content of ${output} as your answer. Do not write that file.`);
       const answer: unknown = await agent(parts.join("\n\n"), options);
       previous = options.schema ? JSON.stringify(answer) : String(answer);

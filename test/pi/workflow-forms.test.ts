@@ -132,7 +132,7 @@ test.for(SAVED)("a chain saved %s passes answers on, and sends no config", async
   expect(asked(survey[0])).toBe(
     "Survey the parser, in this form:\n\n```md\n## Heading\nmodel: text\n```\n\nGive the content of calls.md as your answer. Do not write that file.",
   );
-  expect(asked(order[0]).split("\n")[0]).toBe("Order two {task} $& calls");
+  expect(asked(order[0])).toBe("Order two {task} $& calls");
   expect(order[0].body.reasoning_effort).toBe("high");
   expect(asked(weigh[0])).toBe(
     'Weigh it.\n\ncalls.md, from an earlier step:\ntwo {task} $& calls\n\nThe previous step\'s answer:\n{"first":"parse"}',
