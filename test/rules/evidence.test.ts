@@ -70,13 +70,13 @@ test.for([
   expect(() => checkSchema(schema)).toThrow(why);
 });
 
-test("any JSON value comes back whole, bare or fenced", () => {
+test("any JSON value comes back whole, bare or fenced", async () => {
   const forms = fc.constantFrom(["", ""], ["```\n", "\n```"], ["```js\n1\n```\nSo:\n```json\r\n", "\r\n```\nDONE"]);
   const value = fc.oneof(fc.jsonValue(), fc.constant({ code: "```json\n1\n```" }));
   const property = fc.property(value, forms, (given, [before, after]) => {
     expect(json(outputOf(before + json(given, null, 1) + after, "{}", validator))).toBe(json({ value: given }));
   });
-  fc.assert(property, SEEDED);
+  await fc.assert(property, SEEDED);
 });
 
 const shell = (argument: string): Call[] => [{ tool: "bash", kind: "shell", ok: false, argument }];
