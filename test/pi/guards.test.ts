@@ -59,11 +59,11 @@ const SLOW = bash(`echo started > log; sleep ${LIMIT_MS / 1000 + 1}; echo finish
 
 describe.concurrent.for(["0.34.0", "0.88.1"])("beside pi-subagents %s", { timeout: 240_000 }, (version) => {
   const recent = version !== "0.34.0";
-  const limited = (agent: string) => ({
+  const limited = (agent: string, timeoutMs = LIMIT_MS) => ({
     agent,
     task: "The child's task.",
     async: false,
-    ...(recent ? { options: { timeoutMs: LIMIT_MS } } : { timeoutMs: LIMIT_MS }),
+    ...(recent ? { options: { timeoutMs } } : { timeoutMs }),
   });
 
   async function launch(world: World, skip: (why: string) => never, args: object, ...steps: Step[]) {
@@ -78,6 +78,18 @@ describe.concurrent.for(["0.34.0", "0.88.1"])("beside pi-subagents %s", { timeou
     return { requests, details: result.details, text: pi.results.at(-1).text };
   }
 
+  /** On a slow machine the limit can fall before the child is at work, so the launch is made again with a longer one. */
+  async function launchUntil(
+    isAtWork: (requests: unknown[]) => boolean,
+    world: World,
+    skip,
+    agent: string,
+    step: Step,
+  ) {
+    const first = await launch(world, skip, limited(agent), step);
+    return isAtWork(first.requests) ? first : launch(world, skip, limited(agent, 3 * LIMIT_MS), step);
+  }
+
   test("a writer finishes a command that runs past its limit, and gets no default one", async ({ world, skip }) => {
     const { requests, details, text } = await launch(world, skip, limited("scribe"), SLOW, say("All written."));
     expect(world.repo.read("log"), text).toBe("started\nfinished\n");
@@ -89,13 +101,14 @@ describe.concurrent.for(["0.34.0", "0.88.1"])("beside pi-subagents %s", { timeou
 
   test("with the guard off, the same writer is cut in the middle of its command", async ({ world, skip }) => {
     world.settings({ guards: { timeouts: false } });
-    const { text } = await launch(world, skip, limited("scribe"), SLOW, say("All written."));
+    const slower = bash(`echo started > log; sleep ${(3 * LIMIT_MS) / 1000 + 10}; echo finished >> log`);
+    const { text } = await launchUntil(() => world.repo.has("log"), world, skip, "scribe", slower);
     expect(world.repo.read("log"), text).toBe("started\n");
     expect(text).toMatch(/timed out/i);
   });
 
   test("a custom read-only agent keeps its limit", async ({ world, skip }) => {
-    const { requests, text } = await launch(world, skip, limited("reader"), { silent: true });
+    const { requests, text } = await launchUntil(({ length }) => length > 0, world, skip, "reader", { silent: true });
     expect(text).toMatch(/timed out/i);
     expect(timesIn(requests[0], CHECKPOINT)).toBe(0);
   });
