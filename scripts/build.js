@@ -1,5 +1,5 @@
 import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, join, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
@@ -18,9 +18,24 @@ if (esbuild) {
     target: "node22",
     packages: "external",
   };
-  // Built apart, so that what Pi loads is split into as few files as possible.
+  // What Pi loads at start-up is one file. Each thing that it imports later is an entry of a second build.
+  const later = {};
+  const deferImports = {
+    name: "defer-imports",
+    setup(build) {
+      build.onResolve({ filter: /^\./ }, ({ kind, path, resolveDir }) => {
+        if (kind !== "dynamic-import") return undefined;
+        const source = join(resolveDir, path);
+        const name = relative(join(root, "src"), source).replace(/\.ts$/, "").replaceAll(sep, "-");
+        later[name] = source;
+        return { path: `./${name}.js`, external: true };
+      });
+    },
+  };
+  const entryPoints = { extension: "src/extension/register.ts" };
   const results = await Promise.all([
-    esbuild.build({ ...shared, entryPoints: { extension: "src/extension/register.ts" } }),
+    await esbuild.build({ ...shared, entryPoints, splitting: false, plugins: [deferImports] }),
+    esbuild.build({ ...shared, entryPoints: later }),
     esbuild.build({ ...shared, entryPoints: { cli: "src/cli/main.ts" }, chunkNames: "cli-[name]-[hash]" }),
     esbuild.build({ ...shared, entryPoints: { testing: "src/testing/index.ts" } }),
   ]);
