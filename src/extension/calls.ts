@@ -168,7 +168,10 @@ export class Calls {
       [...this.#delivery.owed(), ...supervisors.map(({ record }) => record)].map((record) => [record.id, record]),
     );
     await this.#wait(supervisors, signal, timeoutMs);
-    if (!waited.size) return result("No run is active, and you have had every result.", []);
+    const idle = this.#fleet.isBusy
+      ? "A workflow is still running. Its result will be sent to you."
+      : "No run is active, and you have had every result.";
+    if (!waited.size) return result(idle, []);
     return this.#full([...waited.values()].sort((a, b) => a.createdAt - b.createdAt).slice(0, MOST_A_CALL));
   }
 

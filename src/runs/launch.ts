@@ -62,6 +62,10 @@ function checkSpend(fleet: Fleet, settings: Settings, joining?: RunRecord): void
     throw new CapReached(`The children of this session have used ${text}. Raise it in belay.json to go on.`);
 }
 
+/** A resume of its workflow would go on with a failed step. */
+const worthKeeping = ({ status, workflow }: RunRecord): number =>
+  status === "paused" ? 2 : Number(status === "failed" && workflow !== undefined);
+
 /** Retires the oldest idle runs until `wanted` more fit. Finished ones go before paused ones. */
 function makeRoom(fleet: Fleet, { maxSubagents }: Settings, wanted: number): void {
   const { store } = fleet;
@@ -70,7 +74,7 @@ function makeRoom(fleet: Fleet, { maxSubagents }: Settings, wanted: number): voi
   if (over <= 0) return;
   const spare = living
     .filter((record) => !isActive(record) && !hasUnappliedWork(record) && store.ownerOf(record.id).state === "free")
-    .sort((a, b) => Number(a.status === "paused") - Number(b.status === "paused"));
+    .sort((a, b) => worthKeeping(a) - worthKeeping(b));
   if (spare.length < over) {
     throw new Refusal(
       `"maxSubagents" is ${maxSubagents}, which leaves room for ${counted(wanted - over + spare.length, "more run")}, not ${wanted}. ` +
