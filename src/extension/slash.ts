@@ -27,7 +27,7 @@ interface Subcommand {
 }
 
 /** The first word, and the rest as it was typed. */
-export function splitWord(text: string): [string, string] {
+function splitWord(text: string): [string, string] {
   const [, word = "", rest = ""] = /^\s*(\S*)\s*(.*)$/s.exec(text) ?? [];
   return [word, rest];
 }
