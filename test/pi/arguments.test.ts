@@ -31,7 +31,7 @@ test("every schema is plainly typed as sent, and Belay adds at most 3,500 charac
     .flatMap(({ body }) => body.tools as { function: { name: string; parameters: object } }[])
     .map((tool) => tool.function)
     .filter(({ name }) => name.startsWith("belay_"));
-  expect(sent.map(({ name }) => name)).toEqual(["belay_delegate", "belay_manage", "belay_ask"]);
+  expect(sent.map(({ name }) => name)).toEqual(["belay_delegate", "belay_manage", "belay_workflow", "belay_ask"]);
   for (const { name, parameters } of sent) expectPlain(parameters, name);
 
   const [agents] = /<belay_agents>.*<\/belay_agents>/s.exec(pi.requests[0].system);
