@@ -1,6 +1,7 @@
 // Imports point down only. docs/architecture.md draws the same layers.
 const layers = [
   ["extension", "cli"],
+  ["live", "api"],
   ["schedules"],
   ["workflows"],
   ["runs"],

@@ -3,11 +3,14 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type * as PiSdk from "@earendil-works/pi-coding-agent";
 import type { AgentSession, ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type * as PiTui from "@earendil-works/pi-tui";
 import { Refusal } from "../contract/refusal.ts";
 import type { Validator } from "../evidence/output.ts";
 
 /** The running Pi's own copy of its SDK, and of typebox. */
-export type Sdk = typeof PiSdk & { loadValidator(): Promise<Validator> };
+export type Sdk = typeof PiSdk & { tui: Tui } & { loadValidator(): Promise<Validator> };
+
+export type Tui = typeof PiTui;
 
 export interface Host {
   sdk: Sdk;

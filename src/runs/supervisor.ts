@@ -34,6 +34,8 @@ export interface Surroundings {
 export class Supervisor implements ChildListener {
   readonly record: RunRecord;
   readonly settled: Promise<void>;
+  /** The running tool and its main argument. */
+  currentCall?: string;
   readonly #around: Surroundings;
   readonly #site: Site;
   readonly #cutting = new AbortController();
@@ -65,6 +67,12 @@ export class Supervisor implements ChildListener {
 
   get isAsking(): boolean {
     return this.#answerQuestion !== undefined;
+  }
+
+  /** The value of `elapsedMs` at which it will be paused. */
+  get deadlineMs(): number | undefined {
+    const { timeoutMs } = this.#state.limits;
+    return timeoutMs && this.#earlierMs + timeoutMs;
   }
 
   get elapsedMs(): number {
@@ -299,10 +307,12 @@ export class Supervisor implements ChildListener {
     }
     this.#journal.started(id, summary);
     this.record.usage.toolCalls++;
+    this.currentCall = summary;
   }
 
   async callEnded({ id, summary, opaque }: ToolCall, ok: boolean, text: string): Promise<void> {
     this.#checkIsActive();
+    this.currentCall = undefined;
     try {
       this.#journal.ended(id, ok, text);
     } finally {

@@ -1,0 +1,53 @@
+import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
+import type { Tui } from "../child/host.ts";
+import type { LiveRun } from "../runs/live.ts";
+import { counted, oneLine } from "../text/plain.ts";
+
+/** Pi's own terminal library and the user's theme. */
+export interface Paint {
+  tui: Tui;
+  theme: Theme;
+}
+
+const MARKS: Record<LiveRun["status"], [mark: string, colour: ThemeColor]> = {
+  queued: ["○", "dim"],
+  running: ["●", "accent"],
+  paused: ["‖", "warning"],
+  completed: ["✓", "success"],
+  failed: ["✗", "error"],
+  stopped: ["■", "muted"],
+};
+
+function duration(ms: number): string {
+  const seconds = Math.floor(ms / 1000);
+  return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m${seconds % 60 ? `${seconds % 60}s` : ""}`;
+}
+
+function stateOf({ status, reason, question, call, changes }: LiveRun): string {
+  if (status === "running") return question ? `asks: ${question}` : (call ?? "running");
+  const unapplied = changes.state === "none" || changes.state === "applied" ? "" : `, ${changes.state}`;
+  return `${status}${reason ? ` (${reason})` : ""}${unapplied}`;
+}
+
+/** One line for a run, exactly as wide as `width` or less. The figures that do not fit are left out, last first. */
+export function renderRow(run: LiveRun, width: number, { tui, theme }: Paint): string {
+  const { usage, timeoutMs, changes } = run;
+  const fit = (text: string, room: number): string => {
+    const cut = tui.truncateToWidth(oneLine(text, 300), Math.max(0, room), "…");
+    return cut + " ".repeat(Math.max(0, room - tui.visibleWidth(cut)));
+  };
+  const figures = [
+    duration(usage.ms) + (timeoutMs ? `/${duration(timeoutMs)}` : ""),
+    changes.files.length ? counted(changes.files.length, "file") : "",
+    counted(usage.turns, "turn"),
+    `${usage.tokens < 1000 ? usage.tokens : `${(usage.tokens / 1000).toFixed(1)}k`} tok`,
+    usage.cost ? `$${usage.cost.toFixed(usage.cost < 0.1 ? 4 : 2)}` : "",
+  ].filter(Boolean);
+  const nameRoom = Math.min(24, Math.floor(width / 5));
+  while (figures.length && figures.join(" · ").length > width - nameRoom - 24) figures.pop();
+  const right = figures.join(" · ");
+  const [mark, colour] = MARKS[run.status];
+  const state = fit(stateOf(run), width - nameRoom - right.length - 4);
+  const line = `${theme.fg(colour, mark)} ${theme.bold(fit(run.name, nameRoom))} ${theme.fg(run.status === "running" ? "text" : colour, state)} ${theme.fg("dim", right)}`;
+  return tui.truncateToWidth(line, width, "");
+}
