@@ -27,15 +27,20 @@ function loadSkillFiles({ sdk, session }: Host, skillPaths: readonly string[]): 
     .skills;
 }
 
+/** Without Belay's own, since a child cannot delegate. */
+function parentsSkills({ session }: Host): PiSkill[] {
+  return session.resourceLoader.getSkills().skills.filter(({ name }) => name !== "belay-delegating");
+}
+
 export function skillsOf(host: Host, files: readonly string[] | undefined): PiSkill[] {
-  return files ? loadSkillFiles(host, files) : host.session.resourceLoader.getSkills().skills;
+  return files ? loadSkillFiles(host, files) : parentsSkills(host);
 }
 
 export function skillCatalog(host: Host): SkillCatalog {
   const { sdk, session } = host;
   const cwd = session.sessionManager.getCwd();
   const plain = (skills: readonly PiSkill[]): Skill[] => skills.map(({ name, filePath }) => ({ name, file: filePath }));
-  const loaded = plain(session.resourceLoader.getSkills().skills);
+  const loaded = plain(parentsSkills(host));
   let installed: Skill[] | undefined;
   const switchedOff = (): Skill[] => {
     const project = session.settingsManager.isProjectTrusted() ? [join(cwd, ".pi"), join(cwd, ".agents")] : [];

@@ -14,8 +14,7 @@ export const DELEGATE = {
   name: "belay_delegate",
   label: "Delegate",
   description:
-    "Give 1-64 tasks to child agents, which run in parallel, and wait for their reports. A child sees only its task " +
-    "unless forked. A limit pauses a child and keeps its work: resume it with belay_manage.",
+    "Give 1-64 tasks to parallel child agents and wait for their reports. A child sees only its task. A limit pauses it.",
   parameters: {
     type: "object",
     required: ["tasks"],
@@ -28,27 +27,27 @@ export const DELEGATE = {
           properties: {
             task: field("string", "The whole assignment, and what to report"),
             agent: field("string", "Default: general"),
-            name: field("string", "A short label"),
+            name: field("string"),
             mode: choice(
               MODES,
-              "scout: reads. fork: a scout with this conversation. worktree: edits a private copy, merged in when done; no shell. sandbox: the same with a confined shell. direct: edits the checkout, undoably",
+              "scout, fork: read. worktree: edits a copy, merged when done; no shell. sandbox: adds a shell. direct: edits in place",
             ),
             fork: field("boolean", "Give it this conversation"),
             tools: list("name: allow exactly these. -name: subtract"),
             skills: list("As tools"),
-            inheritTools: field("boolean", "Start from your tools"),
-            model: field("string", "provider/id. Default: yours"),
+            inheritTools: field("boolean"),
+            model: field("string", "provider/id"),
             thinking: choice(THINKING_LEVELS),
             cwd: field("string"),
             timeoutMs: field("integer"),
             maxTurns: field("integer"),
             verify: field("string", "Shell command that must pass on the result"),
             schema: field("string", "JSON Schema for the answer"),
-            apply: field("boolean", "false holds a worktree or sandbox child's changes for review"),
+            apply: field("boolean", "false holds a copy's changes for review"),
           },
         },
       },
-      background: field("boolean", "Return ids at once; results are sent to you later"),
+      background: field("boolean", "Return at once; results come later"),
     },
   },
 };
@@ -57,8 +56,7 @@ export const MANAGE = {
   name: "belay_manage",
   label: "Manage runs",
   description:
-    "Manage delegated runs. wait: for one or all. steer: message a running child, or answer it. resume: go on, with " +
-    "fresh limits. ask: a side question to an idle child. stop: retire it. undo, apply: take its changes back, or put them in. discard: drop held changes. agents: search them by message.",
+    "Manage runs. steer: message or answer a running child. ask: a side question to an idle one. stop: retire it. agents: search them by message.",
   parameters: {
     type: "object",
     required: ["action"],
