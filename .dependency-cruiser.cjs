@@ -44,9 +44,9 @@ module.exports = {
       to: { path: "@earendil-works/", dependencyTypesNot: ["type-only"] },
     },
     {
-      name: "only-child-guards-and-extension-know-pi",
+      name: "only-what-runs-inside-pi-knows-its-types",
       severity: "error",
-      from: { pathNot: folders(["child", "guards", "extension"]) },
+      from: { pathNot: folders(["child", "live", "api", "guards", "extension"]) },
       to: { path: "@earendil-works/" },
     },
   ],
