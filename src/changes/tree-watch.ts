@@ -1,6 +1,8 @@
+import { relative } from "node:path";
 import type { Commits } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { type Edit, type Entry, same } from "./entry.ts";
+import { toRaw } from "./paths.ts";
 import { Project } from "./project.ts";
 
 /** Tells whether a project has changed by anything but a known set of landings. */
@@ -32,12 +34,13 @@ export class TreeWatch {
     return edits;
   }
 
-  /** True if every file that differs from `seen` got from there to here by the edits of `own` alone. */
-  async isExplained(seen: string | undefined, own: () => Commits[]): Promise<boolean> {
+  /** True if every file that differs from `seen` got from there to here by the edits of `own` alone, `except` apart. */
+  async isExplained(seen: string | undefined, own: () => Commits[], except: string): Promise<boolean> {
     const now = await this.now();
     if (!seen || !now) return false;
     try {
-      const changed = await this.#between(seen, now);
+      const skipped = toRaw(relative(this.#project.root, except));
+      const changed = (await this.#between(seen, now)).filter(({ path }) => path !== skipped);
       if (!changed.length) return true;
       const ownEdits: Edit[][] = [];
       for (const { before, after } of own()) ownEdits.push(await this.#between(before, after));

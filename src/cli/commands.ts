@@ -1,5 +1,6 @@
 import { type Attempt, diff } from "../changes/apply.ts";
 import type { CliRequest } from "../contract/cli.ts";
+import { Refusal } from "../contract/refusal.ts";
 import type { Report } from "../contract/run.ts";
 import { applyRun, type Done, needsVerify, stopLands, stopRun } from "../runs/actions.ts";
 import { collect } from "../runs/gc.ts";
@@ -9,6 +10,7 @@ import { recoverCrashed } from "../runs/recovery.ts";
 import { loadSettings } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
 import { Store } from "../store/store.ts";
+import { WorkflowStore } from "../store/workflows.ts";
 import { counted, inert } from "../text/plain.ts";
 import { agentDetails, agentTable } from "../ui/setup.ts";
 import { crashNotice, details, summary, table } from "../ui/terminal.ts";
@@ -35,6 +37,11 @@ export class Commands {
   }
 
   find(reference: string): RunRecord {
+    if (new WorkflowStore(this.store).read(reference)) {
+      throw new Refusal(
+        `${reference} is a run of a workflow. Use "belay workflow show ${reference}" or "belay workflow resume ${reference}".`,
+      );
+    }
     return findRun(this.store, reference, [() => runsOfProject(this.store, process.cwd())]);
   }
 

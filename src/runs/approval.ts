@@ -17,8 +17,8 @@ export async function approve(
     const { file, what, content } = code;
     if (!given && !(await parent.confirm(inert(`Belay: allow the ${what} of ${file} to run?`), inert(content)))) {
       throw new Refusal(
-        `${file} has a ${what} that runs code, and the user has not approved it: ${oneLine(content, 300)}\n` +
-          'The user can approve it when Pi asks, or with --approve on the "belay" command.',
+        `${file} has a ${what} that runs code, and is not approved as it now stands: ${oneLine(content.replace(/^sha256 \w+\n/, ""), 200)}\n` +
+          'Only the user can approve it: when Pi asks, or with --approve on the "belay" command.',
       );
     }
     recordApproval(store, code);

@@ -18,7 +18,8 @@ export function workflowSummary(workflow: WorkflowRun, resume: string): string {
     files.length && `Changes applied: ${listed(files, 20)}`,
     ...log.slice(-10),
     briefReports(open.slice(0, 20).map((run) => ({ run, notes: [] }))),
-    (status === "paused" || status === "failed") && `Next: ${resume}. Finished steps are not run again.`,
+    (status === "paused" || status === "failed") &&
+      `Next: ${status === "failed" ? "mend the cause, then " : ""}${resume}. Finished steps are replayed, except readers whose files have changed.`,
   ];
   return childText(lines.filter(Boolean).join("\n"));
 }

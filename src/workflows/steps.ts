@@ -87,7 +87,7 @@ export class Steps {
       finished &&
       (isWriter(earlier.plan.tools) ||
         this.#options.keep ||
-        (await this.#tree.isExplained(entry.tree, () => this.#ownLandings())))
+        (await this.#tree.isExplained(entry.tree, () => this.#ownLandings(), this.#workflow.file)))
     ) {
       if (!entry.done) this.#note({ ...entry, done: true });
       this.replayed++;

@@ -207,3 +207,19 @@ test("the daily gc spares the session's own workflow", async ({ world }) => {
   expect(world.agent.read("belay/gc.json")).toContain("format");
   expect((await resumeFlow(world)).json).toMatchObject({ replayed: 1 });
 });
+
+test("mending a project's workflow does not make its finished readers stale", async ({ world, repo }) => {
+  const look = world.script(say("Looked."));
+  const source = (end) =>
+    `export default async ({ agent }) => { await agent("${look.task}", { mode: "scout" }); ${end} };`;
+  repo.write(".pi/workflows/mine.workflow.mjs", source('throw new Error("Broken.");'));
+  const { json } = await world.belay("workflow", "run", "mine", "--approve", "--json");
+  expect((await world.belay("show", json.id)).stderr).toContain(`belay workflow show ${json.id}`);
+
+  repo.write(".pi/workflows/mine.workflow.mjs", source("return 1;"));
+  expect((await world.belay("workflow", "resume", json.id, "--approve", "--json")).json).toMatchObject({
+    status: "completed",
+    replayed: 1,
+  });
+  expect(look.requests).toHaveLength(1);
+});
