@@ -6,9 +6,9 @@ import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { envWithoutGit, ownGit } from "../changes/git.ts";
 import type { Run } from "../contract/run.ts";
+import { spawnPi } from "../runs/pi-program.ts";
 import { ifExists } from "../store/files.ts";
 import { call, ScriptedModel, say } from "../testing/index.ts";
-import { spawnPi } from "./pi-process.ts";
 
 async function outputOf(child: ChildProcess): Promise<{ code: number; out: string; err: string }> {
   const read = (stream: NodeJS.ReadableStream | null): Promise<string> | string => (stream ? text(stream) : "");

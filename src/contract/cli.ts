@@ -18,6 +18,15 @@ export type CliRequest = { approve?: boolean } & (
   | { land: string; action: "apply" | "stop"; markers?: boolean }
 );
 
+/** A launch that is answered as soon as it has begun, by a Pi that goes on alone. */
+export interface Detached {
+  detach: Exclude<CliRequest, { land: string }>;
+  /** The process that waits for the answer. */
+  starter: number;
+  /** What held the run in the Pi session that it comes from, and must hold it still. */
+  limits?: { ceiling: Ceiling; extensions: string[]; spend: { tokens: number; cost: number } };
+}
+
 export interface WorkflowStart {
   workflow: WorkflowRequest & { keep?: boolean; approve?: boolean; ceiling?: Ceiling };
 }

@@ -1,8 +1,9 @@
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import {
   type CliReply,
   type CliRequest,
+  type Detached,
   type Inquiry,
   REPLY_FILE,
   REQUEST_FILE,
@@ -10,28 +11,36 @@ import {
   type WorkflowStart,
 } from "../contract/cli.ts";
 import { Refusal } from "../contract/refusal.ts";
+import { runDetached } from "../runs/detach.ts";
+import { writeAtomically } from "../store/files.ts";
+import { isAlive } from "../store/owner.ts";
 import { messageOf } from "../text/plain.ts";
 import type { BelaySession } from "./session.ts";
 
 const CHECK_MS = 250;
 
-/** Carries out the request of the `belay` binary that started this Pi. */
+/** Carries out the request of the process that started this Pi. */
 export async function serveCli(folder: string, load: () => Promise<BelaySession>): Promise<void> {
   const binary = process.ppid;
-  const reply = (value: CliReply): void => {
-    if (process.ppid === binary) writeFileSync(join(folder, REPLY_FILE), JSON.stringify(value));
-    else rmSync(folder, { recursive: true, force: true });
-  };
+  let isAwaited = (): boolean => process.ppid === binary;
+  const remove = (): void => rmSync(folder, { recursive: true, force: true });
+  const reply = (value: CliReply): void =>
+    isAwaited() ? writeAtomically(join(folder, REPLY_FILE), JSON.stringify(value)) : remove();
   let watch: NodeJS.Timeout | undefined;
   try {
-    const session = await load();
-    // If the binary is killed, no one is left to report to.
-    watch = setInterval(() => process.ppid !== binary && session.close(), CHECK_MS);
-    const request: CliRequest | WorkflowStart | ScheduleAdd | Inquiry = JSON.parse(
+    const request: CliRequest | Detached | WorkflowStart | ScheduleAdd | Inquiry = JSON.parse(
       readFileSync(join(folder, REQUEST_FILE), "utf8"),
     );
+    if ("detach" in request) isAwaited = () => isAlive({ pid: request.starter, seenAt: Date.now() });
+    const session = await load();
+    // If the binary is killed, no one is left to report to.
+    if (!("detach" in request)) watch = setInterval(() => isAwaited() || session.close(), CHECK_MS);
     await session.awaitTools();
-    if ("inspect" in request) reply({ result: await session.inspect(request) });
+    if ("detach" in request) {
+      await runDetached(request, (report) => reply({ result: { report } }));
+      // The starter removes the folder, unless it is killed before it has read the reply.
+      if (!isAwaited()) remove();
+    } else if ("inspect" in request) reply({ result: await session.inspect(request) });
     else if ("schedule" in request) reply({ result: await session.addSchedule(request.schedule) });
     else await session.runForCli(request, (result) => reply({ result }));
   } catch (error) {

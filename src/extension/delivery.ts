@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type {
   AgentBeforeSettleEvent,
   BoundaryResult,
@@ -9,6 +10,7 @@ import { textOf } from "../child/gate.ts";
 import { isActive, type Report, type Run } from "../contract/run.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { reportOf } from "../runs/lookup.ts";
+import { recoverCrashed } from "../runs/recovery.ts";
 import { NO_ANSWER, type Supervisor } from "../runs/supervisor.ts";
 import type { RunRecord } from "../store/record.ts";
 import { CALL_LIMIT, fullReports, openingOf } from "../ui/report.ts";
@@ -16,6 +18,7 @@ import { CALL_LIMIT, fullReports, openingOf } from "../ui/report.ts";
 const MESSAGE_TYPE = "belay-result";
 const INTRO = "Report from Belay on background runs:\n";
 const MOST_A_MESSAGE = 64;
+const WATCH_MS = 500;
 
 const resultKey = ({ id, usage }: Pick<Run, "id" | "usage">): string => `${id} ${usage.ms}`;
 
@@ -50,6 +53,8 @@ export class Delivery {
   readonly #texts: { text: string; runs: Run[] }[] = [];
   /** Runs whose present question the parent has seen. */
   readonly #asked = new Set<string>();
+  /** The session's runs that are active in another process. */
+  readonly #away = new Set<string>();
 
   constructor(pi: ExtensionAPI, ctx: ExtensionContext, fleet: Fleet) {
     this.#pi = pi;
@@ -63,6 +68,7 @@ export class Delivery {
       // After those who wait for this run have had their turn, and together with others that end now.
       setImmediate(() => this.#sendIfIdle(true));
     });
+    fleet.on("left", (id) => void this.#follow(id));
     pi.on("agent_before_settle", (event) => this.#beforeSettle(event));
     // After Escape the user has the floor: results go into the conversation, but start no turn.
     pi.on("agent_settled", ({ aborted }) => void setImmediate(() => this.#sendIfIdle(!aborted)));
@@ -109,9 +115,31 @@ export class Delivery {
 
   /** At the start of a session: results from before a reload, a quit or a crash. */
   catchUp(): void {
-    for (const record of this.#fleet.records())
-      if (!isActive(record) && !record.workflow) this.#owed.set(record.id, record);
+    for (const record of this.#fleet.records().filter(({ workflow }) => !workflow)) {
+      if (isActive(record)) void this.#follow(record.id);
+      else this.#owed.set(record.id, record);
+    }
     this.#sendIfIdle(false);
+  }
+
+  /** Watches a run that is active in another process until it has a result. That does not keep Pi open. */
+  async #follow(id: string): Promise<void> {
+    const fleet = this.#fleet;
+    if (this.#away.has(id)) return;
+    this.#away.add(id);
+    try {
+      while (!fleet.isClosed && !fleet.supervisorOf(id)) {
+        const [record] = fleet.store.readAll([id]);
+        if (!record) return;
+        if (!isActive(record)) return void fleet.emit("news", record);
+        await sleep(WATCH_MS, undefined, { ref: false });
+        if (fleet.store.ownerOf(id).state === "dead") await recoverCrashed(fleet.store);
+      }
+    } catch {
+      // The store cannot be read now. The session's next start delivers the result.
+    } finally {
+      this.#away.delete(id);
+    }
   }
 
   #nextMessage(): { customType: string; content: string; display: true; details: { runs: Run[] } } | undefined {

@@ -1,6 +1,7 @@
 import { EventEmitter } from "node:events";
 import { Pool } from "../changes/pool.ts";
 import type { Child, Parent } from "../child/child.ts";
+import { Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, isActive, isIsolated, type PauseReason } from "../contract/run.ts";
 import { queued } from "../lifecycle/state.ts";
 import { isWriter } from "../rights/capability.ts";
@@ -32,9 +33,16 @@ interface FleetEvents {
   jobEnded: [];
   /** A run has a result or a question. */
   news: [record: RunRecord];
+  /** Another process has taken up one of the session's runs. */
+  left: [id: string];
   /** The first run became active, or the last one settled. */
   busy: [busy: boolean];
 }
+
+const open = new Set<Fleet>();
+
+/** The fleets of this process, newest first. A program that embeds Pi may have several. */
+export const openFleets = (): Fleet[] => [...open].reverse();
 
 /** The children of one Pi session: their queue, their total spend, and their end. */
 export class Fleet extends EventEmitter<FleetEvents> {
@@ -48,12 +56,14 @@ export class Fleet extends EventEmitter<FleetEvents> {
   /** The session's runs, in the order of their launch, and whether each is known to be retired. */
   readonly #members = new Map<string, { retired: boolean; isolated: boolean }>();
   readonly #jobs = new Set<Job>();
+  readonly #leaving = new Set<string>();
   #closed = false;
   #retry?: NodeJS.Timeout;
 
   constructor(parent: Parent) {
     super();
     this.setMaxListeners(0);
+    open.add(this);
     this.parent = parent;
     this.store = new Store(parent.agentDir);
     for (const record of this.store.readAll(this.store.idsOfSession(parent.session))) this.#enrol(record);
@@ -226,8 +236,40 @@ export class Fleet extends EventEmitter<FleetEvents> {
     const canGoOn = record.status !== "stopped" && !record.asideOf;
     if (child) this.idle.keep(record, child, canGoOn ? settings : { ...settings, hibernateMs: 0 });
     this.#startNext();
-    this.emit("news", record);
+    if (!this.#leaving.has(record.id)) this.emit("news", record);
     if (!this.isBusy) this.emit("busy", false);
+  }
+
+  /**
+   * Pauses a run for `move` to resume in another process. That pause is news only if the move fails. A run that ends
+   * in another way first is not moved.
+   */
+  async handOver<Moved>(id: string, move: () => Promise<Moved>): Promise<Moved | undefined> {
+    if (this.#leaving.has(id)) throw new Refusal(`Run ${id} is being detached already.`);
+    const supervisor = this.#active.get(id);
+    this.#leaving.add(id);
+    try {
+      supervisor?.send({ type: "pause", reason: "user", graceMs: SHORT_GRACE_MS });
+      await supervisor?.settled;
+      if (supervisor && supervisor.record.reason !== "user") return undefined;
+      await this.idle.hibernate(id);
+      const moved = await move();
+      const record = this.store.read(id);
+      if (supervisor) Object.assign(supervisor.record, { reason: undefined, interrupted: undefined }, record);
+      return moved;
+    } finally {
+      this.#leaving.delete(id);
+      if (supervisor) this.emit("news", supervisor.record);
+    }
+  }
+
+  /** Makes a run that another process has just launched one of the session's. */
+  adopt(id: string): void {
+    const record = this.store.read(id);
+    if (!record) return;
+    if (!this.has(id)) this.store.addToSession(this.parent.session, [id]);
+    this.#enrol(record);
+    this.emit("left", id);
   }
 
   /** Pauses every run with a short grace. */
@@ -240,6 +282,7 @@ export class Fleet extends EventEmitter<FleetEvents> {
 
   async close(): Promise<void> {
     this.#closed = true;
+    open.delete(this);
     await this.pauseAll("shutdown");
     await this.idle.hibernateAll();
   }

@@ -1,0 +1,125 @@
+// A run in a Pi of its own, with no terminal: the side that starts that Pi, and the side that it runs.
+import { closeSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Parent } from "../child/child.ts";
+import {
+  CLI_FOLDER,
+  type CliRequest,
+  type CliResult,
+  type Detached,
+  REPLY_FILE,
+  REQUEST_FILE,
+} from "../contract/cli.ts";
+import { Refusal } from "../contract/refusal.ts";
+import type { Report } from "../contract/run.ts";
+import { ifExists } from "../store/files.ts";
+import { listed, messageOf } from "../text/plain.ts";
+import { ceilingOf } from "./ceiling.ts";
+import { type Fleet, openFleets } from "./fleet.ts";
+import { checkDepth, launch } from "./launch.ts";
+import { reportOf } from "./lookup.ts";
+import { flagsToPassOn } from "./pi-flags.ts";
+import { CHECK_PI, isPiProgram, resultOf, SERVE_ARGS, spawnPi } from "./pi-program.ts";
+
+/** Longer than Pi waits for an MCP server. */
+const START_MS = 180_000;
+const LOG_FILE = "pi.log";
+
+async function start(packageRoot: string, request: Detached, cwd: string, flags: string[] = []): Promise<Report> {
+  const folder = mkdtempSync(join(tmpdir(), "belay-"));
+  const read = (name: string): string | undefined => ifExists(() => readFileSync(join(folder, name), "utf8"));
+  // A file, since a write to a pipe fails once the starter has gone.
+  const log = openSync(join(folder, LOG_FILE), "w");
+  try {
+    writeFileSync(join(folder, REQUEST_FILE), JSON.stringify(request));
+    const { PI_CODING_AGENT_DIR: agentDir } = process.env;
+    const pi = spawnPi(packageRoot, [...flags, ...SERVE_ARGS], {
+      cwd,
+      env: {
+        ...process.env,
+        [CLI_FOLDER]: folder,
+        PI_CODING_AGENT_DIR: agentDir && (agentDir.startsWith("~") ? agentDir : resolve(agentDir)),
+      },
+      stdio: ["ignore", log, log],
+      detached: true,
+      windowsHide: true,
+    });
+    let ending: string | undefined;
+    pi.on("error", (error) => (ending = messageOf(error)));
+    pi.on("exit", (code, signal) => (ending = signal ?? `exit code ${code}`));
+    pi.unref();
+    for (const until = performance.now() + START_MS; ; await sleep(50)) {
+      const reply = read(REPLY_FILE);
+      if (reply) return resultOf<CliResult>(reply).report;
+      if (ending)
+        throw new Refusal(`Pi could not start (${ending}). ${CHECK_PI}\n${read(LOG_FILE)?.slice(-2000)}`.trim());
+      if (performance.now() > until) pi.kill("SIGKILL");
+    }
+  } finally {
+    closeSync(log);
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/** Without those that are part of Pi, which the flags decide. */
+const extensionsOf = (parent: Parent): string[] =>
+  parent.extensions().flatMap(({ path }) => (path.startsWith("builtin:") ? [] : path));
+
+async function startFrom(fleet: Fleet, packageRoot: string, detach: Detached["detach"], cwd: string): Promise<Report> {
+  const { parent, spend } = fleet;
+  // The Pi that resumes a run counts that run's spend itself.
+  const own = "resume" in detach && fleet.has(detach.resume) ? fleet.read(detach.resume)?.usage : undefined;
+  const limits = {
+    ceiling: ceilingOf(parent),
+    extensions: extensionsOf(parent),
+    spend: { tokens: Math.max(0, spend.tokens - (own?.tokens ?? 0)), cost: Math.max(0, spend.cost - (own?.cost ?? 0)) },
+  };
+  const flags = isPiProgram() ? flagsToPassOn(process.argv.slice(2)) : [];
+  const trust = limits.ceiling.trusted ? "--approve" : "--no-approve";
+  return start(packageRoot, { detach, starter: process.pid, limits }, cwd, [...flags, trust]);
+}
+
+/**
+ * Launches or resumes a run in a Pi that outlives this process, and resolves once it has begun. Inside Pi, the run
+ * keeps the session's limits, its result comes back to the session, and if it is active here it is paused first.
+ * One that ends before that pause is reported as it ended.
+ */
+export async function detachRun(packageRoot: string, request: CliRequest, cwd: string): Promise<Report> {
+  checkDepth();
+  if ("land" in request) throw new Refusal(`"${request.action}" cannot be detached.`);
+  const id = "resume" in request ? request.resume : undefined;
+  const fleets = openFleets();
+  const fleet = fleets.find((one) => id && one.has(id)) ?? fleets.find(({ parent }) => parent.cwd === cwd) ?? fleets[0];
+  if (!fleet) return start(packageRoot, { detach: request, starter: process.pid }, cwd);
+
+  if ("ceiling" in request) throw new Refusal("A scheduled run cannot be detached as it starts.");
+  const record = id === undefined ? undefined : fleet.read(id);
+  if (record?.workflow || record?.asideOf)
+    throw new Refusal(
+      `Run ${id} is ${record.workflow ? "a step of a workflow" : "a side question"}, so it cannot be detached.`,
+    );
+  const move = (): Promise<Report> => startFrom(fleet, packageRoot, request, cwd);
+  const report = record ? ((await fleet.handOver(record.id, move)) ?? reportOf(fleet.store, record)) : await move();
+  fleet.adopt(report.run.id);
+  return report;
+}
+
+/** In the detached Pi: launches the run, says so, and waits for its end. */
+export async function runDetached({ detach, limits }: Detached, launched: (report: Report) => void): Promise<void> {
+  const [fleet] = openFleets();
+  if (!fleet) throw new Refusal("Pi is shutting down, so nothing was started.");
+  const loaded = extensionsOf(fleet.parent);
+  const missing = limits?.extensions.filter((path) => !loaded.includes(path)) ?? [];
+  if (missing.length) {
+    throw new Refusal(
+      `The run was not detached: a new Pi does not load ${listed(missing, 6)}, which may limit what a child does. Resume it in this session.`,
+    );
+  }
+  Object.assign(fleet.spend, limits?.spend);
+  const [supervisor] = await launch(fleet, limits ? { ...detach, ceiling: limits.ceiling } : detach);
+  if (!supervisor) throw new Refusal("There is no task to run.");
+  launched(reportOf(fleet.store, supervisor.record));
+  await Promise.all(fleet.supervisors().map(({ settled }) => settled));
+}
