@@ -7,6 +7,7 @@ import { message, readTask } from "../contract/task.ts";
 import { discardRun, undoRun } from "../runs/actions.ts";
 import { messageOf } from "../text/plain.ts";
 import { audit } from "./audit.ts";
+import { DETACH, launcher, pause, steer, stop } from "./control.ts";
 import { readDuration } from "./duration.ts";
 import { EXIT, printJson, warn } from "./output.ts";
 import { addScheduleCommands } from "./schedule.ts";
@@ -43,8 +44,11 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
   const add = (name: string, description: string, handle: Handler): Command =>
     maker.add(belay, name, description, handle);
 
-  add("run", "give a task to a child, and wait for it", (commands, [task], { timeout, approve, ...options }) =>
-    commands.launch({
+  add("run", "give a task to a child, and wait for it", (commands, [task], { timeout, approve, detach, ...options }) =>
+    launcher(
+      commands,
+      detach,
+    )({
       approve: Boolean(approve),
       tasks: [
         readTask({
@@ -70,18 +74,29 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
     .option("--no-apply", "hold an isolated writer's changes for review")
     .option(...APPROVE);
 
-  add("resume", "go on with a paused, failed or completed run", (commands, [id = "", text], { timeout, approve }) =>
-    commands.launch({
-      approve: Boolean(approve),
-      resume: commands.find(id).id,
-      message: text?.trim() ? message(text, "message") : undefined,
-      timeoutMs: readDuration(timeout, "--timeout"),
-    }),
+  add(
+    "resume",
+    "go on with a paused, failed or completed run",
+    (commands, [id = "", text], { timeout, approve, detach }) =>
+      launcher(
+        commands,
+        detach,
+      )({
+        approve: Boolean(approve),
+        resume: commands.find(id).id,
+        message: text?.trim() ? message(text, "message") : undefined,
+        timeoutMs: readDuration(timeout, "--timeout"),
+      }),
   )
     .argument(...ID)
     .argument("[message]", "what to tell the child")
     .option(...TIMEOUT)
+    .option(...DETACH)
     .option(...APPROVE);
+  add("pause", "pause an active run, in whichever process it is, and keep its work", pause).argument(...ID);
+  add("steer", "tell an active run something, or answer its question", steer)
+    .argument(...ID)
+    .argument("<message>", "what to tell the child");
 
   add("ls", "list this project's runs", (commands) => commands.list()).alias("list");
   add("show", "show a run and its answer", (commands, [id = ""]) => commands.show(commands.find(id)))
@@ -105,9 +120,7 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
   add("discard", "drop a run's unapplied changes and its workspace", async (commands, [id = ""]) =>
     commands.report(await discardRun(commands.store, commands.find(id).id)),
   ).argument(...ID);
-  add("stop", "retire an idle run; one in conflict has its merge tried again", (commands, [id = ""], options) =>
-    commands.land("stop", commands.find(id), options),
-  )
+  add("stop", "end and retire a run; one in conflict has its merge tried again", stop)
     .argument(...ID)
     .option(...APPROVE);
   add("gc", "in every project, remove spare workspaces and old finished runs, never unapplied work", (commands) =>
@@ -121,11 +134,10 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
   ).option("--all", "in every project");
 
   addWorkflowCommands(belay.command("workflow").description("list, run and resume workflows"), maker);
-  addScheduleCommands(
-    belay.command("schedule").description("run tasks and workflows later"),
-    maker,
-    belay.commands.find((command) => command.name() === "run"),
-  );
+  const run = belay.commands.find((command) => command.name() === "run");
+  addScheduleCommands(belay.command("schedule").description("run tasks and workflows later"), maker, run);
+  // Only now, since a schedule takes the other options of "run".
+  run?.option(...DETACH);
 
   addAlone(
     "doctor",

@@ -8,6 +8,7 @@ import { isActive, type Report, type Run } from "../contract/run.ts";
 import type { Batch } from "../contract/task.ts";
 import { applyRun, type Done, discardRun, stopRun, undoRun } from "../runs/actions.ts";
 import { catalogOf } from "../runs/agents.ts";
+import { control } from "../runs/control.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { landingOptions, launch } from "../runs/launch.ts";
 import { findRun, recentCalls, reportOf, runsOfProject } from "../runs/lookup.ts";
@@ -61,6 +62,10 @@ export class Calls {
     if (id === undefined) return action === "wait" ? this.#waitForAll(timeoutMs, signal) : this.#list();
     const record = this.#find(id);
     const supervisor = fleet.supervisorOf(record.id);
+    if (!supervisor && isActive(record) && (action === "steer" || action === "pause" || action === "stop")) {
+      const done = await control(fleet.store, record.id, action === "steer" ? { action, message } : { action }, signal);
+      return done.ok && !isActive(done.record) ? this.#full([done.record]) : this.#done(done);
+    }
     switch (action) {
       case "list":
       case "status":
@@ -119,8 +124,6 @@ export class Calls {
   #live(record: RunRecord, action: string): Supervisor {
     const supervisor = this.#fleet.supervisorOf(record.id);
     if (supervisor && supervisor.phase !== "saving" && supervisor.phase !== "checking") return supervisor;
-    if (isActive(record) && !supervisor)
-      throw new Refusal(`Run ${record.id} belongs to another Pi session. Do "${action}" there.`);
     const state = supervisor ? "being checked, or just ending" : record.status;
     throw new Refusal(
       `Run ${record.id} is ${state}, and "${action}" works on a queued or running run. "resume" can take a message.`,

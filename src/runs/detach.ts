@@ -92,6 +92,7 @@ export async function detachRun(packageRoot: string, request: CliRequest, cwd: s
   const id = "resume" in request ? request.resume : undefined;
   const fleets = openFleets();
   const fleet = fleets.find((one) => id && one.has(id)) ?? fleets.find(({ parent }) => parent.cwd === cwd) ?? fleets[0];
+  if (!fleet && isPiProgram()) throw new Refusal("This Pi has no open session whose limits the run could keep.");
   if (!fleet) return start(packageRoot, { detach: request, starter: process.pid }, cwd);
 
   if ("ceiling" in request) throw new Refusal("A scheduled run cannot be detached as it starts.");

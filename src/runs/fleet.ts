@@ -10,6 +10,7 @@ import type { RunRecord } from "../store/record.ts";
 import { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
 import { systemClock } from "./clock.ts";
+import { takeOrders } from "./control.ts";
 import { examine, needsEvidence } from "./evidence.ts";
 import { IdleChildren } from "./idle-children.ts";
 import { extensionsFor } from "./plan.ts";
@@ -57,6 +58,8 @@ export class Fleet extends EventEmitter<FleetEvents> {
   readonly #members = new Map<string, { retired: boolean; isolated: boolean }>();
   readonly #jobs = new Set<Job>();
   readonly #leaving = new Set<string>();
+  /** Set while a run is active. */
+  #stopTakingOrders?: () => void;
   #closed = false;
   #retry?: NodeJS.Timeout;
 
@@ -183,6 +186,7 @@ export class Fleet extends EventEmitter<FleetEvents> {
       },
     );
     this.#enrol(record);
+    if (!this.#active.size) this.#stopTakingOrders = takeOrders(store, this.#active);
     this.#active.set(id, supervisor);
     return supervisor;
   }
@@ -233,6 +237,7 @@ export class Fleet extends EventEmitter<FleetEvents> {
 
   #settled(record: RunRecord, child: Child | undefined, settings: Settings): void {
     this.#active.delete(record.id);
+    if (!this.#active.size) this.#stopTakingOrders?.();
     const canGoOn = record.status !== "stopped" && !record.asideOf;
     if (child) this.idle.keep(record, child, canGoOn ? settings : { ...settings, hibernateMs: 0 });
     this.#startNext();
