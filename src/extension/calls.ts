@@ -173,7 +173,9 @@ export class Calls {
     await this.#wait(supervisors, signal, timeoutMs);
     const idle = this.#fleet.isBusy
       ? "A workflow is still running. Its result will be sent to you."
-      : "No run is active, and you have had every result.";
+      : this.#fleet.records().some(isActive)
+        ? 'A run is active in another process. Give its "id" to wait for it.'
+        : "No run is active, and you have had every result.";
     if (!waited.size) return result(idle, []);
     return this.#full([...waited.values()].sort((a, b) => a.createdAt - b.createdAt).slice(0, MOST_A_CALL));
   }

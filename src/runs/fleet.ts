@@ -260,7 +260,8 @@ export class Fleet extends EventEmitter<FleetEvents> {
       await this.idle.hibernate(id);
       const moved = await move();
       const record = this.store.read(id);
-      if (supervisor) Object.assign(supervisor.record, { reason: undefined, interrupted: undefined }, record);
+      if (supervisor)
+        Object.assign(supervisor.record, { reason: undefined, interrupted: undefined, question: undefined }, record);
       return moved;
     } finally {
       this.#leaving.delete(id);
