@@ -6,6 +6,7 @@ import type { ManageRequest } from "../contract/manage.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { isActive, type Report, type Run } from "../contract/run.ts";
 import type { Batch } from "../contract/task.ts";
+import { type Follow, unwatched } from "../live/monitor.ts";
 import { applyRun, type Done, discardRun, stopRun, undoRun } from "../runs/actions.ts";
 import { catalogOf } from "../runs/agents.ts";
 import { control } from "../runs/control.ts";
@@ -22,6 +23,13 @@ import { briefReports, CALL_LIMIT, childText, fullReports, sideAnswer } from "..
 import type { Delivery } from "./delivery.ts";
 
 const MOST_A_CALL = 64;
+export const SENT_AWAY = "The user sent this to the background. Do not wait: results will be sent to you.";
+
+/** The tool call that a wait belongs to. */
+interface Caller {
+  signal?: AbortSignal;
+  follow: Follow;
+}
 
 export interface ToolResult {
   content: { type: "text"; text: string }[];
@@ -46,20 +54,24 @@ export class Calls {
     this.#delivery = delivery;
   }
 
-  async delegate({ tasks, background }: Batch, signal?: AbortSignal): Promise<ToolResult> {
+  async delegate({ tasks, background }: Batch, signal?: AbortSignal, follow: Follow = unwatched): Promise<ToolResult> {
     const supervisors = await launch(this.#fleet, { tasks });
     const records = supervisors.map(({ record }) => record);
     if (background)
       return this.#brief("Started. Each result will be sent to you; belay_manage can wait for them.", records);
-    await this.#wait(supervisors, signal);
-    return this.#full(records);
+    return this.#await(supervisors, records, { signal, follow });
   }
 
-  async manage({ action, id, message = "", timeoutMs }: ManageRequest, signal?: AbortSignal): Promise<ToolResult> {
+  async manage(
+    { action, id, message = "", timeoutMs }: ManageRequest,
+    signal?: AbortSignal,
+    follow: Follow = unwatched,
+  ): Promise<ToolResult> {
+    const caller = { signal, follow };
     const fleet = this.#fleet;
     if (action === "agents") return this.#agents(message);
     await recoverCrashed(fleet.store);
-    if (id === undefined) return action === "wait" ? this.#waitForAll(timeoutMs, signal) : this.#list();
+    if (id === undefined) return action === "wait" ? this.#waitForAll(timeoutMs, caller) : this.#list();
     const record = this.#find(id);
     const supervisor = fleet.supervisorOf(record.id);
     if (!supervisor && isActive(record) && (action === "steer" || action === "pause" || action === "stop")) {
@@ -74,8 +86,7 @@ export class Calls {
         return this.#diff(record);
       case "wait":
         if (!supervisor) return this.#full([await this.#waitElsewhere(record, timeoutMs, signal)]);
-        await this.#wait([supervisor], signal, timeoutMs);
-        return this.#full([record]);
+        return this.#await([supervisor], [record], caller, timeoutMs);
       case "steer": {
         const live = this.#live(record, action);
         const done = live.isAsking ? "Answered." : "The message goes into its next turn.";
@@ -84,7 +95,7 @@ export class Calls {
       }
       case "pause":
         (supervisor ?? this.#live(record, action)).send({ type: "pause", reason: "user" });
-        return this.#finish([this.#fleet.supervisorOf(record.id)], record, signal);
+        return this.#finish([this.#fleet.supervisorOf(record.id)], record, caller);
       case "stop":
         if (!supervisor)
           return this.#done(
@@ -93,16 +104,15 @@ export class Calls {
             ),
           );
         supervisor.send({ type: "stop" });
-        return this.#finish([supervisor], record, signal);
+        return this.#finish([supervisor], record, caller);
       case "resume": {
         // The next result replaces this one in the store, so one that the parent has not had goes along with it.
         const unseen = this.#delivery.owed().some((owed) => owed.id === record.id) ? [this.#report(record)] : [];
         const resumed = await launch(fleet, { resume: record.id, message: message || undefined, timeoutMs });
-        await this.#wait(resumed, signal);
-        return this.#full([resumed[0]?.record ?? record], unseen);
+        return this.#await(resumed, [resumed[0]?.record ?? record], caller, undefined, unseen);
       }
       case "ask":
-        return this.#ask(record, await launch(fleet, { ask: record.id, message, timeoutMs }), signal);
+        return this.#ask(record, await launch(fleet, { ask: record.id, message, timeoutMs }), caller);
       case "apply":
         return this.#done(await applyRun(fleet.store, record.id, landingOptions(fleet, signal)));
       case "discard":
@@ -130,8 +140,25 @@ export class Calls {
     );
   }
 
+  /** Waits, unless the user sends the runs to the background, and reports `records` as they then stand. */
+  async #await(
+    supervisors: readonly Supervisor[],
+    records: readonly RunRecord[],
+    caller: Caller,
+    timeoutMs?: number,
+    earlier?: readonly Report[],
+  ): Promise<ToolResult> {
+    const hasLeft = await this.#wait(supervisors, caller, true, timeoutMs);
+    return this.#full(records, earlier, hasLeft ? `${SENT_AWAY}\n` : "");
+  }
+
   /** Escape pauses the runs that are waited for, and the wait goes on until they have. */
-  async #wait(supervisors: readonly Supervisor[], signal?: AbortSignal, timeoutMs?: number): Promise<void> {
+  async #wait(
+    supervisors: readonly Supervisor[],
+    { signal, follow }: Caller,
+    canLeave = false,
+    timeoutMs?: number,
+  ): Promise<boolean> {
     const onAbort = (): void => (abortIsShutdown() ? void this.#fleet.pauseAll("shutdown") : interrupt(supervisors));
     if (signal?.aborted) onAbort();
     signal?.addEventListener("abort", onAbort);
@@ -141,9 +168,13 @@ export class Calls {
     };
     this.#fleet.on("news", check);
     check();
-    await Promise.race([waitFor(this.#fleet, supervisors, timeoutMs), blocked.promise]);
+    const hasLeft = await follow(
+      { records: supervisors.map(({ record }) => record), canLeave },
+      Promise.race([waitFor(this.#fleet, supervisors, timeoutMs), blocked.promise]),
+    );
     this.#fleet.off("news", check);
     signal?.removeEventListener("abort", onAbort);
+    return hasLeft;
   }
 
   /** The children with questions, if they hold every place while one of `waited` is queued: that wait cannot end. */
@@ -156,28 +187,28 @@ export class Calls {
   async #finish(
     supervisors: readonly (Supervisor | undefined)[],
     record: RunRecord,
-    signal?: AbortSignal,
+    caller: Caller,
   ): Promise<ToolResult> {
     await this.#wait(
       supervisors.filter((supervisor) => supervisor !== undefined),
-      signal,
+      caller,
     );
     return this.#full([record]);
   }
 
-  async #waitForAll(timeoutMs: number | undefined, signal?: AbortSignal): Promise<ToolResult> {
+  async #waitForAll(timeoutMs: number | undefined, caller: Caller): Promise<ToolResult> {
     const supervisors = this.#fleet.supervisors().filter(({ record }) => !record.asideOf && !record.workflow);
     const waited = new Map(
       [...this.#delivery.owed(), ...supervisors.map(({ record }) => record)].map((record) => [record.id, record]),
     );
-    await this.#wait(supervisors, signal, timeoutMs);
     const idle = this.#fleet.isBusy
       ? "A workflow is still running. Its result will be sent to you."
       : this.#fleet.records().some(isActive)
         ? 'A run is active in another process. Give its "id" to wait for it.'
         : "No run is active, and you have had every result.";
     if (!waited.size) return result(idle, []);
-    return this.#full([...waited.values()].sort((a, b) => a.createdAt - b.createdAt).slice(0, MOST_A_CALL));
+    const records = [...waited.values()].sort((a, b) => a.createdAt - b.createdAt).slice(0, MOST_A_CALL);
+    return this.#await(supervisors, records, caller, timeoutMs);
   }
 
   /** A run that another process owns can only be watched through the store. */
@@ -198,8 +229,8 @@ export class Calls {
     return store.read(record.id) ?? latest;
   }
 
-  async #ask(record: RunRecord, supervisors: Supervisor[], signal?: AbortSignal): Promise<ToolResult> {
-    await this.#wait(supervisors, signal);
+  async #ask(record: RunRecord, supervisors: Supervisor[], caller: Caller): Promise<ToolResult> {
+    await this.#wait(supervisors, caller);
     const blockers = this.#blockers(supervisors);
     if (blockers.length) {
       for (const supervisor of supervisors) supervisor.send({ type: "stop" });
@@ -271,7 +302,7 @@ export class Calls {
   }
 
   /** A result that the parent has had is named, not given again. */
-  #full(records: readonly RunRecord[], earlier: readonly Report[] = []): ToolResult {
+  #full(records: readonly RunRecord[], earlier: readonly Report[] = [], lead = ""): ToolResult {
     const had = records.filter((record) => this.#delivery.isDelivered(record));
     const fresh = this.#delivery.hand(records.filter((record) => !had.includes(record)));
     const blockers = this.#blockers(records.map(({ id }) => this.#fleet.supervisorOf(id)))
@@ -282,6 +313,10 @@ export class Calls {
       ? `\nReported before ("status" shows the answer again):\n${briefReports(had.map((record) => this.#report(record)))}`
       : "";
     const reports = records.map((record) => fresh.find(({ run }) => run.id === record.id) ?? this.#report(record));
-    return result((fullReports(shown, CALL_LIMIT - again.length) + again).trim(), reports, allFailed(reports));
+    return result(
+      (lead + fullReports(shown, CALL_LIMIT - lead.length - again.length) + again).trim(),
+      reports,
+      allFailed(reports),
+    );
   }
 }

@@ -6,7 +6,9 @@ import { readManageRequest } from "../contract/manage.ts";
 import { readBatch } from "../contract/task.ts";
 import { readWorkflowRequest } from "../contract/workflow.ts";
 import { registerGuards } from "../guards/register.ts";
-import { needsAttention } from "../store/layout.ts";
+import { callView, messageView, resultView } from "../live/call-view.ts";
+import type { OnUpdate } from "../live/monitor.ts";
+import { hasWaiting, needsAttention } from "../store/layout.ts";
 import { inert, messageOf } from "../text/plain.ts";
 import { listForParent } from "./agent-list.ts";
 import { watchSchedules } from "./schedule-watch.ts";
@@ -42,12 +44,19 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
     declaration: typeof DELEGATE | typeof MANAGE | typeof WORKFLOW,
     read: (args: unknown) => Args,
     accepted: Args,
-    perform: (session: BelaySession, args: Args, signal?: AbortSignal) => ReturnType<ToolDefinition["execute"]>,
+    perform: (
+      session: BelaySession,
+      args: Args,
+      signal?: AbortSignal,
+      onUpdate?: OnUpdate,
+    ) => ReturnType<ToolDefinition["execute"]>,
   ): void => {
     pi.registerTool({
       ...declaration,
       parameters: JSON.parse(JSON.stringify(declaration.parameters)),
       exposure: "model-only",
+      renderCall: (args, theme) => callView(sdk, theme, declaration.label, args),
+      renderResult: (result, { expanded }, theme) => resultView(sdk, theme, result, expanded),
       prepareArguments(args) {
         try {
           return read(args);
@@ -55,25 +64,34 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
           return { ...accepted, refusal: messageOf(error) };
         }
       },
-      async execute(_id, args, signal, _onUpdate, ctx) {
+      async execute(_id, args, signal, onUpdate, ctx) {
         try {
           const { refusal, ...rest } = args as { refusal?: string };
           if (refusal) throw new Error(refusal);
           // Read again, since another extension's hook may have changed them.
-          return await perform(await load(ctx), read(rest), signal);
+          return await perform(await load(ctx), read(rest), signal, onUpdate);
         } catch (error) {
           return { content: [{ type: "text", text: inert(messageOf(error)) }], details: { runs: [] }, isError: true };
         }
       },
     });
   };
-  addTool(DELEGATE, readBatch, { tasks: [], background: false }, (session, batch, signal) =>
-    session.delegate(batch, signal),
+  addTool(DELEGATE, readBatch, { tasks: [], background: false }, (session, ...call) => session.delegate(...call));
+  addTool(MANAGE, readManageRequest, { action: "list" }, (session, ...call) => session.manage(...call));
+  addTool(WORKFLOW, readWorkflowRequest, {}, (session, ...call) => session.workflow(...call));
+  pi.registerMessageRenderer("belay-result", (message, { expanded, outputPad }, theme) =>
+    messageView(sdk, theme, message, expanded, outputPad),
   );
-  addTool(MANAGE, readManageRequest, { action: "list" }, (session, request, signal) => session.manage(request, signal));
-  addTool(WORKFLOW, readWorkflowRequest, {}, (session, request, signal) => session.workflow(request, signal));
+  let started: ExtensionContext | undefined;
   pi.registerCommand("belay", {
-    description: "Start a child or a workflow",
+    description: "Watch, start and manage children and workflows",
+    // A fault here shows when the command is run.
+    getArgumentCompletions: (typed) =>
+      started
+        ? load(started)
+            .then((session) => session.complete(typed))
+            .catch(() => null)
+        : null,
     handler: async (text, ctx) => (await load(ctx)).slashCommand(text, ctx),
   });
 
@@ -86,6 +104,11 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
     import("./audit.ts").then((audit) => audit.recordParentCall(sdk.getAgentDir(), ctx.cwd, event)).catch(() => {}),
   );
   pi.on("session_start", async (_event, ctx) => {
+    started = ctx;
+    if (!cliFolder && ctx.hasUI && hasWaiting(sdk.getAgentDir())) {
+      const notice = (await import("../live/waiting.ts")).waitingNotice(sdk.getAgentDir(), ctx.cwd);
+      if (notice) ctx.ui.notify(notice, "info");
+    }
     if (!cliFolder && needsAttention(sdk.getAgentDir(), ctx.sessionManager.getSessionId()))
       await (await load(ctx)).catchUp();
   });

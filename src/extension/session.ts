@@ -8,6 +8,8 @@ import type { ManageRequest } from "../contract/manage.ts";
 import type { Schedule, ScheduleRequest } from "../contract/schedule.ts";
 import type { Batch } from "../contract/task.ts";
 import type { WorkflowRequest, WorkflowRun } from "../contract/workflow.ts";
+import { Monitor, type OnUpdate } from "../live/monitor.ts";
+import { markIfWaiting } from "../live/waiting.ts";
 import { applyRun, stopRun } from "../runs/actions.ts";
 import { listAgents } from "../runs/agent-listing.ts";
 import { checkParent } from "../runs/checkup.ts";
@@ -23,6 +25,7 @@ import { inert } from "../text/plain.ts";
 import { crashNotice, unappliedNotice } from "../ui/terminal.ts";
 import { describeWorkflows, startWorkflow, workflowRunOf } from "../workflows/start.ts";
 import { Calls, type ToolResult } from "./calls.ts";
+import { type Completion, complete } from "./completion.ts";
 import { Delivery } from "./delivery.ts";
 import { fireHere } from "./schedule-calls.ts";
 import { slashCommand } from "./slash.ts";
@@ -35,6 +38,7 @@ export class BelaySession {
   readonly #fleet: Fleet;
   /** Missing under the CLI, where there is no parent model to report to. */
   readonly #parent?: { delivery: Delivery; calls: Calls; workflows: WorkflowCalls };
+  readonly #monitor?: Monitor;
   readonly #packageRoot: string;
   #cliReplied?: Promise<void>;
   #collecting = Promise.resolve();
@@ -47,7 +51,9 @@ export class BelaySession {
     this.#ctx = ctx;
     this.#host = host;
     this.#fleet = new Fleet(new PiParent(host, hasParentModel));
+    this.#fleet.on("news", (record) => markIfWaiting(this.#fleet.store, record));
     if (hasParentModel) {
+      this.#monitor = new Monitor(this.#fleet, ctx, sdk.tui);
       const delivery = new Delivery(pi, ctx, this.#fleet);
       this.#parent = {
         delivery,
@@ -73,24 +79,29 @@ export class BelaySession {
     return this.#parent;
   }
 
-  delegate(batch: Batch, signal?: AbortSignal): Promise<ToolResult> {
-    return this.#routes.calls.delegate(batch, signal);
+  delegate(batch: Batch, signal?: AbortSignal, onUpdate?: OnUpdate): Promise<ToolResult> {
+    return this.#routes.calls.delegate(batch, signal, this.#monitor?.follower(onUpdate));
   }
 
-  manage(request: ManageRequest, signal?: AbortSignal): Promise<ToolResult> {
-    return this.#routes.calls.manage(request, signal);
+  manage(request: ManageRequest, signal?: AbortSignal, onUpdate?: OnUpdate): Promise<ToolResult> {
+    return this.#routes.calls.manage(request, signal, this.#monitor?.follower(onUpdate));
   }
 
-  workflow(request: WorkflowRequest, signal?: AbortSignal): Promise<ToolResult> {
-    return this.#routes.workflows.call(request, signal);
+  workflow(request: WorkflowRequest, signal?: AbortSignal, onUpdate?: OnUpdate): Promise<ToolResult> {
+    return this.#routes.workflows.call(request, signal, this.#monitor?.follower(onUpdate));
   }
 
   slashCommand(text: string, ctx: ExtensionCommandContext): Promise<void> {
     return slashCommand(text, ctx, {
       fleet: this.#fleet,
       workflows: this.#routes.workflows,
+      changed: (record) => this.#routes.delivery.update(record),
       packageRoot: this.#packageRoot,
     });
+  }
+
+  complete(typed: string): Promise<Completion[] | null> {
+    return complete(typed, this.#fleet, this.#packageRoot);
   }
 
   addSchedule(request: ScheduleRequest): Promise<Schedule> {
@@ -150,6 +161,7 @@ export class BelaySession {
   /** Recovers the runs of processes that died, and delivers what this session is still owed. */
   async catchUp(): Promise<void> {
     const { paused, problems } = await recoverCrashed(this.#fleet.store);
+    for (const record of paused) markIfWaiting(this.#fleet.store, record);
     for (const notice of [...(paused.length ? [crashNotice(paused)] : []), ...problems]) this.#tell(notice);
     this.#parent?.delivery.catchUp();
     this.#parent?.workflows.catchUp();

@@ -1,47 +1,26 @@
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { Refusal } from "../contract/refusal.ts";
 import { readTask } from "../contract/task.ts";
-import type { Fleet } from "../runs/fleet.ts";
 import { launch } from "../runs/launch.ts";
-import { reportOf } from "../runs/lookup.ts";
 import { inert, messageOf } from "../text/plain.ts";
-import { summary } from "../ui/terminal.ts";
 import { workflowList, workflowSummary } from "../ui/workflow.ts";
 import { describeWorkflows } from "../workflows/start.ts";
 import { AUDIT_USAGE, showAudit } from "./audit.ts";
+import { RUN_COMMANDS, whenSettled } from "./run-commands.ts";
 import { SCHEDULE_USAGE, scheduleCommand } from "./schedule-calls.ts";
-import type { WorkflowCalls } from "./workflow-calls.ts";
+import { type SlashContext, type Subcommand, splitWord } from "./subcommand.ts";
 
-export interface SlashContext {
-  fleet: Fleet;
-  workflows: WorkflowCalls;
-  packageRoot: string;
-  /** Shows text to the user, not to the model. */
-  say(text: string): void;
-}
-
-interface Subcommand {
-  usage: string;
-  /** May return a promise for the end of what it started. */
-  run(rest: string, context: SlashContext): Promise<{ ended?: Promise<unknown> } | undefined>;
-}
-
-/** The first word, and the rest as it was typed. */
-function splitWord(text: string): [string, string] {
-  const [, word = "", rest = ""] = /^\s*(\S*)\s*(.*)$/s.exec(text) ?? [];
-  return [word, rest];
-}
-
-const SUBCOMMANDS: Record<string, Subcommand> = {
+export const SUBCOMMANDS: Record<string, Subcommand> = {
   run: {
     usage: "run AGENT TASK",
-    async run(rest, { fleet, say }) {
+    async run(rest, context) {
       const [agent, task] = splitWord(rest);
-      const [supervisor] = await launch(fleet, { tasks: [readTask({ agent, task })] });
-      say(`Started ${supervisor?.record.id}.`);
-      return { ended: supervisor?.settled.then(() => say(summary(reportOf(fleet.store, supervisor.record)))) };
+      const [supervisor] = await launch(context.fleet, { tasks: [readTask({ agent, task })] });
+      context.say(`Started ${supervisor?.record.id}.`);
+      return whenSettled(supervisor, context);
     },
   },
+  ...RUN_COMMANDS,
   audit: {
     usage: AUDIT_USAGE,
     run: async (rest, { fleet, say }) => void say(showAudit(fleet.store.agentDir, fleet.parent.cwd, rest.trim())),
@@ -71,7 +50,7 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
 export async function slashCommand(
   text: string,
   ctx: ExtensionCommandContext,
-  context: Omit<SlashContext, "say">,
+  context: Omit<SlashContext, "say" | "confirm">,
 ): Promise<void> {
   const show = (message: string, type: "info" | "error"): void => {
     if (context.fleet.isClosed) return;
@@ -82,7 +61,11 @@ export async function slashCommand(
   try {
     const usage = Object.values(SUBCOMMANDS).map((subcommand) => `/belay ${subcommand.usage}`);
     if (!Object.hasOwn(SUBCOMMANDS, name)) return show(usage.join("\n"), name ? "error" : "info");
-    const started = await SUBCOMMANDS[name]?.run(rest, { ...context, say: (message) => show(message, "info") });
+    const started = await SUBCOMMANDS[name]?.run(rest, {
+      ...context,
+      say: (message) => show(message, "info"),
+      confirm: async (title, message) => !ctx.hasUI || ctx.ui.confirm(title, message),
+    });
     const ended = started?.ended?.catch((error: unknown) => show(messageOf(error), "error"));
     if (!ctx.hasUI) await ended;
   } catch (error) {

@@ -1,11 +1,12 @@
 import { abortIsShutdown } from "../child/host.ts";
 import type { Ceiling } from "../contract/schedule.ts";
 import type { WorkflowRequest, WorkflowRun } from "../contract/workflow.ts";
+import { type Follow, unwatched } from "../live/monitor.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { WorkflowStore } from "../store/workflows.ts";
 import { workflowOpening, workflowReport } from "../ui/workflow.ts";
 import { startWorkflow, workflowRunOf } from "../workflows/start.ts";
-import type { ToolResult } from "./calls.ts";
+import { SENT_AWAY, type ToolResult } from "./calls.ts";
 import type { Delivery } from "./delivery.ts";
 
 /** What `belay_workflow` and `/belay workflow` do. */
@@ -30,7 +31,7 @@ export class WorkflowCalls {
     return { id: record.id, ended };
   }
 
-  async call(request: WorkflowRequest, signal?: AbortSignal): Promise<ToolResult> {
+  async call(request: WorkflowRequest, signal?: AbortSignal, follow: Follow = unwatched): Promise<ToolResult> {
     if (request.background) {
       const { id } = await this.inBackground(request, true);
       return {
@@ -43,9 +44,15 @@ export class WorkflowCalls {
     const onAbort = (): void => (abortIsShutdown() ? void this.#fleet.pauseAll("shutdown") : execution.pause("user"));
     if (signal?.aborted) onAbort();
     signal?.addEventListener("abort", onAbort);
-    await execution.settled;
+    const { record, settled } = execution;
+    const hasLeft = await follow({ workflow: record.id, canLeave: true }, settled);
     signal?.removeEventListener("abort", onAbort);
-    const workflow = workflowRunOf(this.#fleet.store, execution.record);
+    if (hasLeft) {
+      void settled.then(() => this.#owe(workflowRunOf(this.#fleet.store, record), true));
+      const text = `${SENT_AWAY} It is workflow run ${record.id}.`;
+      return { content: [{ type: "text", text }], details: { runs: [] }, isError: false };
+    }
+    const workflow = workflowRunOf(this.#fleet.store, record);
     return {
       content: [{ type: "text", text: workflowReport(workflow) }],
       details: { runs: workflow.runs },

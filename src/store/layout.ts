@@ -5,6 +5,7 @@ import { join } from "node:path";
 export const stateFolder = (agentDir: string): string => join(agentDir, "belay");
 export const claimsFolder = (state: string): string => join(state, "claims");
 export const schedulesFolder = (state: string): string => join(state, "schedules");
+export const waitingFolder = (state: string): string => join(state, "waiting");
 export const sessionIndex = (state: string, session: string): string =>
   join(state, "sessions", `${encodeURIComponent(session)}.jsonl`);
 
@@ -13,6 +14,12 @@ export function needsAttention(agentDir: string, session: string): boolean {
   const state = stateFolder(agentDir);
   const claims = claimsFolder(state);
   return existsSync(sessionIndex(state, session)) || (existsSync(claims) && readdirSync(claims).length > 0);
+}
+
+/** Whether a run of any project may be paused or held. */
+export function hasWaiting(agentDir: string): boolean {
+  const folder = waitingFolder(stateFolder(agentDir));
+  return existsSync(folder) && readdirSync(folder).length > 0;
 }
 
 export function hasSchedules(agentDir: string): boolean {

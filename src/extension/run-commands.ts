@@ -1,0 +1,165 @@
+// The subcommands of `/belay` that act on runs. They speak to the user, so none counts as a report to the parent.
+import { searchAgents } from "../agents/search.ts";
+import { diff } from "../changes/apply.ts";
+import { Refusal } from "../contract/refusal.ts";
+import { hasUnappliedWork, isActive } from "../contract/run.ts";
+import { applyRun, type Done, discardRun, stopRun, undoRun } from "../runs/actions.ts";
+import { catalogOf } from "../runs/agents.ts";
+import type { Fleet } from "../runs/fleet.ts";
+import { landingOptions, launch, settingsOf } from "../runs/launch.ts";
+import { findRun, recentCalls, reportOf, runsOfProject } from "../runs/lookup.ts";
+import { recoverCrashed } from "../runs/recovery.ts";
+import type { Supervisor } from "../runs/supervisor.ts";
+import type { RunRecord } from "../store/record.ts";
+import { counted, oneLine } from "../text/plain.ts";
+import { details, summary, table } from "../ui/terminal.ts";
+import { type SlashContext, type Subcommand, splitWord } from "./subcommand.ts";
+
+const MOST_LISTED = 64;
+const MOST_DIFF_BYTES = 48_000;
+
+type Act = (record: RunRecord, rest: string, context: SlashContext) => ReturnType<Subcommand["run"]>;
+
+/** `takes` says what may follow the id, and `fits` which runs completion offers. */
+function onRun(usage: string, takes: RegExp, fits: (record: RunRecord) => boolean, act: Act): Subcommand {
+  return {
+    usage,
+    fits,
+    async run(text, context) {
+      const { store, parent } = context.fleet;
+      const [reference, rest] = splitWord(text);
+      if (!reference || !takes.test(rest.trim())) throw new Refusal(`Usage: /belay ${usage}`);
+      await recoverCrashed(store);
+      const own = context.fleet.records();
+      const project = (): RunRecord[] => runsOfProject(store, parent.cwd);
+      const found = findRun(store, reference, own.length ? [() => own, project] : [project]);
+      return act(context.fleet.supervisorOf(found.id)?.record ?? found, rest.trim(), context);
+    },
+  };
+}
+
+function supervisorFor(fleet: Fleet, record: RunRecord, action: string): Supervisor {
+  const supervisor = fleet.supervisorOf(record.id);
+  if (supervisor) return supervisor;
+  throw new Refusal(
+    isActive(record)
+      ? `Run ${record.id} belongs to another Pi session. Do "${action}" there.`
+      : `Run ${record.id} is ${record.status}, and "${action}" works on a queued or running run.`,
+  );
+}
+
+export function whenSettled(
+  supervisor: Supervisor | undefined,
+  { fleet, say }: SlashContext,
+): { ended?: Promise<void> } {
+  return { ended: supervisor?.settled.then(() => say(summary(reportOf(fleet.store, supervisor.record)))) };
+}
+
+function tell({ ok, message, record }: Done, { changed, say }: SlashContext): undefined {
+  changed(record);
+  if (!ok) throw new Refusal(message);
+  say(message);
+}
+
+const NOTHING = /^$/;
+const hasChanges = ({ changes }: RunRecord): boolean => changes.state !== "none";
+
+export async function agentsOf({ parent }: Fleet): Promise<Awaited<ReturnType<typeof catalogOf>>["agents"]> {
+  return (await catalogOf(parent, await settingsOf(parent))).agents;
+}
+
+export const RUN_COMMANDS: Record<string, Subcommand> = {
+  ls: {
+    usage: "ls",
+    async run(rest, { fleet, say }) {
+      if (rest.trim()) throw new Refusal("Usage: /belay ls");
+      await recoverCrashed(fleet.store);
+      const all = runsOfProject(fleet.store, fleet.parent.cwd);
+      const isOpen = (record: RunRecord): boolean => record.status === "paused" || hasUnappliedWork(record);
+      const shown = all.filter((record, index) => index >= all.length - MOST_LISTED || isOpen(record));
+      const runs = shown.map((record) => reportOf(fleet.store, fleet.supervisorOf(record.id)?.record ?? record).run);
+      const older = all.length - shown.length;
+      const more = older ? `\n"belay ls" also shows ${counted(older, "older run")}.` : "";
+      say(runs.length ? table(runs) + more : "This project has no runs.");
+    },
+  },
+  show: onRun(
+    "show ID",
+    NOTHING,
+    () => true,
+    async (record, _rest, { fleet, say }) => {
+      const report = reportOf(fleet.store, record);
+      say(`${details(report, recentCalls(fleet.store, record.id))}\n\n${report.run.answer}`.trimEnd());
+    },
+  ),
+  diff: onRun("diff ID", NOTHING, hasChanges, async (record, _rest, { fleet, say }) => {
+    const patch = await diff(fleet.store, record, false);
+    const cut = patch.length > MOST_DIFF_BYTES ? `\nCut. "belay diff ${record.id}" prints all of it.` : "";
+    say(patch.length ? patch.toString("utf8", 0, MOST_DIFF_BYTES) + cut : `Run ${record.id} has changed no file.`);
+  }),
+  pause: onRun("pause ID", NOTHING, isActive, async (record, _rest, context) => {
+    const supervisor = supervisorFor(context.fleet, record, "pause");
+    supervisor.send({ type: "pause", reason: "user" });
+    context.say(`Pausing ${record.id}.`);
+    return whenSettled(supervisor, context);
+  }),
+  steer: onRun("steer ID MESSAGE", /./, isActive, async (record, message, { fleet, say }) => {
+    const supervisor = supervisorFor(fleet, record, "steer");
+    if (supervisor.phase === "saving" || supervisor.phase === "checking")
+      throw new Refusal(`Run ${record.id} is being checked, or just ending. "resume" can take a message afterwards.`);
+    const done = supervisor.isAsking ? "Answered." : "The message goes into its next turn.";
+    supervisor.steer(message);
+    say(done);
+  }),
+  resume: onRun(
+    "resume ID [MESSAGE]",
+    /^/,
+    (record) => !isActive(record) && record.status !== "stopped",
+    async ({ id }, message, context) => {
+      const [supervisor] = await launch(context.fleet, { resume: id, message: message || undefined });
+      context.say(`Resumed ${id}.`);
+      return whenSettled(supervisor, context);
+    },
+  ),
+  stop: onRun(
+    "stop ID",
+    NOTHING,
+    ({ status }) => status !== "stopped",
+    async ({ id }, _rest, context) => {
+      const { fleet } = context;
+      const supervisor = fleet.supervisorOf(id);
+      if (!supervisor)
+        return tell(
+          await stopRun(fleet.store, id, landingOptions(fleet)).finally(() => fleet.idle.hibernate(id)),
+          context,
+        );
+      supervisor.send({ type: "stop" });
+      return whenSettled(supervisor, context);
+    },
+  ),
+  apply: onRun(
+    "apply ID [--markers]",
+    /^(--markers)?$/,
+    (record) => hasChanges(record) && record.changes.state !== "applied",
+    async ({ id }, markers, context) => {
+      const options = { ...landingOptions(context.fleet), markers: Boolean(markers) };
+      return tell(await applyRun(context.fleet.store, id, options), context);
+    },
+  ),
+  undo: onRun(
+    "undo ID [--all]",
+    /^(--all)?$/,
+    ({ changes }) => changes.state === "applied",
+    async ({ id }, all, context) => tell(await undoRun(context.fleet.store, id, Boolean(all)), context),
+  ),
+  discard: onRun("discard ID", NOTHING, hasUnappliedWork, async (record, _rest, context) => {
+    const what = `${oneLine(record.name, 60)} (${record.id}): ${counted(record.changes.files.length, "file")}`;
+    if (hasUnappliedWork(record) && !(await context.confirm("Discard these changes?", what)))
+      return void context.say("Nothing was discarded.");
+    return tell(await discardRun(context.fleet.store, record.id), context);
+  }),
+  agents: {
+    usage: "agents [WORDS]",
+    run: async (words, { fleet, say }) => void say(searchAgents(await agentsOf(fleet), words)),
+  },
+};
