@@ -37,7 +37,7 @@ if (esbuild) {
     await esbuild.build({ ...shared, entryPoints, splitting: false, plugins: [deferImports] }),
     esbuild.build({ ...shared, entryPoints: later }),
     esbuild.build({ ...shared, entryPoints: { cli: "src/cli/main.ts" }, chunkNames: "cli-[name]-[hash]" }),
-    esbuild.build({ ...shared, entryPoints: { testing: "src/testing/index.ts" } }),
+    esbuild.build({ ...shared, entryPoints: { testing: "src/testing/index.ts", api: "src/api/index.ts" } }),
   ]);
   // `npx belay` builds too, so each file is replaced in one step, under commands that may be running.
   const files = results.flatMap(({ outputFiles }) => outputFiles);

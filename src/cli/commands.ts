@@ -15,8 +15,9 @@ import { counted, inert } from "../text/plain.ts";
 import { agentDetails, agentTable } from "../ui/setup.ts";
 import { crashNotice, details, summary, table } from "../ui/terminal.ts";
 import { agentDir } from "./agent-dir.ts";
-import { EXIT, exitCodeOf, print, printJson, warn } from "./output.ts";
+import { EXIT, exitCodeOf, print, printJson, printRuns, warn } from "./output.ts";
 import { askPi, launchInPi } from "./pi-process.ts";
+import { withProgress } from "./progress.ts";
 
 /** What the subcommands do. Each returns its exit code. */
 export class Commands {
@@ -48,12 +49,14 @@ export class Commands {
   /** The answer goes to standard output and the rest to standard error, so that a pipe gets the answer alone. */
   async launch(request: CliRequest): Promise<number> {
     checkDepth();
-    const { report } = await launchInPi(this.packageRoot, request);
+    const { report } = await withProgress(this.store, () => launchInPi(this.packageRoot, request));
     if (this.json) {
       printJson(report.run);
+      const { id, reason } = report.run;
+      if (reason === "user" || reason === "shutdown") warn(`Paused. Go on with: belay resume ${id}`);
     } else {
       print(inert(this.store.readAnswer(report.run.id)));
-      warn(summary(report));
+      printRuns(summary(report), process.stderr);
     }
     return exitCodeOf(report.run);
   }
@@ -61,17 +64,17 @@ export class Commands {
   list(): number {
     const runs = runsOfProject(this.store, process.cwd(), warn).map((record) => reportOf(this.store, record).run);
     if (this.json) printJson(runs);
-    else print(runs.length ? table(runs) : 'No runs in this project yet. Start one with: belay run "TASK"');
+    else printRuns(runs.length ? table(runs) : 'No runs in this project yet. Start one with: belay run "TASK"');
     return EXIT.done;
   }
 
   show(record: RunRecord): number {
     const report = reportOf(this.store, record);
     if (this.json) printJson(report.run);
-    else
-      print(
-        `${details(report, recentCalls(this.store, record.id))}\n\n${inert(this.store.readAnswer(record.id))}`.trimEnd(),
-      );
+    else {
+      printRuns(details(report, recentCalls(this.store, record.id)).trimEnd());
+      print(`\n${inert(this.store.readAnswer(record.id))}`.trimEnd());
+    }
     return EXIT.done;
   }
 

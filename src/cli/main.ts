@@ -9,9 +9,12 @@ import { messageOf } from "../text/plain.ts";
 import { audit } from "./audit.ts";
 import { DETACH, launcher, pause, steer, stop } from "./control.ts";
 import { readDuration } from "./duration.ts";
+import { addExamples } from "./help.ts";
 import { EXIT, printJson, warn } from "./output.ts";
 import { addScheduleCommands } from "./schedule.ts";
+import { show } from "./show.ts";
 import { APPROVE, declare, type Handler, type Options, subcommands } from "./subcommands.ts";
+import { taskText } from "./task-input.ts";
 import { addWorkflowCommands } from "./workflow.ts";
 
 type Standalone = (packageRoot: string, json: boolean) => Promise<number>;
@@ -44,23 +47,29 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
   const add = (name: string, description: string, handle: Handler): Command =>
     maker.add(belay, name, description, handle);
 
-  add("run", "give a task to a child, and wait for it", (commands, [task], { timeout, approve, detach, ...options }) =>
-    launcher(
-      commands,
-      detach,
-    )({
-      approve: Boolean(approve),
-      tasks: [
-        readTask({
-          ...options,
-          task,
-          tools: options.tools?.split(/,(?![^()]*\))/),
-          timeoutMs: readDuration(timeout, "--timeout"),
-        }),
-      ],
-    }),
+  add(
+    "run",
+    "give a task to a child, and wait for it",
+    async (commands, [task], { timeout, approve, detach, ...options }) =>
+      launcher(
+        commands,
+        detach,
+      )({
+        approve: Boolean(approve),
+        tasks: [
+          readTask({
+            ...options,
+            task: await taskText(task),
+            tools: options.tools?.split(/,(?![^()]*\))/),
+            timeoutMs: readDuration(timeout, "--timeout"),
+          }),
+        ],
+      }),
   )
-    .argument("<task>", 'what the child should do; put "--" before a task that starts with "-"')
+    .argument(
+      "[task]",
+      'what the child should do; "-" or a pipe gives it on standard input; put "--" before a task that starts with "-"',
+    )
     .option("--agent <name>", "the agent's profile (default: general)")
     .option("--mode <mode>", MODES.join(", "))
     .option("--tools <list>", "names with commas between: name allows exactly these, -name subtracts")
@@ -99,8 +108,10 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
     .argument("<message>", "what to tell the child");
 
   add("ls", "list this project's runs", (commands) => commands.list()).alias("list");
-  add("show", "show a run and its answer", (commands, [id = ""]) => commands.show(commands.find(id)))
+  add("show", "show a run and its answer", (commands, [id = ""], options) => show(commands, commands.find(id), options))
     .alias("status")
+    .option("--follow", "print its tool calls until it ends, and exit with its code")
+    .option("--html [file]", "export its transcript as a web page (default: belay-ID.html)")
     .argument(...ID);
   add("diff", "print a run's changes as a patch", (commands, [id = ""]) => commands.diff(commands.find(id))).argument(
     ...ID,
@@ -149,6 +160,7 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
     "see Belay work in a throwaway repository, with a scripted model and no API key",
     async () => (await import("./demo.ts")).demo,
   );
+  addExamples(belay);
   return belay;
 }
 

@@ -20,3 +20,16 @@ export function printJson(value: unknown): void {
 export function warn(text: string): void {
   process.stderr.write(`${inert(text)}\n`);
 }
+
+export const isScreen = (stream: NodeJS.WriteStream): boolean => Boolean(stream.isTTY) && process.env.TERM !== "dumb";
+
+const COLOURS: Record<string, number> = { completed: 32, failed: 31, paused: 33, running: 36 };
+
+/** Writes a summary or a table of runs. A terminal gets the status after each id in colour. */
+export function printRuns(text: string, stream: NodeJS.WriteStream = process.stdout): void {
+  const paint = (_line: string, id: string, status: string): string => `${id}\x1b[${COLOURS[status]}m${status}\x1b[39m`;
+  const plain = inert(text);
+  stream.write(
+    `${isScreen(stream) && !process.env.NO_COLOR ? plain.replace(/^(\w{10} {2})(completed|failed|paused|running)/gm, paint) : plain}\n`,
+  );
+}

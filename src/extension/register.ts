@@ -11,6 +11,7 @@ import type { OnUpdate } from "../live/monitor.ts";
 import { hasWaiting, needsAttention } from "../store/layout.ts";
 import { inert, messageOf } from "../text/plain.ts";
 import { listForParent } from "./agent-list.ts";
+import { listenForApi } from "./api-listener.ts";
 import { watchSchedules } from "./schedule-watch.ts";
 import type { BelaySession } from "./session.ts";
 import { DELEGATE, MANAGE, WORKFLOW } from "./tools.ts";
@@ -95,6 +96,7 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
     handler: async (text, ctx) => (await load(ctx)).slashCommand(text, ctx),
   });
 
+  listenForApi(pi, load);
   pi.on("before_agent_start", async ({ systemPromptOptions }) => {
     if (pi.getActiveTools().includes(DELEGATE.name))
       systemPromptOptions.sections.belay_agents = await listForParent(pi, sdk);

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Envelope, Outcome } from "../api/protocol.ts";
 import { awaitDeclaredMcpTools, findHost, type Host, type Sdk } from "../child/host.ts";
 import { PiParent } from "../child/parent.ts";
 import { providerHookFiles } from "../child/provider-hooks.ts";
@@ -24,6 +25,7 @@ import { addSchedule } from "../schedules/manage.ts";
 import { inert } from "../text/plain.ts";
 import { crashNotice, unappliedNotice } from "../ui/terminal.ts";
 import { describeWorkflows, startWorkflow, workflowRunOf } from "../workflows/start.ts";
+import { ApiCalls } from "./api-calls.ts";
 import { Calls, type ToolResult } from "./calls.ts";
 import { type Completion, complete } from "./completion.ts";
 import { Delivery } from "./delivery.ts";
@@ -39,6 +41,7 @@ export class BelaySession {
   /** Missing under the CLI, where there is no parent model to report to. */
   readonly #parent?: { delivery: Delivery; calls: Calls; workflows: WorkflowCalls };
   readonly #monitor?: Monitor;
+  readonly #api?: ApiCalls;
   readonly #packageRoot: string;
   #cliReplied?: Promise<void>;
   #collecting = Promise.resolve();
@@ -55,6 +58,7 @@ export class BelaySession {
     if (hasParentModel) {
       this.#monitor = new Monitor(this.#fleet, ctx, sdk.tui);
       const delivery = new Delivery(pi, ctx, this.#fleet);
+      this.#api = new ApiCalls(pi, ctx, this.#fleet, delivery);
       this.#parent = {
         delivery,
         calls: new Calls(this.#fleet, delivery),
@@ -102,6 +106,11 @@ export class BelaySession {
 
   complete(typed: string): Promise<Completion[] | null> {
     return complete(typed, this.#fleet, this.#packageRoot);
+  }
+
+  api(envelope: Envelope): Promise<Outcome> {
+    if (!this.#api) throw new Error("This Pi runs a command for the belay binary, and serves no extension.");
+    return this.#api.call(envelope);
   }
 
   addSchedule(request: ScheduleRequest): Promise<Schedule> {
@@ -163,6 +172,7 @@ export class BelaySession {
     const { paused, problems } = await recoverCrashed(this.#fleet.store);
     for (const record of paused) markIfWaiting(this.#fleet.store, record);
     for (const notice of [...(paused.length ? [crashNotice(paused)] : []), ...problems]) this.#tell(notice);
+    this.#api?.catchUp();
     this.#parent?.delivery.catchUp();
     this.#parent?.workflows.catchUp();
   }

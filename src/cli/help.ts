@@ -1,0 +1,30 @@
+import type { Command } from "commander";
+
+const EXAMPLES: Record<string, readonly string[]> = {
+  belay: [
+    "belay demo",
+    'belay run "Fix the failing test" --mode worktree --timeout 10m',
+    "belay diff last",
+    "belay undo last",
+  ],
+  run: [
+    'belay run "Where are sessions stored?" --agent scout',
+    'belay run "Fix the failing test" --mode worktree --verify "npm test"',
+    "belay run - --name plan < plan.md",
+    'belay run "List the TODO comments" --agent scout > todo.txt',
+  ],
+  resume: ["belay resume last", 'belay resume last "Add a test too" --timeout 20m'],
+  show: ["belay show last", "belay show last --follow", "belay show last --html transcript.html"],
+  diff: ["belay diff last", "belay diff last > changes.patch"],
+  apply: ["belay apply last", "belay apply last --markers"],
+  agents: ["belay agents", "belay agents scout"],
+  workflow: ["belay workflow ls", "belay workflow run review", "belay workflow resume last"],
+  schedule: ['belay schedule add "List the TODO comments" --agent scout --cron "0 9 * * 1-5"', "belay schedule ls"],
+};
+
+export function addExamples(belay: Command): void {
+  for (const command of [belay, ...belay.commands]) {
+    const lines = EXAMPLES[command.name()];
+    if (lines) command.addHelpText("after", ["\nExamples:", ...lines].join("\n  "));
+  }
+}

@@ -1,0 +1,120 @@
+import { existsSync, readFileSync } from "node:fs";
+import { expect } from "vitest";
+import { bash, say, silence } from "../../src/testing/index.ts";
+import { shellWord } from "../../src/text/plain.ts";
+import { held } from "../support/held.ts";
+import { BELAY, test, type World } from "../support/world.ts";
+
+const ESCAPE = "\x1b";
+const piped = (world: World, ...args: string[]) => world.spawn(process.execPath, [BELAY, ...args], {}, "pipe");
+
+/** Runs `belay` on a real terminal, which util-linux's `script` provides. */
+function onTerminal(world: World, args: string[], env: NodeJS.ProcessEnv = {}) {
+  const command = `exec ${[process.execPath, BELAY, ...args].map(shellWord).join(" ")}`;
+  return world.spawn("script", ["-qefc", command, "/dev/null"], { env: { TERM: "xterm", ...env } }, "pipe");
+}
+
+test("help gives examples, whose options all exist", async ({ world }) => {
+  expect((await world.belay("--help")).stdout).toContain("Examples:\n  belay demo");
+  for (const name of ["run", "resume", "show", "apply"]) {
+    const [usage, examples] = (await world.belay(name, "--help")).stdout.split("Examples:");
+    for (const option of examples.match(/--[a-z-]+/g)) expect(usage).toContain(`  ${option} `);
+  }
+});
+
+test("a task comes whole from standard input, and a pipe gets clean output", async ({ world }) => {
+  for (const args of [["run", "-"], ["run"]]) {
+    const { task, requests } = world.script(say("Read."));
+    const text = `${task}\n${"日本語 $HOME\n".repeat(20_000)}end`;
+    const belay = piped(world, ...args, "--agent", "scout");
+    belay.child.stdin?.end(text);
+
+    expect(await belay.exited, belay.stderr).toMatchObject({ code: 0 });
+    expect(requests[0].messages[0].text === text).toBe(true);
+    expect(belay.stdout).toBe("Read.\n");
+    expect(belay.stderr).toMatch(/^\w{10} {2}completed [^\r\n]*\n$/);
+  }
+});
+
+test("input that is too long is refused before it ends, and so is input that is empty or not text", async ({
+  world,
+  model,
+}) => {
+  for (const [input, ends, cause] of [
+    ["x".repeat(2 * 1024 * 1024 + 1), false, "over the limit of 2 MB"],
+    [Buffer.from([0x61, 0xff]), true, "not UTF-8"],
+    ["\n", true, "missing or empty"],
+  ] as const) {
+    const belay = piped(world, "run", "-");
+    belay.child.stdin?.[ends ? "end" : "write"](input);
+    expect(await belay.exited).toMatchObject({ code: 2 });
+    expect(belay.stderr).toContain(cause);
+  }
+  expect(model.requests).toEqual([]);
+});
+
+test.skipIf(process.platform !== "linux")(
+  "a terminal gets progress and colour, Ctrl-C prints the resume command, and NO_COLOR holds",
+  async ({ world }) => {
+    world.settings({ graceMs: 200 });
+    const belay = onTerminal(world, ["run", world.script(bash("sleep 600")).task]);
+    await expect.poll(() => belay.stdout).toMatch(/\d+s \w{10} \d turns? .*sleep 600/);
+
+    belay.child.stdin?.write("\x03");
+
+    expect(await belay.exited).toMatchObject({ code: 3 });
+    const [{ id }] = (await world.belay("ls", "--json")).json;
+    expect(belay.stdout).toContain(`\r${ESCAPE}[K${id}  ${ESCAPE}[33mpaused`);
+    expect(belay.stdout).toContain(`belay resume ${id}`);
+    const [coloured, plain, dumb, bare] = [
+      onTerminal(world, ["ls"]),
+      onTerminal(world, ["ls"], { NO_COLOR: "1" }),
+      onTerminal(world, ["ls"], { TERM: "dumb" }),
+      onTerminal(world, ["run"]),
+    ];
+    await Promise.all([coloured, plain, dumb, bare].map(({ exited }) => exited));
+    expect(coloured.stdout).toContain(`${ESCAPE}[33mpaused`);
+    for (const { stdout } of [plain, dumb, await world.belay("ls")]) expect(stdout).toContain(`${id}  paused`);
+    expect(bare.stdout).toContain("The task is missing");
+  },
+);
+
+test("show --follow names the calls of another process's run and ends with it, and --html exports it", async ({
+  world,
+  repo,
+}) => {
+  const reply = held(say("All done."));
+  world.startBelay(["run", world.script(bash("echo first"), reply.step).task]);
+  await reply.asked;
+
+  const follower = world.startBelay(["show", "last", "--follow"]);
+  await expect.poll(() => follower.stderr).toMatch(/^1\. .*echo first\n$/);
+  expect(follower.stdout).toBe("");
+  reply.release();
+
+  expect(await follower.exited).toMatchObject({ code: 0 });
+  expect(follower.stdout).toMatch(/completed.*\n\nAll done\.\n$/s);
+  const { json } = await world.belay("show", "last", "--html", "--json");
+  expect(json.html).toBe(repo.path(`belay-${json.id}.html`));
+  const data = /id="session-data"[^>]*>([^<]+)/.exec(readFileSync(json.html, "utf8"))[1];
+  expect(Buffer.from(data, "base64").toString()).toMatch(/echo first.*All done\./s);
+  expect((await world.belay("show", "last", "--html", "@my page.html")).stdout).toBe(`${repo.path("@my page.html")}\n`);
+  expect(existsSync(repo.path("@my page.html"))).toBe(true);
+  expect(await world.belay("show", "last", "--html", "no/such.html")).toMatchObject({ code: 2, stdout: "" });
+});
+
+test("with --json an interrupt still prints the resume command, and a follower exits with the run's code", async ({
+  world,
+}) => {
+  world.settings({ graceMs: 200 });
+  const { task, requests } = world.script(bash("true"), silence());
+  const belay = world.startBelay(["run", task, "--json"]);
+  await expect.poll(() => requests.length).toBe(2);
+  const follower = world.startBelay(["show", "last", "--follow", "--json"]);
+  await expect.poll(() => follower.stderr).toContain("true");
+
+  await belay.kill("SIGINT");
+
+  expect(belay.stderr).toContain(`belay resume ${JSON.parse(belay.stdout).id}`);
+  expect(await follower.exited).toMatchObject({ code: 3 });
+});
