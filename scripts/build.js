@@ -32,7 +32,7 @@ if (esbuild) {
       });
     },
   };
-  const entryPoints = { extension: "src/extension/register.ts" };
+  const entryPoints = { extension: "src/extension/register.ts", "old-pi": "src/extension/old-pi.ts" };
   const results = await Promise.all([
     await esbuild.build({ ...shared, entryPoints, splitting: false, plugins: [deferImports] }),
     esbuild.build({ ...shared, entryPoints: later }),
