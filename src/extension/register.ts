@@ -109,7 +109,7 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
     started = ctx;
     if (!cliFolder && ctx.hasUI && hasWaiting(sdk.getAgentDir())) {
       const notice = (await import("../live/waiting.ts")).waitingNotice(sdk.getAgentDir(), ctx.cwd);
-      if (notice) ctx.ui.notify(notice, "info");
+      if (notice) ctx.ui.notify(notice, "warning");
     }
     if (!cliFolder && needsAttention(sdk.getAgentDir(), ctx.sessionManager.getSessionId()))
       await (await load(ctx)).catchUp();
