@@ -5,6 +5,7 @@ import { Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, isActive } from "../contract/run.ts";
 import { applyRun, type Done, discardRun, stopRun, undoRun } from "../runs/actions.ts";
 import { catalogOf } from "../runs/agents.ts";
+import { control } from "../runs/control.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { landingOptions, launch, settingsOf } from "../runs/launch.ts";
 import { findRun, recentCalls, reportOf, runsOfProject } from "../runs/lookup.ts";
@@ -36,16 +37,6 @@ function onRun(usage: string, takes: RegExp, fits: (record: RunRecord) => boolea
       return act(context.fleet.supervisorOf(found.id)?.record ?? found, rest.trim(), context);
     },
   };
-}
-
-function supervisorFor(fleet: Fleet, record: RunRecord, action: string): Supervisor {
-  const supervisor = fleet.supervisorOf(record.id);
-  if (supervisor) return supervisor;
-  throw new Refusal(
-    isActive(record)
-      ? `Run ${record.id} belongs to another Pi session. Do "${action}" there.`
-      : `Run ${record.id} is ${record.status}, and "${action}" works on a queued or running run.`,
-  );
 }
 
 export function whenSettled(
@@ -98,13 +89,16 @@ export const RUN_COMMANDS: Record<string, Subcommand> = {
     say(patch.length ? patch.toString("utf8", 0, MOST_DIFF_BYTES) + cut : `Run ${record.id} has changed no file.`);
   }),
   pause: onRun("pause ID", NOTHING, isActive, async (record, _rest, context) => {
-    const supervisor = supervisorFor(context.fleet, record, "pause");
+    const supervisor = context.fleet.supervisorOf(record.id);
+    if (!supervisor) return tell(await control(context.fleet.store, record.id, { action: "pause" }), context);
     supervisor.send({ type: "pause", reason: "user" });
     context.say(`Pausing ${record.id}.`);
     return whenSettled(supervisor, context);
   }),
-  steer: onRun("steer ID MESSAGE", /./, isActive, async (record, message, { fleet, say }) => {
-    const supervisor = supervisorFor(fleet, record, "steer");
+  steer: onRun("steer ID MESSAGE", /./, isActive, async (record, message, context) => {
+    const { fleet, say } = context;
+    const supervisor = fleet.supervisorOf(record.id);
+    if (!supervisor) return tell(await control(fleet.store, record.id, { action: "steer", message }), context);
     if (supervisor.phase === "saving" || supervisor.phase === "checking")
       throw new Refusal(`Run ${record.id} is being checked, or just ending. "resume" can take a message afterwards.`);
     const done = supervisor.isAsking ? "Answered." : "The message goes into its next turn.";
@@ -125,9 +119,11 @@ export const RUN_COMMANDS: Record<string, Subcommand> = {
     "stop ID",
     NOTHING,
     ({ status }) => status !== "stopped",
-    async ({ id }, _rest, context) => {
+    async (record, _rest, context) => {
+      const { id } = record;
       const { fleet } = context;
       const supervisor = fleet.supervisorOf(id);
+      if (!supervisor && isActive(record)) return tell(await control(fleet.store, id, { action: "stop" }), context);
       if (!supervisor)
         return tell(
           await stopRun(fleet.store, id, landingOptions(fleet)).finally(() => fleet.idle.hibernate(id)),

@@ -148,7 +148,13 @@ test("over RPC, /belay manages a run in plain text, and updates and the widget a
   await says(`run general ${child.task}`, /^Started/);
   await expect.poll(widgets).toEqual([[expect.stringMatching(/^\w+ .*: running$/)]]);
   await first.asked;
+  const printed = async (words: string) => {
+    const other = world.spawn(process.execPath, [PI, "-e", PACKAGE, "-p", `/belay ${words}`]);
+    await other.exited;
+    return other.stderr;
+  };
   await says("steer last Go left", /next turn/);
+  expect(await printed("steer last Go left again")).toMatch(/next turn/);
   first.release();
   await expect.poll(() => steered.length).toBe(1);
   await says("pause last", /paused \(user\)/);
@@ -192,7 +198,5 @@ test("over RPC, /belay manages a run in plain text, and updates and the widget a
     await says("ls", confirmed ? /discarded.*draft/ : /held.*draft/);
   }
 
-  const printed = world.spawn(process.execPath, [PI, "-e", PACKAGE, "-p", "/belay ls"]);
-  await printed.exited;
-  expect(printed.stderr).toMatch(/^ID +STATUS.*stopped.*draft/s);
+  expect(await printed("ls")).toMatch(/^ID +STATUS.*stopped.*draft/s);
 });
