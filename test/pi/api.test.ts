@@ -134,6 +134,7 @@ test("a call at the session's start works, and says at once when Belay is not lo
 
 test("an extension that waits for the model's run does not take its result from the model", async ({ world }) => {
   const reply = held(say("For the parent."));
+  const busy = held(say("Done."));
   const child = world.script(reply.step);
   const notes = client(
     world,
@@ -143,10 +144,11 @@ test("an extension that waits for the model's run does not take its result from 
   );
   const reports = world.model.on("Report from Belay", say("Thanks."));
 
-  const pi = world.startPi([inBackground({ task: child.task, agent: "scout" })]);
+  const pi = world.startPi([inBackground({ task: child.task, agent: "scout" }), busy.step]);
   await expect.poll(() => notes().watching).toBe(true);
-  await expect.poll(() => pi.requests.length).toBe(2);
   reply.release();
+  await expect.poll(() => notes().seen).toBeDefined();
+  busy.release();
   await pi.exited;
 
   expect(notes().seen.answer).toBe("For the parent.");
