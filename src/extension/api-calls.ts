@@ -11,7 +11,7 @@ import { findRun, reportOf, runsOfProject } from "../runs/lookup.ts";
 import { recoverCrashed } from "../runs/recovery.ts";
 import type { RunRecord } from "../store/record.ts";
 import { Calls, type ToolResult } from "./calls.ts";
-import type { Delivery } from "./delivery.ts";
+import type { Delivery, Receipts } from "./delivery.ts";
 
 /** A session entry, unseen by the model, that names runs whose results are an extension's. */
 const ENTRY_TYPE = "belay-api";
@@ -33,13 +33,13 @@ export class ApiCalls {
     this.#fleet = fleet;
     this.#delivery = delivery;
     // An extension that looks at one of the parent's runs must not use up the result that the parent is owed.
-    const onlooker: Pick<Delivery, "isDelivered" | "owed" | "update" | "hand"> = {
+    const onlooker: Receipts = {
       isDelivered: () => false,
       owed: () => [],
       update: (record) => delivery.update(record),
       hand: (records) => records.map((record) => reportOf(fleet.store, record)),
     };
-    this.#calls = new Calls(fleet, onlooker as Delivery);
+    this.#calls = new Calls(fleet, onlooker);
     fleet.on("news", (record) => this.#withhold(record));
   }
 

@@ -20,7 +20,7 @@ import { loadSettings } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
 import { clip } from "../text/plain.ts";
 import { briefReports, CALL_LIMIT, childText, fullReports, sideAnswer } from "../ui/report.ts";
-import type { Delivery } from "./delivery.ts";
+import type { Receipts } from "./delivery.ts";
 
 const MOST_A_CALL = 64;
 export const SENT_AWAY = "The user sent this to the background. Do not wait: results will be sent to you.";
@@ -47,9 +47,9 @@ const allFailed = (reports: readonly Report[]): boolean =>
 /** What `belay_delegate` and `belay_manage` do. */
 export class Calls {
   readonly #fleet: Fleet;
-  readonly #delivery: Delivery;
+  readonly #delivery: Receipts;
 
-  constructor(fleet: Fleet, delivery: Delivery) {
+  constructor(fleet: Fleet, delivery: Receipts) {
     this.#fleet = fleet;
     this.#delivery = delivery;
   }

@@ -183,3 +183,6 @@ export class Delivery {
     return message && { continue: true, entries: [...entries, { type: "custom_message", ...message }] };
   }
 }
+
+/** What a call needs to know, and to record, of the results that its caller has had. */
+export type Receipts = Pick<Delivery, "isDelivered" | "owed" | "update" | "hand">;
