@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { globSync, readdirSync } from "node:fs";
 import { delimiter, dirname, join, posix, relative } from "node:path";
 import { afterAll, beforeAll, expect } from "vitest";
@@ -17,6 +18,8 @@ afterAll(() => belay?.remove());
 
 async function succeed(world: World, [command, ...args]: string[], options: Parameters<World["spawn"]>[2] = {}) {
   const started = world.spawn(command, args, options);
+  // A program that is missing never exits.
+  await once(started.child, "spawn");
   expect((await started.exited).code, started.stdout + started.stderr).toBe(0);
   return started;
 }
