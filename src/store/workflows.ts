@@ -21,6 +21,7 @@ export interface StepEntry {
   run: string;
   done: boolean;
   tree?: string;
+  phase?: string;
 }
 
 /** Runs of workflows on disk: a record, and a journal of steps. */

@@ -8,7 +8,7 @@ export class StepFailed extends Error {}
 /** What the words of a workflow stand on. */
 export interface Machinery extends Pick<Dsl, "apply" | "diff" | "budget" | "cwd"> {
   /** `origin` marks the line of the workflow that asked. */
-  step(task: unknown, options: unknown, origin: Error): Promise<Run>;
+  step(task: unknown, options: unknown, origin: Error, phase?: string): Promise<Run>;
   wholeAnswer(run: Run): string;
   log(line: string): void;
 }
@@ -30,13 +30,18 @@ export function dslOf(machinery: Machinery): Dsl {
     }
   };
   const phases = new Set<string>();
-  const phase = (title: string): void => {
+  let current: string | undefined;
+  const announce = (title: string): void => {
     phases.add(title);
     log(`Phase: ${title}`);
   };
+  const phase = (title: string): void => {
+    current = title;
+    announce(title);
+  };
   const start = (task: string, options: AgentOptions | undefined, origin: Error): Promise<Run> => {
-    if (options?.phase && !phases.has(options.phase)) phase(options.phase);
-    return step(task, options, origin);
+    if (options?.phase && !phases.has(options.phase)) announce(options.phase);
+    return step(task, options, origin, options?.phase || current);
   };
   const parallel: Dsl["parallel"] = async (jobs, options = {}) => {
     const all = Array.from(jobs, (job) => () => (typeof job === "function" ? job() : job));

@@ -65,7 +65,7 @@ export class Execution implements Job {
     const { store, spend } = this.#fleet;
     const { maxTokens } = this.#settings;
     const dsl = dslOf({
-      step: (task, options, origin) => this.#step(task, options, origin),
+      step: (task, options, origin, phase) => this.#step(task, options, origin, phase),
       apply: (run) => this.#inPlace(() => this.#apply(run)),
       diff: async ({ id }) => {
         const record = store.read(id);
@@ -119,7 +119,7 @@ export class Execution implements Job {
     return forever();
   }
 
-  #step(task: unknown, options: unknown, origin: Error): Promise<Run> {
+  #step(task: unknown, options: unknown, origin: Error, phase?: string): Promise<Run> {
     // A step that is refused is a fault of the workflow, not of a child, and `parallel` must not turn it into null.
     const refused = (error: unknown): undefined => {
       if (error instanceof CapReached) this.#halt({ status: "paused", reason: "budget", error: error.message });
@@ -135,7 +135,7 @@ export class Execution implements Job {
       return undefined;
     };
     try {
-      const step = this.#steps.read(task, options);
+      const step = { ...this.#steps.read(task, options), phase: phase && oneLine(String(phase), 80) };
       return this.#inPlace(() => this.#take(step).catch(refused));
     } catch (error) {
       refused(error);

@@ -16,6 +16,8 @@ export interface Step {
   key: string;
   task: Task;
   isolate: boolean;
+  /** Only shown. It is no part of the key, so renaming a phase repeats no step. */
+  phase?: string;
 }
 
 const isFinished = ({ status, changes }: RunRecord): boolean => status === "completed" && changes.state !== "conflict";
@@ -76,7 +78,7 @@ export class Steps {
 
   /** `started` is told of a child that is really launched. It is not called for a step that is replayed. */
   async take(
-    { key, task, isolate }: Step,
+    { key, task, isolate, phase }: Step,
     mayLaunch: () => boolean,
     started: (supervisor: Supervisor) => void,
   ): Promise<RunRecord | undefined> {
@@ -105,11 +107,11 @@ export class Steps {
     const [supervisor] = await launch(this.#fleet, request);
     if (!supervisor) return undefined;
     const { record } = supervisor;
-    this.#note({ key, run: record.id, done: false, tree });
+    this.#note({ key, run: record.id, done: false, tree, phase });
     started(supervisor);
     await supervisor.settled;
     if (record.changes.commits) this.forgetLandings();
-    if (isFinished(record)) this.#note({ key, run: record.id, done: true, tree });
+    if (isFinished(record)) this.#note({ key, run: record.id, done: true, tree, phase });
     // No one resumes a step soon, and a wide fan-out must not fill the memory.
     if (!isActive(record)) await this.#fleet.idle.hibernate(record.id);
     return record;
