@@ -100,6 +100,7 @@ export class BelaySession {
       fleet: this.#fleet,
       workflows: this.#routes.workflows,
       changed: (record) => this.#routes.delivery.update(record),
+      tui: this.#host.sdk.tui,
       packageRoot: this.#packageRoot,
     });
   }

@@ -1,6 +1,8 @@
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import type { Tui } from "../child/host.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { readTask } from "../contract/task.ts";
+import { openFleet } from "../live/fleet-open.ts";
 import { launch } from "../runs/launch.ts";
 import { inert, messageOf } from "../text/plain.ts";
 import { workflowList, workflowSummary } from "../ui/workflow.ts";
@@ -50,7 +52,7 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
 export async function slashCommand(
   text: string,
   ctx: ExtensionCommandContext,
-  context: Omit<SlashContext, "say" | "confirm">,
+  context: Omit<SlashContext, "say" | "confirm"> & { tui: Tui },
 ): Promise<void> {
   const show = (message: string, type: "info" | "error"): void => {
     if (context.fleet.isClosed) return;
@@ -59,8 +61,9 @@ export async function slashCommand(
   };
   const [name, rest] = splitWord(text);
   try {
+    if (!name) return await openFleet(ctx, context, (message) => show(message, "info"));
     const usage = Object.values(SUBCOMMANDS).map((subcommand) => `/belay ${subcommand.usage}`);
-    if (!Object.hasOwn(SUBCOMMANDS, name)) return show(usage.join("\n"), name ? "error" : "info");
+    if (!Object.hasOwn(SUBCOMMANDS, name)) return show(usage.join("\n"), name === "help" ? "info" : "error");
     const started = await SUBCOMMANDS[name]?.run(rest, {
       ...context,
       say: (message) => show(message, "info"),

@@ -1,0 +1,59 @@
+// Draws the tree of runs, with its timeline.
+import { isActive } from "../contract/run.ts";
+import type { Fleet } from "../runs/fleet.ts";
+import { liveRunOf } from "../runs/live.ts";
+import { counted, oneLine } from "../text/plain.ts";
+import type { Item, RunNode, TreeNode, WorkflowNode } from "./fleet-tree.ts";
+import { type Paint, renderRow } from "./row.ts";
+
+const runsIn = (nodes: readonly TreeNode[]): RunNode[] => nodes.filter((node) => node.kind === "run");
+
+export function workflowState({ record: { status, reason }, steps }: WorkflowNode): string {
+  const done = steps.filter((step) => step.status === "completed").length;
+  return `${status}${reason ? ` (${reason})` : ""} · ${done} of ${counted(steps.length, "step")}`;
+}
+
+/** What does not fit in an item's own line. */
+export function aboutItem(item: Item): string {
+  if (item.kind === "workflow") return oneLine(`${item.id} · ${item.record.error ?? item.record.file}`, 400);
+  const { id, name, plan, error, question } = item.record;
+  return oneLine(
+    `${id} · ${question ?? error ?? `${name} · ${[...new Set([plan.agent, plan.mode])].join(", ")} · ${plan.model}`}`,
+    400,
+  );
+}
+
+/** Returns what draws one line of `nodes`, so that only the lines on the screen are drawn. */
+export function listPainter(
+  fleet: Fleet,
+  nodes: readonly TreeNode[],
+  width: number,
+  paint: Paint,
+): (node: TreeNode) => string {
+  const { theme } = paint;
+  const cells = Math.max(4, Math.floor(width / (width < 100 ? 10 : 6)));
+  const spans = runsIn(nodes).flatMap(({ span }) => (span ? [span] : []));
+  const first = spans.reduce((least, [from]) => Math.min(least, from), Infinity);
+  const last = spans.reduce((most, [, to]) => Math.max(most, to), first + 1);
+  const cellOf = (time: number): number =>
+    Math.max(0, Math.min(cells - 1, Math.floor(((time - first) / (last - first)) * cells)));
+
+  const bar = ({ span, record }: RunNode, workedMs: number): string => {
+    if (!span) return "";
+    const [from, to] = [cellOf(span[0]), cellOf(span[1]) + 1];
+    const began = record.status === "queued" ? to : Math.max(from, cellOf(span[1] - workedMs));
+    const worked = theme.fg(isActive(record) ? "accent" : "muted", "━".repeat(Math.max(0, to - began)));
+    return " ".repeat(from) + theme.fg("dim", "·".repeat(began - from)) + worked;
+  };
+  return (node) => {
+    if (node.kind === "run") {
+      const run = liveRunOf(fleet, node.record);
+      const row = renderRow(run, width - node.branch.length - cells - 1, paint);
+      return `${theme.fg("dim", node.branch)}${row} ${bar(node, run.usage.ms)}`;
+    }
+    if (node.kind === "workflow")
+      return `${theme.fg("accent", "◆")} ${theme.bold(oneLine(node.record.name, 30))} ${theme.fg("muted", workflowState(node))}`;
+    const title = oneLine(node.title, 80);
+    return node.kind === "phase" ? theme.fg("dim", "│ ") + theme.fg("mdHeading", title) : theme.fg("muted", title);
+  };
+}
