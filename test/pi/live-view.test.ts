@@ -43,8 +43,7 @@ test("keys steer, pause and resume a child, show its transcript and diff, and un
   model.on(/resum|paused/i, say("Finished \x1b[2J."));
   model.on(/^Report from Belay/, say("Noted."));
   pi.keys("r");
-  await pi.shows("Finished \\u001b[2J.");
-  await pi.shows("✓ 書き手");
+  await pi.shows(/Belay transcript ─+\n✓ 書き手.*Finished \\u001b\[2J\./s);
   pi.keys("d");
   await pi.shows(/-hello\s+\+世界/);
   const colourOf = (text: string) => pi.screen({ colours: true }).split(text)[0].split("\x1b[").at(-1);
