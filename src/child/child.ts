@@ -33,6 +33,8 @@ export interface ChildListener {
   turnEnded(more: boolean): void;
   /** A rejection keeps the call from running. */
   callStarting(call: ToolCall): Promise<void>;
+  /** What the running call has printed so far. */
+  printed?(text: string): void;
   callEnded(call: ToolCall, ok: boolean, text: string): Promise<void>;
   writeFile(path: string, content: string): Promise<void>;
   askParent(question: string): Promise<string>;

@@ -156,6 +156,7 @@ export class PiChild implements Child {
       this.#listener.modelIdle();
       this.#spend(event.result?.usage);
     }
+    if (event.type === "tool_execution_update") this.#listener.printed?.(textOf(event.partialResult?.content));
     if (event.type !== "message_end") return;
     const { message } = event;
     if (message.role === "toolResult") this.#spend(message.usage);

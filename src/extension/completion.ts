@@ -32,6 +32,8 @@ async function choicesAfter(words: string, fleet: Fleet, packageRoot: string): P
 
 /** What may follow `/belay ` and `typed`. Pi puts a `value` in the place of all that was typed. */
 export async function complete(typed: string, fleet: Fleet, packageRoot: string): Promise<Completion[] | null> {
+  // Enter after "/belay " must open the view, not pick a subcommand.
+  if (!typed.trim()) return null;
   const words = typed.trimStart().split(/\s+/);
   const last = words.pop()?.toLowerCase() ?? "";
   const choices = await choicesAfter(words.join(" "), fleet, packageRoot);

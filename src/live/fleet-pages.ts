@@ -28,7 +28,7 @@ export function wrap({ text, colour, mark = "" }: Block, width: number, { tui, t
     .map((line, index) => theme.fg(colour, (index ? " ".repeat(mark.length) : mark) + line));
 }
 
-function outputBlock(text: string, colour: Colour): Block {
+export function outputBlock(text: string, colour: Colour): Block {
   const lines = text.trimEnd().split("\n");
   const hidden = lines.length > RESULT_LINES ? [`… ${counted(lines.length - RESULT_LINES, "earlier line")}`] : [];
   const shown = lines.slice(-RESULT_LINES).map((line) => clip(line, 300));

@@ -7,7 +7,7 @@ import { recoverCrashed } from "../runs/recovery.ts";
 import { messageOf, oneLine } from "../text/plain.ts";
 import { ACTIONS, type Action, type Controls } from "./fleet-actions.ts";
 import { aboutItem, listPainter } from "./fleet-list.ts";
-import { type Block, diffBlocks, sizeOf, transcriptBlocks, wrap } from "./fleet-pages.ts";
+import { type Block, diffBlocks, outputBlock, sizeOf, transcriptBlocks, wrap } from "./fleet-pages.ts";
 import { type Item, isItem, leftByOthers, type TreeNode, treeOf } from "./fleet-tree.ts";
 import { type Paint, renderRow, tally } from "./row.ts";
 
@@ -255,7 +255,9 @@ export class FleetView {
   #pageBody(page: Page, width: number, height: number): { lines: string[]; place: string } {
     if (page.drawn?.width !== width)
       page.drawn = { width, lines: page.blocks.flatMap((block) => wrap(block, width, this.#paint)) };
-    const { lines } = page.drawn;
+    const output =
+      page.kind === "transcript" && this.#controls.fleet.supervisorOf(this.#selectedId ?? "")?.currentOutput;
+    const lines = page.drawn.lines.concat(output ? wrap(outputBlock(output, "muted"), width, this.#paint) : []);
     const { from, place } = this.#window(page.top, height, lines.length);
     return { lines: lines.slice(from, from + height), place };
   }

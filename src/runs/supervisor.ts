@@ -36,6 +36,8 @@ export class Supervisor implements ChildListener {
   readonly settled: Promise<void>;
   /** The running tool and its main argument. */
   currentCall?: string;
+  /** The end of what that tool has printed. */
+  currentOutput = "";
   readonly #around: Surroundings;
   readonly #site: Site;
   readonly #cutting = new AbortController();
@@ -271,6 +273,10 @@ export class Supervisor implements ChildListener {
     if (this.phase !== "settled") this.#store("progress");
   }
 
+  printed(text: string): void {
+    if (this.currentCall) this.currentOutput = text.slice(-4000);
+  }
+
   said(text: string): void {
     if (text.trim()) this.#words = text;
   }
@@ -313,6 +319,7 @@ export class Supervisor implements ChildListener {
   async callEnded({ id, summary, opaque }: ToolCall, ok: boolean, text: string): Promise<void> {
     this.#checkIsActive();
     this.currentCall = undefined;
+    this.currentOutput = "";
     try {
       this.#journal.ended(id, ok, text);
     } finally {

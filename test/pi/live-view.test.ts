@@ -19,7 +19,7 @@ test("keys steer, pause and resume a child, show its transcript and diff, and un
   openPi,
 }) => {
   const hold = holdPoint(world.folder("hold"));
-  const child = world.script(bash(`echo 世界 > README.md; ${hold.command}`), say("Unsteered."));
+  const child = world.script(bash(`echo 世界 > README.md; echo $((6 * 7))nd; ${hold.command}`), say("Unsteered."));
   const steered = model.on("Use tabs", silence());
   model.on(/^Report from Belay/, say("Noted."));
   const pi = openPi([world.script(inBackground({ task: child.task, name: "書き手" }), say("Launched.")).task], {
@@ -29,6 +29,7 @@ test("keys steer, pause and resume a child, show its transcript and diff, and un
   expect(await openView(pi)).toMatch(/❯ ● 書き手 +bash: echo.*━/);
   pi.keys("Enter");
   await pi.shows("▸ bash: echo 世界 > README.md");
+  await pi.shows("    42nd");
   pi.keys("s");
   pi.type("Use tabs");
   pi.keys("Enter");
