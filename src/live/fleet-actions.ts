@@ -37,7 +37,8 @@ function supervisorFor(fleet: Fleet, record: RunRecord, action: string): Supervi
   const supervisor = fleet.supervisorOf(record.id);
   if (supervisor && supervisor.phase !== "saving" && supervisor.phase !== "checking") return supervisor;
   if (supervisor) throw new Refusal("It is being checked, or just ending. Try again when it has settled.");
-  if (isActive(record)) throw new Refusal(`Another process runs it. Use "belay ${action} ${record.id}".`);
+  if (isActive(record))
+    throw new Refusal(`Another process runs it. Close this view, and use "/belay ${action} ${record.id}".`);
   throw new Refusal(`It is ${record.status}, and "${action}" works on a queued or running run.`);
 }
 

@@ -118,3 +118,10 @@ test("with --json an interrupt still prints the resume command, and a follower e
   expect(belay.stderr).toContain(`belay resume ${JSON.parse(belay.stdout).id}`);
   expect(await follower.exited).toMatchObject({ code: 3 });
 });
+
+test("piped input beside a task is not dropped in silence", async ({ world }) => {
+  const command = [process.execPath, BELAY, "run", world.script(say("Here.")).task].map(shellWord).join(" ");
+  const belay = world.spawn("sh", ["-c", `echo more | ${command}`]);
+  expect(await belay.exited).toMatchObject({ code: 0 });
+  expect(belay.stderr).toContain("the piped input is not read");
+});
