@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { bash, call, say, silence } from "../../src/testing/index.ts";
-import { holdPoint } from "../support/commands.ts";
+import { holdPoint, isRunning } from "../support/commands.ts";
 import { held, reaches, textIn } from "../support/held.ts";
 import { type Terminal, test } from "../support/terminal.ts";
 import { delegate, inBackground, PACKAGE, PI } from "../support/world.ts";
@@ -115,7 +115,7 @@ test("a detached run finishes after Pi is closed", async ({ world, model, openPi
   pi.keys("q");
   await expect.poll(() => pi.screen()).not.toContain("esc close");
   pi.keys("C-d");
-  await pi.shows("Pane is dead");
+  await expect.poll(() => isRunning(pi.pid)).toBe(false);
   rest.release();
   await reaches(world, "far", "completed");
   expect(textIn(resumed[0])).toContain(child.task);
