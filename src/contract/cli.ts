@@ -4,7 +4,7 @@ import type { Report } from "./run.ts";
 import type { Ceiling, Schedule, ScheduleRequest } from "./schedule.ts";
 import type { AgentListing, Checkup } from "./setup.ts";
 import type { Task } from "./task.ts";
-import type { WorkflowIndex, WorkflowRequest, WorkflowRun } from "./workflow.ts";
+import type { WorkflowIndex, WorkflowOptions, WorkflowRequest, WorkflowRun } from "./workflow.ts";
 
 export const CLI_FOLDER = "BELAY_CLI_FOLDER";
 export const CLI_COMMAND = "belay-cli";
@@ -28,7 +28,7 @@ export interface Detached {
 }
 
 export interface WorkflowStart {
-  workflow: WorkflowRequest & { keep?: boolean; approve?: boolean; ceiling?: Ceiling };
+  workflow: WorkflowRequest & WorkflowOptions & { ceiling?: Ceiling };
 }
 
 export interface ScheduleAdd {

@@ -11,6 +11,12 @@ export interface WorkflowRequest {
   background?: boolean;
 }
 
+/** What a person may add to a request. The model's tool takes neither. */
+export interface WorkflowOptions {
+  keep?: boolean;
+  approve?: boolean;
+}
+
 /** A run of a workflow, as the CLI's `--json` prints it. */
 export interface WorkflowRun {
   id: string;

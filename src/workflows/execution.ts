@@ -1,6 +1,7 @@
 import { diff } from "../changes/apply.ts";
 import { CapReached, Refusal } from "../contract/refusal.ts";
 import type { PauseReason, Run } from "../contract/run.ts";
+import type { WorkflowOptions } from "../contract/workflow.ts";
 import { applyRun } from "../runs/actions.ts";
 import { type Fleet, type Job, SHORT_GRACE_MS } from "../runs/fleet.ts";
 import { landingOptions } from "../runs/launch.ts";
@@ -46,7 +47,7 @@ export class Execution implements Job {
     stored: WorkflowStore,
     record: WorkflowRecord,
     settings: Settings,
-    options: { keep?: boolean; approve?: boolean },
+    options: WorkflowOptions,
   ) {
     this.#fleet = fleet;
     this.#stored = stored;

@@ -3,7 +3,7 @@ import { projectOf } from "../changes/paths.ts";
 import type { ProjectCode } from "../contract/project-code.ts";
 import { Refusal } from "../contract/refusal.ts";
 import type { Ceiling } from "../contract/schedule.ts";
-import type { WorkflowIndex, WorkflowRequest, WorkflowRun } from "../contract/workflow.ts";
+import type { WorkflowIndex, WorkflowOptions, WorkflowRequest, WorkflowRun } from "../contract/workflow.ts";
 import { approve } from "../runs/approval.ts";
 import { under } from "../runs/ceiling.ts";
 import type { Fleet } from "../runs/fleet.ts";
@@ -64,7 +64,7 @@ export async function readApproved(fleet: Fleet, source: WorkflowFile, given?: b
 export async function startWorkflow(
   whole: Fleet,
   packageRoot: string,
-  request: WorkflowRequest & { keep?: boolean; approve?: boolean; ceiling?: Ceiling },
+  request: WorkflowRequest & WorkflowOptions & { ceiling?: Ceiling },
 ): Promise<Execution> {
   checkDepth();
   const { store } = whole;

@@ -3,6 +3,7 @@ import { TreeWatch } from "../changes/tree-watch.ts";
 import { isActive } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
 import { isObject, oneOf, wrong } from "../contract/values.ts";
+import type { WorkflowOptions } from "../contract/workflow.ts";
 import { isWriter } from "../rights/capability.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { type Launch, launch } from "../runs/launch.ts";
@@ -28,18 +29,13 @@ export class Steps {
   readonly #fleet: Fleet;
   readonly #stored: WorkflowStore;
   readonly #workflow: WorkflowRecord;
-  readonly #options: { keep?: boolean; approve?: boolean };
+  readonly #options: WorkflowOptions;
   readonly #journal: Map<string, StepEntry>;
   readonly #tree: TreeWatch;
   readonly #counts = new Map<string, number>();
   #landings?: Commits[];
 
-  constructor(
-    fleet: Fleet,
-    stored: WorkflowStore,
-    workflow: WorkflowRecord,
-    options: { keep?: boolean; approve?: boolean },
-  ) {
+  constructor(fleet: Fleet, stored: WorkflowStore, workflow: WorkflowRecord, options: WorkflowOptions) {
     this.#fleet = fleet;
     this.#stored = stored;
     this.#workflow = workflow;
