@@ -2,7 +2,7 @@
 const layers = [
   ["extension", "cli"],
   ["live", "api"],
-  ["schedules"],
+  ["schedules", "remote"],
   ["workflows"],
   ["runs"],
   ["child", "changes", "agents", "guards"],

@@ -9,13 +9,14 @@ import type { Sample, Scenario } from "./scenario.ts";
 import { agents } from "./scenarios/agents.ts";
 import { prompt } from "./scenarios/prompt.ts";
 import { readers } from "./scenarios/readers.ts";
+import { remote } from "./scenarios/remote.ts";
 import { spawn } from "./scenarios/spawn.ts";
 import { startup } from "./scenarios/startup.ts";
 import { writer } from "./scenarios/writer.ts";
 import { Stage } from "./stage.ts";
 import { type Result, table } from "./table.ts";
 
-const SCENARIOS = new Map(Object.entries({ startup, agents, prompt, spawn, readers, writer }));
+const SCENARIOS = new Map(Object.entries({ startup, agents, prompt, spawn, readers, writer, remote }));
 const ROUNDS = 15;
 
 function readArguments(): { chosen: [string, Scenario][]; rounds: number | undefined } {
@@ -33,12 +34,13 @@ function readArguments(): { chosen: [string, Scenario][]; rounds: number | undef
 async function play(name: string, scenario: Scenario, rounds: number): Promise<Result> {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "belay-bench-")));
   const model = await ScriptedModel.start();
+  const prepared: unknown[] = [];
   try {
     const entries = scenario.contestants.map((contestant) => {
       const stage = new Stage(root, model, contestant);
-      scenario.prepare?.(stage);
       return { contestant, stage, samples: [] as Sample[] };
     });
+    for (const { stage } of entries) prepared.push(await scenario.prepare?.(stage, root));
     // Round 0 is the warm-up.
     for (let round = 0; round <= (scenario.exact ? 1 : rounds); round++) {
       // The order rotates, so that nobody always goes first.
@@ -52,6 +54,7 @@ async function play(name: string, scenario: Scenario, rounds: number): Promise<R
     }
     return { scenario, samples: new Map(entries.map(({ contestant, samples }) => [contestant, samples])) };
   } finally {
+    for (const end of prepared) if (typeof end === "function") await end();
     await model.close();
     rmSync(root, { recursive: true, force: true, maxRetries: 5 });
   }
@@ -66,8 +69,8 @@ try {
   const { chosen, rounds } = readArguments();
   const results: Result[] = [];
   for (const [name, scenario] of chosen) {
-    console.error(`Measuring ${name}…`);
-    results.push(await play(name, scenario, rounds ?? scenario.rounds ?? ROUNDS));
+    console.error(scenario.skip ? `Skipped ${name}: ${scenario.skip}.` : `Measuring ${name}…`);
+    if (!scenario.skip) results.push(await play(name, scenario, rounds ?? scenario.rounds ?? ROUNDS));
   }
   const fewer = rounds ? [] : chosen.flatMap(([name, { rounds }]) => (rounds ? `${rounds} for ${name}` : []));
   const legend = `Median (quartiles), and its ratio to the row's first figure. Rounds: ${[rounds ?? ROUNDS, ...fewer].join(", ")}.`;

@@ -18,8 +18,10 @@ export interface Scenario<Key extends string = string, Player extends Contestant
   exact?: boolean;
   /** For a scenario whose rounds are slow. `--rounds` overrides it. */
   rounds?: number;
-  /** Fills a contestant's project folder, once, before the warm-up. */
-  prepare?(stage: Stage): void;
+  /** Fills a contestant's project folder, once, before the warm-up. It may give a function that ends what it started. */
+  prepare?(stage: Stage, root: string): unknown;
+  /** Why it cannot run on this machine. */
+  skip?: string;
   /** Throws if the contestant did not do the work, so that a failure never passes for speed. */
   measure(stage: Stage, contestant: Player): Promise<Sample<Key>>;
 }

@@ -1,4 +1,4 @@
-import { execFileSync, spawn } from "node:child_process";
+import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -8,7 +8,8 @@ import type { Contestant } from "./contestants.ts";
 import { watchMemory } from "./memory.ts";
 
 const PI = realpathSync(new URL("../node_modules/.bin/pi", import.meta.url));
-const TIMEOUT_MS = 120_000;
+const BELAY = realpathSync(new URL("../bin/belay.js", import.meta.url));
+const TIMEOUT_MS = 300_000;
 
 /** One contestant's machine for one scenario: a home, a Pi set-up and a repository. */
 export class Stage {
@@ -25,9 +26,22 @@ export class Stage {
     this.#extension = extension;
     // Pi caches transpiled extensions in TMPDIR, so it lasts from the warm-up through the rounds.
     this.#env = { PATH: process.env.PATH, HOME: home, TMPDIR: root, LANG: "C.UTF-8", ...model.install(agentDir) };
-    for (const [name, value] of Object.entries(settings)) writeFileSync(join(agentDir, name), JSON.stringify(value));
+    for (const [name, value] of Object.entries(settings)) this.configure(name, value);
     mkdirSync(this.#project);
     this.git("init", "--quiet");
+  }
+
+  /** Writes a JSON file in Pi's own folder. */
+  configure(name: string, value: object): void {
+    writeFileSync(join(this.#env.PI_CODING_AGENT_DIR ?? "", name), JSON.stringify(value));
+  }
+
+  startBelay(...args: string[]): ChildProcess {
+    return spawn(process.execPath, [BELAY, ...args], {
+      cwd: this.#project,
+      env: this.#env,
+      stdio: ["ignore", "pipe", "pipe"],
+    });
   }
 
   git(...args: string[]): void {

@@ -38,6 +38,7 @@ if (esbuild) {
     esbuild.build({ ...shared, entryPoints: later }),
     esbuild.build({ ...shared, entryPoints: { cli: "src/cli/main.ts" }, chunkNames: "cli-[name]-[hash]" }),
     esbuild.build({ ...shared, entryPoints: { testing: "src/testing/index.ts", api: "src/api/index.ts" } }),
+    esbuild.build({ ...shared, entryPoints: { "temporal-workflows": "src/remote/workflows.ts" } }),
   ]);
   // `npx belay` builds too, so each file is replaced in one step, under commands that may be running.
   const files = results.flatMap(({ outputFiles }) => outputFiles);

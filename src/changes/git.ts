@@ -3,10 +3,11 @@ import { codeOf } from "../store/files.ts";
 
 export interface GitCall {
   cwd: string;
-  env?: Record<string, string>;
+  env?: NodeJS.ProcessEnv;
   input?: Buffer;
   /** An exit code other than 0 that is an answer, not a failure. */
   alsoOk?: number;
+  timeoutMs?: number;
 }
 
 /** Every setting that could change a result or run a program. Git for Windows understands /dev/null too. */
@@ -36,6 +37,14 @@ function run(args: readonly string[], call: GitCall, env: NodeJS.ProcessEnv): Pr
       detached: process.platform !== "win32",
       windowsHide: true,
     });
+    const giveUp = (): void => {
+      reject(new Error(`git had no answer after ${(call.timeoutMs ?? 0) / 1000} s`));
+      // With its group, since the one that waits is a helper such as ssh.
+      if (child.pid && process.platform !== "win32") process.kill(-child.pid, "SIGKILL");
+      else child.kill("SIGKILL");
+    };
+    const timer = call.timeoutMs ? setTimeout(giveUp, call.timeoutMs) : undefined;
+    child.on("exit", () => clearTimeout(timer)).on("error", () => clearTimeout(timer));
     const output: Buffer[] = [];
     const errors: Buffer[] = [];
     child.on("error", (error) => {
@@ -59,7 +68,7 @@ export function ownGit(args: readonly string[], call: GitCall): Promise<Buffer> 
   return run(args, call, { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1", GIT_ATTR_NOSYSTEM: "1" });
 }
 
-/** A read-only question to the user's repository, under the user's configuration. */
+/** A read-only question to the user's repository, or a call to their server, under the user's configuration. */
 export function askUsersGit(args: readonly string[], call: GitCall): Promise<Buffer> {
   const { GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM } = process.env;
   return run(args, call, { GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM });

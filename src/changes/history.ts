@@ -7,7 +7,7 @@ import type { Draft, Repository } from "./repository.ts";
 export interface Change {
   /** The whole tree now. Without it, `files` are laid over the last checkpoint. */
   tree?: string;
-  files?: [RawPath, Entry][];
+  files?: [RawPath, Entry | undefined][];
   /** Files that the child found there although no snapshot held them. */
   found?: [RawPath, Entry][];
   blobs?: Buffer[];

@@ -79,11 +79,27 @@ export class IsolatedWork implements Work, LandingSite {
   }
 
   async #open(): Promise<void> {
-    const { store, record, project, history } = this;
+    const { store, record, project } = this;
     const { maxWorktrees } = this.#furnishing;
     await new Pool(store, project.root).acquire(record.id, maxWorktrees, (idle) =>
       new IsolatedWork(store, idle).save(),
     );
+    const afresh = await this.#takeBase();
+    if (!this.#isCurrent) await this.#build(afresh);
+    mkdirSync(this.workspace.pathOf(record.plan.cwd), { recursive: true });
+    this.#mayDiffer = false;
+  }
+
+  /** Readies the checkpoint to go on elsewhere. Any workspace here is then out of date. True if it starts afresh. */
+  async leaveWorkspace(): Promise<boolean> {
+    const afresh = await this.#takeBase();
+    this.update({ generation: undefined });
+    return afresh;
+  }
+
+  /** Makes the checkpoint what the child should find. True if that is the user's tree, with none of its work. */
+  async #takeBase(): Promise<boolean> {
+    const { record, project, history } = this;
     await this.#checkpoint("Edits made while the run was idle");
     const { state, commits } = record.changes;
     // Work that the user took back or threw away does not return with a resume.
@@ -101,9 +117,7 @@ export class IsolatedWork implements Work, LandingSite {
         record.changes = { ...(await history.describe(rebased)), commits: rebased };
       }
     });
-    if (!this.#isCurrent) await this.#build(afresh);
-    mkdirSync(this.workspace.pathOf(record.plan.cwd), { recursive: true });
-    this.#mayDiffer = false;
+    return afresh;
   }
 
   async #build(afresh: boolean): Promise<void> {
@@ -244,7 +258,9 @@ export class IsolatedWork implements Work, LandingSite {
   }
 
   async check(options: CheckOptions): Promise<Obstacle | undefined> {
-    await this.open();
+    // A remote run needs a workspace here only for a `verify` or a conflict, and each round brings new files.
+    if (this.record.plan.remote) this.#opening = undefined;
+    else await this.open();
     const landing = new Landing(this, options);
     return this.record.plan.apply === false ||
       this.record.changes.state === "none" ||

@@ -51,7 +51,15 @@ export class Landing {
 
   /** For changes that are to be held for review, or are none. */
   async verifyOnly(): Promise<Obstacle | undefined> {
-    return this.#options.verify && this.#verify();
+    const { project, commits } = this.#site;
+    return this.#options.verify && !this.#workerVerified(await project.repo.treeOf(commits.after))
+      ? this.#verify()
+      : undefined;
+  }
+
+  #workerVerified(tree: string): boolean {
+    const { plan, evidence } = this.#site.record;
+    return Boolean(plan.remote) && evidence.some((seen) => seen.check === "verify" && seen.ok && seen.tree === tree);
   }
 
   async land(): Promise<Obstacle | undefined> {
@@ -62,7 +70,8 @@ export class Landing {
       if (unsettled.length && this.#options.canRepair)
         return { kind: "conflict", files: unsettled.map(toText), inWorkspace: true };
       if (unsettled.length) await this.#giveUpRepair();
-      for (let attempt = 1; attempt < HOLD_FROM; attempt++) {
+      // Remote runs come back by the hundred, and would all verify a tree that the first then changes.
+      for (let attempt = record.plan.remote ? HOLD_FROM : 1; attempt < HOLD_FROM; attempt++) {
         const result = await this.#attempt((step) => project.landing(step, signal));
         if (result !== AGAIN) return result;
       }
@@ -93,11 +102,11 @@ export class Landing {
       );
       return typeof result === "object" ? this.#conflict(result) : result;
     }
-    await this.#site.open();
+    if (!this.#site.record.plan.remote) await this.#site.open();
     const merged = await project.exclusively(() => this.#merge());
     if (isBlocked(merged)) return this.#conflict(merged);
     // A tree with markers in it is the user's to settle and to verify.
-    if (!merged.conflicts.length) {
+    if (!merged.conflicts.length && !this.#workerVerified(merged.tree)) {
       await this.#moveOnto(merged, { repair: undefined });
       const obstacle = await this.#verify();
       if (obstacle) return obstacle;
@@ -125,6 +134,7 @@ export class Landing {
 
   async #moveOnto({ now, tree }: Merged, changes: Partial<Changes>): Promise<void> {
     const { project, history } = this.#site;
+    await this.#site.open();
     const commits = await project.exclusively(() => history.rebase(this.#site.commits, now, tree));
     const { files } = await history.describe(commits);
     await this.#site.show(commits, {

@@ -120,6 +120,19 @@ export class Project {
     };
   }
 
+  /** The files of `tree` that the user's rules ignore, and their repository does not track. */
+  async ignoredIn(tree: string): Promise<RawPath[]> {
+    const index = join(this.folder, `index-${randomUUID()}`);
+    try {
+      await this.repo.git(["read-tree", tree], { env: { GIT_INDEX_FILE: index } });
+      const ignores = await this.ignores();
+      const paths = await new Snapshots(this.repo, this.root, index, this.permissions).ignoredPaths(ignores);
+      return [...new Set(paths).difference(new Set(ignores.tracked))];
+    } finally {
+      rmSync(index, { force: true });
+    }
+  }
+
   /** What the last snapshot left out as ignored, and the files that .worktreeinclude lists. */
   async ignoredFiles(): Promise<{ ignored: string[]; included: string[] }> {
     const names = (paths: RawPath[]): string[] => paths.map((path) => toText(path).replace(/\/$/, ""));

@@ -104,8 +104,9 @@ export class Repository {
     return tree;
   }
 
-  async files(tree: string): Promise<Map<RawPath, Entry>> {
-    const lines = splitNul(await this.git(["ls-tree", "-r", "-z", tree]));
+  /** Unless `isDeep`, a folder is one entry. */
+  async files(tree: string, isDeep = true): Promise<Map<RawPath, Entry>> {
+    const lines = splitNul(await this.git(["ls-tree", ...(isDeep ? ["-r"] : []), "-z", tree]));
     return new Map(lines.map((line) => [line.slice(53), { mode: line.slice(0, 6), blob: line.slice(12, 52) }]));
   }
 

@@ -23,6 +23,8 @@ export interface ToolCall {
 export interface ChildListener {
   /** Resolves when the child's folder is there. */
   folderReady(): Promise<void>;
+  /** The transcript is whole, and a request to the model waits for this. */
+  beforeRequest(): Promise<void> | undefined;
   modelBusy(): void;
   modelIdle(): void;
   /** The last message given to the child is in its transcript. */
@@ -96,6 +98,8 @@ export interface ChildSpec {
   /** The plan's folder, or its place in the workspace. */
   cwd: string;
   isolation?: Isolation;
+  /** True where the checkout holds someone else's copy of the project, so that the workspace's AGENTS.md counts. */
+  isGuest?: boolean;
   transcriptFile: string;
   /** Asked only if the transcript has calls without results. */
   journal(): JournaledCall[];

@@ -26,15 +26,15 @@ function workspaceRole({ root, sandbox }: Isolation): string {
 /** What the parent has already loaded, so that a child starts without searching the disk again. */
 export function childResources(
   host: Host,
-  { plan, isolation }: ChildSpec,
+  { plan, isolation, isGuest, cwd }: ChildSpec,
   extensions: LoadExtensionsResult,
 ): ResourceLoader {
   const { sdk, session } = host;
   const parent = session.resourceLoader;
   const { agentsFiles } =
-    plan.cwd === session.sessionManager.getCwd()
+    !isGuest && plan.cwd === session.sessionManager.getCwd()
       ? parent.getAgentsFiles()
-      : { agentsFiles: sdk.loadProjectContextFiles({ cwd: plan.cwd, agentDir: sdk.getAgentDir() }) };
+      : { agentsFiles: sdk.loadProjectContextFiles({ cwd: isGuest ? cwd : plan.cwd, agentDir: sdk.getAgentDir() }) };
   // An isolated child's prompt names only its workspace.
   const moved = (path: string): string => {
     const real = isolation && realTarget(path);

@@ -119,6 +119,7 @@ export class PiChild implements Child {
     const { finishTurn, prepareRequest, onResponse, onProviderStreamEvent } = agent;
     agent.prepareRequest = async (request, signal) => {
       const prepared = await prepareRequest?.(request, signal);
+      await this.#listener.beforeRequest();
       if (this.#halting.signal.aborted) this.#abort();
       // Silence adds up over retries.
       else if (this.#modelSpoke) this.#listener.modelBusy();

@@ -1,8 +1,9 @@
 import { type Attempt, diff } from "../changes/apply.ts";
 import type { CliRequest } from "../contract/cli.ts";
 import { Refusal } from "../contract/refusal.ts";
-import type { Report } from "../contract/run.ts";
+import { isActive, type Report } from "../contract/run.ts";
 import { applyRun, type Done, needsVerify, stopLands, stopRun } from "../runs/actions.ts";
+import { isUnattended } from "../runs/away.ts";
 import { collect } from "../runs/gc.ts";
 import { checkDepth } from "../runs/launch.ts";
 import { findRun, recentCalls, reportOf, runsOfProject } from "../runs/lookup.ts";
@@ -11,9 +12,9 @@ import { loadSettings } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
 import { Store } from "../store/store.ts";
 import { WorkflowStore } from "../store/workflows.ts";
-import { counted, inert } from "../text/plain.ts";
+import { counted, inert, messageOf } from "../text/plain.ts";
 import { agentDetails, agentTable } from "../ui/setup.ts";
-import { crashNotice, details, summary, table } from "../ui/terminal.ts";
+import { awayNotice, crashNotice, details, summary, table } from "../ui/terminal.ts";
 import { agentDir } from "./agent-dir.ts";
 import { EXIT, exitCodeOf, print, printJson, printRuns, warn } from "./output.ts";
 import { askPi, launchInPi } from "./pi-process.ts";
@@ -46,6 +47,15 @@ export class Commands {
     return findRun(this.store, reference, [() => runsOfProject(this.store, process.cwd())]);
   }
 
+  /** The same, with what the workers have pushed of a run that no one is watching. */
+  async latest(reference: string): Promise<RunRecord> {
+    const record = this.find(reference);
+    if (!isUnattended(this.store, record)) return record;
+    const { peek } = await import("../remote/inbound.ts");
+    await peek(this.store, record.id).catch((error: unknown) => warn(`This may be out of date. ${messageOf(error)}`));
+    return this.find(record.id);
+  }
+
   /** The answer goes to standard output and the rest to standard error, so that a pipe gets the answer alone. */
   async launch(request: CliRequest): Promise<number> {
     checkDepth();
@@ -54,6 +64,7 @@ export class Commands {
       printJson(report.run);
       const { id, reason } = report.run;
       if (reason === "user" || reason === "shutdown") warn(`Paused. Go on with: belay resume ${id}`);
+      if (isActive(report.run)) warn(report.notes.join("\n"));
     } else {
       print(inert(this.store.readAnswer(report.run.id)));
       printRuns(summary(report), process.stderr);
@@ -62,7 +73,10 @@ export class Commands {
   }
 
   list(): number {
-    const runs = runsOfProject(this.store, process.cwd(), warn).map((record) => reportOf(this.store, record).run);
+    const records = runsOfProject(this.store, process.cwd(), warn);
+    const runs = records.map((record) => reportOf(this.store, record).run);
+    const away = records.filter((record) => isUnattended(this.store, record));
+    if (away.length) warn(awayNotice(away.length));
     if (this.json) printJson(runs);
     else printRuns(runs.length ? table(runs) : 'No runs in this project yet. Start one with: belay run "TASK"');
     return EXIT.done;

@@ -11,6 +11,7 @@ import { DETACH, launcher, pause, steer, stop } from "./control.ts";
 import { readDuration } from "./duration.ts";
 import { addExamples } from "./help.ts";
 import { EXIT, printJson, warn } from "./output.ts";
+import { addRemoteCommands } from "./remote.ts";
 import { addScheduleCommands } from "./schedule.ts";
 import { show } from "./show.ts";
 import { APPROVE, declare, type Handler, type Options, subcommands } from "./subcommands.ts";
@@ -81,6 +82,7 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
     .option("--verify <command>", "a shell command that must exit 0 on the result")
     .option("--schema <json>", "a JSON Schema that the answer must fit; --json gives the value as output")
     .option("--no-apply", "hold an isolated writer's changes for review")
+    .option("--remote", "run it on a worker; your uncommitted files go to the git remote in your settings")
     .option(...APPROVE);
 
   add(
@@ -108,14 +110,16 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
     .argument("<message>", "what to tell the child");
 
   add("ls", "list this project's runs", (commands) => commands.list()).alias("list");
-  add("show", "show a run and its answer", (commands, [id = ""], options) => show(commands, commands.find(id), options))
+  add("show", "show a run and its answer", async (commands, [id = ""], options) =>
+    show(commands, await commands.latest(id), options),
+  )
     .alias("status")
     .option("--follow", "print its tool calls until it ends, and exit with its code")
     .option("--html [file]", "export its transcript as a web page (default: belay-ID.html)")
     .argument(...ID);
-  add("diff", "print a run's changes as a patch", (commands, [id = ""]) => commands.diff(commands.find(id))).argument(
-    ...ID,
-  );
+  add("diff", "print a run's changes as a patch", async (commands, [id = ""]) =>
+    commands.diff(await commands.latest(id)),
+  ).argument(...ID);
   add("undo", "take a run's changes back, keeping later edits", async (commands, [id = ""], { all }) =>
     commands.report(await undoRun(commands.store, commands.find(id).id, Boolean(all))),
   )
@@ -144,6 +148,7 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
     audit(commands, Boolean(all)),
   ).option("--all", "in every project");
 
+  addRemoteCommands(belay, maker);
   addWorkflowCommands(belay.command("workflow").description("list, run and resume workflows"), maker);
   const run = belay.commands.find((command) => command.name() === "run");
   addScheduleCommands(belay.command("schedule").description("run tasks and workflows later"), maker, run);

@@ -5,7 +5,8 @@ export const EXIT = { done: 0, failed: 1, refused: 2, paused: 3 } as const;
 
 export function exitCodeOf({ status, changes }: Run): number {
   if (status === "failed" || changes.state === "conflict") return EXIT.failed;
-  return status === "paused" || status === "stopped" ? EXIT.paused : EXIT.done;
+  // One that is still active was left with the workers.
+  return status === "completed" ? EXIT.done : EXIT.paused;
 }
 
 export function print(text: string): void {

@@ -5,6 +5,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import {
   type Answers,
+  type AnyRequest,
+  type Attend,
   CLI_FOLDER,
   type CliRequest,
   type CliResult,
@@ -12,9 +14,12 @@ import {
   REPLY_FILE,
   REQUEST_FILE,
   type ScheduleAdd,
+  type WorkerStart,
   type WorkflowStart,
 } from "../contract/cli.ts";
 import { Refusal } from "../contract/refusal.ts";
+import type { WorkerSummary } from "../contract/remote.ts";
+import type { Report } from "../contract/run.ts";
 import type { Schedule } from "../contract/schedule.ts";
 import type { WorkflowRun } from "../contract/workflow.ts";
 import { CHECK_PI, resultOf, SERVE_ARGS, spawnPi } from "../runs/pi-program.ts";
@@ -25,11 +30,7 @@ const INQUIRY_MS = 120_000;
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** Runs a request in the user's own Pi set-up, with no parent model. A signal to this process pauses the run. */
-async function inPi<Result>(
-  packageRoot: string,
-  request: CliRequest | WorkflowStart | ScheduleAdd | Inquiry,
-  cwd?: string,
-): Promise<Result> {
+async function inPi<Result>(packageRoot: string, request: AnyRequest, cwd?: string): Promise<Result> {
   const folder = mkdtempSync(join(tmpdir(), "belay-"));
   let pi: ChildProcess | undefined;
   // Always SIGINT: Ctrl-C reaches Pi directly as well, and a second SIGTERM would make it exit without pausing.
@@ -63,6 +64,14 @@ export function launchInPi(packageRoot: string, request: CliRequest, cwd?: strin
 
 export function workflowInPi(packageRoot: string, request: WorkflowStart, cwd?: string): Promise<WorkflowRun> {
   return inPi(packageRoot, request, cwd);
+}
+
+export function attendInPi(packageRoot: string, request: Attend): Promise<Report[]> {
+  return inPi(packageRoot, request);
+}
+
+export function workerInPi(packageRoot: string, request: WorkerStart): Promise<WorkerSummary> {
+  return inPi(packageRoot, request);
 }
 
 export function scheduleInPi(packageRoot: string, request: ScheduleAdd): Promise<Schedule> {

@@ -32,13 +32,19 @@ export function addWorkflowCommands(group: Command, { add }: Subcommands): void 
     else print(workflowList(index));
     return EXIT.done;
   });
-  add(group, "run", "run a workflow, and wait for it", (commands, [name, input = ""], { approve }) =>
+  add(group, "run", "run a workflow, and wait for it", (commands, [name, input = ""], { approve, remote }) =>
     start(commands, {
-      workflow: { name, input: optionalMessage(input, "input") || undefined, approve: Boolean(approve) },
+      workflow: {
+        name,
+        input: optionalMessage(input, "input") || undefined,
+        approve: Boolean(approve),
+        remote: Boolean(remote),
+      },
     }),
   )
     .argument("<name>", "a workflow's name or file")
     .argument("[input]", "text or JSON for the workflow")
+    .option("--remote", "run its steps on workers, except those that say remote: false")
     .option(...APPROVE);
   add(
     group,

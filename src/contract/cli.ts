@@ -1,5 +1,6 @@
 // How the `belay` binary has Pi launch a run or describe its set-up: a request and a reply, as files in a private folder.
 
+import type { WorkerSummary } from "./remote.ts";
 import type { Report } from "./run.ts";
 import type { Ceiling, Schedule, ScheduleRequest } from "./schedule.ts";
 import type { AgentListing, Checkup } from "./setup.ts";
@@ -31,6 +32,18 @@ export interface WorkflowStart {
   workflow: WorkflowRequest & WorkflowOptions & { ceiling?: Ceiling };
 }
 
+/** Takes up runs that were left with the workers. With a message, it leaves them there again once that is sent. */
+export interface Attend {
+  attend: string[];
+  order?: { action: "pause" | "stop" } | { action: "steer"; message: string };
+  approve?: boolean;
+}
+
+export interface WorkerStart {
+  worker: true;
+  approve?: boolean;
+}
+
 export interface ScheduleAdd {
   schedule: ScheduleRequest;
 }
@@ -50,5 +63,7 @@ export interface Answers {
   workflows: WorkflowIndex;
 }
 
-export type CliReply<Result = CliResult | WorkflowRun | Schedule | Answers[keyof Answers]> =
+export type AnyRequest = CliRequest | Attend | WorkerStart | WorkflowStart | ScheduleAdd | Inquiry;
+
+export type CliReply<Result = CliResult | Report[] | WorkerSummary | WorkflowRun | Schedule | Answers[keyof Answers]> =
   { result: Result } | { refusal: string } | { error: string };

@@ -38,6 +38,8 @@ export interface Task {
   /** A JSON Schema, as JSON text. */
   schema?: string;
   apply?: boolean;
+  /** Run it on a worker. */
+  remote?: boolean;
 }
 
 export interface Batch {
@@ -84,6 +86,7 @@ const TASK_FIELDS: Readers<Partial<Task>> = {
   verify: word,
   schema,
   apply: optionalFlag,
+  remote: optionalFlag,
 };
 
 /** What other subagent tools call the same fields. */

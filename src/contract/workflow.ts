@@ -11,10 +11,11 @@ export interface WorkflowRequest {
   background?: boolean;
 }
 
-/** What a person may add to a request. The model's tool takes neither. */
+/** What a person may add to a request. The model's tool takes none of these. */
 export interface WorkflowOptions {
   keep?: boolean;
   approve?: boolean;
+  remote?: boolean;
 }
 
 /** A run of a workflow, as the CLI's `--json` prints it. */

@@ -9,6 +9,7 @@ import type { Batch } from "../contract/task.ts";
 import { type Follow, unwatched } from "../live/monitor.ts";
 import { applyRun, type Done, discardRun, stopRun, undoRun } from "../runs/actions.ts";
 import { catalogOf } from "../runs/agents.ts";
+import { attend } from "../runs/attend.ts";
 import { control } from "../runs/control.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { landingOptions, launch } from "../runs/launch.ts";
@@ -72,7 +73,9 @@ export class Calls {
     if (action === "agents") return this.#agents(message);
     await recoverCrashed(fleet.store);
     if (id === undefined) return action === "wait" ? this.#waitForAll(timeoutMs, caller) : this.#list();
-    const record = this.#find(id);
+    const found = this.#find(id);
+    // A resume takes a run up by itself, with its message.
+    const record = action === "resume" ? found : await attend(fleet, found);
     const supervisor = fleet.supervisorOf(record.id);
     if (!supervisor && isActive(record) && (action === "steer" || action === "pause" || action === "stop")) {
       const done = await control(fleet.store, record.id, action === "steer" ? { action, message } : { action }, signal);
@@ -180,7 +183,7 @@ export class Calls {
   /** The children with questions, if they hold every place while one of `waited` is queued: that wait cannot end. */
   #blockers(waited: readonly (Supervisor | undefined)[]): RunRecord[] {
     if (!waited.some((supervisor) => supervisor?.phase === "queued")) return [];
-    const started = this.#fleet.supervisors().filter(({ phase }) => phase !== "queued");
+    const started = this.#fleet.supervisors().filter(({ phase, record }) => phase !== "queued" && !record.plan.remote);
     return started.every(({ isAsking }) => isAsking) ? started.map(({ record }) => record) : [];
   }
 

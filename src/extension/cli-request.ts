@@ -1,15 +1,6 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import {
-  type CliReply,
-  type CliRequest,
-  type Detached,
-  type Inquiry,
-  REPLY_FILE,
-  REQUEST_FILE,
-  type ScheduleAdd,
-  type WorkflowStart,
-} from "../contract/cli.ts";
+import { type AnyRequest, type CliReply, type Detached, REPLY_FILE, REQUEST_FILE } from "../contract/cli.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { runDetached } from "../runs/detach.ts";
 import { writeAtomically } from "../store/files.ts";
@@ -28,9 +19,7 @@ export async function serveCli(folder: string, load: () => Promise<BelaySession>
     isAwaited() ? writeAtomically(join(folder, REPLY_FILE), JSON.stringify(value)) : remove();
   let watch: NodeJS.Timeout | undefined;
   try {
-    const request: CliRequest | Detached | WorkflowStart | ScheduleAdd | Inquiry = JSON.parse(
-      readFileSync(join(folder, REQUEST_FILE), "utf8"),
-    );
+    const request: AnyRequest | Detached = JSON.parse(readFileSync(join(folder, REQUEST_FILE), "utf8"));
     if ("detach" in request) isAwaited = () => isAlive({ pid: request.starter, seenAt: Date.now() });
     const session = await load();
     // If the binary is killed, no one is left to report to.

@@ -5,6 +5,7 @@ import { Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, isActive } from "../contract/run.ts";
 import { applyRun, type Done, discardRun, stopRun, undoRun } from "../runs/actions.ts";
 import { catalogOf } from "../runs/agents.ts";
+import { attend } from "../runs/attend.ts";
 import { control } from "../runs/control.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { landingOptions, launch, settingsOf } from "../runs/launch.ts";
@@ -34,7 +35,8 @@ function onRun(usage: string, takes: RegExp, fits: (record: RunRecord) => boolea
       const own = context.fleet.records();
       const project = (): RunRecord[] => runsOfProject(store, parent.cwd);
       const found = findRun(store, reference, own.length ? [() => own, project] : [project]);
-      return act(context.fleet.supervisorOf(found.id)?.record ?? found, rest.trim(), context);
+      // A resume takes a run up by itself, with its message.
+      return act(usage.startsWith("resume") ? found : await attend(context.fleet, found), rest.trim(), context);
     },
   };
 }

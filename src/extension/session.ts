@@ -4,8 +4,10 @@ import type { Envelope, Outcome } from "../api/protocol.ts";
 import { awaitDeclaredMcpTools, findHost, type Host, type Sdk } from "../child/host.ts";
 import { PiParent } from "../child/parent.ts";
 import { providerHookFiles } from "../child/provider-hooks.ts";
-import type { Answers, CliRequest, CliResult, Inquiry, WorkflowStart } from "../contract/cli.ts";
+import type { Answers, Attend, CliRequest, CliResult, Inquiry, WorkerStart, WorkflowStart } from "../contract/cli.ts";
 import type { ManageRequest } from "../contract/manage.ts";
+import type { WorkerSummary } from "../contract/remote.ts";
+import type { Report } from "../contract/run.ts";
 import type { Schedule, ScheduleRequest } from "../contract/schedule.ts";
 import type { Batch } from "../contract/task.ts";
 import type { WorkflowRequest, WorkflowRun } from "../contract/workflow.ts";
@@ -13,6 +15,8 @@ import { Monitor, type OnUpdate } from "../live/monitor.ts";
 import { markIfWaiting } from "../live/waiting.ts";
 import { applyRun, stopRun } from "../runs/actions.ts";
 import { listAgents } from "../runs/agent-listing.ts";
+import { attend, attendAll } from "../runs/attend.ts";
+import { isUnattended } from "../runs/away.ts";
 import { checkParent } from "../runs/checkup.ts";
 import { Fleet } from "../runs/fleet.ts";
 import { collectIfDue } from "../runs/gc.ts";
@@ -22,8 +26,8 @@ import { recoverCrashed } from "../runs/recovery.ts";
 import { pauseOnSignals } from "../runs/signals.ts";
 import { outcomeText } from "../schedules/listing.ts";
 import { addSchedule } from "../schedules/manage.ts";
-import { inert } from "../text/plain.ts";
-import { crashNotice, unappliedNotice } from "../ui/terminal.ts";
+import { inert, messageOf } from "../text/plain.ts";
+import { awayNotice, crashNotice, unappliedNotice } from "../ui/terminal.ts";
 import { describeWorkflows, startWorkflow, workflowRunOf } from "../workflows/start.ts";
 import { ApiCalls } from "./api-calls.ts";
 import { Calls, type ToolResult } from "./calls.ts";
@@ -53,7 +57,11 @@ export class BelaySession {
     const host = findHost(pi, sdk);
     this.#ctx = ctx;
     this.#host = host;
-    this.#fleet = new Fleet(new PiParent(host, hasParentModel));
+    this.#fleet = new Fleet(
+      new PiParent(host, hasParentModel),
+      async () => (await import("../remote/relay.ts")).dispatcher,
+    );
+    this.#fleet.on("warning", (text) => this.#tell(inert(text)));
     this.#fleet.on("news", (record) => markIfWaiting(this.#fleet.store, record));
     if (hasParentModel) {
       this.#monitor = new Monitor(this.#fleet, ctx, sdk.tui);
@@ -127,10 +135,19 @@ export class BelaySession {
   }
 
   async runForCli(
-    request: CliRequest | WorkflowStart,
-    reply: (result: CliResult | WorkflowRun) => void,
+    request: CliRequest | WorkflowStart | Attend | WorkerStart,
+    reply: (result: CliResult | WorkflowRun | Report[] | WorkerSummary) => void,
   ): Promise<void> {
     const fleet = this.#fleet;
+    if ("worker" in request) {
+      const { serveQueue } = await import("../remote/worker.ts");
+      this.#cliReplied = serveQueue(fleet, this.#packageRoot, request.approve).then(reply);
+      return this.#cliReplied;
+    }
+    if ("attend" in request) {
+      this.#cliReplied = attendAll(fleet, request).then(reply);
+      return this.#cliReplied;
+    }
     if ("workflow" in request) {
       const { settled, record } = await startWorkflow(fleet, this.#packageRoot, request.workflow);
       this.#cliReplied = settled.then(() => reply(workflowRunOf(fleet.store, record)));
@@ -170,9 +187,14 @@ export class BelaySession {
 
   /** Recovers the runs of processes that died, and delivers what this session is still owed. */
   async catchUp(): Promise<void> {
-    const { paused, problems } = await recoverCrashed(this.#fleet.store);
-    for (const record of paused) markIfWaiting(this.#fleet.store, record);
+    const { paused, away, problems } = await recoverCrashed(this.#fleet.store);
+    for (const record of [...paused, ...away]) markIfWaiting(this.#fleet.store, record);
+    const others = away.filter(({ id }) => !this.#fleet.has(id));
+    if (others.length) this.#tell(awayNotice(others.length));
     for (const notice of [...(paused.length ? [crashNotice(paused)] : []), ...problems]) this.#tell(notice);
+    // A step is taken up by its workflow's resume.
+    for (const record of this.#fleet.records().filter(({ away, workflow }) => away && !workflow))
+      await attend(this.#fleet, record).catch((error: unknown) => this.#tell(inert(messageOf(error))));
     this.#api?.catchUp();
     this.#parent?.delivery.catchUp();
     this.#parent?.workflows.catchUp();
@@ -191,7 +213,11 @@ export class BelaySession {
 
   #nameUnapplied(): void {
     const { store } = this.#fleet;
-    const unapplied = this.#fleet.unapplied().map((record) => reportOf(store, record).run);
+    const unapplied = this.#fleet.unapplied().flatMap((record) => (record.away ? [] : reportOf(store, record).run));
+    const away = this.#fleet.settings.remote
+      ? this.#fleet.records().filter((record) => isUnattended(store, record))
+      : [];
+    if (this.#parent && away.length) this.#tell(awayNotice(away.length));
     if (this.#parent && unapplied.length) this.#tell(unappliedNotice(unapplied));
   }
 }

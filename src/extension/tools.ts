@@ -44,6 +44,7 @@ export const DELEGATE = {
             verify: field("string", "Shell command that must pass on the result"),
             schema: field("string", "JSON Schema for the answer"),
             apply: field("boolean", "false holds a copy's changes for review"),
+            remote: field("boolean", "On the user's workers, if they ask"),
           },
         },
       },

@@ -25,6 +25,8 @@ export interface State {
   writer: boolean;
   /** Whether an answer is followed by a `verify` or a landing. */
   checks: boolean;
+  /** Whether the child is on a worker, whose own lifecycle keeps its time. */
+  isRemote?: boolean;
   repairs: number;
   turns: number;
   /** Time that counts against `timeoutMs`: `spentMs`, plus the time from `clockFrom` while that is set. */

@@ -16,6 +16,7 @@ function wrapUpMessage(warning: Warning): string {
 }
 
 function startClock(state: State, now: number): Step {
+  if (state.isRemote) return [state, []];
   const { timeoutMs } = state.limits;
   const next = { ...state, clockFrom: now };
   if (timeoutMs === undefined) return [next, []];

@@ -2,6 +2,7 @@
 import { Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, isActive } from "../contract/run.ts";
 import { applyRun, type Done, discardRun, undoRun } from "../runs/actions.ts";
+import { attend } from "../runs/attend.ts";
 import { detachRun } from "../runs/detach.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { landingOptions, launch } from "../runs/launch.ts";
@@ -33,7 +34,8 @@ function runOf(item: Item): RunRecord {
   throw new Refusal("That works on a run, not on a workflow. Select one of its steps.");
 }
 
-function supervisorFor(fleet: Fleet, record: RunRecord, action: string): Supervisor {
+async function supervisorFor(fleet: Fleet, record: RunRecord, action: string): Promise<Supervisor> {
+  await attend(fleet, record);
   const supervisor = fleet.supervisorOf(record.id);
   if (supervisor && supervisor.phase !== "saving" && supervisor.phase !== "checking") return supervisor;
   if (supervisor) throw new Refusal("It is being checked, or just ending. Try again when it has settled.");
@@ -58,6 +60,7 @@ const onRun =
   (item: Item): boolean =>
     item.kind === "run" && suits(item.record);
 const canGoOn = ({ status }: Item["record"]): boolean => status === "paused" || status === "failed";
+const isAway = (item: Item): boolean => item.kind === "run" && item.record.away !== undefined;
 
 export const ACTIONS: readonly Action[] = [
   {
@@ -66,7 +69,7 @@ export const ACTIONS: readonly Action[] = [
     suits: onRun(isActive),
     takesText: true,
     async perform(item, { fleet }, text) {
-      const supervisor = supervisorFor(fleet, runOf(item), "steer");
+      const supervisor = await supervisorFor(fleet, runOf(item), "steer");
       const done = supervisor.isAsking ? "Answered." : "The message goes into its next turn.";
       supervisor.steer(text);
       return done;
@@ -78,7 +81,7 @@ export const ACTIONS: readonly Action[] = [
     suits: ({ record }) => isActive(record),
     async perform(item, { fleet }) {
       if (item.kind === "run") {
-        const supervisor = supervisorFor(fleet, item.record, "pause");
+        const supervisor = await supervisorFor(fleet, item.record, "pause");
         await pause([supervisor]);
         return `It is ${supervisor.record.status}. Its work is kept.`;
       }
@@ -93,7 +96,7 @@ export const ACTIONS: readonly Action[] = [
     name: "resume",
     suits: ({ record }) => canGoOn(record),
     async perform(item, { fleet, workflows }) {
-      if (!canGoOn(item.record))
+      if (!canGoOn(item.record) && !isAway(item))
         throw new Refusal(`It is ${item.record.status}, and "resume" here works on what is paused or failed.`);
       // A step reports to its workflow, so it goes on through that.
       const workflow = item.kind === "workflow" ? item.id : item.record.workflow;

@@ -4,6 +4,7 @@ import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { projectOf } from "../changes/paths.ts";
 import { hasUnappliedWork, isActive } from "../contract/run.ts";
+import { isUnattended } from "../runs/away.ts";
 import { inFolderOf, namesIn } from "../store/files.ts";
 import { waitingFolder } from "../store/layout.ts";
 import { realTarget } from "../store/paths.ts";
@@ -17,7 +18,8 @@ const prefixOf = (project: string): string => `${createHash("sha256").update(pro
 
 /** What a workflow holds back, such as the attempts that lost, is its own choice and waits for no one. */
 const waits = (record: RunRecord): boolean =>
-  !record.asideOf && (record.status === "paused" || (hasUnappliedWork(record) && !record.workflow));
+  !record.asideOf &&
+  (record.status === "paused" || record.away !== undefined || (hasUnappliedWork(record) && !record.workflow));
 
 export function markIfWaiting(store: Store, record: RunRecord): void {
   if (!waits(record)) return;
@@ -39,15 +41,15 @@ export function waitingRuns(store: Store, cwd: string): RunRecord[] {
   const kept = store.readAll(ids).filter((record) => isActive(record) || waits(record));
   for (const id of ids)
     if (!kept.some((record) => record.id === id)) rmSync(join(folder, prefix + id), { force: true });
-  return kept.filter((record) => !isActive(record));
+  return kept.filter((record) => !isActive(record) || isUnattended(store, record));
 }
 
 export function waitingNotice(agentDir: string, cwd: string): string | undefined {
   const runs = waitingRuns(new Store(agentDir), cwd);
   if (!runs.length) return undefined;
-  const line = ({ id, name, status, changes, workflow }: RunRecord): string => {
-    const next = workflow ? `workflow resume ${workflow}` : `${status === "paused" ? "resume" : "diff"} ${id}`;
-    return `  /belay ${next}  ${status === "paused" ? status : changes.state}: ${oneLine(name, 20)}`;
+  const line = ({ id, name, status, changes, workflow, away }: RunRecord): string => {
+    const next = workflow ? `workflow resume ${workflow}` : `${status === "paused" || away ? "resume" : "diff"} ${id}`;
+    return `  /belay ${next}  ${away ? "remote" : status === "paused" ? status : changes.state}: ${oneLine(name, 20)}`;
   };
   const more = runs.length > MOST_NAMED ? ["  /belay ls  shows them all"] : [];
   const lead = `Belay has ${counted(runs.length, "run")} waiting in this project:`;

@@ -31,7 +31,8 @@ export interface ProfileExtensions {
 }
 
 const isPath = (entry: string): boolean => /^([\\/]|[a-z]:[\\/])/i.test(entry);
-const isSource = (entry: string): boolean => isPath(entry) || /^(npm:|git[:@]|[a-z+]+:\/\/)/i.test(entry);
+/** Whether an entry is code to fetch or load, and not the name of an extension that Pi has. */
+export const isSource = (entry: string): boolean => isPath(entry) || /^(npm:|git[:@]|[a-z+]+:\/\/)/i.test(entry);
 
 /** A package source without its version, ref or scheme, so that two spellings of it are equal. */
 export function identityOf(entry: string): string {

@@ -17,7 +17,7 @@ const UPTAKE_MS = 15_000;
 const notLive = (id: string, state: string, action: string): string =>
   `Run ${id} is ${state}, and "${action}" works on a queued or running run. "resume" can take a message.`;
 
-function obey(supervisor: Supervisor, order: Order): Answer {
+export function obey(supervisor: Supervisor, order: Order): Answer {
   const { phase, isAsking, record } = supervisor;
   switch (order?.action) {
     case "steer":

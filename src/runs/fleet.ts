@@ -5,16 +5,17 @@ import { Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, isActive, isIsolated, type PauseReason } from "../contract/run.ts";
 import { queued } from "../lifecycle/state.ts";
 import { isWriter } from "../rights/capability.ts";
-import { DEFAULT_SETTINGS, type Settings } from "../settings/settings.ts";
+import { asHost, DEFAULT_SETTINGS, type Settings } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
 import { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
+import type { Dispatcher, Relay } from "./away.ts";
 import { systemClock } from "./clock.ts";
 import { takeOrders } from "./control.ts";
 import { examine, needsEvidence } from "./evidence.ts";
 import { IdleChildren } from "./idle-children.ts";
 import { extensionsFor } from "./plan.ts";
-import { nearestCap, type Spend } from "./spend.ts";
+import { nearestCap, type Spend, shareOf } from "./spend.ts";
 import { Supervisor } from "./supervisor.ts";
 import { siteFor } from "./work.ts";
 import { checkRecovery } from "./workspaces.ts";
@@ -36,6 +37,8 @@ interface FleetEvents {
   news: [record: RunRecord];
   /** Another process has taken up one of the session's runs. */
   left: [id: string];
+  /** Something that the user should hear of, and that is no run's result. */
+  warning: [text: string];
   /** The first run became active, or the last one settled. */
   busy: [busy: boolean];
 }
@@ -62,9 +65,15 @@ export class Fleet extends EventEmitter<FleetEvents> {
   #stopTakingOrders?: () => void;
   #closed = false;
   #retry?: NodeJS.Timeout;
+  readonly #loadDispatcher: () => Promise<Dispatcher>;
+  #dispatcher?: Dispatcher;
+  /** What the user has been warned of since the fleet was last idle. */
+  readonly #warned = new Set<string>();
 
-  constructor(parent: Parent) {
+  /** `loadDispatcher` is called for the first remote run, so that local ones load none of that. */
+  constructor(parent: Parent, loadDispatcher: () => Promise<Dispatcher>) {
     super();
+    this.#loadDispatcher = loadDispatcher;
     this.setMaxListeners(0);
     open.add(this);
     this.parent = parent;
@@ -78,6 +87,12 @@ export class Fleet extends EventEmitter<FleetEvents> {
 
   get isBusy(): boolean {
     return this.#active.size + this.#jobs.size > 0;
+  }
+
+  /** Must have been waited for before a remote run is queued. */
+  async dispatcher(): Promise<Dispatcher> {
+    this.#dispatcher ??= await this.#loadDispatcher();
+    return this.#dispatcher;
   }
 
   addJob(job: Job): void {
@@ -155,30 +170,52 @@ export class Fleet extends EventEmitter<FleetEvents> {
     return supervisors;
   }
 
+  #relayFor(record: RunRecord, settings: Settings): Relay {
+    const { store, parent } = this;
+    const remote = record.away?.remote ?? settings.remote;
+    if (!this.#dispatcher || !remote) throw new Error("A remote run did not pass the launch boundary.");
+    return this.#dispatcher.relay(record, remote, {
+      store,
+      settings,
+      allowance: () =>
+        shareOf(this.spend, this.settings, this.supervisors().filter(({ record }) => record.plan.remote).length),
+      skillNames: (files) => files.flatMap((file) => parent.skills().find(file)).map(({ name }) => name),
+      warn: (text) => this.#warned.has(text) || (this.#warned.add(text) && this.emit("warning", text)),
+    });
+  }
+
   #supervise(record: RunRecord): Supervisor {
-    const { store, parent, settings } = this;
-    const { id, name, plan } = record;
+    const { store, parent } = this;
+    const { id, name, plan, guest } = record;
+    const settings = guest ? asHost(this.settings, guest) : this.settings;
     const limits = {
       ...settings,
       timeoutMs: plan.timeoutMs ?? settings.timeoutMs,
       maxTurns: plan.maxTurns ?? settings.maxTurns,
     };
     const spec = { id, name, plan, transcriptFile: store.transcriptFile(id), journal: () => store.journal(id).calls() };
+    const checks = isIsolated(plan.mode) || Boolean(plan.verify) || needsEvidence(plan);
     const supervisor = new Supervisor(
       record,
-      queued(
-        limits,
-        isWriter(plan.tools),
-        record.inbox,
-        isIsolated(plan.mode) || Boolean(plan.verify) || needsEvidence(plan),
-      ),
+      { ...queued(limits, isWriter(plan.tools), record.inbox, checks), isRemote: plan.remote },
       {
         store,
         clock: systemClock,
         site: (signal) => siteFor(store, record, parent, settings, signal),
-        openChild: async ({ cwd, isolation }) =>
-          (await this.idle.take(record, settings)) ??
-          parent.open({ ...spec, cwd, isolation, extensions: extensionsFor(plan, parent, settings) }),
+        openChild: async ({ cwd, isolation, work }) => {
+          if (guest) await work.open();
+          return (
+            (await this.idle.take(record, settings)) ??
+            parent.open({
+              ...spec,
+              cwd,
+              isolation,
+              isGuest: Boolean(guest),
+              extensions: extensionsFor(plan, parent, settings),
+            })
+          );
+        },
+        relay: plan.remote ? this.#relayFor(record, settings) : undefined,
         examine: (answer, site) => examine(store, parent, record, answer, site),
         onQuestion: parent.canAnswer && !record.workflow ? () => this.emit("news", record) : undefined,
         onSpend: (tokens, cost) => this.#spent(tokens, cost),
@@ -194,7 +231,10 @@ export class Fleet extends EventEmitter<FleetEvents> {
   #startNext(): void {
     clearTimeout(this.#retry);
     const { concurrency, maxWorktrees } = this.settings;
-    const all = this.supervisors();
+    // The task queue is where remote runs wait.
+    for (const supervisor of this.supervisors())
+      if (supervisor.record.plan.remote && supervisor.phase === "queued") supervisor.send({ type: "start" });
+    const all = this.supervisors().filter(({ record }) => !record.plan.remote);
     const started = all.filter(({ phase }) => phase !== "queued");
     const elsewhere = new Map<string, string[]>();
     for (const supervisor of all.filter(({ phase }) => phase === "queued")) {
@@ -237,7 +277,10 @@ export class Fleet extends EventEmitter<FleetEvents> {
 
   #settled(record: RunRecord, child: Child | undefined, settings: Settings): void {
     this.#active.delete(record.id);
-    if (!this.#active.size) this.#stopTakingOrders?.();
+    if (!this.#active.size) {
+      this.#stopTakingOrders?.();
+      this.#warned.clear();
+    }
     const canGoOn = record.status !== "stopped" && !record.asideOf;
     if (child) this.idle.keep(record, child, canGoOn ? settings : { ...settings, hibernateMs: 0 });
     this.#startNext();
@@ -276,6 +319,12 @@ export class Fleet extends EventEmitter<FleetEvents> {
     if (!this.has(id)) this.store.addToSession(this.parent.session, [id]);
     this.#enrol(record);
     this.emit("left", id);
+  }
+
+  /** Lets go of an idle run, so that a fleet that lives for months does not grow. */
+  async forget(id: string): Promise<void> {
+    this.#members.delete(id);
+    await this.idle.hibernate(id);
   }
 
   /** Pauses every run with a short grace. */

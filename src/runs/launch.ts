@@ -8,6 +8,7 @@ import { about, CapReached, Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, isActive, isIsolated } from "../contract/run.ts";
 import type { Ceiling } from "../contract/schedule.ts";
 import type { Task } from "../contract/task.ts";
+import { requireRemote } from "../settings/remote.ts";
 import { loadSettings, type Settings } from "../settings/settings.ts";
 import { realTarget } from "../store/paths.ts";
 import { addNote, type Plan, type RunRecord } from "../store/record.ts";
@@ -184,6 +185,7 @@ async function draftTasks(
       conversation: forks ? conversation : undefined,
     };
   });
+  if (drafts.some(({ plan }) => plan.remote)) requireRemote(settings, parent.agentDir);
   const projects = drafts.flatMap(({ plan }) => (isIsolated(plan.mode) ? plan.project : []));
   for (const project of new Set(projects)) checkRecovery(store, project, settings);
   return drafts;
@@ -220,19 +222,25 @@ function admitAgain(
   timeoutMs?: number,
 ): RunRecord[] {
   const { parent, store } = fleet;
+  const { away, guest } = record;
+  if (away && timeoutMs)
+    throw new Refusal(`Run ${record.id} is with the workers, so its time limit cannot be changed. Pause it first.`);
   const plan = about(`Run ${record.id}`, () =>
-    planAgain({ ...record.plan, timeoutMs: timeoutMs ?? record.plan.timeoutMs }, parent, settings),
+    planAgain({ ...record.plan, timeoutMs: timeoutMs ?? record.plan.timeoutMs }, parent, settings, Boolean(guest)),
   );
-  checkSpend(fleet, settings, record);
+  // One that is out already is only watched, which no cap may prevent: it could not be paused otherwise.
+  if (!away) checkSpend(fleet, settings, record);
   if (!fleet.has(record.id)) {
-    makeRoom(fleet, settings, 1);
-    store.addToSession(parent.session, [record.id]);
+    if (!away) makeRoom(fleet, settings, 1);
+    if (!guest) store.addToSession(parent.session, [record.id]);
   }
+  if (away) return [Object.assign(record, { plan, inbox: message ? [message] : [] })];
   const lost = record.plan.tools.filter((tool) => !plan.tools.includes(tool));
-  if (lost.length)
-    addNote(record, `Resumed without ${lost.join(", ")}, which the parent or the policy no longer grants.`);
+  const why = guest ? "the worker's Pi or policy does not grant" : "the parent or the policy no longer grants";
+  if (lost.length) addNote(record, `${guest ? "Run" : "Resumed"} without ${lost.join(", ")}, which ${why}.`);
   const cleared = { reason: undefined, error: undefined, interrupted: undefined, question: undefined };
-  store.write(Object.assign(record, { inbox: resumeInbox(record, message) }, cleared, { plan, status: "queued" }));
+  const inbox = guest ? record.inbox : resumeInbox(record, message);
+  store.write(Object.assign(record, { inbox }, cleared, { plan, status: "queued" }));
   return [record];
 }
 
@@ -261,6 +269,12 @@ export function landingOptions(
   return { site, signal };
 }
 
+/** A remote run never falls back to this machine: without a server, a worker and the git remote, it is refused. */
+async function checkWorkers(fleet: Fleet, settings: Settings): Promise<void> {
+  const { agentDir, cwd } = fleet.parent;
+  await (await fleet.dispatcher()).check(requireRemote(settings, agentDir), cwd);
+}
+
 /** Checks depth, settings, rights and limits, and then queues the whole request. A refusal starts nothing. */
 export async function launch(whole: Fleet, request: Launch): Promise<Supervisor[]> {
   checkDepth();
@@ -281,6 +295,7 @@ export async function launch(whole: Fleet, request: Launch): Promise<Supervisor[
       drafts.flatMap(({ plan, code = [] }) => [...code, ...projectCode(plan, settings)]),
       request.approve,
     );
+    if (drafts.some(({ plan }) => plan.remote)) await checkWorkers(fleet, settings);
     return enqueue(() => admitTasks(fleet, settings, drafts));
   }
 
@@ -291,6 +306,7 @@ export async function launch(whole: Fleet, request: Launch): Promise<Supervisor[
     if (record.plan.tools.some((tool) => tool.startsWith("mcp__"))) await parent.toolsSettled();
     if ("ask" in request) return enqueue(() => admitAside(fleet, settings, record, request.message, request.timeoutMs));
     await approve(store, parent, projectCode(record.plan, settings), request.approve);
+    if (record.plan.remote) await (record.away ? fleet.dispatcher() : checkWorkers(fleet, settings));
     return enqueue(() => admitAgain(fleet, settings, record, request.message, request.timeoutMs));
   } finally {
     // A resumed run's claim has passed to its supervisor.

@@ -7,10 +7,24 @@ import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { nearest } from "../text/nearest.ts";
 import { clip, listed, quoted } from "../text/plain.ts";
+import { isUnattended } from "./away.ts";
 import { workspaceOf } from "./workspaces.ts";
 
+function awayNotes(store: Store, record: RunRecord): string[] {
+  const { id, away } = record;
+  if (!away) return [];
+  const where = away.isBack
+    ? "A worker has brought it to a result"
+    : `It is with the workers of "${away.remote.taskQueue}"`;
+  const next = isUnattended(store, record)
+    ? ` "belay collect ${id}" takes its result, and "belay pause ${id}" pauses it.`
+    : "";
+  return [`${where}.${next}`, ...(away.trouble ? [away.trouble] : [])];
+}
+
 export function reportOf(store: Store, record: RunRecord): Report {
-  const { id, name, plan, status, reason, error, changes, interrupted, evidence, usage, notes, question } = record;
+  const { id, name, plan, status, reason, error, changes, interrupted, evidence, usage, question } = record;
+  const notes = [...record.notes, ...awayNotes(store, record)];
   const fits = status === "completed" || evidence.some(({ check, ok }) => check === "schema" && ok);
   const run = {
     id,

@@ -12,9 +12,9 @@ import type { Task } from "../contract/task.ts";
 import type { EvidenceRules } from "../evidence/rules.ts";
 import { checkSchema } from "../evidence/schema.ts";
 import { ASK_TOOL, capabilityOf, isWriter, KNOWN_TOOLS, observes } from "../rights/capability.ts";
-import { type ExtensionPlan, planExtensions, toolDenials } from "../rights/extensions.ts";
+import { type ExtensionPlan, isSource, planExtensions, toolDenials } from "../rights/extensions.ts";
 import { checkParentCanWrite, denialOf, type Grant, grant, type TaskRights } from "../rights/grant.ts";
-import { chooseModel } from "../rights/model.ts";
+import { chooseModel, type ModelCatalog } from "../rights/model.ts";
 import type { Rules } from "../rights/policy.ts";
 import { planSkills } from "../rights/skills.ts";
 import { matchesTool, readToolName } from "../rights/tool-names.ts";
@@ -61,13 +61,47 @@ export function grantFor(task: TaskRights, profile: Profile, parent: Parent, set
   );
 }
 
-export function checkCanRun({ mode, verify }: Pick<Plan, "mode" | "verify">, parent: Parent): void {
+export function checkCanRun({ mode, verify, remote }: Plan, parent: Parent): void {
   if (verify && !parent.tools().callable.includes("bash")) {
     throw new Refusal(
       '"verify" is a shell command, and the parent has no "bash". Leave it out, or start Pi with that tool.',
     );
   }
-  if (mode === "sandbox") parent.checkSandbox();
+  if (mode === "sandbox" && (verify || !remote)) parent.checkSandbox();
+}
+
+/** Both sides check this. A worker runs no extension that it does not have. */
+function checkCanTravel({ mode, tools, extensions }: Plan, forks = false): void {
+  const local = 'or leave "remote" out';
+  if (forks)
+    throw new Refusal(`A "fork" cannot run remotely: it would send this conversation. Leave "fork" out, ${local}.`);
+  if (mode !== "scout" && !isIsolated(mode))
+    throw new Refusal(`Mode "${mode}" cannot run remotely. Use mode "scout", "worktree" or "sandbox", ${local}.`);
+  if (mode === "scout" && isWriter(tools)) {
+    const writing = listed(
+      tools.filter((tool) => !observes(tool)),
+      6,
+    );
+    throw new Refusal(
+      `A "scout" with ${writing} changes the checkout, so it cannot run remotely. Use mode "worktree", ${local}.`,
+    );
+  }
+  const source = extensions?.extensions?.find(isSource);
+  if (source)
+    throw new Refusal(
+      `Its agent loads ${source}, and a worker runs only its own extensions. Install it there and list it by name, ${local}.`,
+    );
+}
+
+/** The worker has its own credentials, so a remote run may name a model that has none here. */
+function modelsFor(parent: Parent, name: string | undefined, isRemote: boolean | undefined): ModelCatalog {
+  const catalog = parent.models();
+  try {
+    if (isRemote) chooseModel(name, catalog);
+    return catalog;
+  } catch {
+    return name ? { ...catalog, hasCredentials: () => true } : catalog;
+  }
 }
 
 /** An agent file is written for many set-ups, so an alias in it that matches nothing here means the parent's model. */
@@ -78,7 +112,7 @@ function modelFor(
   notes: string[],
 ): { model: string; thinking?: Thinking } {
   try {
-    return chooseModel(task.model ?? profile.model, parent.models());
+    return chooseModel(task.model ?? profile.model, modelsFor(parent, task.model, task.remote));
   } catch (error) {
     if (task.model || !profile.model) throw error;
     if (profile.model.includes("/")) throw new Refusal(`In ${profile.file}, ${messageOf(error)}`);
@@ -193,7 +227,9 @@ export function planTask(task: Task, profile: Profile, parent: Parent, settings:
     schema: task.schema,
     evidence: evidenceFor(profile, tools),
     apply: task.apply,
+    remote: task.remote || undefined,
   };
+  if (plan.remote) checkCanTravel(plan, task.fork || mode === "fork");
   checkCanRun(plan, parent);
   extensionsFor(plan, parent, settings, profile.file);
   return { plan, notes, code: codeOf(profile, plan) };
@@ -211,13 +247,15 @@ export function extensionsFor(plan: Plan, parent: Parent, { policy }: Settings, 
 }
 
 /** An earlier plan, held to the policy of this moment and the rights of the parent that takes it up. */
-export function planAgain(plan: Plan, parent: Parent, settings: Settings): Plan {
+export function planAgain(plan: Plan, parent: Parent, settings: Settings, isGuest = false): Plan {
   const ceiling = parent.tools();
   if (isWriter(plan.tools)) checkParentCanWrite(plan.mode, ceiling);
   checkCanRun(plan, parent);
-  checkFolder(plan.cwd, "Put it back to go on with this run.");
+  // A guest's folder is in its workspace, and need not be in the worker's clone.
+  if (isGuest) checkCanTravel(plan);
+  else checkFolder(plan.cwd, "Put it back to go on with this run.");
   extensionsFor(plan, parent, settings);
-  const { model } = chooseModel(plan.model, parent.models());
+  const { model } = chooseModel(plan.model, modelsFor(parent, plan.model, plan.remote));
   if (model !== plan.model) throw new Refusal(`Its model ${plan.model} is not available. Set that provider up again.`);
   const rules = toolRules(settings, parent);
   const { files: skills } = planSkills(undefined, plan.skills, settings.policy.skills, parent.skills());
@@ -228,7 +266,7 @@ export function planAgain(plan: Plan, parent: Parent, settings: Settings): Plan 
 export function planAside(plan: Plan, parent: Parent, settings: Settings): Plan {
   const tools = plan.tools.filter((tool) => observes(tool) && tool !== ASK_TOOL);
   return planAgain(
-    { ...plan, mode: "scout", tools, verify: undefined, schema: undefined, evidence: undefined },
+    { ...plan, mode: "scout", tools, verify: undefined, schema: undefined, evidence: undefined, remote: undefined },
     parent,
     settings,
   );

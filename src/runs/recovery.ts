@@ -12,16 +12,17 @@ import { systemClock } from "./clock.ts";
 import { Supervisor } from "./supervisor.ts";
 import { workFor } from "./work.ts";
 
-/** Puts a run whose owner died in order, and releases its claim. Returns it if it had to be paused. */
+/** Puts a run whose owner died in order, and releases its claim. Returns it if it was active. */
 async function recover(store: Store, id: string): Promise<RunRecord | undefined> {
   const found = store.read(id);
   // The owner may have died in the middle of an apply or an undo, which taking the checkout's lock settles.
   if (found?.changes.commits) await new Project(store, found.plan.project).exclusively(async () => {});
   const record = store.read(id);
-  if (!record || !isActive(record)) {
+  // A run that is with the workers has lost only its watcher.
+  if (!record || !isActive(record) || record.away) {
     if (!record) store.remove(id);
     store.release(id);
-    return undefined;
+    return record?.away && record;
   }
   const unfinished = store
     .journal(id)
@@ -40,21 +41,29 @@ async function recover(store: Store, id: string): Promise<RunRecord | undefined>
   return record;
 }
 
+export interface Recovered {
+  paused: RunRecord[];
+  /** Those that go on with the workers. */
+  away: RunRecord[];
+  problems: string[];
+}
+
 /** Pauses the runs of every process that died. A run that cannot be recovered costs only itself. */
-export async function recoverCrashed(store: Store): Promise<{ paused: RunRecord[]; problems: string[] }> {
+export async function recoverCrashed(store: Store): Promise<Recovered> {
   const paused: RunRecord[] = [];
+  const away: RunRecord[] = [];
   const problems: string[] = [];
   for (const id of store.orphans()) {
     if (!store.claim(id)) continue;
     try {
       const record = await recover(store, id);
-      if (record && !record.asideOf) paused.push(record);
+      if (record && !record.asideOf) (record.away ? away : paused).push(record);
     } catch (error) {
       store.release(id);
       problems.push(`Run ${id} could not be recovered: ${messageOf(error)}`);
     }
   }
-  return { paused, problems };
+  return { paused, away, problems };
 }
 
 function claim(store: Store, id: string): boolean {
@@ -92,7 +101,11 @@ export async function claimIdle(store: Store, id: string, action: string): Promi
       if (project?.writer.isUnfinished) await project.exclusively(async () => {});
       const record = store.read(id);
       if (!record) throw new Refusal(`Run ${id} no longer exists.`);
-      if (owner.state === "free" && !isActive(record)) return record;
+      if (record.away && action !== "resume")
+        throw new Refusal(
+          `Run ${id} is with the workers, so "${action}" cannot be done now. Collect it or pause it first.`,
+        );
+      if (record.away || (owner.state === "free" && !isActive(record))) return record;
       if (attempt > 1)
         throw new Refusal(`Run ${id} crashed and could not be recovered. Check the space in ${store.folder}.`);
       await recover(store, id);

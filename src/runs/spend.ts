@@ -12,3 +12,10 @@ export function nearestCap({ tokens, cost }: Spend, { maxTokens, maxCost }: Sett
     ? { share: share(tokens, maxTokens), text: `${tokens} tokens, and "maxTokens" is ${maxTokens}` }
     : { share: share(cost, maxCost), text: `$${cost.toFixed(4)}, and "maxCost" is ${maxCost}` };
 }
+
+/** An equal part, for each of `runs`, of what is left under the caps that are set. */
+export function shareOf({ tokens, cost }: Spend, { maxTokens, maxCost }: Settings, runs: number): Partial<Spend> {
+  const part = (used: number, cap: number | undefined): number | undefined =>
+    cap === undefined ? undefined : Math.max(0, cap - used) / Math.max(1, runs);
+  return { tokens: part(tokens, maxTokens), cost: part(cost, maxCost) };
+}

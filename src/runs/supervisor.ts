@@ -1,11 +1,12 @@
 import type { Child, ChildListener, ToolCall } from "../child/child.ts";
 import type { Effect, Event, Outcome, State, Timer } from "../lifecycle/state.ts";
 import { transition } from "../lifecycle/transition.ts";
-import { verdict } from "../lifecycle/verdict.ts";
+import { type Reply, verdict } from "../lifecycle/verdict.ts";
 import type { Journal } from "../store/journal.ts";
 import { addNote, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { listed, messageOf, oneLine } from "../text/plain.ts";
+import type { Relay, RelayListener } from "./away.ts";
 import type { Clock } from "./clock.ts";
 import { type Miss, needsEvidence } from "./evidence.ts";
 import { checked, missed } from "./repair.ts";
@@ -21,6 +22,8 @@ export interface Surroundings {
   /** `signal` aborts when a `setup` or `verify` must end. */
   site(signal: AbortSignal): Site;
   openChild(site: Site): Promise<Child>;
+  /** Set in the child's place for a remote run. */
+  relay?: Relay;
   /** Records what an answer shows, and gives what it must show and does not. */
   examine?(answer: string, site: Site): Promise<Miss | undefined>;
   /** Set where a parent can answer the child's questions. */
@@ -31,13 +34,17 @@ export interface Surroundings {
 }
 
 /** Takes one run from its queue to its result, by performing what the lifecycle decides. It holds the run's claim. */
-export class Supervisor implements ChildListener {
+export class Supervisor implements ChildListener, RelayListener {
   readonly record: RunRecord;
   readonly settled: Promise<void>;
   /** The running tool and its main argument. */
   currentCall?: string;
   /** The end of what that tool has printed. */
   currentOutput = "";
+  /** Whether the child has given its final answer, and has not been sent back. */
+  hasAnswered = false;
+  /** Called where the run could go on elsewhere and repeat nothing: before a request, and before a `verify`. */
+  onMilestone?: (milestone: "request" | "verify") => Promise<void>;
   readonly #around: Surroundings;
   readonly #site: Site;
   readonly #cutting = new AbortController();
@@ -67,6 +74,11 @@ export class Supervisor implements ChildListener {
     return this.#state.phase;
   }
 
+  /** Messages that the child's transcript does not hold yet. */
+  get inbox(): readonly string[] {
+    return this.#state.inbox;
+  }
+
   get isAsking(): boolean {
     return this.#answerQuestion !== undefined;
   }
@@ -78,11 +90,13 @@ export class Supervisor implements ChildListener {
   }
 
   get elapsedMs(): number {
-    const { spentMs, clockFrom } = this.#state;
+    const { spentMs, clockFrom, isRemote } = this.#state;
+    if (isRemote) return this.record.usage.ms;
     return Math.round(this.#earlierMs + spentMs + (clockFrom === undefined ? 0 : this.#around.clock.now() - clockFrom));
   }
 
   send(event: Event): void {
+    if (event.type === "budgetLow") this.#around.relay?.order("warn");
     const [state, effects] = transition(this.#state, event, this.#around.clock.now());
     this.#state = state;
     for (const effect of effects) this.#perform(effect);
@@ -93,7 +107,7 @@ export class Supervisor implements ChildListener {
     if (this.#answerQuestion) {
       this.record.question = undefined;
       this.#answerQuestion(text);
-    } else {
+    } else if (!this.#around.relay?.steer(text)) {
       this.send({ type: "steer", text });
     }
     this.#store();
@@ -140,22 +154,41 @@ export class Supervisor implements ChildListener {
     this.send({ type: "ended", outcome: { status: "failed", reason: "error", error: messageOf(error) } });
   }
 
+  async #runRemotely(relay: Relay, text: string): Promise<void> {
+    try {
+      const outcome = await relay.run(text, this);
+      this.#answer = this.#around.store.readAnswer(this.record.id);
+      this.send({ type: "ended", outcome });
+    } catch (error) {
+      if (this.record.away) this.record.away.trouble = messageOf(error);
+      this.#fail(error);
+    }
+  }
+
   async #run(text: string): Promise<void> {
+    if (this.#around.relay) return this.#runRemotely(this.#around.relay, text);
     try {
       this.record.status = "running";
+      this.hasAnswered = false;
       // What an earlier answer showed says nothing of the next one.
       this.record.evidence = this.record.evidence.filter(({ check }) => check === "verify");
       // The folder is prepared while the first request is in flight.
       this.#site.work.open().catch((error: unknown) => {
         if (this.phase === "working") this.send({ type: "broke", error: messageOf(error) });
       });
-      if (!this.#child) {
+      if (!this.#child && text) {
         const child = await this.#around.openChild(this.#site);
         if (this.phase !== "working") return await child.close();
         this.#child = child;
       }
-      const reply = await this.#child.run(text, this);
+      // A run with no message has come from another worker with its answer.
+      const stored = async (): Promise<Reply> => ({
+        text: this.#around.store.readAnswer(this.record.id),
+        stopReason: "stop",
+      });
+      const reply = await (this.#child?.run(text, this) ?? stored());
       const outcome = verdict(reply);
+      this.hasAnswered = outcome?.status === "completed";
       this.#answer = reply?.text ?? "";
       // A failure's answer is its last reply, never the words of an earlier turn.
       if (this.phase === "working" && outcome?.status !== "completed") this.#words = reply?.text ?? "";
@@ -166,14 +199,23 @@ export class Supervisor implements ChildListener {
     }
   }
 
+  /** A shutdown here does not concern a worker. */
+  get #isLeaving(): boolean {
+    const { outcome } = this.#state;
+    return outcome?.status === "paused" && outcome.reason === "shutdown";
+  }
+
   #halt(): void {
     this.#answerQuestion?.("The run is pausing, and no answer has come. One may come when you are resumed.");
-    if (this.#child) this.#child.halt();
+    const { relay } = this.#around;
+    if (relay) this.#isLeaving ? relay.leave() : relay.order("pause");
+    else if (this.#child) this.#child.halt();
     else queueMicrotask(() => this.send({ type: "ended" }));
   }
 
   #cut(): void {
     this.#cutting.abort();
+    if (this.phase === "halting" && !this.#isLeaving) this.#around.relay?.order("cut");
     const child = this.#child;
     if (!child || this.phase === "checking") return;
     const calls = child.cut().filter((call) => !call.startsWith("belay_ask:"));
@@ -208,6 +250,7 @@ export class Supervisor implements ChildListener {
     try {
       // The answer must outlast a crash during a long check.
       if (verify || needsEvidence(this.record.plan)) this.#store("progress");
+      if (verify) await this.onMilestone?.("verify");
       const miss = await this.#around.examine?.(this.#answer, this.#site);
       signal.throwIfAborted();
       if (miss) return this.send(missed(miss, canRepair));
@@ -226,7 +269,8 @@ export class Supervisor implements ChildListener {
 
   #settle(outcome: Outcome): void {
     const { record } = this;
-    Object.assign(record, { reason: undefined, error: undefined }, outcome);
+    // One that is still with the workers has no result yet.
+    Object.assign(record, { reason: undefined, error: undefined }, record.away ? {} : outcome);
     // The time always grows, so that a run's id and time name one result.
     record.usage.ms = Math.max(this.elapsedMs, record.usage.ms + 1);
     // If the result cannot be stored, the claim stays, and the next start recovers the run.
@@ -243,7 +287,7 @@ export class Supervisor implements ChildListener {
       else if (this.phase === "settled") this.#around.store.touchAnswer(record.id);
       this.#words = undefined;
       record.inbox = this.#state.inbox;
-      if (extent === "progress" && !record.inbox.length) this.#journal.progressed(record);
+      if (extent === "progress" && !record.inbox.length && !record.away) this.#journal.progressed(record);
       else this.#around.store.write(record);
       return true;
     } catch (error) {
@@ -258,6 +302,11 @@ export class Supervisor implements ChildListener {
 
   folderReady(): Promise<void> {
     return this.#site.work.open();
+  }
+
+  beforeRequest(): Promise<void> | undefined {
+    if (this.onMilestone) this.#store("progress");
+    return this.onMilestone?.("request");
   }
 
   modelBusy(): void {

@@ -64,7 +64,8 @@ export function siteFor(
   };
   const work = new IsolatedWork(store, record, {
     maxWorktrees: settings.maxWorktrees,
-    setup: settings.setup ? setup : undefined,
+    // On a worker even a scout has a workspace, and it runs nothing there.
+    setup: settings.setup && (!record.guest || isWriter(plan.tools) || plan.verify) ? setup : undefined,
   });
   const { workspace, project } = work;
   const isolation: Isolation = {

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type { ProjectCode } from "../contract/project-code.ts";
 import { Refusal } from "../contract/refusal.ts";
+import type { Remote } from "../contract/remote.ts";
 import {
   amount,
   flag,
@@ -19,6 +20,7 @@ import type { Limits } from "../lifecycle/state.ts";
 import { NO_POLICY, type Policy } from "../rights/policy.ts";
 import { readJsonFile } from "./json-file.ts";
 import { type PolicyLists, PROJECTS_POLICY, policyOf, USERS_POLICY } from "./policy.ts";
+import { remote } from "./remote.ts";
 
 export interface Settings extends Limits {
   maxTokens?: number;
@@ -35,6 +37,7 @@ export interface Settings extends Limits {
   sandbox: { network: boolean; env: readonly string[] };
   agentScope: "user" | "project" | "both";
   guards: { timeouts: boolean; trellis: boolean };
+  remote?: Remote;
   policy: Policy;
   /** Those of the commands that come from the project, and so need approval. */
   fromProject: { setup?: ProjectCode; verify?: ProjectCode };
@@ -94,6 +97,7 @@ const READERS: Readers<SettingsFile> = {
   verify: word,
   sandbox,
   guards,
+  remote,
   agentScope: oneOf(["user", "project", "both"] as const),
   ...USERS_POLICY,
 };
@@ -109,7 +113,13 @@ export async function loadSettings(agentDir: string, trustedProject: string | un
   const user = await readJsonFile(usersFile, READERS);
   const jar = await readJsonFile(jarFile, USERS_POLICY);
   // These would grant, or reach beyond the project.
-  const withheld = { sandbox: usersOnly, guards: usersOnly, agentScope: usersOnly, retainDays: usersOnly };
+  const withheld = {
+    sandbox: usersOnly,
+    guards: usersOnly,
+    agentScope: usersOnly,
+    retainDays: usersOnly,
+    remote: usersOnly,
+  };
   const project = file ? await readJsonFile<SettingsFile>(file, { ...READERS, ...PROJECTS_POLICY, ...withheld }) : {};
   const code = (key: "setup" | "verify"): ProjectCode | undefined =>
     file && project[key] ? { file, what: `"${key}"`, content: project[key] } : undefined;
@@ -126,5 +136,21 @@ export async function loadSettings(agentDir: string, trustedProject: string | un
     fromProject: { setup: code("setup"), verify: code("verify") },
     maxTokens: lower(user.maxTokens, project.maxTokens),
     maxCost: lower(user.maxCost, project.maxCost),
+  };
+}
+
+/** A worker's settings for another user's run: that user's limits, and the narrower of the two sandboxes. */
+export function asHost(
+  own: Settings,
+  { limits, sandbox }: Pick<Settings, "sandbox"> & { limits: Partial<Settings> },
+): Settings {
+  const { graceTurns, graceMs, stallMs, repairs, verifyMs } = { ...own, ...limits };
+  return {
+    ...own,
+    ...{ timeoutMs: undefined, graceTurns, graceMs, stallMs, repairs, verifyMs },
+    sandbox: {
+      network: own.sandbox.network && sandbox.network,
+      env: own.sandbox.env.filter((name) => sandbox.env.includes(name)),
+    },
   };
 }

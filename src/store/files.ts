@@ -40,7 +40,7 @@ export function inFolderOf(file: string, write: () => void): void {
 }
 
 /** A reader sees the old text or the new, never a part. `durable` also outlasts a power cut. */
-export function writeAtomically(file: string, text: string, durable = false): void {
+export function writeAtomically(file: string, text: string | Buffer, durable = false): void {
   const draft = `${file}.${process.pid}.tmp`;
   try {
     inFolderOf(file, () => writeFileSync(draft, text, { mode: 0o600, flush: durable }));
@@ -68,21 +68,29 @@ function parse(text: string): unknown {
   }
 }
 
+export const storedText = (value: object): string => `${JSON.stringify({ format: FORMAT, ...value })}\n`;
+
+/** `name` says where the text is from. */
+export function parseStored<T>(name: string, text: string): T {
+  const value = parse(text);
+  checkFormat(name, value);
+  return value as T;
+}
+
 export function writeStored(file: string, value: object, durable = false): void {
-  writeAtomically(file, `${JSON.stringify({ format: FORMAT, ...value })}\n`, durable);
+  writeAtomically(file, storedText(value), durable);
 }
 
 export function readStored<T>(file: string): T | undefined {
   const text = ifExists(() => readFileSync(file, "utf8"));
-  if (text === undefined) return undefined;
-  const value = parse(text);
-  checkFormat(file, value);
-  return value as T;
+  return text === undefined ? undefined : parseStored(file, text);
 }
 
 /** Each line starts with its newline, so one that a crash tore never swallows the next. */
+export const storedLine = (value: object): string => `\n${storedText(value).trimEnd()}`;
+
 export function appendStored(file: string, value: object): void {
-  inFolderOf(file, () => appendFileSync(file, `\n${JSON.stringify({ format: FORMAT, ...value })}`, { mode: 0o600 }));
+  inFolderOf(file, () => appendFileSync(file, storedLine(value), { mode: 0o600 }));
 }
 
 export function readStoredLines<T>(file: string): T[] {

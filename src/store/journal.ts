@@ -1,4 +1,4 @@
-import { appendStored, readStoredLines } from "./files.ts";
+import { appendStored, readStoredLines, storedLine } from "./files.ts";
 import type { RunRecord } from "./record.ts";
 
 export interface JournaledCall {
@@ -36,6 +36,12 @@ export class Journal {
 
   lastProgress(): Progress | undefined {
     return readStoredLines<Line>(this.#file).findLast((line) => "progress" in line)?.progress;
+  }
+
+  /** The file's text for another store, whose record counts its revisions afresh. */
+  withoutProgress(): string {
+    const lines = readStoredLines<Line>(this.#file);
+    return lines.flatMap((line) => ("progress" in line ? [] : storedLine(line))).join("");
   }
 
   calls(): JournaledCall[] {

@@ -1,5 +1,7 @@
+import type { Remote } from "../contract/remote.ts";
 import type { ChangeState, Evidence, Mode, Run, Status, Thinking, Usage } from "../contract/run.ts";
 import type { EvidenceRules } from "../evidence/rules.ts";
+import type { Limits } from "../lifecycle/state.ts";
 import type { ProfileExtensions } from "../rights/extensions.ts";
 
 /** What the launch boundary decided. A resume can narrow it, and nothing widens it. */
@@ -27,6 +29,31 @@ export interface Plan {
   evidence?: EvidenceRules;
   /** False holds an isolated writer's changes. */
   apply?: boolean;
+  /** Whether its child runs on a worker. */
+  remote?: boolean;
+}
+
+/** What is kept of a run while it is with the workers. */
+export interface Away {
+  /** As it was set when the run left, so that a change of settings cannot lose it. */
+  remote: Remote;
+  stretch: string;
+  /** The usage from which its limits count. */
+  from: Usage;
+  /** The messages that were sent after it. */
+  steers: string[];
+  /** Ignored files that stayed here, each as the run's checkpoint had it. */
+  withheld: { path: string; entry?: { mode: string; blob: string } }[];
+  /** Whether a worker has brought it to a result. */
+  isBack?: boolean;
+  /** What holds it up. */
+  trouble?: string;
+}
+
+/** The settings of the user whose run a worker has. */
+export interface Guest {
+  limits: Omit<Limits, "timeoutMs" | "maxTurns"> & { verifyMs: number };
+  sandbox: { network: boolean; env: readonly string[] };
 }
 
 /** A run's changes are the difference between two commits in Belay's repository for the project. */
@@ -68,6 +95,10 @@ export interface RunRecord {
   asideOf?: string;
   /** Set on a step: the run of a workflow that it belongs to, and reports to. */
   workflow?: string;
+  /** Set while it is with the workers. It is then active, whether or not a process here owns it. */
+  away?: Away;
+  /** Set on a worker. */
+  guest?: Guest;
   status: Status;
   reason?: Run["reason"];
   error?: string;

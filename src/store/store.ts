@@ -120,8 +120,12 @@ export class Store {
     return this.#file(id, "session.jsonl");
   }
 
+  journalFile(id: string): string {
+    return this.#file(id, "journal.jsonl");
+  }
+
   journal(id: string): Journal {
-    return new Journal(this.#file(id, "journal.jsonl"));
+    return new Journal(this.journalFile(id));
   }
 
   /** The runs that a Pi session launched or resumed. */

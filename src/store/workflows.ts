@@ -13,6 +13,8 @@ export interface WorkflowRecord extends Omit<WorkflowRun, "runs"> {
   input?: string;
   /** Set if a schedule started it. It holds for every attempt. */
   ceiling?: Ceiling;
+  /** Whether its steps run on workers, unless they say otherwise. */
+  remote?: boolean;
 }
 
 /** The latest that is known of a step. `tree` is the project as a reader found it. */

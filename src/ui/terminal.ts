@@ -88,3 +88,6 @@ export function unappliedNotice(runs: readonly Run[]): string {
     ].join("\n"),
   );
 }
+
+export const awayNotice = (runs: number): string =>
+  `Belay has left ${counted(runs, "run")} with the workers. "belay collect" takes the results.`;

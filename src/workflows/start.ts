@@ -98,6 +98,7 @@ export async function startWorkflow(
       project: projectOf(places.cwd),
       input: request.input ?? earlier?.input,
       ceiling,
+      remote: earlier?.remote || request.remote || undefined,
       status: "running",
       attempt: (earlier?.attempt ?? 0) + 1,
       replayed: 0,

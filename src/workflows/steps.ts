@@ -53,7 +53,7 @@ export class Steps {
     const hash = createHash("sha256").update(JSON.stringify(sorted)).digest("hex").slice(0, 24);
     const count = (this.#counts.get(hash) ?? 0) + 1;
     this.#counts.set(hash, count);
-    return { key: `${hash}-${count}`, task, isolate };
+    return { key: `${hash}-${count}`, task: { remote: this.#workflow.remote, ...task }, isolate };
   }
 
   /** Call when one of the workflow's runs may have changed the tree. */

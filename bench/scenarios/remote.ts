@@ -1,0 +1,52 @@
+import { call, say } from "../../src/testing/index.ts";
+import { hasTemporal } from "../../test/support/temporal-server.ts";
+import { BELAY } from "../contestants.ts";
+import { Pool } from "../pool.ts";
+import { carrying, nth } from "../requests.ts";
+import { scenario } from "../scenario.ts";
+import type { Stage } from "../stage.ts";
+
+const SLOW_MS = 4000;
+const RUNS = 32;
+const pools = new WeakMap<Stage, Pool>();
+let serial = 0;
+
+/** Writers of one `write` and an answer, from the call to the parent's next request. */
+async function timeWriters(stage: Stage, count: number, remote: boolean, delayMs = 0): Promise<number> {
+  const names = Array.from({ length: count }, () => `remote-${++serial}.txt`);
+  for (const path of names)
+    stage.model.on(`Write ${path}`, call("write", { path, content: path }, { delayMs }), say(path, { delayMs }));
+  const tasks = names.map((path) => ({ task: `Write ${path}`, mode: "worktree", remote }));
+  const parent = stage.model.on("Delegate", call("belay_delegate", { tasks }), say("Done."));
+  await stage.pi("Delegate to writers.");
+  if (names.some((path) => stage.read(path) !== path)) throw new Error("A write did not land.");
+  return carrying(parent, 1, names).at - nth(parent, 0).at;
+}
+
+export const remote = scenario({
+  contestants: [BELAY],
+  rounds: 3,
+  skip: hasTemporal ? undefined : '"temporal" is not on the PATH',
+  metrics: {
+    local: { label: "One local writer with an instant model, ms" },
+    remote: { label: "The same on a worker, ms" },
+    one: { label: "Remote writers a minute with a slow model: one worker" },
+    two: { label: "Two workers" },
+    four: { label: "Four workers" },
+  },
+  async prepare(stage, root) {
+    stage.commit({ "README.md": "Hello.\n" });
+    const pool = await Pool.start(stage, root);
+    pools.set(stage, pool);
+    return () => pool.close();
+  },
+  async measure(stage) {
+    const pool = pools.get(stage) as Pool;
+    const perMinute = async (workers: number): Promise<number> => {
+      await pool.resize(workers);
+      return (RUNS * 60_000) / (await timeWriters(stage, RUNS, true, SLOW_MS));
+    };
+    const [four, two, one] = [await perMinute(4), await perMinute(2), await perMinute(1)];
+    return { four, two, one, local: await timeWriters(stage, 1, false), remote: await timeWriters(stage, 1, true) };
+  },
+});

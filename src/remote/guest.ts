@@ -1,0 +1,77 @@
+// A parcel as a run in the worker's own store, under an id of its own there.
+import { join } from "node:path";
+import { IsolatedWork } from "../changes/isolated-work.ts";
+import { receiveTree } from "../changes/transit.ts";
+import { Refusal } from "../contract/refusal.ts";
+import { hasUnappliedWork, type Usage } from "../contract/run.ts";
+import { retire } from "../runs/actions.ts";
+import { isInside } from "../store/paths.ts";
+import type { Plan, RunRecord } from "../store/record.ts";
+import type { Store } from "../store/store.ts";
+import { type Parcel, writeRunFiles } from "./parcel.ts";
+
+/** What is left of its limits, and nothing that could name a file of the worker's. */
+function planOf({ brief: { plan, from } }: Parcel, project: string, tools: readonly string[], usage: Usage): Plan {
+  const cwd = join(project, plan.cwd);
+  if (!isInside(project, cwd)) throw new Refusal('Its "cwd" is outside the project.');
+  return {
+    ...plan,
+    project,
+    cwd,
+    // A scout reads the user's files, which exist here only in a workspace.
+    mode: plan.mode === "sandbox" ? "sandbox" : "worktree",
+    apply: false,
+    tools: plan.tools.filter((tool) => tools.includes(tool)),
+    skills: plan.skills?.filter((skill) => !/[\\/]/.test(skill)),
+    timeoutMs: plan.timeoutMs && Math.max(1, plan.timeoutMs - (usage.ms - from.ms)),
+    maxTurns: plan.maxTurns && plan.maxTurns - (usage.turns - from.turns),
+  };
+}
+
+/** `usage` includes what an earlier worker spent after its last checkpoint. Needs the project's repository. */
+export async function admitGuest(store: Store, project: string, parcel: Parcel, usage: Usage): Promise<RunRecord> {
+  const { brief, progress, trees, files } = parcel;
+  const plan = planOf(parcel, project, progress.tools, usage);
+  const id = store.claimNew();
+  try {
+    const record: RunRecord = {
+      id,
+      name: brief.name,
+      createdAt: Date.now(),
+      launchedIn: project,
+      plan,
+      guest: { limits: brief.limits, sandbox: brief.sandbox },
+      status: "paused",
+      inbox: progress.inbox,
+      changes: { state: "none", files: [] },
+      evidence: progress.evidence,
+      notes: progress.notes,
+      usage,
+    };
+    const work = new IsolatedWork(store, record);
+    const moved = `[Belay] You have been moved, with your files as of your last finished call. Your workspace is now ${work.workspace.root}.`;
+    const goOn = progress.inbox.length ? "" : " Go on with your task from where you stopped, and end with your report.";
+    // With no message, the supervisor checks the answer that it has.
+    if (usage.turns && (progress.inbox.length || !progress.isAnswered) && files["session.jsonl"])
+      record.inbox = [...progress.inbox, moved + goOn];
+    work.update({ commits: await work.history.start(trees.before, undefined) });
+    await receiveTree(work, trees.after, []);
+    writeRunFiles(store, id, parcel);
+    return record;
+  } finally {
+    store.release(id);
+  }
+}
+
+/** Its work belongs to the user's side. Here, its workspace goes back to the pool and its checkpoint stays until `gc`. */
+export function dismissGuest(store: Store, id: string): void {
+  if (!store.claim(id)) return;
+  try {
+    const record = store.read(id);
+    if (!record) return;
+    if (hasUnappliedWork(record)) record.changes = { ...record.changes, state: "discarded", recovery: undefined };
+    retire(store, record, "it left this worker");
+  } finally {
+    store.release(id);
+  }
+}
