@@ -7,7 +7,8 @@ export interface GitCall {
   input?: Buffer;
   /** An exit code other than 0 that is an answer, not a failure. */
   alsoOk?: number;
-  timeoutMs?: number;
+  /** Ends git, and fails the call. */
+  signal?: AbortSignal;
 }
 
 /** Every setting that could change a result or run a program. Git for Windows understands /dev/null too. */
@@ -30,6 +31,7 @@ export function envWithoutGit(): NodeJS.ProcessEnv {
 
 function run(args: readonly string[], call: GitCall, env: NodeJS.ProcessEnv): Promise<Buffer> {
   return new Promise((resolve, reject) => {
+    call.signal?.throwIfAborted();
     const child = spawn("git", [...PINNED, ...args], {
       cwd: call.cwd,
       env: { ...envWithoutGit(), LC_ALL: "C", GIT_OPTIONAL_LOCKS: "0", ...env, ...call.env },
@@ -38,13 +40,13 @@ function run(args: readonly string[], call: GitCall, env: NodeJS.ProcessEnv): Pr
       windowsHide: true,
     });
     const giveUp = (): void => {
-      reject(new Error(`git had no answer after ${(call.timeoutMs ?? 0) / 1000} s`));
-      // With its group, since the one that waits is a helper such as ssh.
-      if (child.pid && process.platform !== "win32") process.kill(-child.pid, "SIGKILL");
-      else child.kill("SIGKILL");
+      reject(new Error("git gave no answer in time"));
+      // With its group, since the one that waits is a helper such as ssh. On SIGTERM git removes its locks.
+      if (child.pid && process.platform !== "win32") process.kill(-child.pid, "SIGTERM");
+      else child.kill();
     };
-    const timer = call.timeoutMs ? setTimeout(giveUp, call.timeoutMs) : undefined;
-    child.on("exit", () => clearTimeout(timer)).on("error", () => clearTimeout(timer));
+    call.signal?.addEventListener("abort", giveUp);
+    child.on("exit", () => call.signal?.removeEventListener("abort", giveUp));
     const output: Buffer[] = [];
     const errors: Buffer[] = [];
     child.on("error", (error) => {

@@ -111,11 +111,12 @@ export class Project {
     const ignores = await this.ignores();
     const [tracked, wanted] = [new Set(ignores.tracked), new Set(include)];
     const ignored = (await this.#snapshots.ignoredPaths(ignores)).filter((path) => !tracked.has(path));
-    const files = ignored.filter((path) => !wanted.has(path)).map((path) => [path, undefined] as const);
-    const [commit] = files.length ? await this.repo.commit([{ message: "baseline", tree: snapshot.tree, files }]) : [];
     return {
       ...snapshot,
-      tree: commit ? await this.repo.treeOf(commit) : snapshot.tree,
+      tree: await this.repo.treeWithout(
+        snapshot.tree,
+        ignored.filter((path) => !wanted.has(path)),
+      ),
       ignored: ignored.filter((path) => wanted.has(path)),
     };
   }

@@ -104,6 +104,14 @@ export class Repository {
     return tree;
   }
 
+  async treeWithout(tree: string, paths: readonly RawPath[]): Promise<string> {
+    if (!paths.length) return tree;
+    const [commit = ""] = await this.commit([
+      { message: "Without", tree, files: paths.map((path) => [path, undefined]) },
+    ]);
+    return this.treeOf(commit);
+  }
+
   /** Unless `isDeep`, a folder is one entry. */
   async files(tree: string, isDeep = true): Promise<Map<RawPath, Entry>> {
     const lines = splitNul(await this.git(["ls-tree", ...(isDeep ? ["-r"] : []), "-z", tree]));

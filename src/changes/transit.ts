@@ -25,14 +25,8 @@ export async function treesToSend(work: IsolatedWork): Promise<{ trees: Trees; w
   if (!kept.length) return { trees: { before, after }, withheld: [] };
 
   const own = await repo.files(after);
-  const without = async (tree: string): Promise<string> => {
-    const [commit = ""] = await repo.commit([
-      { message: "To send", tree, files: kept.map((path) => [path, undefined]) },
-    ]);
-    return repo.treeOf(commit);
-  };
   return {
-    trees: { before: await without(before), after: await without(after) },
+    trees: { before: await repo.treeWithout(before, kept), after: await repo.treeWithout(after, kept) },
     withheld: kept.map((path) => ({ path, entry: own.get(path) })),
   };
 }

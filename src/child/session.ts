@@ -179,6 +179,8 @@ export class PiChild implements Child {
     if (!usage?.totalTokens && !usage?.cost.total) return;
     const { provider = this.#session.model?.provider ?? "", model = this.#session.model?.id ?? "" } = from;
     this.#listener.spent(usage.totalTokens, usage.cost.total);
+    // No one reads a worker's session, which would grow for as long as it runs.
+    if (this.#spec.isGuest) return;
     try {
       this.#host.pi.appendUsage({ kind: "subagent", provider, model, usage, note: this.#spec.name });
     } catch {

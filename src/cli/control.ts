@@ -32,10 +32,10 @@ export const launcher =
     isDetached ? detach(commands, request) : commands.launch(request);
 
 /** Has the run's owner carry out `order`. A run that was left with the workers gets one for that long. */
-async function give(commands: Commands, record: RunRecord, order: Order, approve?: unknown): Promise<number> {
+async function give(commands: Commands, record: RunRecord, order: Order): Promise<number> {
   const { store, packageRoot } = commands;
   if (!isUnattended(store, record)) return commands.report(await control(store, record.id, order));
-  await attendInPi(packageRoot, { attend: [record.id], order, approve: Boolean(approve) });
+  await attendInPi(packageRoot, { attend: [record.id], order });
   const after = commands.find(record.id);
   const failure = after.away?.trouble;
   const done =
@@ -52,7 +52,5 @@ export const steer: Handler = (commands, [id = "", text]) =>
 
 export const stop: Handler = (commands, [id = ""], options) => {
   const record = commands.find(id);
-  return isActive(record)
-    ? give(commands, record, { action: "stop" }, options.approve)
-    : commands.land("stop", record, options);
+  return isActive(record) ? give(commands, record, { action: "stop" }) : commands.land("stop", record, options);
 };

@@ -73,9 +73,7 @@ export class Calls {
     if (action === "agents") return this.#agents(message);
     await recoverCrashed(fleet.store);
     if (id === undefined) return action === "wait" ? this.#waitForAll(timeoutMs, caller) : this.#list();
-    const found = this.#find(id);
-    // A resume takes a run up by itself, with its message.
-    const record = action === "resume" ? found : await attend(fleet, found);
+    const record = await attend(fleet, this.#find(id), action);
     const supervisor = fleet.supervisorOf(record.id);
     if (!supervisor && isActive(record) && (action === "steer" || action === "pause" || action === "stop")) {
       const done = await control(fleet.store, record.id, action === "steer" ? { action, message } : { action }, signal);

@@ -35,8 +35,7 @@ function onRun(usage: string, takes: RegExp, fits: (record: RunRecord) => boolea
       const own = context.fleet.records();
       const project = (): RunRecord[] => runsOfProject(store, parent.cwd);
       const found = findRun(store, reference, own.length ? [() => own, project] : [project]);
-      // A resume takes a run up by itself, with its message.
-      return act(usage.startsWith("resume") ? found : await attend(context.fleet, found), rest.trim(), context);
+      return act(await attend(context.fleet, found, splitWord(usage)[0]), rest.trim(), context);
     },
   };
 }

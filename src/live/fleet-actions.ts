@@ -35,7 +35,7 @@ function runOf(item: Item): RunRecord {
 }
 
 async function supervisorFor(fleet: Fleet, record: RunRecord, action: string): Promise<Supervisor> {
-  await attend(fleet, record);
+  await attend(fleet, record, action);
   const supervisor = fleet.supervisorOf(record.id);
   if (supervisor && supervisor.phase !== "saving" && supervisor.phase !== "checking") return supervisor;
   if (supervisor) throw new Refusal("It is being checked, or just ending. Try again when it has settled.");

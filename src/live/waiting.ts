@@ -19,6 +19,7 @@ const prefixOf = (project: string): string => `${createHash("sha256").update(pro
 /** What a workflow holds back, such as the attempts that lost, is its own choice and waits for no one. */
 const waits = (record: RunRecord): boolean =>
   !record.asideOf &&
+  !record.guest &&
   (record.status === "paused" || record.away !== undefined || (hasUnappliedWork(record) && !record.workflow));
 
 export function markIfWaiting(store: Store, record: RunRecord): void {

@@ -17,12 +17,12 @@ export type Shelf = "run" | "messages";
 /** The ref was not where the pusher had left it: someone else has the run now. */
 export class Overtaken extends Error {}
 
-function transport(url: string, cwd: string, args: string[], timeoutMs: number, gitDir?: string): Promise<string> {
+function transport(url: string, cwd: string, args: string[], signal: AbortSignal, gitDir?: string): Promise<string> {
   const own = Object.entries(process.env).filter(([name]) => TRANSPORT.test(name));
   const env = { ...Object.fromEntries(own), GIT_TERMINAL_PROMPT: "0", GIT_DIR: gitDir };
   // A refused push exits with 1, and says why on standard output.
   const alsoOk = args[0] === "push" ? 1 : undefined;
-  return askUsersGit(args, { cwd, env, timeoutMs, alsoOk }).then(String, (error: unknown) => {
+  return askUsersGit(args, { cwd, env, signal, alsoOk }).then(String, (error: unknown) => {
     throw unusable(url, messageOf(error));
   });
 }
@@ -33,16 +33,18 @@ const unusable = (url: string, cause: string): Refusal =>
   );
 
 export async function checkDepot(url: string, cwd: string): Promise<void> {
-  await transport(url, cwd, ["ls-remote", "--", url, "refs/belay/none"], CHECK_MS);
+  await transport(url, cwd, ["ls-remote", "--", url, "refs/belay/none"], AbortSignal.timeout(CHECK_MS));
 }
 
-/** One run's refs on the git remote. Each has a twin of the same name in `repo`, which keeps what was last seen. */
+/** One run's refs on the git remote. Each has a twin in `repo`, under `twins`, which keeps what was last seen. */
 export class Depot {
   readonly repo: Repository;
   readonly #url: string;
   readonly #run: string;
+  readonly #twins: string;
 
-  constructor(repo: Repository, url: string, run: string) {
+  constructor(repo: Repository, url: string, run: string, twins = `refs/belay/${run}`) {
+    this.#twins = twins;
     this.repo = repo;
     this.#url = url;
     this.#run = run;
@@ -53,7 +55,12 @@ export class Depot {
   }
 
   #git(...args: string[]): Promise<string> {
-    return transport(this.#url, this.repo.folder, args, TRANSFER_MS, this.repo.folder);
+    return transport(this.#url, this.repo.folder, args, AbortSignal.timeout(TRANSFER_MS), this.repo.folder);
+  }
+
+  /** Fails within seconds where a transfer might hang. */
+  check(): Promise<void> {
+    return checkDepot(this.#url, this.repo.folder);
   }
 
   async #push(refspecs: string[], expected?: string): Promise<void> {
@@ -69,7 +76,7 @@ export class Depot {
 
   async put(shelf: Shelf, commit: string): Promise<void> {
     await this.#push([`${commit}:${this.#ref(shelf)}`]);
-    await this.repo.git(["update-ref", this.#ref(shelf), commit]);
+    await this.repo.git(["update-ref", `${this.#twins}/${shelf}`, commit]);
   }
 
   /** Moves the parcel on only if it is still at `expected`. That keeps a worker that comes back from overwriting it. */
@@ -78,10 +85,12 @@ export class Depot {
   }
 
   /** The commit on the remote. If the ref has gone from there, the one last seen. */
-  async fetch(shelf: Shelf): Promise<string | undefined> {
+  async fetch(shelf: Shelf, signal = AbortSignal.timeout(TRANSFER_MS)): Promise<string | undefined> {
+    const twin = `${this.#twins}/${shelf}`;
     // A pattern, since a plain name that matches nothing is an error.
-    await this.#git(...FETCH, "--no-prune", "--", this.#url, `+${this.#ref(shelf)}*:${this.#ref(shelf)}*`);
-    const found = await this.repo.git(["for-each-ref", "--format=%(objectname)", this.#ref(shelf)]);
+    const args = [...FETCH, "--no-prune", "--", this.#url, `+${this.#ref(shelf)}*:${twin}*`];
+    await transport(this.#url, this.repo.folder, args, signal, this.repo.folder);
+    const found = await this.repo.git(["for-each-ref", "--format=%(objectname)", twin]);
     return found.toString().trim() || undefined;
   }
 
@@ -97,7 +106,7 @@ export class Depot {
 
   /** Drops the twins. `last` stays, so that the next run's fetch can leave out the files that it shares. */
   async forget(last?: string): Promise<void> {
-    const lines = [`delete ${this.#ref("run")}`, `delete ${this.#ref("messages")}`];
+    const lines = [`delete ${this.#twins}/run`, `delete ${this.#twins}/messages`];
     await this.repo.git(["update-ref", "--stdin"], { input: Buffer.from(`${lines.join("\n")}\n`) });
     if (last) await this.repo.git(["update-ref", "refs/belay/last", last]).catch(() => undefined);
   }

@@ -1,13 +1,16 @@
 // A parcel as a run in the worker's own store, under an id of its own there.
 import { join } from "node:path";
 import { IsolatedWork } from "../changes/isolated-work.ts";
+import { toRaw } from "../changes/paths.ts";
+import type { Project } from "../changes/project.ts";
 import { receiveTree } from "../changes/transit.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, type Usage } from "../contract/run.ts";
 import { retire } from "../runs/actions.ts";
 import { isInside } from "../store/paths.ts";
-import type { Plan, RunRecord } from "../store/record.ts";
+import { addNote, type Plan, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
+import { listed } from "../text/plain.ts";
 import { type Parcel, writeRunFiles } from "./parcel.ts";
 
 /** What is left of its limits, and nothing that could name a file of the worker's. */
@@ -28,9 +31,11 @@ function planOf({ brief: { plan, from } }: Parcel, project: string, tools: reado
   };
 }
 
-/** `usage` includes what an earlier worker spent after its last checkpoint. Needs the project's repository. */
-export async function admitGuest(store: Store, project: string, parcel: Parcel, usage: Usage): Promise<RunRecord> {
+/** `lost` is the usage of an earlier worker, which may have spent more than it pushed. Needs the project's repository. */
+export async function admitGuest(store: Store, project: string, parcel: Parcel, lost?: Usage): Promise<RunRecord> {
   const { brief, progress, trees, files } = parcel;
+  const most = (key: "tokens" | "cost"): number => Math.max(progress.usage[key], lost?.[key] ?? 0);
+  const usage = { ...progress.usage, tokens: most("tokens"), cost: most("cost") };
   const plan = planOf(parcel, project, progress.tools, usage);
   const id = store.claimNew();
   try {
@@ -52,7 +57,7 @@ export async function admitGuest(store: Store, project: string, parcel: Parcel, 
     const moved = `[Belay] You have been moved, with your files as of your last finished call. Your workspace is now ${work.workspace.root}.`;
     const goOn = progress.inbox.length ? "" : " Go on with your task from where you stopped, and end with your report.";
     // With no message, the supervisor checks the answer that it has.
-    if (usage.turns && (progress.inbox.length || !progress.isAnswered) && files["session.jsonl"])
+    if (progress.inbox.length ? files["session.jsonl"] : !progress.isAnswered)
       record.inbox = [...progress.inbox, moved + goOn];
     work.update({ commits: await work.history.start(trees.before, undefined) });
     await receiveTree(work, trees.after, []);
@@ -61,6 +66,17 @@ export async function admitGuest(store: Store, project: string, parcel: Parcel, 
   } finally {
     store.release(id);
   }
+}
+
+/**
+ * The run's files at this moment, for the caller to ask for later. What .worktreeinclude copied from the worker's clone
+ * stays here, even if the child has edited it: it may hold the worker's secrets.
+ */
+export function treeToReturn(store: Store, { repo }: Project, record: RunRecord): () => Promise<string> {
+  const { workspace, commits } = new IsolatedWork(store, record);
+  const own = workspace.state.copied.filter((file) => record.changes.files.includes(file));
+  if (own.length) addNote(record, `Its changes to the worker's own ignored files stay there: ${listed(own, 8)}.`);
+  return async () => repo.treeWithout(await repo.treeOf(commits.after), own.map(toRaw));
 }
 
 /** Its work belongs to the user's side. Here, its workspace goes back to the pool and its checkpoint stays until `gc`. */

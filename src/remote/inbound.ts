@@ -14,8 +14,9 @@ export async function mirror(
   record: RunRecord,
   away: Away,
   depot: Depot,
+  signal?: AbortSignal,
 ): Promise<{ commit: string; progress: Progress }> {
-  const commit = await depot.fetch("run");
+  const commit = await depot.fetch("run", signal);
   if (!commit) throw new Error(`Run ${record.id} is no longer in the git remote ${away.remote.git}.`);
   const parcel = await unpack(depot.repo, commit);
   const { progress } = parcel;
@@ -36,6 +37,7 @@ export async function peek(store: Store, id: string): Promise<void> {
     const record = store.read(id);
     if (!record?.away) return;
     const depot = new Depot(new Project(store, record.plan.project).repo, record.away.remote.git, id);
+    await depot.check();
     const { progress } = await mirror(store, record, record.away, depot);
     if (progress.usage.tokens >= record.usage.tokens) record.usage = progress.usage;
     if (progress.attempt) record.status = "running";

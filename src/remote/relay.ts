@@ -58,6 +58,10 @@ class TemporalRelay implements Relay {
         unheard = inbox = back.unheard;
         if (!wantsMore || !hasRoom || this.#watch.isHalted) return outcome;
       }
+    } catch (error) {
+      // Though its work cannot be fetched now, a run that is to pause must not go on spending.
+      if (this.#watch.isHalted) await this.#tell((temporal, ticket) => temporal.order(ticket, "pause"));
+      throw error;
     } finally {
       const kept = this.#record.away ? [] : [...unheard, ...this.#steers];
       this.#steers = undefined;
@@ -83,6 +87,7 @@ class TemporalRelay implements Relay {
   async #attend(away: Away, wasOut: boolean): Promise<{ outcome?: Outcome; unheard: string[] } | undefined> {
     const record = this.#record;
     const ticket: Ticket = { run: record.id, stretch: away.stretch };
+    if (wasOut) await this.#depot.check();
     // A result in git needs neither a server nor a worker.
     const isBack = wasOut && (await this.#mirror(away)).progress.outcome !== undefined;
     if (isBack) return this.#takeBack(away);
@@ -92,22 +97,23 @@ class TemporalRelay implements Relay {
     const { ending, failure } = await this.#watch.follow(temporal, ticket, {
       mustAnswer: wasOut,
       beforeSteer: () => sendMessages(this.#depot, away.stretch, away.steers),
-      checkpointed: async () => (await this.#mirror(away)).commit,
+      checkpointed: async (signal) => (await this.#mirror(away, signal)).commit,
       saw: (status, usage, trouble) => this.#saw(away, status, usage, trouble),
     });
     if (ending === "left") return undefined;
     // If the server cannot be told, the refs' removal stops the worker at its next checkpoint.
-    if (ending === "recalled") await temporal.terminate(ticket).catch(() => undefined);
+    if (ending === "recalled") await this.#tell(() => temporal.terminate(ticket));
+    if (this.#watch.isHalted) await this.#depot.check();
     const back = await this.#takeBack(away);
     if (back.outcome || ending === "recalled") return back;
     const error = `Its workflow in Temporal ended without a result: ${failure ?? "no reason was given"}`;
     return { ...back, outcome: { status: "failed", reason: "error", error } };
   }
 
-  async #mirror(away: Away): Promise<{ commit: string; progress: Progress }> {
+  async #mirror(away: Away, signal?: AbortSignal): Promise<{ commit: string; progress: Progress }> {
     const { store } = this.#home;
     const record = this.#record;
-    const mirrored = await mirror(store, record, away, this.#depot);
+    const mirrored = await mirror(store, record, away, this.#depot, signal);
     this.#count(mirrored.progress.usage);
     const calls = mirrored.progress.outcome ? [] : store.journal(record.id).calls();
     this.#listener.currentCall = calls.at(-1)?.result ? undefined : calls.at(-1)?.summary;
@@ -150,6 +156,29 @@ class TemporalRelay implements Relay {
     this.#steers = [];
     await this.#depot.forget();
     return { outcome: progress.outcome, unheard };
+  }
+
+  /** False if the server could not be told. */
+  async #tell(tell: (temporal: Temporal, ticket: Ticket) => Promise<void>): Promise<boolean> {
+    const { id, away } = this.#record;
+    if (!away) return false;
+    const told = Temporal.at(this.#remote).then((temporal) => tell(temporal, { run: id, stretch: away.stretch }));
+    return told.then(
+      () => true,
+      () => false,
+    );
+  }
+
+  async abandon(): Promise<void> {
+    const record = this.#record;
+    if (!record.away) return;
+    const isEnded = await this.#tell((temporal, ticket) => temporal.terminate(ticket));
+    const worker = isEnded ? "" : " Temporal could not be told, so a worker may go on until a limit.";
+    addNote(
+      record,
+      `It was stopped with the last checkpoint that had come here. Later ones may be at refs/belay/${record.id} in ${this.#remote.git}.${worker} ${record.away.trouble}`,
+    );
+    record.away = undefined;
   }
 
   steer(text: string): boolean {

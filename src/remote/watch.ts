@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Usage } from "../contract/run.ts";
 import { messageOf } from "../text/plain.ts";
 import type { Order, Ticket } from "./protocol.ts";
@@ -19,7 +20,7 @@ export interface Watcher {
   mustAnswer: boolean;
   beforeSteer(): Promise<void>;
   /** Takes in the newest checkpoint, and gives its commit. */
-  checkpointed(): Promise<string>;
+  checkpointed(signal: AbortSignal): Promise<string>;
   saw(status: "queued" | "running" | undefined, usage?: Usage, trouble?: string): void;
 }
 
@@ -81,8 +82,9 @@ export class Watch {
     watched++;
     try {
       for (let isFirst = true; ; isFirst = false) {
-        const { promise: woken, resolve } = Promise.withResolvers<void>();
-        this.#wake = resolve;
+        const woken = new AbortController();
+        const { signal } = woken;
+        this.#wake = () => woken.abort();
         try {
           const { state, pulse, failure } = await this.#look(temporal, ticket, watcher);
           const now = performance.now();
@@ -106,16 +108,19 @@ export class Watch {
             state === "working" ? undefined : (noWorker ?? failure),
           );
           if (this.#isLeaving && !this.#due.size) return { ending: "left" };
-          if (pulse && pulse.commit !== fetched.commit && now - fetched.at > pace(FETCH))
-            fetched = { commit: await watcher.checkpointed(), at: now };
+          if (pulse && pulse.commit !== fetched.commit && now - fetched.at > pace(FETCH)) {
+            // An order must not wait behind a fetch that hangs.
+            const commit = await watcher
+              .checkpointed(signal)
+              .catch((error) => (signal.aborted ? "" : Promise.reject(error)));
+            fetched = { commit, at: now };
+          }
         } catch (error) {
           if (this.isHalted) return { ending: "recalled" };
           if (this.#isLeaving || (isFirst && watcher.mustAnswer)) throw error;
           watcher.saw(undefined, undefined, messageOf(error));
         }
-        const timer = setTimeout(resolve, pace(LOOK));
-        await woken;
-        clearTimeout(timer);
+        await sleep(pace(LOOK), undefined, { signal }).catch(() => undefined);
       }
     } finally {
       watched--;

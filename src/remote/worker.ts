@@ -1,32 +1,50 @@
 // `belay worker`, inside the Pi that it starts.
 import { join } from "node:path";
 import { projectOf } from "../changes/paths.ts";
+import { folderOf } from "../changes/project.ts";
+import { prune } from "../changes/prune.ts";
 import { Refusal } from "../contract/refusal.ts";
 import type { WorkerSummary } from "../contract/remote.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { collectIfDue } from "../runs/gc.ts";
 import { checkDepth, settingsOf } from "../runs/launch.ts";
+import { nearestCap } from "../runs/spend.ts";
 import { requireRemote } from "../settings/remote.ts";
 import { realTarget } from "../store/paths.ts";
 import { counted, inert, messageOf } from "../text/plain.ts";
+import { Hopeless } from "./custody.ts";
 import { checkDepot, Overtaken } from "./depot.ts";
 import { dismissGuest } from "./guest.ts";
 import type { Activities, Pulse } from "./protocol.ts";
 import { connectionOptions, loadWorkerSdk } from "./sdk.ts";
 import { Temporal } from "./temporal.ts";
-import { Hopeless, type Host, Visit } from "./visit.ts";
+import { HandedOn, type Host, Visit } from "./visit.ts";
 
 const log = (text: string): void => console.error(inert(`${new Date().toISOString()} ${text}`));
 
-async function activitiesFor(host: Host, retainDays: number, summary: WorkerSummary): Promise<Activities> {
+async function activitiesFor(host: Host, summary: WorkerSummary): Promise<Activities> {
   const { ApplicationFailure, Context } = await import("@temporalio/activity");
   const { fleet } = host;
+  let visits = 0;
+  const afterVisit = async (): Promise<void> => {
+    const { store, spend, settings } = fleet;
+    const { share, text } = nearestCap(spend, settings);
+    if (share >= 1) {
+      log(`This worker has used ${text}, so it quits.`);
+      return fleet.pauseAll("shutdown");
+    }
+    await collectIfDue(store, settings.retainDays, (id) => fleet.has(id));
+    // The daily pruning leaves a repository that is in use.
+    if (!visits) await prune(store, folderOf(store, host.project));
+  };
   return {
     async visit(ticket) {
       const context = Context.current();
-      if (!/^\w+$/.test(ticket?.run)) throw ApplicationFailure.nonRetryable("The workflow names no run.");
+      if (![ticket?.run, ticket?.stretch].every((id) => /^\w+$/.test(id ?? "")))
+        throw ApplicationFailure.nonRetryable("The workflow names no run.");
       const { attempt: number, heartbeatDetails } = context.info;
       log(`${ticket.run} taken up${number > 1 ? `, attempt ${number}` : ""}`);
+      visits++;
       try {
         const { status } = await new Visit(host, ticket, {
           number,
@@ -39,10 +57,11 @@ async function activitiesFor(host: Host, retainDays: number, summary: WorkerSumm
       } catch (error) {
         log(`${ticket.run} given up: ${messageOf(error)}`);
         const message = `A worker gave it up: ${messageOf(error)}`.slice(0, 600);
-        const isRoutine = error instanceof Overtaken || context.cancellationSignal.aborted;
+        const isRoutine = error instanceof Overtaken || error instanceof HandedOn || context.cancellationSignal.aborted;
         throw ApplicationFailure.create({ message: isRoutine ? "" : message, nonRetryable: error instanceof Hopeless });
       } finally {
-        void collectIfDue(fleet.store, retainDays, (id) => fleet.has(id));
+        visits--;
+        afterVisit().catch((error: unknown) => log(messageOf(error)));
       }
     },
   };
@@ -54,6 +73,7 @@ export async function serveQueue(fleet: Fleet, packageRoot: string, approve?: bo
   const { parent, store } = fleet;
   const sdk = await loadWorkerSdk();
   const settings = await settingsOf(parent);
+  fleet.settings = settings;
   const remote = requireRemote(settings, parent.agentDir);
   const temporal = await Temporal.at(remote);
   await Promise.all([temporal.checkServer(), checkDepot(remote.git, parent.cwd)]);
@@ -79,7 +99,7 @@ export async function serveQueue(fleet: Fleet, packageRoot: string, approve?: bo
       namespace,
       taskQueue,
       workflowsPath: join(packageRoot, "dist", "temporal-workflows.js"),
-      activities: await activitiesFor({ fleet, remote, temporal, project, approve }, settings.retainDays, summary),
+      activities: await activitiesFor({ fleet, remote, temporal, project, approve }, summary),
       maxConcurrentActivityTaskExecutions: places,
       maxHeartbeatThrottleInterval: 1000,
       // A cached workflow is tied to its worker, and would wait for a dead one.

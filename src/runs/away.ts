@@ -24,6 +24,8 @@ export interface Relay {
   steer(text: string): boolean;
   /** "warn" is of the spend cap, and "cut" ends a pause's grace. */
   order(order: "warn" | "pause" | "cut"): void;
+  /** Gives up on a run that cannot be taken back, and keeps what has come of it. */
+  abandon(): Promise<void>;
   /** Stops watching, and lets the run go on. */
   leave(): void;
 }

@@ -154,9 +154,10 @@ export class Fleet extends EventEmitter<FleetEvents> {
     return records.filter(({ asideOf }) => !asideOf);
   }
 
-  #enrol({ id, status, usage, plan }: RunRecord): void {
+  #enrol({ id, status, usage, plan, guest }: RunRecord): void {
     if (this.#members.has(id)) return;
     this.#members.set(id, { retired: status === "stopped", isolated: isIsolated(plan.mode) });
+    if (guest) return;
     this.spend.tokens += usage.tokens;
     this.spend.cost += usage.cost;
   }

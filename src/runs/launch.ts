@@ -33,6 +33,8 @@ import { checkRecovery, workspaceOf } from "./workspaces.ts";
 export type Launch = { approve?: boolean; ceiling?: Ceiling } & (
   | { tasks: readonly Task[]; step?: Step }
   | { resume: string; message?: string; timeoutMs?: number }
+  /** Takes up a run that is with the workers, for a caller who pauses or stops it at once. So no check can refuse. */
+  | { toHalt: string }
   | { ask: string; message: string; timeoutMs?: number }
 );
 
@@ -54,7 +56,7 @@ interface Draft {
 }
 
 function checkSpend(fleet: Fleet, settings: Settings, joining?: RunRecord): void {
-  const more = joining && !fleet.has(joining.id) ? joining.usage : { tokens: 0, cost: 0 };
+  const more = joining && !joining.guest && !fleet.has(joining.id) ? joining.usage : { tokens: 0, cost: 0 };
   const { share, text } = nearestCap(
     { tokens: fleet.spend.tokens + more.tokens, cost: fleet.spend.cost + more.cost },
     settings,
@@ -228,7 +230,7 @@ function admitAgain(
   const plan = about(`Run ${record.id}`, () =>
     planAgain({ ...record.plan, timeoutMs: timeoutMs ?? record.plan.timeoutMs }, parent, settings, Boolean(guest)),
   );
-  // One that is out already is only watched, which no cap may prevent: it could not be paused otherwise.
+  // One that is out already is only watched, which no cap prevents.
   if (!away) checkSpend(fleet, settings, record);
   if (!fleet.has(record.id)) {
     if (!away) makeRoom(fleet, settings, 1);
@@ -297,6 +299,17 @@ export async function launch(whole: Fleet, request: Launch): Promise<Supervisor[
     );
     if (drafts.some(({ plan }) => plan.remote)) await checkWorkers(fleet, settings);
     return enqueue(() => admitTasks(fleet, settings, drafts));
+  }
+
+  if ("toHalt" in request) {
+    await fleet.dispatcher();
+    const record = await claimIdle(store, request.toHalt, "resume");
+    try {
+      if (!record.away) throw new Refusal(`Run ${record.id} has just come back, and is ${record.status}.`);
+      return enqueue(() => [record]);
+    } finally {
+      if (!fleet.supervisorOf(record.id)) store.release(record.id);
+    }
   }
 
   const action = "ask" in request ? "ask" : "resume";

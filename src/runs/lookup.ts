@@ -54,8 +54,10 @@ export function reportOf(store: Store, record: RunRecord): Report {
 export function runsOfProject(store: Store, cwd: string, onProblem?: (message: string) => void): RunRecord[] {
   const here = realTarget(cwd);
   const root = projectOf(here);
-  const belongs = ({ plan, launchedIn, asideOf }: RunRecord): boolean =>
-    !asideOf && (plan.project === root || launchedIn === root || (root === here && isInside(plan.project, here)));
+  const belongs = ({ plan, launchedIn, asideOf, guest }: RunRecord): boolean =>
+    !asideOf &&
+    !guest &&
+    (plan.project === root || launchedIn === root || (root === here && isInside(plan.project, here)));
   return store.readAll(store.ids(), onProblem).filter(belongs);
 }
 

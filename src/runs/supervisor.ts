@@ -161,6 +161,7 @@ export class Supervisor implements ChildListener, RelayListener {
       this.send({ type: "ended", outcome });
     } catch (error) {
       if (this.record.away) this.record.away.trouble = messageOf(error);
+      if (this.#state.outcome?.status === "stopped") await relay.abandon();
       this.#fail(error);
     }
   }

@@ -1,4 +1,4 @@
-import { chmodSync } from "node:fs";
+import { chmodSync, rmSync } from "node:fs";
 import { expect } from "vitest";
 import { bash, call, type ModelRequest, say } from "../../src/testing/index.ts";
 import { remote, test, write } from "../support/cluster.ts";
@@ -208,4 +208,53 @@ test("with the server down, a pause takes the run back through git, and the work
   } finally {
     await cluster.server.start();
   }
+});
+
+test("a run that changes worker in its first turn is not taken for finished", async ({ world, repo, cluster }) => {
+  const first = await cluster.worker();
+  const { task } = world.script(bash("sleep 60", { text: "I will look first." }), write("a"), say("Done."));
+  const pi = world.startPi([delegate(remote(task, { mode: "sandbox" }))]);
+  await expect.poll(() => cluster.depot.git("log", "--all", "-p", "--", "journal.jsonl")).toContain("sleep 60");
+  await first.kill();
+  await cluster.worker();
+  await pi.exited;
+  expect(pi.results[0].run).toMatchObject({ status: "completed", answer: "Done." });
+  expect(repo.has("a")).toBe(true);
+});
+
+test("a turn that the git remote will never take fails the run once", async ({ world, cluster }) => {
+  const worker = await cluster.worker();
+  cluster.depot.git("config", "receive.maxInputSize", "100000");
+  const { task, requests } = world.script(write("a"), bash("head -c 300000 /dev/urandom > big"), say("Done."));
+  const { run } = await world.delegate(remote(task, { mode: "sandbox" }));
+  expect(run).toMatchObject({ status: "failed", changes: { state: "held", files: ["a"] }, usage: { turns: 2 } });
+  expect(requests).toHaveLength(2);
+  const [, copy] = /is run (\w+) on the worker/.exec(run.error);
+  expect((await worker.world.belay("diff", copy)).stdout).toContain("b/big");
+});
+
+test("a worker at its own spend cap quits, and another finishes its runs", async ({ world, cluster }) => {
+  const capped = await cluster.worker({ maxTokens: 200 });
+  const { task } = world.script(write("a"), write("b"), write("b"), say("Done."));
+  const pi = world.startPi([delegate(remote(task))]);
+  expect(await capped.process.exited).toMatchObject({ code: 0 });
+  expect(capped.process.stderr).toContain('"maxTokens" is 200, so it quits');
+  await cluster.worker({ maxTokens: 300 });
+  await pi.exited;
+  expect(pi.results[0].run).toMatchObject({ status: "completed", changes: { files: ["a", "b"] } });
+});
+
+test("a run can be stopped though its git remote and its folder are gone", async ({ world, repo, cluster }) => {
+  const worker = await cluster.worker();
+  repo.write("sub/file", "");
+  const second = held(say("Done."));
+  const pi = world.startPi([delegate(remote(world.script(write("a"), second.step).task, { cwd: "sub" }))]);
+  await expect.poll(() => cluster.records[0]?.changes.files).toEqual(["sub/a"]);
+  await pi.kill("SIGKILL");
+  for (const folder of [cluster.depot.root, repo.path("sub")]) rmSync(folder, { recursive: true });
+  expect(await world.belay("collect")).toMatchObject({ code: 2 });
+  const stopped = await world.belay("stop", "last");
+  expect(stopped).toMatchObject({ code: 0, stdout: expect.stringContaining("the last checkpoint that had come here") });
+  expect(cluster.records[0]).toMatchObject({ status: "stopped", changes: { state: "held", files: ["sub/a"] } });
+  await expect.poll(() => worker.process.stderr).toContain("given up");
 });

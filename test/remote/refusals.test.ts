@@ -124,7 +124,7 @@ test("a queue with no worker, a wrong namespace and a git remote that is missing
   for (const [change, text] of [
     [{ namespace: "nowhere" }, /Namespace not found: 'nowhere'/],
     [{ git: join(world.root, "none.git") }, /The git remote .*none\.git cannot be used/],
-    [{ git: `git://127.0.0.1:${silent}/r.git` }, /The git remote .* cannot be used: git had no answer after 8 s/],
+    [{ git: `git://127.0.0.1:${silent}/r.git` }, /The git remote .* cannot be used: git gave no answer in time/],
   ] as const) {
     cluster.settings({ remote: { ...cluster.remote, ...change } });
     expect(await runRemotely(world)).toMatchObject(refused(text));

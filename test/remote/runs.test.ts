@@ -1,7 +1,7 @@
 import { chmodSync, readlinkSync, statSync, symlinkSync } from "node:fs";
-import { expect } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
-import { remote, test, write } from "../support/cluster.ts";
+import { remote, test, Worker, write } from "../support/cluster.ts";
 import { after, held } from "../support/held.ts";
 import { delegate, manage } from "../support/world.ts";
 
@@ -162,4 +162,28 @@ test("a workflow's steps run remotely by --remote or by their own option", async
   expect(await world.belay("workflow", "run", file, '{"remote": true}', "--approve")).toMatchObject({ code: 0 });
   expect(places()).toEqual([true, false]);
   expect(repo.read("2.txt")).toBe("2.txt\n");
+});
+
+test("the worker's own ignored files stay there, even when the child edits one", async ({ world, repo, cluster }) => {
+  repo.commit({ ".gitignore": ".env\n", ".worktreeinclude": ".env\n" });
+  await cluster.worker({}, (machine) => machine.repo.write(".env", "KEY=hunter2\n\n\n\n\n\n\nMODE=old\n"));
+  const { task } = world.script(
+    call("edit", { path: ".env", edits: [{ oldText: "old", newText: "new" }] }),
+    write("a"),
+    say("Done."),
+  );
+  const { run, text } = await world.delegate(remote(task));
+  expect(run.changes).toEqual({ state: "applied", files: ["a"] });
+  expect(text).toContain("the worker's own ignored files stay there: .env");
+  expect(cluster.depot.git("cat-file", "--batch-all-objects", "--batch").includes("hunter2")).toBe(false);
+});
+
+test("a worker in the user's own home and project does not get in the way", async ({ world, repo, cluster }) => {
+  const worker = await new Worker(world).start();
+  onTestFinished(() => worker.kill());
+  const { task } = world.script(write("a"), say("Done."));
+  const { json } = await world.belay("run", task, "--mode", "worktree", "--remote", "--json");
+  expect((await world.belay("ls", "--json")).json).toMatchObject([{ id: json.id, status: "completed" }]);
+  expect([(await world.belay("undo", "last")).code, repo.has("a"), cluster.refs]).toEqual([0, false, []]);
+  await worker.process.kill("SIGINT");
 });
