@@ -1,9 +1,12 @@
 // The commands for workers, and for runs that were left with them.
 import type { Command } from "commander";
 import { Refusal } from "../contract/refusal.ts";
+import { isActive } from "../contract/run.ts";
 import { isUnattended } from "../runs/away.ts";
 import { checkDepth } from "../runs/launch.ts";
-import { runsOfProject } from "../runs/lookup.ts";
+import { reportOf, runsOfProject } from "../runs/lookup.ts";
+import { waitElsewhere } from "../runs/wait.ts";
+import type { RunRecord } from "../store/record.ts";
 import { counted } from "../text/plain.ts";
 import { summary } from "../ui/terminal.ts";
 import { EXIT, exitCodeOf, print, printJson, printRuns } from "./output.ts";
@@ -14,13 +17,15 @@ const collect: Handler = async (commands, [reference], { approve }) => {
   checkDepth();
   const { store, packageRoot, json } = commands;
   const named = reference === undefined ? undefined : commands.find(reference);
-  if (named && !isUnattended(store, named))
-    throw new Refusal(
-      `Run ${named.id} is ${named.away ? "being watched by another process" : "not with the workers"}, so there is nothing to collect.`,
-    );
-  const records = named ? [named] : runsOfProject(store, process.cwd()).filter((record) => isUnattended(store, record));
-  const attend = records.map(({ id }) => id);
+  const isOut = (record: RunRecord): boolean => Boolean(record.plan.remote) && isActive(record);
+  if (named && !isOut(named))
+    throw new Refusal(`Run ${named.id} is not with the workers, so there is nothing to collect.`);
+  const records = named ? [named] : runsOfProject(store, process.cwd()).filter(isOut);
+  const attend = records.flatMap((record) => (isUnattended(store, record) ? record.id : []));
   const reports = attend.length ? await attendInPi(packageRoot, { attend, approve: Boolean(approve) }) : [];
+  // The others are landed by the processes that watch them.
+  for (const record of records.filter(({ id }) => !attend.includes(id)))
+    reports.push(reportOf(store, await waitElsewhere(store, record)));
   if (json) printJson(named ? reports[0]?.run : reports.map(({ run }) => run));
   else printRuns(reports.map(summary).join("\n") || "No run of this project is waiting to be collected.");
   const codes = reports.map(({ run }) => exitCodeOf(run));

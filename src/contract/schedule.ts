@@ -7,7 +7,7 @@ export interface Ceiling {
   trusted: boolean;
 }
 
-export type Scheduled = { task: Task } | { workflow: { name: string; input?: string } };
+export type Scheduled = { task: Task } | { workflow: { name: string; input?: string; remote?: boolean } };
 
 export interface ScheduleRequest {
   when: { cron: string } | { delayMs: number };

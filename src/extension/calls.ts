@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { searchAgents } from "../agents/search.ts";
 import { diff } from "../changes/apply.ts";
 import { abortIsShutdown } from "../child/host.ts";
@@ -16,7 +15,7 @@ import { landingOptions, launch } from "../runs/launch.ts";
 import { findRun, recentCalls, reportOf, runsOfProject } from "../runs/lookup.ts";
 import { recoverCrashed } from "../runs/recovery.ts";
 import type { Supervisor } from "../runs/supervisor.ts";
-import { interrupt, waitFor } from "../runs/wait.ts";
+import { interrupt, waitElsewhere, waitFor } from "../runs/wait.ts";
 import { loadSettings } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
 import { clip } from "../text/plain.ts";
@@ -86,7 +85,7 @@ export class Calls {
       case "diff":
         return this.#diff(record);
       case "wait":
-        if (!supervisor) return this.#full([await this.#waitElsewhere(record, timeoutMs, signal)]);
+        if (!supervisor) return this.#full([await waitElsewhere(fleet.store, record, timeoutMs, signal)]);
         return this.#await([supervisor], [record], caller, timeoutMs);
       case "steer": {
         const live = this.#live(record, action);
@@ -210,24 +209,6 @@ export class Calls {
     if (!waited.size) return result(idle, []);
     const records = [...waited.values()].sort((a, b) => a.createdAt - b.createdAt).slice(0, MOST_A_CALL);
     return this.#await(supervisors, records, caller, timeoutMs);
-  }
-
-  /** A run that another process owns can only be watched through the store. */
-  async #waitElsewhere(record: RunRecord, timeoutMs = Infinity, signal?: AbortSignal): Promise<RunRecord> {
-    const { store } = this.#fleet;
-    const until = performance.now() + timeoutMs;
-    let latest = record;
-    while (
-      isActive(latest) &&
-      store.ownerOf(record.id).state !== "free" &&
-      !signal?.aborted &&
-      performance.now() < until
-    ) {
-      await sleep(Math.min(200, until - performance.now()));
-      await recoverCrashed(store);
-      latest = store.read(record.id) ?? latest;
-    }
-    return store.read(record.id) ?? latest;
   }
 
   async #ask(record: RunRecord, supervisors: Supervisor[], caller: Caller): Promise<ToolResult> {

@@ -175,7 +175,7 @@ export class BelaySession {
     const { parent } = this.#fleet;
     if (inquiry.inspect === "workflows") return describeWorkflows(this.#fleet, this.#packageRoot);
     if (inquiry.inspect === "agents") return listAgents(parent, await settingsOf(parent), inquiry.name);
-    const findings = await checkParent(parent, providerHookFiles(this.#host));
+    const findings = await checkParent(this.#fleet, providerHookFiles(this.#host));
     return { version: this.#host.sdk.VERSION, isTrusted: parent.isTrusted(), findings };
   }
 

@@ -60,7 +60,7 @@ export class Temporal {
       if (error instanceof this.#sdk.WorkflowNotFoundError) return undefined;
       const cause = oneLine(messageOf(rootCause(error)), 300).replace(/\.? ?(Resolution note:.*)?$/, "");
       throw new Refusal(
-        `Temporal at ${address} (namespace "${namespace}") does not answer as it should: ${cause}. Check the server, and "remote" in belay.json.`,
+        `Temporal at ${address} (namespace "${namespace}") does not answer as it should: ${cause}. Check that it is running, and the "address" and "tls" of "remote" in belay.json.`,
       );
     }
   }

@@ -90,8 +90,6 @@ export class Watch {
           const now = performance.now();
           if (state === "over") return { ending: "over", failure: await temporal.ending(ticket) };
           if (this.isHalted && (state !== "working" || now > this.#recallAt)) return { ending: "recalled" };
-          if (!isAwaitingEnd) void temporal.ending(ticket, done.signal).then(() => this.#wake());
-          isAwaitingEnd = true;
           if (state === "working") {
             workingAt = now;
             noWorker = undefined;
@@ -108,6 +106,9 @@ export class Watch {
             state === "working" ? undefined : (noWorker ?? failure),
           );
           if (this.#isLeaving && !this.#due.size) return { ending: "left" };
+          // Only now: the SDK misses an abort that comes before its call has begun, and that call would keep Pi open.
+          if (!isAwaitingEnd) void temporal.ending(ticket, done.signal).then(() => this.#wake());
+          isAwaitingEnd = true;
           if (pulse && pulse.commit !== fetched.commit && now - fetched.at > pace(FETCH)) {
             // An order must not wait behind a fetch that hangs.
             const commit = await watcher

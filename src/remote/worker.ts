@@ -55,7 +55,7 @@ async function activitiesFor(host: Host, summary: WorkerSummary): Promise<Activi
         summary.runs++;
         log(`${ticket.run} ${status}`);
       } catch (error) {
-        log(`${ticket.run} given up: ${messageOf(error)}`);
+        log(`${ticket.run} ${error instanceof HandedOn ? "handed on" : "given up"}: ${messageOf(error)}`);
         const message = `A worker gave it up: ${messageOf(error)}`.slice(0, 600);
         const isRoutine = error instanceof Overtaken || error instanceof HandedOn || context.cancellationSignal.aborted;
         throw ApplicationFailure.create({ message: isRoutine ? "" : message, nonRetryable: error instanceof Hopeless });
@@ -111,7 +111,9 @@ export async function serveQueue(fleet: Fleet, packageRoot: string, approve?: bo
       settled: running.catch(() => undefined),
       pause: () => worker.getState() === "RUNNING" && worker.shutdown(),
     });
-    log(`Ready for ${counted(places, "run")} at once from the task queue "${taskQueue}" at ${remote.address}.`);
+    log(
+      `Ready for ${counted(places, "run")} at once from the task queue "${taskQueue}" at ${remote.address}, with the dependencies in ${project}.`,
+    );
     await running;
     return summary;
   } finally {

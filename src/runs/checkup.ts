@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import type { Parent } from "../child/child.ts";
+import type { Remote } from "../contract/remote.ts";
 import { type Finding, findingOf } from "../contract/setup.ts";
 import { KNOWN_TOOLS } from "../rights/capability.ts";
 import { type ExtensionPlan, planExtensions } from "../rights/extensions.ts";
@@ -12,6 +13,7 @@ import { DEFAULT_SETTINGS, type Settings } from "../settings/settings.ts";
 import { nearest } from "../text/nearest.ts";
 import { counted, quoted } from "../text/plain.ts";
 import { catalogOf } from "./agents.ts";
+import type { Fleet } from "./fleet.ts";
 import { settingsOf } from "./launch.ts";
 
 function model(parent: Parent): Finding {
@@ -86,7 +88,18 @@ function providerHooks(parent: Parent, { extensions }: Policy, files: readonly s
     }));
 }
 
-export async function checkParent(parent: Parent, providerHookFiles: readonly string[]): Promise<Finding[]> {
+async function workers(fleet: Fleet, remote: Remote): Promise<Finding> {
+  const subject = "remote";
+  try {
+    await (await fleet.dispatcher()).check(remote, fleet.parent.cwd);
+    return { level: "ok", subject, message: `a worker answers on "${remote.taskQueue}" at ${remote.address}` };
+  } catch (error) {
+    return findingOf("warning", subject, error, 'Check "remote" in belay.json.');
+  }
+}
+
+export async function checkParent(fleet: Fleet, providerHookFiles: readonly string[]): Promise<Finding[]> {
+  const { parent } = fleet;
   // The binary reports a malformed settings file. Without the policy, nothing can be said about its entries.
   const settings = await settingsOf(parent).catch(() => undefined);
   await parent.toolsSettled();
@@ -96,5 +109,6 @@ export async function checkParent(parent: Parent, providerHookFiles: readonly st
     ...(settings
       ? [...policyEntries(parent, settings.policy), ...providerHooks(parent, settings.policy, providerHookFiles)]
       : []),
+    ...(settings?.remote ? [await workers(fleet, settings.remote)] : []),
   ];
 }

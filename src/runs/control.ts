@@ -15,7 +15,7 @@ const POLL_MS = 200;
 const UPTAKE_MS = 15_000;
 
 const notLive = (id: string, state: string, action: string): string =>
-  `Run ${id} is ${state}, and "${action}" works on a queued or running run. "resume" can take a message.`;
+  `Run ${id} is ${state}, and "${action}" works on a queued or running run.${state === "stopped" ? "" : ' "resume" can take a message.'}`;
 
 export function obey(supervisor: Supervisor, order: Order): Answer {
   const { phase, isAsking, record } = supervisor;

@@ -14,6 +14,7 @@ export function scheduleText({ id, cwd, cron, what, dueAt, last }: Schedule, isF
   const unended = isFiring ? "running" : 'interrupted; "belay ls" shows any run that it began';
   const details = rows([
     ["Folder", cwd],
+    ["Runs", ("task" in what ? what.task : what.workflow).remote ? "on remote workers" : undefined],
     ["Cron", cron && `${cron.expression} (${cron.timezone})`],
     ["Next", dueAt === undefined ? "never" : timeOf(dueAt)],
     ["Last", last && `${timeOf(last.at)}, ${last.outcome ? outcomeText(last.outcome) : unended}`],

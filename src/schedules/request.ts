@@ -1,6 +1,7 @@
 import { Refusal } from "../contract/refusal.ts";
 import type { Scheduled, ScheduleRequest } from "../contract/schedule.ts";
 import { optionalMessage, readTask } from "../contract/task.ts";
+import { flag } from "../contract/values.ts";
 import { quoted } from "../text/plain.ts";
 
 const DAY = 86_400_000;
@@ -21,9 +22,16 @@ function readWhat({ workflow, ...options }: Record<string, unknown>, text: strin
     const limit = timeout === undefined ? {} : { timeoutMs: readTime(timeout, "--timeout") };
     return { task: readTask({ ...fields, ...limit, task: text }) };
   }
-  const [extra] = Object.keys(options);
+  const { remote, ...others } = options;
+  const [extra] = Object.keys(others);
   if (extra) throw new Refusal(`${quoted(extra)} is an option of a task, and a workflow sets its own. Leave it out.`);
-  return { workflow: { name: `${workflow}`, input: optionalMessage(text, "input") || undefined } };
+  return {
+    workflow: {
+      name: `${workflow}`,
+      input: optionalMessage(text, "input") || undefined,
+      remote: remote === undefined ? undefined : flag(remote, "--remote"),
+    },
+  };
 }
 
 /** Reads the options of `schedule add`, and the task or the workflow's input that follows them. */

@@ -28,7 +28,7 @@ const git: Reader<string> = (value, field) => {
     throw new Refusal(`"${field}" holds a user name or password. Take it out, and use a git credential helper.`);
   const isUrl = /^(ssh|https?|git|file):\/\/[^-]/.test(place) || /^\w[\w.@-]*:(?!:|\/\/)./.test(place);
   if (isUrl || isAbsolute(place)) return place;
-  throw wrong(field, "a git URL or an absolute path, and not the name of one of a project's remotes", value);
+  throw wrong(field, 'a git URL, such as "git remote get-url" prints, or an absolute path', value);
 };
 
 export const remote: Reader<Remote> = (value, field) => {

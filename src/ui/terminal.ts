@@ -1,9 +1,10 @@
 // Reports for a person at a shell.
-import { isIsolated, type Report, type Run } from "../contract/run.ts";
+import { isActive, isIsolated, type Report, type Run } from "../contract/run.ts";
 import { clip, counted, inert, oneLine, shellWord } from "../text/plain.ts";
 import { changesOf, statusOf, usageOf } from "./report.ts";
 
 function nextCommands({ id, status, changes }: Run): string[] {
+  if (isActive({ status })) return [];
   return [
     ...(status === "paused" || status === "failed" ? ["resume"] : []),
     ...(changes.state === "none"

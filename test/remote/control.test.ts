@@ -220,3 +220,24 @@ test("the live view shows a remote child's call and diff, and its keys steer and
   await pi.shows("+away");
   await pi.close();
 });
+
+test("collect waits for a detached remote run, and a schedule can send a workflow's steps", async ({
+  world,
+  repo,
+  cluster,
+}) => {
+  const worker = await cluster.worker();
+  const { task, requests } = world.script(write("a", "a", { delayMs: 3000 }), say("Done."));
+  await world.belay("run", task, "--mode", "worktree", "--remote", "--detach");
+  expect((await world.belay("collect", "--json")).json).toMatchObject([{ status: "completed" }]);
+  expect(repo.read("a")).toBe("a");
+
+  const file = world.agent.write(
+    "w.workflow.mjs",
+    `export default ({ agent }) => agent("${task}", { mode: "scout" });`,
+  );
+  await world.belay("schedule", "add", "--in", "1", "--remote", "--workflow", file, "--approve");
+  expect((await world.belay("schedule", "ls")).stdout).toContain("remote");
+  await world.belay("schedule", "tick");
+  expect(requests.map((request) => worker.sent(request))).toEqual([true, true, true, true]);
+});

@@ -65,7 +65,7 @@ test("the setting is the user's alone, names its git remote, and holds no secret
   });
   for (const [change, text] of [
     [{ git: undefined }, '"git" is missing'],
-    [{ git: "origin" }, "not the name of one of a project's remotes"],
+    [{ git: "origin" }, "must be a git URL"],
     [{ git: "--upload-pack=x" }, "must be a git URL"],
     [{ git: "ext::sh -c x" }, "must be a git URL"],
     [{ git: "https://me:hunter2@host.test/r.git" }, "holds a user name or password"],
@@ -120,6 +120,9 @@ test("a queue with no worker, a wrong namespace and a git remote that is missing
     refused(`No worker answers on the task queue "${cluster.remote.taskQueue}"`),
   );
   await cluster.worker();
+  const finding = async () =>
+    (await world.belay("doctor", "--json")).json.findings.find(({ subject }) => subject === "remote");
+  expect(await finding()).toMatchObject({ level: "ok" });
   const silent = await listening(createServer((socket) => socket.on("error", () => {})));
   for (const [change, text] of [
     [{ namespace: "nowhere" }, /Namespace not found: 'nowhere'/],
@@ -130,6 +133,7 @@ test("a queue with no worker, a wrong namespace and a git remote that is missing
     expect(await runRemotely(world)).toMatchObject(refused(text));
   }
   expect(cluster.records).toEqual([]);
+  expect(await finding()).toMatchObject({ level: "warning", message: expect.stringContaining("The git remote") });
 
   // The worker looks in its own git remote, and fails the run where that is another.
   const other = world.folder("other.git");
