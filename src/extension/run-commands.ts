@@ -3,10 +3,10 @@ import { searchAgents } from "../agents/search.ts";
 import { diff } from "../changes/apply.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, isActive } from "../contract/run.ts";
+import { giveOrder } from "../live/orders.ts";
 import { applyRun, type Done, discardRun, stopRun, undoRun } from "../runs/actions.ts";
 import { catalogOf } from "../runs/agents.ts";
 import { attend } from "../runs/attend.ts";
-import { control } from "../runs/control.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { landingOptions, launch, settingsOf } from "../runs/launch.ts";
 import { findRun, recentCalls, reportOf, runsOfProject } from "../runs/lookup.ts";
@@ -90,22 +90,14 @@ export const RUN_COMMANDS: Record<string, Subcommand> = {
     say(patch.length ? patch.toString("utf8", 0, MOST_DIFF_BYTES) + cut : `Run ${record.id} has changed no file.`);
   }),
   pause: onRun("pause ID", NOTHING, isActive, async (record, _rest, context) => {
-    const supervisor = context.fleet.supervisorOf(record.id);
-    if (!supervisor) return tell(await control(context.fleet.store, record.id, { action: "pause" }), context);
-    supervisor.send({ type: "pause", reason: "user" });
+    const given = await giveOrder(context.fleet, record, { action: "pause" });
+    if (!given.supervisor) return tell(given, context);
     context.say(`Pausing ${record.id}.`);
-    return whenSettled(supervisor, context);
+    return whenSettled(given.supervisor, context);
   }),
-  steer: onRun("steer ID MESSAGE", /./, isActive, async (record, message, context) => {
-    const { fleet, say } = context;
-    const supervisor = fleet.supervisorOf(record.id);
-    if (!supervisor) return tell(await control(fleet.store, record.id, { action: "steer", message }), context);
-    if (supervisor.phase === "saving" || supervisor.phase === "checking")
-      throw new Refusal(`Run ${record.id} is being checked, or just ending. "resume" can take a message afterwards.`);
-    const done = supervisor.isAsking ? "Answered." : "The message goes into its next turn.";
-    supervisor.steer(message);
-    say(done);
-  }),
+  steer: onRun("steer ID MESSAGE", /./, isActive, async (record, message, context) =>
+    tell(await giveOrder(context.fleet, record, { action: "steer", message }), context),
+  ),
   resume: onRun(
     "resume ID [MESSAGE]",
     /^/,
@@ -123,15 +115,12 @@ export const RUN_COMMANDS: Record<string, Subcommand> = {
     async (record, _rest, context) => {
       const { id } = record;
       const { fleet } = context;
-      const supervisor = fleet.supervisorOf(id);
-      if (!supervisor && isActive(record)) return tell(await control(fleet.store, id, { action: "stop" }), context);
-      if (!supervisor)
-        return tell(
-          await stopRun(fleet.store, id, landingOptions(fleet)).finally(() => fleet.idle.hibernate(id)),
-          context,
-        );
-      supervisor.send({ type: "stop" });
-      return whenSettled(supervisor, context);
+      if (fleet.supervisorOf(id) || isActive(record)) {
+        const given = await giveOrder(fleet, record, { action: "stop" });
+        return given.supervisor ? whenSettled(given.supervisor, context) : tell(given, context);
+      }
+      const done = await stopRun(fleet.store, id, landingOptions(fleet)).finally(() => fleet.idle.hibernate(id));
+      return tell(done, context);
     },
   ),
   apply: onRun(

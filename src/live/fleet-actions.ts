@@ -1,15 +1,14 @@
 // What each key of the fleet view does. An action resolves to what the view then says, or throws.
 import { Refusal } from "../contract/refusal.ts";
-import { hasUnappliedWork, isActive } from "../contract/run.ts";
+import { hasUnappliedWork, isActive, type Status } from "../contract/run.ts";
 import { applyRun, type Done, discardRun, undoRun } from "../runs/actions.ts";
-import { attend } from "../runs/attend.ts";
 import { detachRun } from "../runs/detach.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { landingOptions, launch } from "../runs/launch.ts";
-import type { Supervisor } from "../runs/supervisor.ts";
 import type { RunRecord } from "../store/record.ts";
 import { counted } from "../text/plain.ts";
 import type { Item } from "./fleet-tree.ts";
+import { giveOrder } from "./orders.ts";
 
 export interface Controls {
   fleet: Fleet;
@@ -34,25 +33,18 @@ function runOf(item: Item): RunRecord {
   throw new Refusal("That works on a run, not on a workflow. Select one of its steps.");
 }
 
-async function supervisorFor(fleet: Fleet, record: RunRecord, action: string): Promise<Supervisor> {
-  await attend(fleet, record, action);
-  const supervisor = fleet.supervisorOf(record.id);
-  if (supervisor && supervisor.phase !== "saving" && supervisor.phase !== "checking") return supervisor;
-  if (supervisor) throw new Refusal("It is being checked, or just ending. Try again when it has settled.");
-  if (isActive(record))
-    throw new Refusal(`Another process runs it. Close this view, and use "/belay ${action} ${record.id}".`);
-  throw new Refusal(`It is ${record.status}, and "${action}" works on a queued or running run.`);
-}
-
-async function pause(supervisors: readonly Supervisor[]): Promise<void> {
-  for (const supervisor of supervisors) supervisor.send({ type: "pause", reason: "user" });
-  await Promise.all(supervisors.map(({ settled }) => settled));
-}
-
 function told({ changed }: Controls, { ok, message, record }: Done): string {
   changed(record);
   if (!ok) throw new Refusal(message);
   return message;
+}
+
+/** Gives the status once the work is saved, which is not "paused" if the run finished first. */
+async function pause(record: RunRecord, controls: Controls): Promise<Status> {
+  const given = await giveOrder(controls.fleet, record, { action: "pause" });
+  told(controls, given);
+  await given.supervisor?.settled;
+  return given.record.status;
 }
 
 const onRun =
@@ -68,26 +60,18 @@ export const ACTIONS: readonly Action[] = [
     name: "steer",
     suits: onRun(isActive),
     takesText: true,
-    async perform(item, { fleet }, text) {
-      const supervisor = await supervisorFor(fleet, runOf(item), "steer");
-      const done = supervisor.isAsking ? "Answered." : "The message goes into its next turn.";
-      supervisor.steer(text);
-      return done;
-    },
+    perform: async (item, controls, message) =>
+      told(controls, await giveOrder(controls.fleet, runOf(item), { action: "steer", message })),
   },
   {
     key: "p",
     name: "pause",
     suits: ({ record }) => isActive(record),
-    async perform(item, { fleet }) {
-      if (item.kind === "run") {
-        const supervisor = await supervisorFor(fleet, item.record, "pause");
-        await pause([supervisor]);
-        return `It is ${supervisor.record.status}. Its work is kept.`;
-      }
-      const steps = fleet.supervisors().filter(({ record }) => record.workflow === item.id);
+    async perform(item, controls) {
+      if (item.kind === "run") return `It is ${await pause(item.record, controls)}. Its work is kept.`;
+      const steps = controls.fleet.supervisors().filter(({ record }) => record.workflow === item.id);
       if (!steps.length) throw new Refusal("None of its steps is running in this session.");
-      await pause(steps);
+      await Promise.all(steps.map(({ record }) => pause(record, controls)));
       return "Its steps are paused. Their work is kept.";
     },
   },

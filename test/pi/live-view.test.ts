@@ -55,6 +55,24 @@ test("keys steer, pause and resume a child, show its transcript and diff, and un
   await pi.shows(/completed, undone.*1 file.*tok/);
 });
 
+test("keys steer and pause a run of another process", async ({ world, model, openPi }) => {
+  const hold = holdPoint(world.folder("hold"));
+  const steered = model.on("Use tabs", silence());
+  const owner = world.startBelay(["run", world.script(bash(hold.command), say("Unsteered.")).task]);
+  await hold.reached();
+  const pi = openPi([world.script(say("Launched.")).task]);
+  expect(await openView(pi)).toMatch(/From other sessions\s+❯ ●/);
+  pi.keys("s");
+  pi.type("Use tabs");
+  pi.keys("Enter");
+  await pi.shows("goes into its next turn");
+  hold.release();
+  await expect.poll(() => steered.length).toBe(1);
+  pi.keys("p");
+  await pi.shows("It is paused.");
+  expect(await owner.exited).toMatchObject({ code: 3 });
+});
+
 test("held work of an earlier session is applied, or discarded after a yes, and print mode lists it", async ({
   world,
   repo,
