@@ -96,7 +96,8 @@ export async function doctor(packageRoot: string, json: boolean): Promise<number
     sandbox(),
     ...inPi.findings,
     ...(await settingsFiles(agentDir(), process.cwd(), inPi.isTrusted)),
-    ...otherLaunchers(),
+    // Belay reads the same agent files, and there a limit only pauses.
+    ...(inPi.hasSubagents === false ? [] : otherLaunchers()),
   ];
   const ok = findings.every(({ level }) => level !== "error");
   if (json) printJson({ ok, findings });

@@ -42,5 +42,7 @@ export function findingOf(level: "warning" | "error", subject: string, error: un
 export interface Checkup {
   version: string;
   isTrusted: boolean;
+  /** Whether pi-subagents is loaded. Unset if Pi did not say. */
+  hasSubagents?: boolean;
   findings: Finding[];
 }

@@ -10,7 +10,7 @@ import { DEFAULT_SETTINGS, loadSettings, type Settings } from "../settings/setti
 import { inert, messageOf, quoted } from "../text/plain.ts";
 import { objectIn } from "./foreign-files.ts";
 import { customAgents } from "./subagents-agents.ts";
-import { askToCheckpoint, dialectOf, liftLimits } from "./timeouts.ts";
+import { askToCheckpoint, dialectAmong, liftLimits } from "./timeouts.ts";
 import { trellisAgentIn, turnBudget } from "./trellis.ts";
 
 /** Connects the guards' rules to one Pi session. */
@@ -53,7 +53,7 @@ export class Guards {
   }
 
   #spareWriters(toolName: string, input: Record<string, unknown>, ctx: ExtensionContext): void {
-    const dialect = dialectOf(this.#pi.getAllTools().find(({ name }) => name === "subagent")?.parameters);
+    const dialect = dialectAmong(this.#pi.getAllTools());
     if (!dialect) return;
     const agents = customAgents({
       agentDir: this.#agentDir,

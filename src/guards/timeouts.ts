@@ -24,6 +24,11 @@ export function dialectOf(schema: unknown): Dialect | undefined {
   return options ? "options" : undefined;
 }
 
+/** Undefined unless pi-subagents' tool is among Pi's. */
+export function dialectAmong(tools: readonly { name: string; parameters: unknown }[]): Dialect | undefined {
+  return dialectOf(tools.find(({ name }) => name === "subagent")?.parameters);
+}
+
 export function askToCheckpoint(child: Fields, implied?: string): void {
   const task = child.task || implied;
   if (typeof task === "string" && !task.includes(CHECKPOINT)) child.task = `${task}\n\n${CHECKPOINT}`;

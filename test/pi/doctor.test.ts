@@ -59,6 +59,11 @@ test("belay doctor gives each warning its fix and exits with 0, and the fixes wo
   world.extension("quiet", 'pi.on("tool_call", () => {});');
   const bad = world.agent.write("agents/hooked.md", agentFile("hooked", "hooks:\n  Stop: x"));
   const limits = world.agent.write("extensions/subagent/config.json", '{"toolTimeoutMs": 1000}');
+  world.extension(
+    "launcher",
+    `const properties = { agent: { type: "string" }, action: { type: "string" }, options: { type: "object" } };
+    pi.registerTool({ name: "subagent", description: "", parameters: { type: "object", properties }, execute() {} });`,
+  );
   world.settings({ tools: ["-bsah", "-Write"], extensions: ["-queit", "-quiet"], skills: ["-tidy"] });
 
   const { code, json } = await world.belay("doctor", "--json");
