@@ -17,8 +17,13 @@ if (esbuild) {
     platform: "node",
     target: "node22",
     packages: "external",
+    // Less text loads sooner. Names stay, for stack traces.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
   };
-  // What Pi loads at start-up is one file. Each thing that it imports later is an entry of a second build.
+  // What Pi loads at start-up is one file. Each thing that it imports later is built alone, since loading
+  // several files costs more than repeating code. So only `runtime.ts` and what it imports may hold state.
   const later = {};
   const deferImports = {
     name: "defer-imports",
@@ -35,7 +40,7 @@ if (esbuild) {
   const entryPoints = { extension: "src/extension/register.ts", "old-pi": "src/extension/old-pi.ts" };
   const results = await Promise.all([
     await esbuild.build({ ...shared, entryPoints, splitting: false, plugins: [deferImports] }),
-    esbuild.build({ ...shared, entryPoints: later }),
+    ...Object.entries(later).map(([name, source]) => esbuild.build({ ...shared, entryPoints: { [name]: source } })),
     esbuild.build({ ...shared, entryPoints: { cli: "src/cli/main.ts" }, chunkNames: "cli-[name]-[hash]" }),
     esbuild.build({ ...shared, entryPoints: { testing: "src/testing/index.ts", api: "src/api/index.ts" } }),
     esbuild.build({ ...shared, entryPoints: { "temporal-workflows": "src/remote/workflows.ts" } }),

@@ -17,6 +17,8 @@ import type { BelaySession } from "./session.ts";
 import { DELEGATE, MANAGE, WORKFLOW } from "./tools.ts";
 
 const PROBE = "belay:loaded";
+/** Long enough for the request to have left. */
+const PRELOAD_MS = 150;
 
 /** The CLI names its own copy of Belay, and the user's Pi may have another installed. The first one wins. */
 function isLoadedAlready(pi: ExtensionAPI): boolean {
@@ -34,7 +36,7 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
 
   let loading: Promise<BelaySession> | undefined;
   const load = (ctx: ExtensionContext): Promise<BelaySession> => {
-    loading ??= import("./session.ts").then(
+    loading ??= import("./runtime.ts").then(
       ({ BelaySession }) => new BelaySession(pi, sdk, ctx, !cliFolder, packageRoot),
     );
     return loading;
@@ -100,6 +102,8 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
   pi.on("before_agent_start", async ({ systemPromptOptions }) => {
     if (pi.getActiveTools().includes(DELEGATE.name))
       systemPromptOptions.sections.belay_agents = await listForParent(pi, sdk);
+    // While the model thinks, so that a first call finds the code loaded. A fault here shows at that call.
+    if (!loading) setTimeout(() => import("./runtime.ts").catch(() => {}), PRELOAD_MS).unref();
   });
   // Not `tool_call`: this event also comes for a call that a hook blocks, and its handler cannot block one.
   pi.on("tool_execution_start", (event, ctx) =>
@@ -121,7 +125,7 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
   });
   if (cliFolder) {
     pi.registerCommand(CLI_COMMAND, {
-      handler: async (_args, ctx) => (await import("./cli-request.ts")).serveCli(cliFolder, () => load(ctx)),
+      handler: async (_args, ctx) => (await import("./runtime.ts")).serveCli(cliFolder, () => load(ctx)),
     });
   }
 }

@@ -59,7 +59,7 @@ export class BelaySession {
     this.#host = host;
     this.#fleet = new Fleet(
       new PiParent(host, hasParentModel),
-      async () => (await import("../remote/relay.ts")).dispatcher,
+      async () => (await import("../remote/index.ts")).dispatcher,
     );
     this.#fleet.on("warning", (text) => this.#tell(inert(text)));
     this.#fleet.on("news", (record) => markIfWaiting(this.#fleet.store, record));
@@ -140,7 +140,7 @@ export class BelaySession {
   ): Promise<void> {
     const fleet = this.#fleet;
     if ("worker" in request) {
-      const { serveQueue } = await import("../remote/worker.ts");
+      const { serveQueue } = await import("../remote/index.ts");
       this.#cliReplied = serveQueue(fleet, this.#packageRoot, request.approve).then(reply);
       return this.#cliReplied;
     }

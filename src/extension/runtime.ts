@@ -1,0 +1,3 @@
+// All that loads on first use and holds state. It is one entry, so that it is built and loaded as one.
+export { serveCli } from "./cli-request.ts";
+export { BelaySession } from "./session.ts";
