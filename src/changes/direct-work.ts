@@ -1,5 +1,6 @@
 import { rmSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import { isGitData } from "../contract/git-names.ts";
 import { isInside, realTarget } from "../store/paths.ts";
 import { addEvidence, addNote, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
@@ -7,7 +8,7 @@ import { oneLine } from "../text/plain.ts";
 import { draftIn, replaceFile } from "./atomic-file.ts";
 import { entryOf, REGULAR, readEntry, same } from "./entry.ts";
 import { Ledger, type Step } from "./ledger.ts";
-import { isGitData, type RawPath, toRaw, toText } from "./paths.ts";
+import { type RawPath, toRaw, toText } from "./paths.ts";
 import { Project } from "./project.ts";
 import { skippedNote } from "./snapshot.ts";
 import type { CheckOptions, Obstacle, Work } from "./work.ts";
@@ -24,6 +25,8 @@ export class DirectWork implements Work {
   /** The tree at the start of the last command. */
   #commandTree?: string;
   #stopPulse?: () => void;
+  /** Whether a command is waiting to start. */
+  #isWanted = false;
 
   constructor(store: Store, record: RunRecord) {
     this.#store = store;
@@ -31,7 +34,7 @@ export class DirectWork implements Work {
     this.#project = new Project(store, record.plan.project);
   }
 
-  #exclusively(work: (ledger: Ledger) => Promise<void>): Promise<void> {
+  #exclusively(work: (ledger: Ledger) => Promise<unknown>): Promise<void> {
     return this.#project.exclusively(async () => {
       this.#ledger ??= await Ledger.open(this.#project.repo, this.#record.id, this.#record.changes);
       await work(this.#ledger);
@@ -66,7 +69,7 @@ export class DirectWork implements Work {
     if (!verify) return undefined;
     await this.commandStarting();
     const tree = this.#commandTree;
-    const verified = await verify().finally(() => this.commandEnded("verify"));
+    const verified = await verify().finally(() => this.commandEnded("verify").then(() => this.save()));
     signal.throwIfAborted();
     addEvidence(this.#record, { check: "verify", ok: verified.ok, detail: verified.detail, tree });
     return verified.ok ? undefined : { kind: "verify", verified };
@@ -111,31 +114,53 @@ export class DirectWork implements Work {
 
   async commandStarting(): Promise<void> {
     if (!this.#depth) {
+      this.#isWanted = true;
       await this.#exclusively(async (ledger) => {
+        if (this.#stopPulse) return;
         await this.#closeCommand(ledger, "An interrupted command");
-        this.#commandTree = await this.#snapshot(ledger, true);
-        this.#stopPulse = await this.#project.commands.open(this.#record.id, this.#commandTree);
+        await this.#openCommand(await this.#snapshot(ledger, true));
+      }).finally(() => {
+        this.#isWanted = false;
       });
     }
     this.#depth++;
   }
 
+  /**
+   * The child does not wait for this checkpoint: its files are in the checkout, and whatever comes next waits for the
+   * lock. If it fails, the command stays open, and the next command or the save tries again and reports that.
+   */
   async commandEnded(summary: string): Promise<void> {
-    if (this.#depth && !--this.#depth) await this.#exclusively((ledger) => this.#closeCommand(ledger, summary));
+    if (!this.#depth || --this.#depth) return;
+    const stopPulse = this.#stopPulse;
+    this.#stopPulse = undefined;
+    void this.#exclusively(async (ledger) => {
+      const tree = await this.#closeCommand(ledger, summary, false);
+      // A command that is waiting already starts from the same snapshot.
+      if (tree && this.#isWanted) await this.#openCommand(tree);
+    })
+      .catch(() => undefined)
+      .finally(stopPulse);
   }
 
-  async #closeCommand(ledger: Ledger, message: string): Promise<void> {
+  async #openCommand(tree: string): Promise<void> {
+    this.#commandTree = tree;
+    this.#stopPulse = await this.#project.commands.open(this.#record.id, tree);
+  }
+
+  /** Gives the tree after the command, if one was open. `late` says that it did not just end. */
+  async #closeCommand(ledger: Ledger, message: string, late = !this.#stopPulse): Promise<string | undefined> {
     const { commands } = this.#project;
     const { id } = this.#record;
-    const late = !this.#stopPulse;
     this.#stopPulse?.();
     this.#stopPulse = undefined;
-    if (!commands.isOpen(id)) return;
+    if (!commands.isOpen(id)) return undefined;
     const tree = await this.#snapshot(ledger, false);
     const result = await commands.result(id, tree, late);
     await this.#keep(ledger, { ...result, message, tree });
     for (const { path } of result.edits) this.#covered.add(path);
     commands.close(id);
+    return tree;
   }
 
   async save(): Promise<void> {

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { join, relative } from "node:path";
+import { isGitData } from "../contract/git-names.ts";
 import { isActive } from "../contract/run.ts";
 import { isInside, realTarget } from "../store/paths.ts";
 import { addNote, type Changes, type Commits, type RunRecord } from "../store/record.ts";
@@ -10,12 +11,12 @@ import { replaceFile } from "./atomic-file.ts";
 import { type Entry, entryOf, REGULAR, readEntry, same, statOf } from "./entry.ts";
 import { History } from "./history.ts";
 import { Landing, type LandingSite } from "./landing.ts";
-import { isGitData, onDisk, type RawPath, toRaw, toText } from "./paths.ts";
+import { onDisk, type RawPath, toRaw, toText } from "./paths.ts";
 import { Pool } from "./pool.ts";
 import { Project } from "./project.ts";
 import { skippedNote } from "./snapshot.ts";
 import type { CheckOptions, Obstacle, Work } from "./work.ts";
-import { Workspace } from "./workspace.ts";
+import { type Cleared, Workspace } from "./workspace.ts";
 
 export interface Furnishing {
   maxWorktrees: number;
@@ -84,8 +85,10 @@ export class IsolatedWork implements Work, LandingSite {
     await new Pool(store, project.root).acquire(record.id, maxWorktrees, (idle) =>
       new IsolatedWork(store, idle).save(),
     );
-    const afresh = await this.#takeBase();
-    if (!this.#isCurrent) await this.#build(afresh);
+    // A workspace that holds none of this run's work is cleared while the user's tree is read.
+    const clearing = this.#isCurrent ? undefined : this.workspace.clear();
+    const afresh = await this.#takeBase().finally(() => clearing);
+    if (!this.#isCurrent) await this.#build(afresh, await (clearing ?? this.workspace.clear()));
     mkdirSync(this.workspace.pathOf(record.plan.cwd), { recursive: true });
     this.#mayDiffer = false;
   }
@@ -120,11 +123,11 @@ export class IsolatedWork implements Work, LandingSite {
     return afresh;
   }
 
-  async #build(afresh: boolean): Promise<void> {
+  async #build(afresh: boolean, cleared: Cleared): Promise<void> {
     const { workspace, project } = this;
     const { setup } = this.#furnishing;
     // Built at the user's tree first, so that `setup` never runs code that the child wrote.
-    await workspace.build(await project.repo.treeOf(this.commits.landed ?? this.commits.before));
+    await workspace.build(await project.repo.treeOf(this.commits.landed ?? this.commits.before), cleared);
     let { commits } = this;
     if (setup) {
       await workspace.resetGit(commits.landed ?? commits.before, true);

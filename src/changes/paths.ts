@@ -20,10 +20,6 @@ export function parentsOf(path: RawPath): RawPath[] {
   return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
 }
 
-export function isGitData(path: RawPath): boolean {
-  return path.toLowerCase().split("/").includes(".git");
-}
-
 /** The repository around `cwd`, else `fallback` if `cwd` is inside it, else `cwd`. Both must be real paths. */
 export function projectOf(cwd: string, fallback = cwd): string {
   // A repository of dotfiles does not make the whole home folder one project.

@@ -42,6 +42,8 @@ export class Project {
   readonly #snapshots: Snapshots;
   #ignores?: Promise<Ignores>;
   #hasTracked = false;
+  /** The ignored files of the last baseline's snapshot. */
+  #ignored?: { tree: string; paths: RawPath[] };
 
   constructor(store: Store, root: string) {
     this.#store = store;
@@ -110,7 +112,9 @@ export class Project {
     const snapshot = await this.snapshot(include);
     const ignores = await this.ignores();
     const [tracked, wanted] = [new Set(ignores.tracked), new Set(include)];
-    const ignored = (await this.#snapshots.ignoredPaths(ignores)).filter((path) => !tracked.has(path));
+    if (this.#ignored?.tree !== snapshot.tree)
+      this.#ignored = { tree: snapshot.tree, paths: await this.#snapshots.ignoredPaths(ignores) };
+    const ignored = this.#ignored.paths.filter((path) => !tracked.has(path));
     return {
       ...snapshot,
       tree: await this.repo.treeWithout(

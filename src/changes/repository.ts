@@ -50,6 +50,7 @@ function importCommand({ message, tree, files = [], parents = [] }: Draft, index
 export class Repository {
   readonly folder: string;
   readonly #trees = new Map<string, string>();
+  #lastEdits?: { between: string; edits: Edit[] };
 
   constructor(folder: string) {
     this.folder = folder;
@@ -119,7 +120,10 @@ export class Repository {
   }
 
   async edits(from: string, to: string): Promise<Edit[]> {
-    if ((this.#trees.get(from) ?? from) === (this.#trees.get(to) ?? to)) return [];
+    const [one, other] = [from, to].map((name) => this.#trees.get(name) ?? name);
+    if (one === other) return [];
+    // A checkpoint and then its landing ask the same question.
+    if (this.#lastEdits?.between === `${one} ${other}`) return this.#lastEdits.edits;
     const fields = splitNul(await this.git(["diff-tree", "-r", "-z", "--no-renames", from, to]));
     const entry = (mode = "", blob = ""): Entry | undefined => (Number(mode) ? { mode, blob } : undefined);
     const edits: Edit[] = [];
@@ -127,6 +131,7 @@ export class Repository {
       const [oldMode, newMode, oldBlob, newBlob] = (fields[at] ?? "").slice(1).split(" ");
       edits.push({ path: fields[at + 1] ?? "", before: entry(oldMode, oldBlob), after: entry(newMode, newBlob) });
     }
+    this.#lastEdits = { between: `${one} ${other}`, edits };
     return edits;
   }
 

@@ -1,3 +1,4 @@
+import { execFile } from "node:child_process";
 import { chmodSync, readdirSync, rmSync } from "node:fs";
 import { codeOf } from "../store/files.ts";
 import { statOf } from "./entry.ts";
@@ -20,6 +21,17 @@ export function removeTree(path: string | Buffer): void {
   }
 }
 
+const usualModes = (): number[] => [0o666, 0o777].map((bits) => bits & ~process.umask());
+
+/** True if nothing in a folder is of the kinds that only `scrub` would see. `find` looks in a third of the time. */
+export function looksPlain(root: string): Promise<boolean> {
+  if (process.platform === "win32") return Promise.resolve(false);
+  const [file, folder] = usualModes().map((bits) => bits.toString(8));
+  const usual = `-type f ( -perm ${file} -o -perm ${folder} ) -o -type d -perm ${folder} -o -type l`;
+  const args = `. -path ./.git -prune -o ( -name .git -o ! ( ${usual} ) ) -print`.split(" ");
+  return new Promise((resolve) => execFile("find", args, { cwd: root }, (error, odd) => resolve(!error && !odd)));
+}
+
 /**
  * Removes all but the `keep` files from a folder. `git clean` would leave nested repositories, sockets and modes.
  * A file whose mode is not the usual one goes too, so that git writes it anew. Each is looked at, because git does not
@@ -30,7 +42,7 @@ export function scrub(root: string, keep: readonly RawPath[]): void {
   const folders = new Set(
     [...new Set(keep.map((path) => path.slice(0, path.lastIndexOf("/") + 1)))].flatMap(parentsOf),
   );
-  const usual = [0o666, 0o777].map((bits) => bits & ~process.umask());
+  const usual = usualModes();
   const isUsual = (path: RawPath): boolean => usual.includes((statOf(onDisk(root, path))?.mode ?? 0) & 0o7777);
   const visit = (folder: RawPath): void => {
     chmodSync(onDisk(root, folder), usual[1] ?? 0o700);

@@ -1,4 +1,5 @@
 import { accessSync, constants, rmSync, type Stats } from "node:fs";
+import { isGitData } from "../contract/git-names.ts";
 import { counted, listed } from "../text/plain.ts";
 import { entryOf, modeOf, REGULAR, statOf } from "./entry.ts";
 import type { Ignores } from "./ignores.ts";
@@ -16,12 +17,12 @@ class TooLarge extends Error {}
 
 export interface Snapshot {
   tree: string;
-  /** Files that are too large or cannot be read. */
+  /** Files that are too large, cannot be read, or have a name that git refuses. */
   skipped: RawPath[];
 }
 
 export const skippedNote = (skipped: readonly RawPath[]): string =>
-  `Left out of checkpoints and workspaces, being unreadable or over 100 MB: ${listed(skipped.map(toText), 5)}.`;
+  `Left out of checkpoints and workspaces, being unreadable, over 100 MB or named as git forbids: ${listed(skipped.map(toText), 5)}.`;
 
 function isReadable(file: Buffer): boolean {
   try {
@@ -81,6 +82,20 @@ export class Snapshots {
     await this.#git(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", tree]);
   }
 
+  /** The same for a folder that is known to match the last snapshot, without a look at every file. */
+  async moveTo(tree: string): Promise<void> {
+    await this.#git(["-c", "checkout.workers=0", "read-tree", "-m", "-u", tree]);
+  }
+
+  /** Whether a file of the last snapshot has changed, and all that it does not hold. A folder stands for its contents. */
+  async differences(): Promise<{ isChanged: boolean; others: RawPath[] }> {
+    const [changed, others] = await Promise.all([
+      this.#git(["diff-files", "-z", "--name-only"]),
+      this.#list("--others", "--directory"),
+    ]);
+    return { isChanged: changed.length > 0, others: others.map((path) => path.replace(/\/$/, "")) };
+  }
+
   /** `include` names files to take even if they are ignored. One caller at a time. */
   async take(ignores: Ignores, include: readonly RawPath[]): Promise<Snapshot> {
     for (let attempt = 1; ; attempt++) {
@@ -136,6 +151,7 @@ export class Snapshots {
       const file = onDisk(this.#root, path);
       const stats = statOf(file);
       if (!stats || !modeOf(stats)) gone.push(path);
+      else if (isGitData(path) || (stats.isSymbolicLink() && /(^|\/)\.gitmodules$/i.test(path))) skipped.push(path);
       else if (stats.isFile() && (stats.size > MAX_FILE_BYTES || !isReadable(file)) && !forced.has(path))
         skipped.push(path);
       else {

@@ -1,8 +1,10 @@
 // A run's files on their way to another machine, and back.
+
+import { isGitData } from "../contract/git-names.ts";
 import type { Away } from "../store/record.ts";
 import { quoted } from "../text/plain.ts";
 import type { IsolatedWork } from "./isolated-work.ts";
-import { isGitData, toText } from "./paths.ts";
+import { toText } from "./paths.ts";
 
 export interface Trees {
   before: string;

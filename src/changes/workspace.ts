@@ -15,11 +15,11 @@ import { realTarget } from "../store/paths.ts";
 import { isDependencyFolder, linkDependencies } from "./dependencies.ts";
 import { statOf } from "./entry.ts";
 import { excludeOption, type Ignores } from "./ignores.ts";
-import { type RawPath, toText } from "./paths.ts";
+import { onDisk, type RawPath, toText } from "./paths.ts";
 import { Permissions } from "./permissions.ts";
 import type { Project } from "./project.ts";
 import { RAW_BYTES } from "./repository.ts";
-import { removeTree, scrub } from "./scrub.ts";
+import { looksPlain, removeTree, scrub } from "./scrub.ts";
 import { type Snapshot, Snapshots } from "./snapshot.ts";
 
 interface WorkspaceState {
@@ -31,6 +31,8 @@ interface WorkspaceState {
   /** Where the dependencies' links lead. */
   linked: string[];
 }
+
+export type Cleared = "exact" | "scrubbed" | "unusable";
 
 const EMPTY: WorkspaceState = { dependencies: [], copied: [], linked: [] };
 
@@ -101,27 +103,49 @@ export class Workspace {
     return this.#snapshots.checkOut(tree);
   }
 
-  /** Makes this a fresh copy of `tree`, whatever it held. Only the files that differ are written. */
-  async build(tree: string): Promise<void> {
+  /** Removes what the last snapshot does not hold. "exact" means that its own files are known to be as it has them. */
+  async clear(): Promise<Cleared> {
     writeStored(this.#own("state.json"), EMPTY);
+    if (!this.exists) return "unusable";
     try {
-      if (!this.exists) throw new Error("There is nothing to reuse.");
+      const [{ isChanged, others }, isPlain] = await Promise.all([
+        this.#snapshots.differences(),
+        looksPlain(this.root),
+      ]);
+      if (!isChanged && isPlain) {
+        for (const path of others) removeTree(onDisk(this.root, path));
+        return "exact";
+      }
       scrub(this.root, await this.#snapshots.paths());
-      await this.checkOut(tree);
+      return "scrubbed";
     } catch {
-      for (const name of ["tree", "index", "index.lock"]) removeTree(this.#own(name));
-      mkdirSync(this.root, { recursive: true });
-      await this.checkOut(tree);
+      return "unusable";
     }
+  }
+
+  /** Makes this a fresh copy of `tree`, once it is cleared. Only the files that differ are written. */
+  async build(tree: string, cleared: Cleared): Promise<void> {
+    const [furniture] = await Promise.all([this.#project.ignoredFiles(), this.#fill(tree, cleared)]);
     rmSync(this.#own("permissions.json"), { force: true });
     removeTree(this.temp);
     makePrivateFolder(this.temp);
-    await this.#furnish();
+    this.#furnish(furniture);
   }
 
-  async #furnish(): Promise<void> {
+  async #fill(tree: string, cleared: Cleared): Promise<void> {
+    try {
+      if (cleared !== "unusable")
+        return await (cleared === "exact" ? this.#snapshots.moveTo(tree) : this.checkOut(tree));
+    } catch {
+      // What is there is only a cache.
+    }
+    for (const name of ["tree", "index", "index.lock"]) removeTree(this.#own(name));
+    mkdirSync(this.root, { recursive: true });
+    await this.checkOut(tree);
+  }
+
+  #furnish({ ignored, included }: { ignored: string[]; included: string[] }): void {
     const checkout = this.#project.root;
-    const { ignored, included } = await this.#project.ignoredFiles();
     const isFree = (path: string): boolean => !statOf(join(this.root, path));
     const dependencies = ignored.filter((path) => isDependencyFolder(checkout, path) && isFree(path));
     const linked = dependencies.flatMap((folder) => linkDependencies(checkout, this.root, folder));
