@@ -24,6 +24,10 @@ const PINNED = [
   "gc.auto=0",
 ].flatMap((setting) => ["-c", setting]);
 
+/** The variables that hold the user's configuration, and their way to a server. */
+const USERS_OWN =
+  /^GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY_\d+|VALUE_\d+)|SSH(_\w+)?|ASKPASS|PROXY_COMMAND|(SSL|HTTP)_\w+)$/;
+
 /** The environment without git's own variables, which would point a call at another repository or index. */
 export function envWithoutGit(): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("GIT_")));
@@ -67,11 +71,15 @@ function run(args: readonly string[], call: GitCall, env: NodeJS.ProcessEnv): Pr
 
 /** Git on Belay's own data, with none of the user's configuration. */
 export function ownGit(args: readonly string[], call: GitCall): Promise<Buffer> {
-  return run(args, call, { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1", GIT_ATTR_NOSYSTEM: "1" });
+  // Git reads ~/.config/git/ignore even with no configuration.
+  return run(["-c", "core.excludesFile=/dev/null", ...args], call, {
+    GIT_CONFIG_GLOBAL: "/dev/null",
+    GIT_CONFIG_NOSYSTEM: "1",
+    GIT_ATTR_NOSYSTEM: "1",
+  });
 }
 
 /** A read-only question to the user's repository, or a call to their server, under the user's configuration. */
 export function askUsersGit(args: readonly string[], call: GitCall): Promise<Buffer> {
-  const { GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM } = process.env;
-  return run(args, call, { GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM });
+  return run(args, call, Object.fromEntries(Object.entries(process.env).filter(([name]) => USERS_OWN.test(name))));
 }

@@ -63,12 +63,13 @@ export function abortIsShutdown(): boolean {
 export function isTrusted({ sdk, session }: Host): boolean {
   if (!session.settingsManager.isProjectTrusted()) return false;
   const cwd = session.sessionManager.getCwd();
-  if (sdk.hasTrustRequiringProjectResources(cwd)) return true;
+  const wasAsked = sdk.hasTrustRequiringProjectResources(cwd);
   for (let folder = cwd; !existsSync(join(folder, ".git")); ) {
     folder = dirname(folder);
     if (folder === homedir() || folder === dirname(folder)) break;
-    if (sdk.hasTrustRequiringProjectResources(folder))
-      return new sdk.ProjectTrustStore(sdk.getAgentDir()).get(folder) === true;
+    if (!sdk.hasTrustRequiringProjectResources(folder)) continue;
+    // A yes for the subfolder stands in for a missing answer, never for a no.
+    if (!(new sdk.ProjectTrustStore(sdk.getAgentDir()).get(folder) ?? wasAsked)) return false;
   }
   return true;
 }

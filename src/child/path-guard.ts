@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { isGitData } from "../contract/git-names.ts";
 import { isObject } from "../contract/values.ts";
 import { isInside, realTarget } from "../store/paths.ts";
 
@@ -54,7 +55,7 @@ export class PathGuard {
     const mayRead = (file: string): boolean =>
       this.#alsoReadable.has(file) || [...readable(), temp ?? root].some((folder) => isInside(folder, file));
     const isAllowed = (file: string): boolean =>
-      isInside(root, file) ? !/(^|[\\/])\.git([\\/]|$)/i.test(relative(root, file)) : !writes && mayRead(file);
+      isInside(root, file) ? !isGitData(relative(root, file)) : !writes && mayRead(file);
     const others = writes
       ? []
       : spellingsOf(path)

@@ -43,6 +43,14 @@ const NAMESPACES = ["--unshare-all", "--die-with-parent", "--new-session", "--ca
 const BASE_MOUNTS = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"];
 const SEATBELT = "/usr/bin/sandbox-exec";
 
+const NETWORK_SERVICES = [
+  "trustd.agent",
+  "ocspd",
+  "networkd",
+  "SystemConfiguration.DNSConfiguration",
+  "SystemConfiguration.configd",
+];
+
 let isAvailable = false;
 
 export function checkSandbox(): void {
@@ -154,6 +162,10 @@ function seatbelt(sandbox: Sandbox): string[] {
     `(allow file-write* ${under([sandbox.root, sandbox.temp, "/dev/fd"])} (literal "/dev/null"))`,
     sandbox.network
       ? '(allow network* (remote ip) (local ip)) (allow network-outbound (literal "/private/var/run/mDNSResponder"))'
+      : "",
+    // The system's own checks of names and certificates.
+    sandbox.network
+      ? `(allow mach-lookup ${NETWORK_SERVICES.map((name) => `(global-name "com.apple.${name}")`).join(" ")})`
       : "",
   ];
   return [SEATBELT, "-p", profile.join("\n")];

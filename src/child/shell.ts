@@ -7,7 +7,7 @@ import type { Sdk } from "./host.ts";
 import { confine, type Sandbox } from "./sandbox.ts";
 import { RUN_MARKER, signalGroup, Watchdog } from "./watchdog.ts";
 
-/** How long a command that is being ended has to remove its lock files. */
+/** How long a command that is being ended has to remove its lock files. A sandboxed one has none. */
 const TERMINATE_MS = 300;
 /** How long output may keep coming after the shell has exited. A background job can hold the pipe for ever. */
 const DRAIN = { quietMs: 100, mostMs: 1000 };

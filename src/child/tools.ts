@@ -57,6 +57,8 @@ export function ownTools(
     bash: () =>
       sdk.createBashToolDefinition(cwd, {
         operations: shell,
+        // The sandbox passes on none of Pi's variables.
+        exposeSessionEnvironment: !shell.isConfined,
         commandPrefix: session.settingsManager.getShellCommandPrefix(),
       }),
     powershell: () =>

@@ -6,8 +6,6 @@ import { messageOf, oneLine } from "../text/plain.ts";
 const CHECK_MS = 8000;
 const TRANSFER_MS = 30 * 60_000;
 
-/** The user's own way to their server. Every other variable of git's is left out. */
-const TRANSPORT = /^GIT_(SSH|SSH_COMMAND|SSH_VARIANT|ASKPASS|PROXY_COMMAND|SSL_\w+|HTTP_\w+)$/;
 const PUSH = ["push", "--porcelain", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no"];
 const FETCH = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"];
 
@@ -18,8 +16,7 @@ export type Shelf = "run" | "messages";
 export class Overtaken extends Error {}
 
 function transport(url: string, cwd: string, args: string[], signal: AbortSignal, gitDir?: string): Promise<string> {
-  const own = Object.entries(process.env).filter(([name]) => TRANSPORT.test(name));
-  const env = { ...Object.fromEntries(own), GIT_TERMINAL_PROMPT: "0", GIT_DIR: gitDir };
+  const env = { GIT_TERMINAL_PROMPT: "0", GIT_DIR: gitDir };
   // A refused push exits with 1, and says why on standard output.
   const alsoOk = args[0] === "push" ? 1 : undefined;
   return askUsersGit(args, { cwd, env, signal, alsoOk }).then(String, (error: unknown) => {

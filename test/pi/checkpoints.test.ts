@@ -306,3 +306,15 @@ test("a run resumed after an undo owns only its new changes, and the undone ones
   repo.git(`--git-dir=${gitDir}`, "gc", "--quiet", "--prune=now");
   expect(repo.git(`--git-dir=${gitDir}`, "show", `${commit}:first`)).toBe("1\n");
 });
+
+test("a checkpoint ignores what the user's git ignores, and names what git cannot store", async ({ world, repo }) => {
+  world.folder("home").write(".config/git/ignore", "*.kept\n");
+  const rules = world.folder("rules").write("ignore", "*.left\n");
+  Object.assign(world.env, { GIT_CONFIG_COUNT: "1", GIT_CONFIG_KEY_0: "core.excludesFile", GIT_CONFIG_VALUE_0: rules });
+  const { run, text } = await world.delegate({
+    task: world.script(bash("touch a.kept a.left git~1"), say("Done.")).task,
+  });
+  expect(repo.git("status", "--short")).toBe("?? a.kept\n?? git~1\n");
+  expect(run.changes.files).toEqual(["a.kept"]);
+  expect(text).toContain("named as git forbids: git~1");
+});

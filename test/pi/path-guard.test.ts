@@ -63,6 +63,8 @@ test.for(Object.keys(TOOLS))(
       "outside your workspace. Use ROOT/x,": ["../x", "src/../../x", "@../x", "~/x", "@~/x", outside.path("x")],
       ".git is out of reach. Work on the files in ROOT.": [
         ".git/config",
+        "src/GIT~1",
+        ".git./config",
         "src/../.git",
         ".GIT/config",
         "git-link/config",

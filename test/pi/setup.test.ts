@@ -27,6 +27,9 @@ test("a subfolder does not make the agents of an untrusted project trusted", asy
   expect(await names()).not.toContain("local");
   world.agent.write("trust.json", JSON.stringify({ [repo.root]: true }));
   expect(await names()).toContain("local");
+  repo.write("sub/.pi/settings.json", "{}");
+  world.agent.write("trust.json", JSON.stringify({ [repo.root]: false, [repo.path("sub")]: true }));
+  expect(await names()).not.toContain("local");
 });
 
 test("a task cannot widen a scoped grant, a slip in a denial is named, and an unusable agent shows no tools", async ({
