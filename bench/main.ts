@@ -1,63 +1,53 @@
-import { mkdtempSync, realpathSync, rmSync } from "node:fs";
-import { availableParallelism, cpus, loadavg, tmpdir, totalmem, type } from "node:os";
-import { join } from "node:path";
+import { availableParallelism, cpus, loadavg, totalmem, type } from "node:os";
 import { parseArgs } from "node:util";
 import pi from "../node_modules/@earendil-works/pi-coding-agent/package.json" with { type: "json" };
-import { ScriptedModel } from "../src/testing/index.ts";
 import { messageOf } from "../src/text/plain.ts";
-import type { Sample, Scenario } from "./scenario.ts";
+import { EVERYONE } from "./contestants.ts";
+import { play, type Result } from "./play.ts";
+import type { Scenario } from "./scenario.ts";
 import { agents } from "./scenarios/agents.ts";
 import { prompt } from "./scenarios/prompt.ts";
 import { readers } from "./scenarios/readers.ts";
 import { remote } from "./scenarios/remote.ts";
+import { shell } from "./scenarios/shell.ts";
 import { spawn } from "./scenarios/spawn.ts";
 import { startup } from "./scenarios/startup.ts";
 import { writer } from "./scenarios/writer.ts";
-import { Stage } from "./stage.ts";
-import { type Result, table } from "./table.ts";
+import { table } from "./table.ts";
 
-const SCENARIOS = new Map(Object.entries({ startup, agents, prompt, spawn, readers, writer, remote }));
-const ROUNDS = 15;
+const SCENARIOS = Object.entries({ startup, agents, prompt, spawn, readers, writer, shell, remote });
 
-function readArguments(): { chosen: [string, Scenario][]; rounds: number | undefined } {
-  const options = { rounds: { type: "string" } } as const;
+/** A scenario answers to its name, and to the part of it before a hyphen. */
+const namesOf = (name: string): string[] => [name.replace(/-.*/, ""), name];
+
+function checkKnown(kind: string, given: readonly string[], known: readonly string[]): void {
+  const unknown = given.find((name) => !known.includes(name));
+  if (unknown !== undefined) throw new Error(`"${unknown}" is not a ${kind}. Use ${[...new Set(known)].join(", ")}.`);
+}
+
+/** The chosen scenarios, with the chosen contestants and rounds. */
+function readArguments(): [string, Scenario][] {
+  const options = { rounds: { type: "string" }, only: { type: "string" } } as const;
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
   if (values.rounds !== undefined && !/^[1-9]\d*$/.test(values.rounds))
     throw new Error(`--rounds must be a whole number from 1, not "${values.rounds}".`);
-  const unknown = positionals.find((name) => !SCENARIOS.has(name));
-  if (unknown !== undefined)
-    throw new Error(`"${unknown}" is not a scenario. Use ${[...SCENARIOS.keys()].join(", ")}.`);
-  const chosen = [...SCENARIOS].filter(([name]) => !positionals.length || positionals.includes(name));
-  return { chosen, rounds: values.rounds ? Number(values.rounds) : undefined };
+  const ids = EVERYONE.map(({ id }) => id);
+  const only = values.only?.split(",") ?? ids;
+  const names = SCENARIOS.flatMap(([name]) => namesOf(name));
+  checkKnown("contestant", only, ids);
+  checkKnown("scenario", positionals, names);
+  const isChosen = (name: string): boolean =>
+    !positionals.length || namesOf(name).some((word) => positionals.includes(word));
+  return SCENARIOS.filter(([name]) => isChosen(name)).map(([name, scenario]) => {
+    const contestants = scenario.contestants.filter(({ id }) => only.includes(id));
+    const skip = contestants.length ? scenario.skip : "none of the chosen contestants takes part";
+    return [name, { ...scenario, contestants, skip, rounds: Number(values.rounds ?? scenario.rounds) }];
+  });
 }
 
-async function play(name: string, scenario: Scenario, rounds: number): Promise<Result> {
-  const root = realpathSync(mkdtempSync(join(tmpdir(), "belay-bench-")));
-  const model = await ScriptedModel.start();
-  const prepared: unknown[] = [];
-  try {
-    const entries = scenario.contestants.map((contestant) => {
-      const stage = new Stage(root, model, contestant);
-      return { contestant, stage, samples: [] as Sample[] };
-    });
-    for (const { stage } of entries) prepared.push(await scenario.prepare?.(stage, root));
-    // Round 0 is the warm-up.
-    for (let round = 0; round <= (scenario.exact ? 1 : rounds); round++) {
-      // The order rotates, so that nobody always goes first.
-      const first = round % entries.length;
-      for (const { contestant, stage, samples } of [...entries.slice(first), ...entries.slice(0, first)]) {
-        const sample = await scenario.measure(stage, contestant).catch((error) => {
-          throw new Error(`${contestant.name} failed in ${name}: ${messageOf(error)}`);
-        });
-        if (round > 0) samples.push(sample);
-      }
-    }
-    return { scenario, samples: new Map(entries.map(({ contestant, samples }) => [contestant, samples])) };
-  } finally {
-    for (const end of prepared) if (typeof end === "function") await end();
-    await model.close();
-    rmSync(root, { recursive: true, force: true, maxRetries: 5 });
-  }
+function roundsOf({ name, scenario: { rounds }, samples }: Result): string {
+  const fewer = [...samples].flatMap(([{ name }, { length }]) => (length < rounds ? `${length} for ${name}` : []));
+  return `${name} ${rounds}${fewer.length ? ` (${fewer.join(", ")})` : ""}`;
 }
 
 function machine(): string {
@@ -65,17 +55,17 @@ function machine(): string {
   return `Pi ${pi.version}, Node ${process.versions.node}, ${type()}, ${hardware}, load average ${loadavg()[0]?.toFixed(1)}.`;
 }
 
+const results: Result[] = [];
 try {
-  const { chosen, rounds } = readArguments();
-  const results: Result[] = [];
-  for (const [name, scenario] of chosen) {
-    console.error(scenario.skip ? `Skipped ${name}: ${scenario.skip}.` : `Measuring ${name}…`);
-    if (!scenario.skip) results.push(await play(name, scenario, rounds ?? scenario.rounds ?? ROUNDS));
+  for (const [name, scenario] of readArguments()) {
+    const clock = `[${Math.round(process.uptime())} s]`;
+    console.error(scenario.skip ? `${clock} Skipped ${name}: ${scenario.skip}.` : `${clock} Measuring ${name}…`);
+    if (!scenario.skip) results.push(await play(name, scenario));
   }
-  const fewer = rounds ? [] : chosen.flatMap(([name, { rounds }]) => (rounds ? `${rounds} for ${name}` : []));
-  const legend = `Median (quartiles), and its ratio to the row's first figure. Rounds: ${[rounds ?? ROUNDS, ...fewer].join(", ")}.`;
-  console.log([table(results), `${legend}\n${machine()}`].join("\n\n"));
 } catch (error) {
   console.error(messageOf(error));
   process.exitCode = 1;
 }
+// What was measured before a failure still holds.
+if (results.length)
+  console.log(`${table(results)}\n\nMedian (quartiles). Rounds: ${results.map(roundsOf).join(", ")}.\n${machine()}`);

@@ -16,13 +16,13 @@ export class Pool {
     this.#newStage = newStage;
   }
 
-  static async start(user: Stage, root: string): Promise<Pool> {
-    const server = new TemporalServer(root);
+  static async start(user: Stage): Promise<Pool> {
+    const server = new TemporalServer(user.root);
     await server.start();
-    const remote = { address: server.address, git: join(root, "depot.git") };
+    const remote = { address: server.address, git: join(user.root, "depot.git") };
     user.git("init", "--quiet", "--bare", remote.git);
     user.configure("belay.json", { remote });
-    return new Pool(server, () => new Stage(root, user.model, { ...BELAY, settings: { "belay.json": { remote } } }));
+    return new Pool(server, () => new Stage(user.root, user.model, { ...BELAY, files: { "belay.json": { remote } } }));
   }
 
   async resize(workers: number): Promise<void> {

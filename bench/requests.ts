@@ -16,3 +16,6 @@ export function carrying(requests: readonly ModelRequest[], index: number, texts
   if (missing) throw new Error(`"${missing}" did not reach the model, which got: ${received}`);
   return request;
 }
+
+/** The trigger for a child's script. Some peers put "Task: " before the task. */
+export const asTask = (task: string): RegExp => new RegExp(`^(Task: )?${task.replace(/[^\w ]/g, "\\$&")}`);

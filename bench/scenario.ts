@@ -1,31 +1,41 @@
 import type { Contestant } from "./contestants.ts";
 import type { Stage } from "./stage.ts";
 
+/** The most that Belay's median may be: a figure, or a multiple of another contestant's median. */
+export type Target = { atMost: number } | { times: number; of: "bare Pi" | "the best peer" };
+
 export interface Metric {
   label: string;
-  /** The most that Belay's median may be: a figure, or a multiple of the baseline's median. */
-  target?: { atMost: number } | { ratio: number };
+  target?: Target;
+  /** Decimal places to show. Default: none. */
+  decimals?: number;
 }
+
+export const AS_THE_BEST_PEER: Target = { times: 1, of: "the best peer" };
 
 /** One round's figures, by metric. */
 export type Sample<Key extends string = string> = Record<Key, number | undefined>;
 
-export interface Scenario<Key extends string = string, Player extends Contestant = Contestant> {
-  /** The first is the baseline for ratios. */
+export interface Scenario<Key extends string = string, Player extends Contestant = Contestant, Setup = unknown> {
   contestants: readonly Player[];
   metrics: Record<Key, Metric>;
-  /** Its figures never vary, so one round is enough and there are no ratios to show. */
-  exact?: boolean;
-  /** For a scenario whose rounds are slow. `--rounds` overrides it. */
-  rounds?: number;
-  /** Fills a contestant's project folder, once, before the warm-up. It may give a function that ends what it started. */
-  prepare?(stage: Stage, root: string): unknown;
+  /** `--rounds` overrides it. */
+  rounds: number;
+  /** Contestants so slow here that they sit out all but the first few rounds. */
+  slow?: readonly Contestant[];
+  /** False if it needs no unmeasured round first, or `prepare` warms up in a cheaper way. */
+  warmUp?: false;
   /** Why it cannot run on this machine. */
   skip?: string;
+  /** Fills a contestant's stage, once. */
+  prepare?(stage: Stage): Setup | Promise<Setup>;
   /** Throws if the contestant did not do the work, so that a failure never passes for speed. */
-  measure(stage: Stage, contestant: Player): Promise<Sample<Key>>;
+  measure(stage: Stage, contestant: Player, setup: Setup): Promise<Sample<Key>>;
+  /** Ends what `prepare` started. */
+  finish?(setup: Setup): Promise<void>;
 }
 
 /** Checks a scenario's samples against its metrics. */
-export const scenario = <Key extends string, Player extends Contestant>(definition: Scenario<Key, Player>): Scenario =>
-  definition;
+export const scenario = <Key extends string, Player extends Contestant, Setup>(
+  definition: Scenario<Key, Player, Setup>,
+): Scenario => definition;

@@ -1,6 +1,6 @@
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { globSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import type { ScriptedModel } from "../src/testing/index.ts";
@@ -10,30 +10,64 @@ import { watchMemory } from "./memory.ts";
 const PI = realpathSync(new URL("../node_modules/.bin/pi", import.meta.url));
 const BELAY = realpathSync(new URL("../bin/belay.js", import.meta.url));
 const TIMEOUT_MS = 300_000;
+// Git's own upkeep would run in the background of a measurement.
+const GIT_CONFIG = "[user]\nname = Bench\nemail = bench@localhost\n[maintenance]\nauto = false\n";
+
+interface PiOptions {
+  /** Watches its memory, at some cost in time. */
+  memory?: boolean;
+  /** Leaves the contestant's extension out. */
+  bare?: boolean;
+  /** Another extension to load. */
+  probe?: string;
+}
+
+function write(path: string, content: string): void {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, content);
+}
 
 /** One contestant's machine for one scenario: a home, a Pi set-up and a repository. */
 export class Stage {
+  /** The scenario's scratch folder. */
+  readonly root: string;
   readonly model: ScriptedModel;
+  /** Pi's own folder. */
+  readonly agentDir: string;
   readonly #project: string;
   readonly #env: NodeJS.ProcessEnv;
+  readonly #contestant: Contestant;
   readonly #extension: string | undefined;
 
-  constructor(root: string, model: ScriptedModel, { extension, settings = {} }: Contestant) {
+  constructor(root: string, model: ScriptedModel, contestant: Contestant) {
     const home = mkdtempSync(join(root, "stage-"));
-    const agentDir = join(home, ".pi", "agent");
+    this.root = root;
     this.model = model;
+    this.agentDir = join(home, ".pi", "agent");
     this.#project = join(home, "project");
-    this.#extension = extension;
+    this.#contestant = contestant;
+    this.#extension = contestant.extension?.();
     // Pi caches transpiled extensions in TMPDIR, so it lasts from the warm-up through the rounds.
-    this.#env = { PATH: process.env.PATH, HOME: home, TMPDIR: root, LANG: "C.UTF-8", ...model.install(agentDir) };
-    for (const [name, value] of Object.entries(settings)) this.configure(name, value);
+    this.#env = { PATH: process.env.PATH, HOME: home, TMPDIR: root, LANG: "C.UTF-8", ...model.install(this.agentDir) };
+    for (const [path, value] of Object.entries(contestant.files ?? {})) this.configure(path, value);
+    write(join(home, ".gitconfig"), GIT_CONFIG);
     mkdirSync(this.#project);
     this.git("init", "--quiet");
   }
 
-  /** Writes a JSON file in Pi's own folder. */
-  configure(name: string, value: object): void {
-    writeFileSync(join(this.#env.PI_CODING_AGENT_DIR ?? "", name), JSON.stringify(value));
+  /** A new, empty stage for the same contestant. */
+  another(): Stage {
+    return new Stage(this.root, this.model, this.#contestant);
+  }
+
+  /** Writes a file in Pi's own folder. */
+  configure(path: string, value: object | string): void {
+    write(join(this.agentDir, path), typeof value === "string" ? value : JSON.stringify(value));
+  }
+
+  /** The contents of the files in Pi's own folder that match a glob. */
+  readOwn(pattern: string): string[] {
+    return globSync(pattern, { cwd: this.agentDir }).map((path) => readFileSync(join(this.agentDir, path), "utf8"));
   }
 
   startBelay(...args: string[]): ChildProcess {
@@ -44,11 +78,23 @@ export class Stage {
     });
   }
 
-  git(...args: string[]): void {
-    // Git's own upkeep would run in the background of a measurement.
-    const settings = ["user.name=Bench", "user.email=bench@localhost", "maintenance.auto=false"];
-    const options = settings.flatMap((setting) => ["-c", setting]);
-    execFileSync("git", [...options, ...args], { cwd: this.#project, env: this.#env, stdio: "pipe" });
+  belay(...args: string[]): string {
+    return this.#run(process.execPath, [BELAY, ...args]);
+  }
+
+  git(...args: string[]): string {
+    return this.#run("git", args);
+  }
+
+  #run(program: string, args: string[]): string {
+    const limits = { timeout: TIMEOUT_MS, maxBuffer: 2 ** 28 };
+    return execFileSync(program, args, {
+      cwd: this.#project,
+      env: this.#env,
+      stdio: "pipe",
+      encoding: "utf8",
+      ...limits,
+    });
   }
 
   read(path: string): string {
@@ -57,23 +103,17 @@ export class Stage {
 
   /** Writes files to the project, by path, and commits them. */
   commit(files: Record<string, string>): void {
-    for (const [path, content] of Object.entries(files)) {
-      mkdirSync(dirname(join(this.#project, path)), { recursive: true });
-      writeFileSync(join(this.#project, path), content);
-    }
+    for (const [path, content] of Object.entries(files)) write(join(this.#project, path), content);
     // Straight into a pack, as in a clone. Loose objects take far longer to write and to remove.
     this.git("-c", "core.bigFileThreshold=1", "add", "--all");
     this.git("commit", "--quiet", "-m", "Add files");
   }
 
-  /** Runs `pi -p PROMPT` to its end. `memory` watches it, at some cost in time; `bare` leaves the extension out. */
-  async pi(
-    prompt: string,
-    { memory = false, bare = false } = {},
-  ): Promise<{ ms: number; peakMiB: number | undefined }> {
-    const args = [PI, ...(this.#extension && !bare ? ["-e", this.#extension] : []), "-p", prompt];
+  /** Runs `pi -p PROMPT` to its end. */
+  async pi(prompt: string, { memory, bare, probe }: PiOptions = {}): Promise<{ ms: number; peakMiB?: number }> {
+    const extensions = [bare ? undefined : this.#extension, probe].flatMap((path) => (path ? ["-e", path] : []));
     const start = performance.now();
-    const pi = spawn(process.execPath, args, {
+    const pi = spawn(process.execPath, [PI, ...extensions, "-p", prompt], {
       cwd: this.#project,
       env: this.#env,
       stdio: ["ignore", "ignore", "pipe"],

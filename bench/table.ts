@@ -1,52 +1,42 @@
-import { BELAY, type Contestant } from "./contestants.ts";
-import type { Metric, Sample, Scenario } from "./scenario.ts";
+import { BARE, BELAY, type Contestant, EVERYONE, PEERS } from "./contestants.ts";
+import type { Result } from "./play.ts";
+import type { Metric } from "./scenario.ts";
+import { median, quantile } from "./statistics.ts";
 
-export interface Result {
-  scenario: Scenario;
-  samples: Map<Contestant, Sample[]>;
-}
-
-const whole = (value: number): string => Math.round(value).toLocaleString("en-US");
 const row = (cells: string[]): string => `| ${cells.join(" | ")} |`;
+const shown = (value: number, decimals = 0): string =>
+  value.toLocaleString("en-US", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
 
-function quantile(values: readonly number[], share: number): number {
-  const sorted = values.toSorted((a, b) => a - b);
-  const place = (sorted.length - 1) * share;
-  const [below = Number.NaN, above = Number.NaN] = [sorted[Math.floor(place)], sorted[Math.ceil(place)]];
-  return below + (above - below) * (place % 1);
-}
-
-function figure(values: readonly number[], baseline?: number): string {
+function figure(values: readonly number[], { decimals }: Metric): string {
   if (!values.length) return "";
-  const [low, high] = [whole(quantile(values, 0.25)), whole(quantile(values, 0.75))];
-  const median = quantile(values, 0.5);
-  const spread = low === high ? "" : ` (${low}–${high})`;
-  return `${whole(median)}${spread}${baseline ? `, ${(median / baseline).toFixed(2)}×` : ""}`;
+  const [low, middle, high] = [0.25, 0.5, 0.75].map((share) => shown(quantile(values, share), decimals));
+  return `${middle}${low === high ? "" : ` (${low}–${high})`}`;
 }
 
-function verdict({ target }: Metric, median: number, baseline: number): string {
+function verdict({ target }: Metric, valuesOf: (contestant: Contestant) => number[]): string {
   if (!target) return "";
-  const [limit, text] =
-    "ratio" in target
-      ? [target.ratio * baseline, `${target.ratio.toFixed(2)}×`]
-      : [target.atMost, whole(target.atMost)];
-  return `at most ${text}: ${median <= limit ? "met" : "**missed**"}`;
+  const own = median(valuesOf(BELAY));
+  const judged = (limit: number): string => {
+    if (Number.isNaN(own) || Number.isNaN(limit)) return "not measured";
+    return own <= limit ? "met" : "**missed**";
+  };
+  if ("atMost" in target) return `at most ${shown(target.atMost)}: ${judged(target.atMost)}`;
+  const rivals = (target.of === "bare Pi" ? [BARE] : PEERS).map(valuesOf).filter(({ length }) => length);
+  const best = rivals.length ? Math.min(...rivals.map(median)) : Number.NaN;
+  const reached = Number.isNaN(own / best) ? "" : `, at ${shown(own / best, 2)}×`;
+  return `at most ${shown(target.times, 2)}× ${target.of}: ${judged(target.times * best)}${reached}`;
 }
 
 /** A Markdown table with a row for each metric and a column for each contestant. */
 export function table(results: readonly Result[]): string {
-  const columns = [...new Set(results.flatMap(({ scenario }) => scenario.contestants))];
+  const columns = EVERYONE.filter((contestant) => results.some(({ samples }) => samples.has(contestant)));
   const header = ["", ...columns.map(({ name }) => name), "Belay's target"];
   const rows = results.flatMap(({ scenario, samples }) =>
     Object.entries(scenario.metrics).map(([key, metric]) => {
-      const valuesOf = (contestant?: Contestant): number[] =>
-        (contestant && samples.get(contestant))?.flatMap((sample) => sample[key] ?? []) ?? [];
-      const [first] = scenario.contestants;
-      const baseline = quantile(valuesOf(first), 0.5);
-      const figures = columns.map((contestant) =>
-        figure(valuesOf(contestant), contestant === first || scenario.exact ? undefined : baseline),
-      );
-      return [metric.label, ...figures, verdict(metric, quantile(valuesOf(BELAY), 0.5), baseline)];
+      const valuesOf = (contestant: Contestant): number[] =>
+        samples.get(contestant)?.flatMap((sample) => sample[key] ?? []) ?? [];
+      const figures = columns.map((contestant) => figure(valuesOf(contestant), metric));
+      return [metric.label, ...figures, verdict(metric, valuesOf)];
     }),
   );
   return [header, header.map(() => "---"), ...rows].map(row).join("\n");

@@ -11,6 +11,7 @@ const file = (n: number): string =>
 /** Belay against itself, in a project without agent files and in one with many. */
 export const agents = scenario({
   contestants: [BELAY],
+  rounds: 11,
   metrics: {
     percent: { label: `\`pi -p hello\` with ${FILES} agent files, % of the time with none`, target: { atMost: 105 } },
     characters: { label: "Their list in the prompt, characters", target: { atMost: 1500 } },

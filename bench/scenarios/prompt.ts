@@ -7,10 +7,12 @@ const AGENT_LIST = /<belay_agents>.*?<\/belay_agents>/s;
 
 export const prompt = scenario({
   contestants: DELEGATORS,
-  exact: true,
+  // Its figures never vary.
+  rounds: 1,
+  warmUp: false,
   metrics: {
     added: { label: "Characters added to a request", target: { atMost: 3500 } },
-    agents: { label: "Characters of the agent list, on top", target: { atMost: 1500 } },
+    agents: { label: "Characters of Belay's agent list, on top", target: { atMost: 1500 } },
   },
   async measure(stage) {
     const requests = stage.model.on("hello", say("Hello."));
@@ -18,8 +20,12 @@ export const prompt = scenario({
     await stage.pi("hello", { bare: true });
     await stage.pi("hello");
     const [bare, loaded] = [nth(requests, 0), nth(requests, 1)];
+    if (loaded.tools.length <= bare.tools.length) throw new Error("It added no tool.");
     const list = AGENT_LIST.exec(loaded.system)?.[0];
     const agents = list ? JSON.stringify(list).length - '""'.length : 0;
-    return { added: JSON.stringify(loaded.body).length - JSON.stringify(bare.body).length - agents, agents };
+    return {
+      added: JSON.stringify(loaded.body).length - JSON.stringify(bare.body).length - agents,
+      agents: agents || undefined,
+    };
   },
 });

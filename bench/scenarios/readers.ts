@@ -1,7 +1,7 @@
 import { call, say } from "../../src/testing/index.ts";
-import { DELEGATORS } from "../contestants.ts";
-import { carrying, nth } from "../requests.ts";
-import { scenario } from "../scenario.ts";
+import { DELEGATORS, EXAMPLE, NICO } from "../contestants.ts";
+import { asTask, carrying, nth } from "../requests.ts";
+import { AS_THE_BEST_PEER, scenario } from "../scenario.ts";
 
 const SLOW = { delayMs: 200 };
 const READERS = Array.from({ length: 32 }, (_, index) => ({
@@ -13,15 +13,17 @@ const READERS = Array.from({ length: 32 }, (_, index) => ({
 
 export const readers = scenario({
   contestants: DELEGATORS,
+  rounds: 9,
+  slow: [NICO, EXAMPLE],
   metrics: {
-    ms: { label: "32 readers, ms" },
-    peakMiB: { label: "32 readers, peak memory of all processes, MiB" },
+    ms: { label: "32 readers, ms", target: AS_THE_BEST_PEER },
+    peakMiB: { label: "32 readers, peak memory of all processes, MiB", target: AS_THE_BEST_PEER },
   },
   prepare: (stage) => stage.commit(Object.fromEntries(READERS.map(({ path, content }) => [path, content]))),
   async measure(stage, { startReaders }) {
     const children = READERS.map(({ task, path, content, answer }) => ({
       content,
-      requests: stage.model.on(task, call("read", { path }, SLOW), say(answer, SLOW)),
+      requests: stage.model.on(asTask(task), call("read", { path }, SLOW), say(answer, SLOW)),
     }));
     const parent = stage.model.on("Delegate", startReaders(READERS.map(({ task }) => task)), say("Done."));
     const { peakMiB } = await stage.pi("Delegate to readers.", { memory: true });

@@ -7,8 +7,8 @@ import { scenario } from "../scenario.ts";
 import type { Stage } from "../stage.ts";
 
 const SLOW_MS = 4000;
-const RUNS = 32;
-const pools = new WeakMap<Stage, Pool>();
+/** A worker takes 4 at once, so every pool gets two waves of work. */
+const RUNS_PER_WORKER = 8;
 let serial = 0;
 
 /** Writers of one `write` and an answer, from the call to the parent's next request. */
@@ -25,7 +25,8 @@ async function timeWriters(stage: Stage, count: number, remote: boolean, delayMs
 
 export const remote = scenario({
   contestants: [BELAY],
-  rounds: 3,
+  rounds: 2,
+  warmUp: false,
   skip: hasTemporal ? undefined : '"temporal" is not on the PATH',
   metrics: {
     local: { label: "One local writer with an instant model, ms" },
@@ -34,17 +35,17 @@ export const remote = scenario({
     two: { label: "Two workers" },
     four: { label: "Four workers" },
   },
-  async prepare(stage, root) {
+  async prepare(stage) {
     stage.commit({ "README.md": "Hello.\n" });
-    const pool = await Pool.start(stage, root);
-    pools.set(stage, pool);
-    return () => pool.close();
+    await timeWriters(stage, 1, false);
+    return Pool.start(stage);
   },
-  async measure(stage) {
-    const pool = pools.get(stage) as Pool;
+  finish: (pool) => pool.close(),
+  async measure(stage, _belay, pool) {
     const perMinute = async (workers: number): Promise<number> => {
       await pool.resize(workers);
-      return (RUNS * 60_000) / (await timeWriters(stage, RUNS, true, SLOW_MS));
+      const runs = workers * RUNS_PER_WORKER;
+      return (runs * 60_000) / (await timeWriters(stage, runs, true, SLOW_MS));
     };
     const [four, two, one] = [await perMinute(4), await perMinute(2), await perMinute(1)];
     return { four, two, one, local: await timeWriters(stage, 1, false), remote: await timeWriters(stage, 1, true) };

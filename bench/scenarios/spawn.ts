@@ -1,18 +1,19 @@
 import { say } from "../../src/testing/index.ts";
 import { DELEGATORS } from "../contestants.ts";
-import { carrying, nth } from "../requests.ts";
-import { scenario } from "../scenario.ts";
+import { asTask, carrying, nth } from "../requests.ts";
+import { AS_THE_BEST_PEER, scenario } from "../scenario.ts";
 
 export const spawn = scenario({
   contestants: DELEGATORS,
+  rounds: 11,
   metrics: {
-    firstOut: { label: "First call to the child's first request, ms" },
-    secondOut: { label: "Second call to the child's first request, ms" },
+    firstOut: { label: "First call to the child's first request, ms", target: AS_THE_BEST_PEER },
+    secondOut: { label: "Second call to the child's first request, ms", target: AS_THE_BEST_PEER },
     firstBack: { label: "First answer to the parent's next request, ms" },
     secondBack: { label: "Second answer to the parent's next request, ms" },
   },
   async measure(stage, { startReaders }) {
-    const children = stage.model.on("Answer", say("Forty-two."));
+    const children = stage.model.on(asTask("Answer."), say("Forty-two."));
     const delegation = startReaders(["Answer."]);
     const parent = stage.model.on("Delegate", delegation, delegation, say("Done."));
     await stage.pi("Delegate twice.");

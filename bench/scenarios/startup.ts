@@ -1,15 +1,18 @@
 import { say } from "../../src/testing/index.ts";
-import { EVERYONE } from "../contestants.ts";
+import { BARE, EVERYONE, NICO, TINTIN } from "../contestants.ts";
 import { nth } from "../requests.ts";
 import { scenario } from "../scenario.ts";
 
 export const startup = scenario({
   contestants: EVERYONE,
-  metrics: { ms: { label: "`pi -p hello`, ms", target: { ratio: 1.1 } } },
-  async measure(stage) {
+  rounds: 21,
+  slow: [NICO, TINTIN],
+  metrics: { ms: { label: "`pi -p hello`, ms", target: { times: 1.05, of: "bare Pi" } } },
+  async measure(stage, contestant) {
     const requests = stage.model.on("hello", say("Hello."));
     const { ms } = await stage.pi("hello");
-    nth(requests, 0);
+    const delegates = nth(requests, 0).tools.some((tool) => /delegate|agent|floor/i.test(tool));
+    if (contestant !== BARE && !delegates) throw new Error("Its tool was not offered to the model.");
     return { ms };
   },
 });
