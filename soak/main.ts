@@ -1,0 +1,50 @@
+import { parseArgs } from "node:util";
+import { rerunWithOwnMounts } from "./disk.ts";
+import { planRound } from "./plan.ts";
+import { type Outcome, playRound } from "./round.ts";
+import { DISK_NOTE, failureText, summaryText } from "./summary.ts";
+
+const USAGE = `Usage: npm run soak -- [options]
+  --rounds N   rounds to play (100)
+  --seed N     the first round's seed; each round takes the next (1)
+  --lanes N    rounds at once (3)
+  --repeat N   times to play each round, for a failure that depends on timing (1)`;
+
+function refuse(why: string): never {
+  console.error(`${why}\n${USAGE}`);
+  process.exit(2);
+}
+
+function readOptions(): Record<"rounds" | "seed" | "lanes" | "repeat", number> {
+  const option = (value: number) => ({ type: "string", default: `${value}` }) as const;
+  const options = { rounds: option(100), seed: option(1), lanes: option(3), repeat: option(1) };
+  try {
+    const { values } = parseArgs({ options });
+    const count = (name: keyof typeof options): number =>
+      /^[1-9]\d*$/.test(values[name]) ? Number(values[name]) : refuse(`--${name} takes a whole number above 0.`);
+    return { rounds: count("rounds"), seed: count("seed"), lanes: count("lanes"), repeat: count("repeat") };
+  } catch (error) {
+    return refuse((error as Error).message);
+  }
+}
+
+const { rounds, seed, lanes, repeat } = readOptions();
+if (process.platform !== "linux") refuse("The soak reads /proc, so it needs Linux.");
+const exitCode = rerunWithOwnMounts();
+if (exitCode !== undefined) process.exit(exitCode);
+
+console.log(`Seeds ${seed} to ${seed + rounds - 1}, ${lanes} at once. ${DISK_NOTE}`);
+const seeds = Array.from({ length: rounds * repeat }, (_, index) => seed + (index % rounds)).values();
+const outcomes: Outcome[] = [];
+
+async function lane(): Promise<void> {
+  for (const next of seeds) {
+    const outcome = await playRound(planRound(next));
+    if (outcome.complaints.length) console.log(failureText(next, outcome));
+    if (outcomes.push(outcome) % 25 === 0) console.log(`${outcomes.length} rounds played.`);
+  }
+}
+
+await Promise.all(Array.from({ length: lanes }, lane));
+console.log(summaryText(outcomes));
+process.exitCode = outcomes.some(({ complaints }) => complaints.length) ? 1 : 0;

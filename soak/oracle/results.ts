@@ -1,0 +1,52 @@
+// Judges what the parents were told, by their session files, and how the runs ended.
+import { existsSync, readFileSync } from "node:fs";
+import { answerOf } from "../actor.ts";
+import type { Child } from "../plan.ts";
+import { isActive, type Run } from "../stage.ts";
+
+interface Holder {
+  content?: string | { text?: string }[];
+  details?: { runs?: Run[] };
+}
+
+/** The results in a session: each ended run whose report is in the text that the parent's model reads. */
+function resultsIn(sessionFile: string): Run[] {
+  const lines = existsSync(sessionFile) ? readFileSync(sessionFile, "utf8").split("\n").filter(Boolean) : [];
+  return lines.flatMap((line) => {
+    const entry: Holder & { message?: Holder } = JSON.parse(line);
+    const { content = "", details } = entry.message ?? entry;
+    const text = typeof content === "string" ? content : content.map((part) => part.text).join("");
+    return (details?.runs ?? []).filter((run) => !isActive(run) && text.includes(`<run id="${run.id}"`));
+  });
+}
+
+/** A run's time grows with each stretch, so it tells the results of one run apart. */
+const keyOf = ({ name, usage }: Run): string => `${name} at ${usage.ms} ms`;
+
+/** `listed` is every state in which the CLI showed a run. */
+export function judgeResults(sessionFile: string, children: readonly Child[], listed: readonly Run[]): string[] {
+  const isOwn = (run: Run): boolean => children.some(({ name }) => name === run.name);
+  const results = resultsIn(sessionFile);
+  const arrivals = Map.groupBy(results, keyOf);
+  const answers = Map.groupBy(
+    results.filter(({ status }) => status === "completed"),
+    ({ name }) => `the answer of ${name}`,
+  );
+  const missing = new Set(listed.filter((run) => isOwn(run) && !arrivals.has(keyOf(run))).map(keyOf));
+  return [
+    ...[...missing].map((key) => `result never arrived: ${key}`),
+    ...[...arrivals, ...answers].flatMap(([key, all]) => (all.length > 1 ? `result arrived twice: ${key}` : [])),
+    ...results.flatMap((run) => (isOwn(run) ? [] : `result in another session: ${keyOf(run)}`)),
+  ];
+}
+
+/** After a resume with no faults. Only a contested line may keep changes out of the tree. */
+export function judgeEnd(child: Child, run: Run): string[] {
+  const { name, status, reason, error, answer, changes } = run;
+  if (status !== "completed") return [`did not resume: ${name} is ${status} (${reason}) ${error ?? ""}`];
+  if (answer !== answerOf(child)) return [`wrong answer: ${name} has ${JSON.stringify(answer)}`];
+  const writes = child.steps.some(({ marks, isContested }) => marks.length && !isContested);
+  const mayConflict = child.steps.some(({ isContested }) => isContested);
+  const allowed = ["applied", ...(writes ? [] : ["none"]), ...(mayConflict ? ["conflict"] : [])];
+  return allowed.includes(changes.state) ? [] : [`did not land: ${name} has changes "${changes.state}"`];
+}
