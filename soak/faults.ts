@@ -4,6 +4,7 @@ import { canMount, fill } from "./disk.ts";
 import type { Pi } from "./pi.ts";
 import type { Cue, Fault, FaultKind } from "./plan.ts";
 import type { Stage } from "./stage.ts";
+import { until } from "./until.ts";
 import type { User } from "./user.ts";
 
 /** What a fault can reach. */
@@ -68,11 +69,14 @@ export class Faults {
         if (!pi?.isBusy) return false;
         await pi.command({ type: "abort" });
         return hasActiveRun;
-      case "/reload":
-        // As in the terminal, which refuses it during a turn.
-        if (!pi || pi.isBusy) return false;
-        await pi.command({ type: "prompt", message: "/again" });
-        return hasActiveRun;
+      case "/reload": {
+        // As in the terminal, which refuses it during a turn or another reload.
+        await until("the parent was idle", () => !pi?.isBusy);
+        if (!pi || pi.isReloading) return false;
+        const meets = this.#scene.target(target).hasActiveRun;
+        await pi.reload();
+        return meets;
+      }
       case "SIGTERM":
       case "kill -9":
         await pi?.end(kind === "SIGTERM" ? "SIGTERM" : "SIGKILL");

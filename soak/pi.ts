@@ -1,7 +1,10 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { PACKAGE, PI, type Stage } from "./stage.ts";
 import { until } from "./until.ts";
+
+const RELOAD_COMMAND = join(import.meta.dirname, "reload-command.ts");
 
 interface PiEvent {
   type: string;
@@ -14,6 +17,7 @@ export class Pi {
   isAlive = true;
   /** Whether the parent is in a turn. */
   isBusy = false;
+  isReloading = false;
   /** Whether the soak has told it to end. */
   isDoomed = false;
   readonly #process: ChildProcessWithoutNullStreams;
@@ -22,7 +26,7 @@ export class Pi {
   #turns = 0;
 
   constructor(stage: Stage, sessionFile: string) {
-    const args = [PI, "-e", PACKAGE, "--session", sessionFile, "--mode", "rpc"];
+    const args = [PI, "-e", PACKAGE, "-e", RELOAD_COMMAND, "--session", sessionFile, "--mode", "rpc"];
     this.#process = spawn(process.execPath, args, { cwd: stage.checkout, env: stage.env });
     const log = (text: string): void => stage.log(`Pi ${this.#process.pid}: ${text}`);
     this.#process.stdin.on("error", () => {});
@@ -66,6 +70,12 @@ export class Pi {
     const turns = this.#turns;
     await this.command({ type: "prompt", message, streamingBehavior: "followUp" });
     await until("the parent's turn ended", () => this.#turns > turns || !this.isAlive);
+  }
+
+  async reload(): Promise<void> {
+    this.isReloading = true;
+    await this.command({ type: "prompt", message: "/again" });
+    this.isReloading = false;
   }
 
   /** With no signal, it quits as at the end of its input. */

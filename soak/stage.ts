@@ -65,11 +65,6 @@ export class Stage {
       ...model.install(this.#agentDir, { retry: { baseDelayMs: 10, maxRetries: 2 } }),
     };
     put(join(this.home, ".gitconfig"), "[user]\nname = Soak\nemail = soak@localhost\n");
-    // Pi's RPC mode has no /reload of its own.
-    put(
-      join(this.#agentDir, "extensions", "again.js"),
-      'export default (pi) => pi.registerCommand("again", { handler: (_args, ctx) => ctx.reload() });\n',
-    );
   }
 
   async createProject(files: Record<string, string>): Promise<void> {

@@ -9,6 +9,7 @@ import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
 import { systemClock } from "./clock.ts";
+import { retryUntilStored, storeOverdue } from "./overdue.ts";
 import { Supervisor } from "./supervisor.ts";
 import { workFor } from "./work.ts";
 
@@ -41,6 +42,17 @@ async function recover(store: Store, id: string): Promise<RunRecord | undefined>
   return record;
 }
 
+/** Without its claim, nothing would mark the run as crashed. So only a damaged one is let go unrecovered. */
+async function recoverClaimed(store: Store, id: string): Promise<RunRecord | undefined> {
+  try {
+    return await recover(store, id);
+  } catch (error) {
+    if (error instanceof Refusal) store.release(id);
+    else retryUntilStored(id, () => recover(store, id).then(() => true));
+    throw error;
+  }
+}
+
 export interface Recovered {
   paused: RunRecord[];
   /** Those that go on with the workers. */
@@ -53,13 +65,13 @@ export async function recoverCrashed(store: Store): Promise<Recovered> {
   const paused: RunRecord[] = [];
   const away: RunRecord[] = [];
   const problems: string[] = [];
+  await storeOverdue();
   for (const id of store.orphans()) {
-    if (!store.claim(id)) continue;
     try {
-      const record = await recover(store, id);
+      if (!store.claim(id)) continue;
+      const record = await recoverClaimed(store, id);
       if (record && !record.asideOf) (record.away ? away : paused).push(record);
     } catch (error) {
-      store.release(id);
       problems.push(`Run ${id} could not be recovered: ${messageOf(error)}`);
     }
   }
@@ -79,6 +91,7 @@ function claim(store: Store, id: string): boolean {
 
 /** Takes an idle run for this process and reads it afresh. The caller releases it. */
 export async function claimIdle(store: Store, id: string, action: string): Promise<RunRecord> {
+  await storeOverdue();
   for (let attempt = 1; ; attempt++) {
     // The pool or another action holds an idle run only for a moment.
     for (

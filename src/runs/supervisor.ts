@@ -9,11 +9,13 @@ import { listed, messageOf, oneLine } from "../text/plain.ts";
 import type { Relay, RelayListener } from "./away.ts";
 import type { Clock } from "./clock.ts";
 import { type Miss, needsEvidence } from "./evidence.ts";
+import { retryUntilStored } from "./overdue.ts";
 import { checked, missed } from "./repair.ts";
 import type { Site } from "./work.ts";
 
 /** How long a tool that was cut has to return, before the run goes on without it. */
 const ABANDON_MS = 2000;
+const NOT_STORED = "Its state could not be stored";
 export const NO_ANSWER = "No one can answer here. Decide for yourself, and state your assumption in your final answer.";
 
 export interface Surroundings {
@@ -274,8 +276,12 @@ export class Supervisor implements ChildListener, RelayListener {
     Object.assign(record, { reason: undefined, error: undefined }, record.away ? {} : outcome);
     // The time always grows, so that a run's id and time name one result.
     record.usage.ms = Math.max(this.elapsedMs, record.usage.ms + 1);
-    // If the result cannot be stored, the claim stays, and the next start recovers the run.
-    if (this.#store()) this.#around.store.release(record.id);
+    const letGo = (): boolean => {
+      if (!this.#store()) return false;
+      this.#around.store.release(record.id);
+      return true;
+    };
+    if (!letGo()) retryUntilStored(record.id, letGo);
     this.#around.onSettled(this.#child);
     this.#resolve();
   }
@@ -288,11 +294,12 @@ export class Supervisor implements ChildListener, RelayListener {
       else if (this.phase === "settled") this.#around.store.touchAnswer(record.id);
       this.#words = undefined;
       record.inbox = this.#state.inbox;
+      record.notes = record.notes.filter((note) => !note.startsWith(NOT_STORED));
       if (extent === "progress" && !record.inbox.length && !record.away) this.#journal.progressed(record);
       else this.#around.store.write(record);
       return true;
     } catch (error) {
-      this.note(`Its state could not be stored: ${messageOf(error)}`);
+      this.note(`${NOT_STORED}: ${messageOf(error)}`);
       return false;
     }
   }

@@ -1,0 +1,38 @@
+import { expect } from "vitest";
+import { bash, say } from "../../src/testing/index.ts";
+import { holdPoint } from "../support/commands.ts";
+import { fullDisk } from "../support/full-disk.ts";
+import { delegate, manage, test } from "../support/world.ts";
+
+test("a result that met a full disk is stored once there is room, and the run can go on", async ({ world }) => {
+  const disk = fullDisk(world, /run\.json/);
+  const child = world.script(() => {
+    disk.fill();
+    return say("Found.");
+  });
+  const pi = world.startRpc();
+  await pi.prompt(world.script(delegate({ task: child.task, mode: "scout" }), say("Done.")).task);
+  expect(pi.results[0].text).toContain("could not be stored");
+  disk.free();
+  await expect.poll(async () => (await world.belay("show", "last", "--json")).json.status).toBe("completed");
+
+  const more = world.script(say("Found more."));
+  await pi.prompt(world.script(manage("resume", "last", { message: more.task }), say("Done.")).task);
+  expect(pi.results[1].run).toMatchObject({ status: "completed", answer: "Found more." });
+  expect(pi.results[1].text).not.toContain("could not be stored");
+});
+
+for (const [what, files] of Object.entries({ "the claim": /claims/, "the checkout's lock": /projects.*lock/ })) {
+  test(`a crashed run is still recovered after a start with no room for ${what}`, async ({ world }) => {
+    const disk = fullDisk(world, files);
+    const hold = holdPoint(world.folder("hold"));
+    const crashing = world.startPi([delegate({ task: world.script(bash("touch f"), bash(hold.command)).task })]);
+    await hold.reached();
+    await crashing.kill("SIGKILL");
+
+    disk.fill();
+    expect((await world.pi([])).stderr).toContain("could not be recovered");
+    disk.free();
+    expect((await world.belay("ls", "--json")).json).toMatchObject([{ status: "paused", reason: "crash" }]);
+  });
+}
