@@ -9,13 +9,28 @@ import { agents } from "./scenarios/agents.ts";
 import { prompt } from "./scenarios/prompt.ts";
 import { readers } from "./scenarios/readers.ts";
 import { remote } from "./scenarios/remote.ts";
+import { scaleFiles } from "./scenarios/scale-files.ts";
+import { scaleLs } from "./scenarios/scale-ls.ts";
+import { scaleRuns } from "./scenarios/scale-runs.ts";
 import { shell } from "./scenarios/shell.ts";
 import { spawn } from "./scenarios/spawn.ts";
 import { startup } from "./scenarios/startup.ts";
 import { writer } from "./scenarios/writer.ts";
 import { table } from "./table.ts";
 
-const SCENARIOS = Object.entries({ startup, agents, prompt, spawn, readers, writer, shell, remote });
+const SCENARIOS = Object.entries({
+  startup,
+  agents,
+  prompt,
+  spawn,
+  readers,
+  writer,
+  shell,
+  "scale-runs": scaleRuns,
+  "scale-files": scaleFiles,
+  "scale-ls": scaleLs,
+  remote,
+});
 
 /** A scenario answers to its name, and to the part of it before a hyphen. */
 const namesOf = (name: string): string[] => [name.replace(/-.*/, ""), name];

@@ -20,7 +20,7 @@ function verdict({ target }: Metric, valuesOf: (contestant: Contestant) => numbe
     if (Number.isNaN(own) || Number.isNaN(limit)) return "not measured";
     return own <= limit ? "met" : "**missed**";
   };
-  if ("atMost" in target) return `at most ${shown(target.atMost)}: ${judged(target.atMost)}`;
+  if ("atMost" in target) return `at most ${target.atMost.toLocaleString("en-US")}: ${judged(target.atMost)}`;
   const rivals = (target.of === "bare Pi" ? [BARE] : PEERS).map(valuesOf).filter(({ length }) => length);
   const best = rivals.length ? Math.min(...rivals.map(median)) : Number.NaN;
   const reached = Number.isNaN(own / best) ? "" : `, at ${shown(own / best, 2)}×`;
