@@ -9,7 +9,7 @@ import { type Follow, unwatched } from "../live/monitor.ts";
 import { applyRun, type Done, discardRun, stopRun, undoRun } from "../runs/actions.ts";
 import { catalogOf } from "../runs/agents.ts";
 import { attend } from "../runs/attend.ts";
-import { control } from "../runs/control.ts";
+import { control, obey } from "../runs/control.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { landingOptions, launch } from "../runs/launch.ts";
 import { findRun, recentCalls, reportOf, runsOfProject } from "../runs/lookup.ts";
@@ -18,6 +18,7 @@ import type { Supervisor } from "../runs/supervisor.ts";
 import { interrupt, waitElsewhere, waitFor } from "../runs/wait.ts";
 import { loadSettings } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
+import type { Order } from "../store/requests.ts";
 import { clip } from "../text/plain.ts";
 import { briefReports, CALL_LIMIT, childText, fullReports, sideAnswer } from "../ui/report.ts";
 import type { Receipts } from "./delivery.ts";
@@ -74,10 +75,6 @@ export class Calls {
     if (id === undefined) return action === "wait" ? this.#waitForAll(timeoutMs, caller) : this.#list();
     const record = await attend(fleet, this.#find(id), action);
     const supervisor = fleet.supervisorOf(record.id);
-    if (!supervisor && isActive(record) && (action === "steer" || action === "pause" || action === "stop")) {
-      const done = await control(fleet.store, record.id, action === "steer" ? { action, message } : { action }, signal);
-      return done.ok && !isActive(done.record) ? this.#full([done.record]) : this.#done(done);
-    }
     switch (action) {
       case "list":
       case "status":
@@ -87,24 +84,17 @@ export class Calls {
       case "wait":
         if (!supervisor) return this.#full([await waitElsewhere(fleet.store, record, timeoutMs, signal)]);
         return this.#await([supervisor], [record], caller, timeoutMs);
-      case "steer": {
-        const live = this.#live(record, action);
-        const done = live.isAsking ? "Answered." : "The message goes into its next turn.";
-        live.steer(message);
-        return this.#brief(done, [record]);
-      }
+      case "steer":
+        return this.#order(record, { action, message }, caller);
       case "pause":
-        (supervisor ?? this.#live(record, action)).send({ type: "pause", reason: "user" });
-        return this.#finish([this.#fleet.supervisorOf(record.id)], record, caller);
+        return this.#order(record, { action }, caller);
       case "stop":
-        if (!supervisor)
-          return this.#done(
-            await stopRun(fleet.store, record.id, landingOptions(fleet, signal)).finally(() =>
-              fleet.idle.hibernate(record.id),
-            ),
-          );
-        supervisor.send({ type: "stop" });
-        return this.#finish([supervisor], record, caller);
+        if (supervisor || isActive(record)) return this.#order(record, { action }, caller);
+        return this.#done(
+          await stopRun(fleet.store, record.id, landingOptions(fleet, signal)).finally(() =>
+            fleet.idle.hibernate(record.id),
+          ),
+        );
       case "resume": {
         // The next result replaces this one in the store, so one that the parent has not had goes along with it.
         const unseen = this.#delivery.owed().some((owed) => owed.id === record.id) ? [this.#report(record)] : [];
@@ -131,13 +121,18 @@ export class Calls {
     return fleet.supervisorOf(found.id)?.record ?? found;
   }
 
-  #live(record: RunRecord, action: string): Supervisor {
+  /** A pause or a stop is waited for, and gives the run's result. */
+  async #order(record: RunRecord, order: Order, caller: Caller): Promise<ToolResult> {
     const supervisor = this.#fleet.supervisorOf(record.id);
-    if (supervisor && supervisor.phase !== "saving" && supervisor.phase !== "checking") return supervisor;
-    const state = supervisor ? "being checked, or just ending" : record.status;
-    throw new Refusal(
-      `Run ${record.id} is ${state}, and "${action}" works on a queued or running run. "resume" can take a message.`,
-    );
+    if (!supervisor) {
+      const done = await control(this.#fleet.store, record.id, order, caller.signal);
+      return done.ok && !isActive(done.record) ? this.#full([done.record]) : this.#done(done);
+    }
+    const answer = obey(supervisor, order);
+    if ("refusal" in answer) throw new Refusal(answer.refusal);
+    if (order.action === "steer") return this.#brief(answer.done, [record]);
+    await this.#wait([supervisor], caller);
+    return this.#full([record]);
   }
 
   /** Waits, unless the user sends the runs to the background, and reports `records` as they then stand. */
@@ -182,18 +177,6 @@ export class Calls {
     if (!waited.some((supervisor) => supervisor?.phase === "queued")) return [];
     const started = this.#fleet.supervisors().filter(({ phase, record }) => phase !== "queued" && !record.plan.remote);
     return started.every(({ isAsking }) => isAsking) ? started.map(({ record }) => record) : [];
-  }
-
-  async #finish(
-    supervisors: readonly (Supervisor | undefined)[],
-    record: RunRecord,
-    caller: Caller,
-  ): Promise<ToolResult> {
-    await this.#wait(
-      supervisors.filter((supervisor) => supervisor !== undefined),
-      caller,
-    );
-    return this.#full([record]);
   }
 
   async #waitForAll(timeoutMs: number | undefined, caller: Caller): Promise<ToolResult> {

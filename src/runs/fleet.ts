@@ -8,17 +8,16 @@ import { isWriter } from "../rights/capability.ts";
 import { asHost, DEFAULT_SETTINGS, type Settings } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
 import { Store } from "../store/store.ts";
-import { messageOf } from "../text/plain.ts";
 import type { Dispatcher, Relay } from "./away.ts";
 import { systemClock } from "./clock.ts";
 import { takeOrders } from "./control.ts";
 import { examine, needsEvidence } from "./evidence.ts";
 import { IdleChildren } from "./idle-children.ts";
 import { extensionsFor } from "./plan.ts";
+import { Queue } from "./queue.ts";
 import { nearestCap, type Spend, shareOf } from "./spend.ts";
 import { Supervisor } from "./supervisor.ts";
 import { siteFor } from "./work.ts";
-import { checkRecovery } from "./workspaces.ts";
 
 /** The grace that Escape and a shutdown give. */
 export const SHORT_GRACE_MS = 5000;
@@ -48,7 +47,7 @@ const open = new Set<Fleet>();
 /** The fleets of this process, newest first. A program that embeds Pi may have several. */
 export const openFleets = (): Fleet[] => [...open].reverse();
 
-/** The children of one Pi session: their queue, their total spend, and their end. */
+/** The children of one Pi session: their supervisors, their total spend, and their end. */
 export class Fleet extends EventEmitter<FleetEvents> {
   readonly parent: Parent;
   readonly store: Store;
@@ -64,7 +63,7 @@ export class Fleet extends EventEmitter<FleetEvents> {
   /** Set while a run is active. */
   #stopTakingOrders?: () => void;
   #closed = false;
-  #retry?: NodeJS.Timeout;
+  readonly #queue: Queue;
   readonly #loadDispatcher: () => Promise<Dispatcher>;
   #dispatcher?: Dispatcher;
   /** What the user has been warned of since the fleet was last idle. */
@@ -78,6 +77,7 @@ export class Fleet extends EventEmitter<FleetEvents> {
     open.add(this);
     this.parent = parent;
     this.store = new Store(parent.agentDir);
+    this.#queue = new Queue(this.store, this.#active, () => this.settings);
     for (const record of this.store.readAll(this.store.idsOfSession(parent.session))) this.#enrol(record);
   }
 
@@ -167,7 +167,7 @@ export class Fleet extends EventEmitter<FleetEvents> {
     const wasIdle = !this.isBusy;
     const supervisors = records.map((record) => this.#supervise(record));
     if (wasIdle) this.emit("busy", true);
-    this.#startNext();
+    this.#queue.startNext();
     return supervisors;
   }
 
@@ -229,44 +229,6 @@ export class Fleet extends EventEmitter<FleetEvents> {
     return supervisor;
   }
 
-  #startNext(): void {
-    clearTimeout(this.#retry);
-    const { concurrency, maxWorktrees } = this.settings;
-    // The task queue is where remote runs wait.
-    for (const supervisor of this.supervisors())
-      if (supervisor.record.plan.remote && supervisor.phase === "queued") supervisor.send({ type: "start" });
-    const all = this.supervisors().filter(({ record }) => !record.plan.remote);
-    const started = all.filter(({ phase }) => phase !== "queued");
-    const elsewhere = new Map<string, string[]>();
-    for (const supervisor of all.filter(({ phase }) => phase === "queued")) {
-      if (started.length >= concurrency) return;
-      const { mode, project } = supervisor.record.plan;
-      if (isIsolated(mode)) {
-        const taken =
-          elsewhere.get(project) ?? new Pool(this.store, project).taken().filter((id) => !this.#active.has(id));
-        elsewhere.set(project, taken);
-        const here = started.filter(({ record: { plan } }) => isIsolated(plan.mode) && plan.project === project);
-        if (here.length + taken.length >= maxWorktrees) {
-          if (!here.length) this.#waitForWorkspace(supervisor);
-          continue;
-        }
-      }
-      started.push(supervisor);
-      supervisor.send({ type: "start" });
-    }
-  }
-
-  /** Another process has the workspaces, and will not say when it is done. */
-  #waitForWorkspace(supervisor: Supervisor): void {
-    try {
-      checkRecovery(this.store, supervisor.record.plan.project, this.settings);
-      clearTimeout(this.#retry);
-      this.#retry = setTimeout(() => this.#startNext(), 250);
-    } catch (error) {
-      supervisor.send({ type: "broke", error: messageOf(error) });
-    }
-  }
-
   #spent(tokens: number, cost: number): void {
     this.spend.tokens += tokens;
     this.spend.cost += cost;
@@ -284,7 +246,7 @@ export class Fleet extends EventEmitter<FleetEvents> {
     }
     const canGoOn = record.status !== "stopped" && !record.asideOf;
     if (child) this.idle.keep(record, child, canGoOn ? settings : { ...settings, hibernateMs: 0 });
-    this.#startNext();
+    this.#queue.startNext();
     if (!this.#leaving.has(record.id)) this.emit("news", record);
     if (!this.isBusy) this.emit("busy", false);
   }
