@@ -6,6 +6,7 @@ import {
   constants,
   mkdirSync,
   openSync,
+  readFileSync,
   renameSync,
   rmSync,
   writeFileSync,
@@ -15,8 +16,11 @@ import { statOf } from "./entry.ts";
 
 export const draftIn = (folder: string, run: string): string => join(folder, `.belay-${run}.tmp`);
 
-/** Replaces a file in one step, keeping its mode and owner. `file` must have its links resolved already. */
-export function replaceFile(file: string, bytes: Buffer, run: string): void {
+/**
+ * Replaces a file in one step, keeping its mode and owner. `file` must have its links resolved already. `basis` is the
+ * content that `bytes` were made from: a file that no longer has it holds someone else's edit, and is left.
+ */
+export function replaceFile(file: string, bytes: Buffer, run: string, basis?: Buffer): void {
   const old = statOf(file);
   // A device takes a plain write, and a folder gives the usual error.
   if (old && !old.isFile()) {
@@ -43,6 +47,8 @@ export function replaceFile(file: string, bytes: Buffer, run: string): void {
       }
       chmodSync(draft, old.mode & 0o7777);
     }
+    if (basis && !readFileSync(file).equals(basis))
+      throw new Error(`${file} changed while it was being edited, so nothing was written. Make the edit again.`);
     renameSync(draft, file);
   } catch (error) {
     rmSync(draft, { force: true });

@@ -75,14 +75,14 @@ export class DirectWork implements Work {
     return verified.ok ? undefined : { kind: "verify", verified };
   }
 
-  async writeFile(path: string, content: string): Promise<void> {
+  async writeFile(path: string, content: string, basis?: Buffer): Promise<void> {
     const { root, commands } = this.#project;
     const file = realTarget(path);
     const bytes = Buffer.from(content);
     const inner = toRaw(relative(root, file));
     const agentDir = realTarget(this.#store.agentDir);
     if (!isInside(root, file) || isGitData(inner) || (isInside(agentDir, file) && !isInside(agentDir, root))) {
-      replaceFile(file, bytes, this.#record.id);
+      replaceFile(file, bytes, this.#record.id, basis);
       return addNote(
         this.#record,
         `Written outside the project's files, so undo does not cover it: ${oneLine(file, 200)}`,
@@ -100,7 +100,7 @@ export class DirectWork implements Work {
         blobs: old ? [old.bytes, bytes] : [bytes],
       });
       try {
-        replaceFile(file, bytes, this.#record.id);
+        replaceFile(file, bytes, this.#record.id, basis);
       } catch (error) {
         await this.#keep(ledger, {
           message: "The write failed",

@@ -24,7 +24,7 @@ export interface Work {
   /** Resolves when the child's folder is there. The first call starts preparing it. */
   open(): Promise<void>;
   /** A file tool's write. It is in a checkpoint before it is in the file. */
-  writeFile(path: string, content: string): Promise<void>;
+  writeFile(path: string, content: string, basis?: Buffer): Promise<void>;
   /** Brackets a call that may change any file. `targets` are files that it is known to write. Calls may nest. */
   commandStarting(targets?: readonly string[]): Promise<void>;
   commandEnded(summary: string): Promise<void>;

@@ -38,7 +38,7 @@ export interface ChildListener {
   /** What the running call has printed so far. */
   printed?(text: string): void;
   callEnded(call: ToolCall, ok: boolean, text: string): Promise<void>;
-  writeFile(path: string, content: string): Promise<void>;
+  writeFile(path: string, content: string, basis?: Buffer): Promise<void>;
   askParent(question: string): Promise<string>;
   waitForUser<T>(answer: Promise<T>): Promise<T>;
   note(text: string): void;

@@ -47,9 +47,18 @@ export function ownTools(
     // The write makes its own folders.
     write: () => uncuttable(sdk.createWriteToolDefinition(cwd, { operations: { writeFile, mkdir: async () => {} } })),
     edit: () => {
+      // Pi lets one edit of a file run at a time.
+      const lastRead = new Map<string, Buffer>();
       const operations = {
-        writeFile,
-        readFile: (path: string) => readFile(path),
+        writeFile: (path: string, content: string) =>
+          listener()
+            .writeFile(path, content, lastRead.get(path))
+            .finally(() => lastRead.delete(path)),
+        async readFile(path: string) {
+          const bytes = await readFile(path);
+          lastRead.set(path, bytes);
+          return bytes;
+        },
         access: (path: string) => access(path, constants.R_OK | constants.W_OK),
       };
       return uncuttable(sdk.createEditToolDefinition(cwd, { operations }));

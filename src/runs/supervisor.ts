@@ -388,9 +388,9 @@ export class Supervisor implements ChildListener, RelayListener {
     }
   }
 
-  async writeFile(path: string, content: string): Promise<void> {
+  async writeFile(path: string, content: string, basis?: Buffer): Promise<void> {
     this.#checkIsActive();
-    await this.#site.work.writeFile(path, content);
+    await this.#site.work.writeFile(path, content, basis);
   }
 
   async askParent(question: string): Promise<string> {
