@@ -11,6 +11,7 @@ import type { Report } from "../contract/run.ts";
 import type { Schedule, ScheduleRequest } from "../contract/schedule.ts";
 import type { Batch } from "../contract/task.ts";
 import type { WorkflowRequest, WorkflowRun } from "../contract/workflow.ts";
+import { dialectAmong } from "../guards/timeouts.ts";
 import { Monitor, type OnUpdate } from "../live/monitor.ts";
 import { markIfWaiting } from "../live/waiting.ts";
 import { applyRun, stopRun } from "../runs/actions.ts";
@@ -176,7 +177,8 @@ export class BelaySession {
     if (inquiry.inspect === "workflows") return describeWorkflows(this.#fleet, this.#packageRoot);
     if (inquiry.inspect === "agents") return listAgents(parent, await settingsOf(parent), inquiry.name);
     const findings = await checkParent(this.#fleet, providerHookFiles(this.#host));
-    return { version: this.#host.sdk.VERSION, isTrusted: parent.isTrusted(), findings };
+    const hasSubagents = dialectAmong(this.#host.pi.getAllTools()) !== undefined;
+    return { version: this.#host.sdk.VERSION, isTrusted: parent.isTrusted(), hasSubagents, findings };
   }
 
   #tell(notice: string): void {
