@@ -12,7 +12,7 @@ import { messageOf } from "../text/plain.ts";
 import { findingList } from "../ui/setup.ts";
 import { agentDir } from "./agent-dir.ts";
 import { EXIT, print, printJson } from "./output.ts";
-import { askPi } from "./pi-process.ts";
+import { inPi } from "./pi-process.ts";
 
 const OLDEST = { git: "2.39", Pi: "1.10" };
 
@@ -78,7 +78,7 @@ function otherLaunchers(): Finding[] {
 
 async function pi(packageRoot: string): Promise<Omit<Checkup, "version">> {
   try {
-    const checkup = await askPi(packageRoot, { inspect: "setup" });
+    const checkup = await inPi(packageRoot, { inspect: "setup" });
     return { ...checkup, findings: [version("Pi", checkup.version), ...checkup.findings] };
   } catch (error) {
     const finding = findingOf("error", "Pi", error, 'Check that "pi -p hello" works.');
@@ -88,16 +88,16 @@ async function pi(packageRoot: string): Promise<Omit<Checkup, "version">> {
 }
 
 export async function doctor(packageRoot: string, json: boolean): Promise<number> {
-  const inPi = await pi(packageRoot);
+  const checkup = await pi(packageRoot);
   const findings: Finding[] = [
     // The binary has refused an older one already.
     { level: "ok", subject: "Node", message: process.versions.node },
     version("git", versionOf("git")),
     sandbox(),
-    ...inPi.findings,
-    ...(await settingsFiles(agentDir(), process.cwd(), inPi.isTrusted)),
+    ...checkup.findings,
+    ...(await settingsFiles(agentDir(), process.cwd(), checkup.isTrusted)),
     // Belay reads the same agent files, and there a limit only pauses.
-    ...(inPi.hasSubagents === false ? [] : otherLaunchers()),
+    ...(checkup.hasSubagents === false ? [] : otherLaunchers()),
   ];
   const ok = findings.every(({ level }) => level !== "error");
   if (json) printJson({ ok, findings });

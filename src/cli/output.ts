@@ -1,11 +1,16 @@
-import type { Run } from "../contract/run.ts";
+import type { Attempt } from "../changes/apply.ts";
+import type { Report, Run } from "../contract/run.ts";
+import type { Done } from "../runs/actions.ts";
+import { reportOf } from "../runs/lookup.ts";
+import type { Store } from "../store/store.ts";
 import { inert } from "../text/plain.ts";
+import { summary } from "../ui/terminal.ts";
 
 export const EXIT = { done: 0, failed: 1, refused: 2, paused: 3 } as const;
 
-export function exitCodeOf({ status, changes }: Run): number {
-  if (status === "failed" || changes.state === "conflict") return EXIT.failed;
-  // One that is still active was left with the workers.
+/** For a run or a workflow. One that is still active was left with the workers, and counts as paused. */
+export function exitCodeOf({ status, changes }: { status: string; changes?: Run["changes"] }): number {
+  if (status === "failed" || changes?.state === "conflict") return EXIT.failed;
   return status === "completed" ? EXIT.done : EXIT.paused;
 }
 
@@ -33,4 +38,16 @@ export function printRuns(text: string, stream: NodeJS.WriteStream = process.std
   stream.write(
     `${isScreen(stream) && !process.env.NO_COLOR ? plain.replace(/^(\w{10} {2})(completed|failed|paused|running)/gm, paint) : plain}\n`,
   );
+}
+
+/** Says how an action on a run went, and returns the exit code. */
+export function printAttempt(report: Report, { ok, message }: Attempt, json: boolean): number {
+  if (json) printJson(report.run);
+  if (json || !ok) warn(message);
+  else print(`${inert(message)}\n${summary(report)}`);
+  return ok ? EXIT.done : EXIT.failed;
+}
+
+export function printDone({ store, json }: { store: Store; json: boolean }, { record, ...attempt }: Done): number {
+  return printAttempt(reportOf(store, record), attempt, json);
 }

@@ -10,19 +10,19 @@ import type { RunRecord } from "../store/record.ts";
 import { counted } from "../text/plain.ts";
 import { summary } from "../ui/terminal.ts";
 import { EXIT, exitCodeOf, print, printJson, printRuns } from "./output.ts";
-import { attendInPi, workerInPi } from "./pi-process.ts";
-import { APPROVE, type Handler, type Subcommands } from "./subcommands.ts";
+import { inPi } from "./pi-process.ts";
+import { type Add, APPROVE, type Handler, runNamed } from "./subcommands.ts";
 
-const collect: Handler = async (commands, [reference], { approve }) => {
+const collect: Handler = async (cli, [reference], { approve }) => {
   checkDepth();
-  const { store, packageRoot, json } = commands;
-  const named = reference === undefined ? undefined : commands.find(reference);
+  const { store, packageRoot, json } = cli;
+  const named = reference === undefined ? undefined : runNamed(cli, reference);
   const isOut = (record: RunRecord): boolean => Boolean(record.plan.remote) && isActive(record);
   if (named && !isOut(named))
     throw new Refusal(`Run ${named.id} is not with the workers, so there is nothing to collect.`);
   const records = named ? [named] : runsOfProject(store, process.cwd()).filter(isOut);
   const attend = records.flatMap((record) => (isUnattended(store, record) ? record.id : []));
-  const reports = attend.length ? await attendInPi(packageRoot, { attend, approve: Boolean(approve) }) : [];
+  const reports = attend.length ? await inPi(packageRoot, { attend, approve: Boolean(approve) }) : [];
   // The others are landed by the processes that watch them.
   for (const record of records.filter(({ id }) => !attend.includes(id)))
     reports.push(reportOf(store, await waitElsewhere(store, record)));
@@ -33,13 +33,13 @@ const collect: Handler = async (commands, [reference], { approve }) => {
 };
 
 const worker: Handler = async ({ packageRoot, json }, _args, { approve }) => {
-  const done = await workerInPi(packageRoot, { worker: true, approve: Boolean(approve) });
+  const done = await inPi(packageRoot, { worker: true, approve: Boolean(approve) });
   if (json) printJson(done);
   else print(`The worker has quit, after ${counted(done.runs, "run")}.`);
   return EXIT.done;
 };
 
-export function addRemoteCommands(belay: Command, { add }: Subcommands): void {
+export function addRemoteCommands(belay: Command, add: Add): void {
   add(belay, "collect", "wait for the runs that were left with the workers, and land their results", collect)
     .argument("[id]", "one run (default: all of this project's)")
     .option(...APPROVE);

@@ -10,27 +10,22 @@ import { readScheduleRequest } from "../schedules/request.ts";
 import { ScheduleStore } from "../store/schedules.ts";
 import { inert, messageOf } from "../text/plain.ts";
 import { agentDir } from "./agent-dir.ts";
-import type { Commands } from "./commands.ts";
-import { EXIT, print, printJson, warn } from "./output.ts";
-import { launchInPi, scheduleInPi, workflowInPi } from "./pi-process.ts";
-import type { Subcommands } from "./subcommands.ts";
+import { withTaskOptions } from "./launch.ts";
+import { EXIT, exitCodeOf, print, printJson, warn } from "./output.ts";
+import { inPi } from "./pi-process.ts";
+import type { Add, Cli } from "./subcommands.ts";
 
 async function runInPi(packageRoot: string, { cwd, what, ceiling }: Schedule): Promise<Outcome> {
   if (!existsSync(cwd)) throw new Refusal(`Its folder ${cwd} is gone. Put it back, or remove the schedule.`);
   const { id, status } =
     "task" in what
-      ? (await launchInPi(packageRoot, { tasks: [what.task], ceiling }, cwd)).report.run
-      : await workflowInPi(packageRoot, { workflow: { ...what.workflow, ceiling } }, cwd);
+      ? (await inPi(packageRoot, { tasks: [what.task], ceiling }, cwd)).report.run
+      : await inPi(packageRoot, { workflow: { ...what.workflow, ceiling } }, cwd);
   return { run: id, status };
 }
 
-function exitCodeOf(outcome: Outcome): number {
-  if ("refusal" in outcome) return EXIT.refused;
-  return outcome.status === "completed" ? EXIT.done : outcome.status === "failed" ? EXIT.failed : EXIT.paused;
-}
-
 /** Silent when nothing is due, since cron mails whatever is printed. */
-async function tick({ packageRoot, json }: Commands): Promise<number> {
+async function tick({ packageRoot, json }: Cli): Promise<number> {
   checkDepth();
   // Each Pi starts in a folder of its own, and listens for this process's signals.
   process.env.PI_CODING_AGENT_DIR &&= agentDir();
@@ -45,21 +40,21 @@ async function tick({ packageRoot, json }: Commands): Promise<number> {
   });
   const fired = (await Promise.all(firings)).flat();
   if (json) printJson(fired);
-  const codes = fired.map(exitCodeOf).filter(Boolean);
+  const codes = fired.map((outcome) => ("refusal" in outcome ? EXIT.refused : exitCodeOf(outcome))).filter(Boolean);
   return codes.length ? Math.min(...codes) : EXIT.done;
 }
 
-/** `run` is the command whose options a scheduled task takes. */
-export function addScheduleCommands(group: Command, { add }: Subcommands, run: Command | undefined): void {
-  const adding = add(group, "add", "run a task or a workflow later, in this folder", async (commands, [text = ""]) => {
+export function addScheduleCommands(belay: Command, add: Add): void {
+  const group = belay.command("schedule").description("run tasks and workflows later");
+  const adding = add(group, "add", "run a task or a workflow later, in this folder", async (cli, [text = ""]) => {
     checkDepth();
     const given = Object.entries(adding.opts()).filter(
       ([name]) => name !== "json" && adding.getOptionValueSource(name) !== "default",
     );
-    const schedule = await scheduleInPi(commands.packageRoot, {
+    const schedule = await inPi(cli.packageRoot, {
       schedule: readScheduleRequest(Object.fromEntries(given), text),
     });
-    if (commands.json) printJson(schedule);
+    if (cli.json) printJson(schedule);
     else print(`${scheduleText(schedule)}\nIt fires while Pi is open in this folder, or from "belay schedule tick".`);
     return EXIT.done;
   })
@@ -67,7 +62,7 @@ export function addScheduleCommands(group: Command, { add }: Subcommands, run: C
     .option("--cron <expression>", 'when, again and again: "0 9 * * 1-5"')
     .option("--in <delay>", "when, once: 90s, 10m, 2h, 3d")
     .option("--workflow <name>", "a workflow's name or file, instead of a task");
-  for (const option of run?.options ?? []) if (option.name() !== "json") adding.addOption(option);
+  withTaskOptions(adding);
 
   add(group, "ls", "list the schedules of every folder, and how each last fired", ({ json }) => {
     const schedules = new ScheduleStore(agentDir());

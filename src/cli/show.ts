@@ -1,18 +1,19 @@
-import { once } from "node:events";
-import { copyFileSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+// The commands that look at runs.
+import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Refusal } from "../contract/refusal.ts";
+import type { Command } from "commander";
+import { diff } from "../changes/apply.ts";
 import { isActive } from "../contract/run.ts";
-import { reportOf } from "../runs/lookup.ts";
-import { spawnPi } from "../runs/pi-program.ts";
+import { isUnattended } from "../runs/away.ts";
+import { recentCalls, reportOf, runsOfProject } from "../runs/lookup.ts";
 import { recoverCrashed } from "../runs/recovery.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { inert, messageOf, oneLine } from "../text/plain.ts";
-import type { Commands } from "./commands.ts";
-import { EXIT, exitCodeOf, print, printJson, warn } from "./output.ts";
+import { awayNotice, details, table } from "../ui/terminal.ts";
+import { exportHtml } from "./html.ts";
+import { EXIT, exitCodeOf, print, printJson, printRuns, warn } from "./output.ts";
+import { type Add, type Cli, type Handler, RUN_ID, runNamed } from "./subcommands.ts";
 
 const POLL_MS = 200;
 
@@ -35,39 +36,62 @@ async function follow(store: Store, record: RunRecord): Promise<RunRecord> {
   return latest;
 }
 
-/** Pi exports a copy, since it may mend the file that it opens, and only a run's owner writes to that. */
-async function exportHtml({ store, packageRoot }: Commands, id: string, file: string): Promise<void> {
-  if (!existsSync(store.transcriptFile(id))) throw new Refusal(`Run ${id} has not started, so it has no transcript.`);
-  const folder = mkdtempSync(join(tmpdir(), "belay-"));
-  try {
-    const [copy, page] = [join(folder, `${id}.jsonl`), join(folder, "page.html")];
-    copyFileSync(store.transcriptFile(id), copy);
-    await once(spawnPi(packageRoot, ["--export", copy, page], { stdio: ["ignore", "ignore", "inherit"] }), "exit");
-    if (!existsSync(page)) throw new Error("Pi could not export the transcript; its message is above.");
-    try {
-      writeFileSync(file, readFileSync(page), { mode: 0o600 });
-    } catch (error) {
-      throw new Refusal(`--html cannot write ${file}: ${messageOf(error)}. Name another file.`);
-    }
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
+/** With what the workers have pushed of a run that no one is watching. */
+async function latestOf(cli: Cli, reference: string | undefined): Promise<RunRecord> {
+  const record = runNamed(cli, reference);
+  if (!isUnattended(cli.store, record)) return record;
+  const { peek } = await import("../remote/inbound.ts");
+  await peek(cli.store, record.id).catch((error: unknown) => warn(`This may be out of date. ${messageOf(error)}`));
+  return runNamed(cli, record.id);
 }
 
-export async function show(
-  commands: Commands,
-  found: RunRecord,
-  options: { follow?: unknown; html?: string | true },
-): Promise<number> {
-  const { store, json } = commands;
-  const record = options.follow ? await follow(store, found) : found;
-  const { run } = reportOf(store, record);
-  if (options.html === undefined) commands.show(record);
-  else {
+const list: Handler = ({ store, json }) => {
+  const records = runsOfProject(store, process.cwd(), warn);
+  const runs = records.map((record) => reportOf(store, record).run);
+  const away = records.filter((record) => isUnattended(store, record));
+  if (away.length) warn(awayNotice(away.length));
+  if (json) printJson(runs);
+  else printRuns(runs.length ? table(runs) : 'No runs in this project yet. Start one with: belay run "TASK"');
+  return EXIT.done;
+};
+
+async function show(cli: Cli, [id]: string[], options: { follow?: unknown; html?: string | true }): Promise<number> {
+  const { store, json } = cli;
+  const found = await latestOf(cli, id);
+  const report = reportOf(store, options.follow ? await follow(store, found) : found);
+  const { run } = report;
+  if (options.html !== undefined) {
     const file = resolve(options.html === true ? `belay-${run.id}.html` : options.html);
-    await exportHtml(commands, run.id, file);
+    await exportHtml(cli, run.id, file);
     if (json) printJson({ ...run, html: file });
     else print(inert(file));
+  } else if (json) {
+    printJson(run);
+  } else {
+    printRuns(details(report, recentCalls(store, run.id)).trimEnd());
+    print(`\n${inert(store.readAnswer(run.id))}`.trimEnd());
   }
   return options.follow ? exitCodeOf(run) : EXIT.done;
+}
+
+/** A terminal gets inert text. A pipe gets the exact patch, which `git apply` takes. */
+const showDiff: Handler = async (cli, [id]) => {
+  const { store, json } = cli;
+  const record = await latestOf(cli, id);
+  const exact = !json && !process.stdout.isTTY;
+  const patch = await diff(store, record, exact);
+  if (json) printJson({ ...reportOf(store, record).run, diff: patch.toString() });
+  else if (!patch.length) warn(`Run ${record.id} has changed no file.`);
+  else process.stdout.write(exact ? patch : inert(patch.toString()));
+  return EXIT.done;
+};
+
+export function addShowCommands(belay: Command, add: Add): void {
+  add(belay, "ls", "list this project's runs", list).alias("list");
+  add(belay, "show", "show a run and its answer", show)
+    .alias("status")
+    .option("--follow", "print its tool calls until it ends, and exit with its code")
+    .option("--html [file]", "export its transcript as a web page (default: belay-ID.html)")
+    .argument(...RUN_ID);
+  add(belay, "diff", "print a run's changes as a patch", showDiff).argument(...RUN_ID);
 }

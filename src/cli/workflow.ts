@@ -1,14 +1,14 @@
 import type { Command } from "commander";
+import type { WorkflowStart } from "../contract/cli.ts";
 import { optionalMessage } from "../contract/task.ts";
 import type { WorkflowRun } from "../contract/workflow.ts";
 import { checkDepth } from "../runs/launch.ts";
 import { inert } from "../text/plain.ts";
 import { resultText, workflowList, workflowSummary } from "../ui/workflow.ts";
 import { findWorkflowRun, workflowRunOf } from "../workflows/start.ts";
-import type { Commands } from "./commands.ts";
-import { EXIT, print, printJson, warn } from "./output.ts";
-import { askPi, workflowInPi } from "./pi-process.ts";
-import { APPROVE, type Subcommands } from "./subcommands.ts";
+import { EXIT, exitCodeOf, print, printJson, warn } from "./output.ts";
+import { inPi } from "./pi-process.ts";
+import { type Add, APPROVE, type Cli } from "./subcommands.ts";
 
 const ID = ["<id>", 'its id, a prefix of it, the workflow\'s name, or "last"'] as const;
 
@@ -18,22 +18,23 @@ function report(workflow: WorkflowRun, json: boolean): void {
   warn(workflowSummary(workflow, `belay workflow resume ${workflow.id}`));
 }
 
-async function start({ packageRoot, json }: Commands, request: Parameters<typeof workflowInPi>[1]): Promise<number> {
+async function start({ packageRoot, json }: Cli, request: WorkflowStart): Promise<number> {
   checkDepth();
-  const workflow = await workflowInPi(packageRoot, request);
+  const workflow = await inPi(packageRoot, request);
   report(workflow, json);
-  return workflow.status === "completed" ? EXIT.done : workflow.status === "paused" ? EXIT.paused : EXIT.failed;
+  return exitCodeOf(workflow);
 }
 
-export function addWorkflowCommands(group: Command, { add }: Subcommands): void {
+export function addWorkflowCommands(belay: Command, add: Add): void {
+  const group = belay.command("workflow").description("list, run and resume workflows");
   add(group, "ls", "list the workflows, and this project's runs of them", async ({ packageRoot, json }) => {
-    const index = await askPi(packageRoot, { inspect: "workflows" });
+    const index = await inPi(packageRoot, { inspect: "workflows" });
     if (json) printJson(index);
     else print(workflowList(index));
     return EXIT.done;
   });
-  add(group, "run", "run a workflow, and wait for it", (commands, [name, input = ""], { approve, remote }) =>
-    start(commands, {
+  add(group, "run", "run a workflow, and wait for it", (cli, [name, input = ""], { approve, remote }) =>
+    start(cli, {
       workflow: {
         name,
         input: optionalMessage(input, "input") || undefined,
@@ -50,8 +51,8 @@ export function addWorkflowCommands(group: Command, { add }: Subcommands): void 
     group,
     "resume",
     "go on with a run of a workflow, replaying its finished steps",
-    (commands, [resume], { approve, keep }) =>
-      start(commands, { workflow: { resume, approve: Boolean(approve), keep: Boolean(keep) } }),
+    (cli, [resume], { approve, keep }) =>
+      start(cli, { workflow: { resume, approve: Boolean(approve), keep: Boolean(keep) } }),
   )
     .argument(...ID)
     .option("--keep", "replay finished readers even if the tree has changed")

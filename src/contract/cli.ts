@@ -44,10 +44,6 @@ export interface WorkerStart {
   approve?: boolean;
 }
 
-export interface ScheduleAdd {
-  schedule: ScheduleRequest;
-}
-
 export interface CliResult {
   report: Report;
   /** How an `apply` or `stop` went. */
@@ -63,7 +59,22 @@ export interface Answers {
   workflows: WorkflowIndex;
 }
 
-export type AnyRequest = CliRequest | Attend | WorkerStart | WorkflowStart | ScheduleAdd | Inquiry;
+/** Each kind of request, with what Pi answers. */
+type Exchange =
+  | [CliRequest, CliResult]
+  | [Attend, Report[]]
+  | [WorkerStart, WorkerSummary]
+  | [WorkflowStart, WorkflowRun]
+  | [{ schedule: ScheduleRequest }, Schedule];
 
-export type CliReply<Result = CliResult | Report[] | WorkerSummary | WorkflowRun | Schedule | Answers[keyof Answers]> =
-  { result: Result } | { refusal: string } | { error: string };
+export type AnyRequest = Exchange[0] | Inquiry;
+
+export type ResultOf<Request, Each extends Exchange = Exchange> = Request extends Inquiry
+  ? Answers[Request["inspect"]]
+  : Each extends unknown
+    ? Request extends Each[0]
+      ? Each[1]
+      : never
+    : never;
+
+export type CliReply<Result = ResultOf<AnyRequest>> = { result: Result } | { refusal: string } | { error: string };

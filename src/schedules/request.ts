@@ -1,18 +1,13 @@
+import { DAY_MS, millisecondsIn } from "../contract/duration.ts";
 import { Refusal } from "../contract/refusal.ts";
 import type { Scheduled, ScheduleRequest } from "../contract/schedule.ts";
 import { optionalMessage, readTask } from "../contract/task.ts";
 import { flag } from "../contract/values.ts";
 import { quoted } from "../text/plain.ts";
 
-const DAY = 86_400_000;
-const UNITS: Record<string, number> = { ms: 1, s: 1000, sec: 1000, m: 60_000, min: 60_000, h: 3_600_000, d: DAY };
-
-/** A bare number is milliseconds, as everywhere in Belay. */
 function readTime(value: unknown, option: string): number {
-  const [, amount, unit = "ms"] =
-    /^\s*(\d+(?:\.\d+)?)\s*(ms|s|sec|m|min|h|d)?\s*$/.exec(`${value}`.toLowerCase()) ?? [];
-  const ms = Math.ceil(Number(amount) * (UNITS[unit] ?? 1));
-  if (ms <= 3650 * DAY) return ms;
+  const ms = millisecondsIn(`${value}`);
+  if (ms <= 3650 * DAY_MS) return ms;
   throw new Refusal(`${option} must be a time such as 90s, 10m, 2h or 3d, up to ten years, not ${quoted(value)}.`);
 }
 
