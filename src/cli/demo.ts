@@ -1,6 +1,7 @@
 import type { Run } from "../contract/run.ts";
 import { bash, call, type Reply, say } from "../testing/index.ts";
-import { changesOf, statusOf } from "../ui/report.ts";
+import { changesOf } from "../ui/report.ts";
+import { statusOf } from "../ui/words.ts";
 import { Stage } from "./demo-stage.ts";
 import { EXIT, print, printJson } from "./output.ts";
 

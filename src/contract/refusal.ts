@@ -12,5 +12,8 @@ export function about<T>(subject: string, check: () => T): T {
   }
 }
 
+/** The message without its task's number, for a route that only ever gives one task. */
+export const unnumbered = (message: string): string => message.replace(/^Task 1: /, "");
+
 /** Refused because a spend cap is used up, which pauses a workflow where any other refusal fails it. */
 export class CapReached extends Refusal {}

@@ -1,16 +1,26 @@
-// Draws the tree of runs, with its timeline.
+// The tree of runs with its timeline, and the selection in it.
 import { isActive } from "../contract/run.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { liveRunOf } from "../runs/live.ts";
 import { counted, oneLine } from "../text/plain.ts";
-import type { Item, RunNode, TreeNode, WorkflowNode } from "./fleet-tree.ts";
-import { type Paint, renderRow } from "./row.ts";
+import { statusOf } from "../ui/words.ts";
+import { type Body, windowOf } from "./fleet-frame.ts";
+import {
+  type Item,
+  isItem,
+  leftByOthers,
+  type RunNode,
+  type TreeNode,
+  treeOf,
+  type WorkflowNode,
+} from "./fleet-tree.ts";
+import { type Paint, renderRow, tally } from "./row.ts";
 
 const runsIn = (nodes: readonly TreeNode[]): RunNode[] => nodes.filter((node) => node.kind === "run");
 
-export function workflowState({ record: { status, reason }, steps }: WorkflowNode): string {
+export function workflowState({ record, steps }: WorkflowNode): string {
   const done = steps.filter((step) => step.status === "completed").length;
-  return `${status}${reason ? ` (${reason})` : ""} · ${done} of ${counted(steps.length, "step")}`;
+  return `${statusOf(record)} · ${done} of ${counted(steps.length, "step")}`;
 }
 
 /** What does not fit in an item's own line. */
@@ -24,7 +34,7 @@ export function aboutItem(item: Item): string {
 }
 
 /** Returns what draws one line of `nodes`, so that only the lines on the screen are drawn. */
-export function listPainter(
+function listPainter(
   fleet: Fleet,
   nodes: readonly TreeNode[],
   width: number,
@@ -56,4 +66,61 @@ export function listPainter(
     const title = oneLine(node.title, 80);
     return node.kind === "phase" ? theme.fg("dim", "│ ") + theme.fg("mdHeading", title) : theme.fg("muted", title);
   };
+}
+
+export class RunList {
+  readonly #fleet: Fleet;
+  readonly #others: string[];
+  #nodes: TreeNode[] = [];
+  #selectedId?: string;
+  #top = 0;
+
+  constructor(fleet: Fleet) {
+    this.#fleet = fleet;
+    this.#others = leftByOthers(fleet);
+  }
+
+  get #items(): Item[] {
+    return this.#nodes.filter(isItem);
+  }
+
+  get selected(): Item | undefined {
+    return this.#items.find(({ id }) => id === this.#selectedId);
+  }
+
+  get hasActive(): boolean {
+    return this.#items.some(({ record }) => isActive(record));
+  }
+
+  get tally(): string {
+    return tally(runsIn(this.#nodes).map(({ record }) => record)) || "no runs";
+  }
+
+  /** Reads the fleet again. If the selected line has gone, the first active run takes its place. */
+  read(): void {
+    this.#nodes = treeOf(this.#fleet, this.#others);
+    if (this.selected) return;
+    this.#selectedId = (runsIn(this.#nodes).find(({ record }) => isActive(record)) ?? this.#items[0])?.id;
+  }
+
+  move(by: number): void {
+    const items = this.#items;
+    const index = items.findIndex(({ id }) => id === this.#selectedId) + by;
+    this.#selectedId = items[Math.max(0, Math.min(items.length - 1, index))]?.id;
+  }
+
+  draw(width: number, height: number, paint: Paint): Body {
+    const nodes = this.#nodes;
+    const { theme } = paint;
+    if (!nodes.length) return { lines: [theme.fg("muted", ' Start one with "/belay run AGENT TASK".')], place: "" };
+    const at = nodes.findIndex((node) => isItem(node) && node.id === this.#selectedId);
+    // One line above the selection stays in sight, since it may be its phase.
+    const { from, place } = windowOf(Math.max(at - height + 1, Math.min(this.#top, at - 1)), height, nodes.length);
+    this.#top = from;
+    const line = listPainter(this.#fleet, nodes, width - 2, paint);
+    const lines = nodes
+      .slice(from, from + height)
+      .map((node, index) => (from + index === at ? theme.fg("accent", "❯ ") : "  ") + line(node));
+    return { lines, place };
+  }
 }

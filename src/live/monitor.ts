@@ -4,6 +4,7 @@ import type { Fleet } from "../runs/fleet.ts";
 import { type LiveRun, liveRunOf } from "../runs/live.ts";
 import type { RunRecord } from "../store/record.ts";
 import { oneLine } from "../text/plain.ts";
+import { statusOf } from "../ui/words.ts";
 import { drawn, type Progress } from "./call-view.ts";
 import { renderRows, tally } from "./row.ts";
 
@@ -36,8 +37,7 @@ interface Followed {
 }
 
 function plainLines(runs: readonly LiveRun[]): string[] {
-  const line = ({ id, name, status, reason }: LiveRun): string =>
-    `${id} ${oneLine(name, 60)}: ${status}${reason ? ` (${reason})` : ""}`;
+  const line = (run: LiveRun): string => `${run.id} ${oneLine(run.name, 60)}: ${statusOf(run)}`;
   return runs.length > PLAIN_ROWS ? [tally(runs)] : runs.map(line);
 }
 

@@ -2,6 +2,7 @@ import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import type { Tui } from "../child/host.ts";
 import type { LiveRun } from "../runs/live.ts";
 import { counted, oneLine } from "../text/plain.ts";
+import { dollars, statusOf } from "../ui/words.ts";
 
 /** Pi's own terminal library and the user's theme. */
 export interface Paint {
@@ -29,7 +30,7 @@ function duration(ms: number): string {
 function stateOf({ status, reason, question, call, changes }: LiveRun): string {
   if (status === "running") return question ? `asks: ${question}` : (call ?? "running");
   const unapplied = changes.state === "none" || changes.state === "applied" ? "" : `, ${changes.state}`;
-  return `${status}${reason ? ` (${reason})` : ""}${unapplied}`;
+  return `${statusOf({ status, reason })}${unapplied}`;
 }
 
 /** One line for a run, exactly as wide as `width` or less. The figures that do not fit are left out, last first. */
@@ -44,7 +45,7 @@ export function renderRow(run: LiveRun, width: number, { tui, theme }: Paint): s
     changes.files.length ? counted(changes.files.length, "file") : "",
     counted(usage.turns, "turn"),
     `${usage.tokens < 1000 ? usage.tokens : `${(usage.tokens / 1000).toFixed(1)}k`} tok`,
-    usage.cost ? `$${usage.cost.toFixed(usage.cost < 0.1 ? 4 : 2)}` : "",
+    usage.cost ? dollars(usage.cost) : "",
   ].filter(Boolean);
   const nameRoom = Math.min(24, Math.floor(width / 5));
   while (figures.length && figures.join(" · ").length > width - nameRoom - 24) figures.pop();
@@ -56,7 +57,7 @@ export function renderRow(run: LiveRun, width: number, { tui, theme }: Paint): s
 }
 
 /** How many runs are in each state. */
-export function tally(runs: readonly LiveRun[]): string {
+export function tally(runs: readonly Pick<LiveRun, "status">[]): string {
   const counts = Object.keys(MARKS).map((status) => [runs.filter((run) => run.status === status).length, status]);
   return counts.flatMap(([count, status]) => (count ? `${count} ${status}` : [])).join(", ");
 }

@@ -1,3 +1,4 @@
+import { unnumbered } from "../contract/refusal.ts";
 import type { Outcome, Schedule } from "../contract/schedule.ts";
 import type { ScheduleStore } from "../store/schedules.ts";
 import { messageOf } from "../text/plain.ts";
@@ -24,7 +25,7 @@ export async function fire(
     });
     if (!taken) return undefined;
     const outcome = await run(taken).catch((error: unknown) => ({
-      refusal: messageOf(error).replace(/^Task 1: /, ""),
+      refusal: unnumbered(messageOf(error)),
     }));
     if (outcome && "run" in outcome && taken.dueAt === undefined) await schedules.remove(id);
     else await schedules.update(id, async (stored) => (outcome ? { ...stored, last: { at, outcome } } : before));

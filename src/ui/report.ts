@@ -1,6 +1,7 @@
 // Reports for the parent's model. Everything that a child wrote is inert, capped and marked as the child's.
 import { ANSWER_LIMIT, isActive, type Report, type Run } from "../contract/run.ts";
 import { clip, counted, inert, listed, oneLine } from "../text/plain.ts";
+import { dollars, statusOf } from "./words.ts";
 
 export const CALL_LIMIT = 48_000;
 const CUT_NOTE_ROOM = 40;
@@ -10,12 +11,8 @@ export function childText(text: string): string {
   return inert(text).replace(/<(?=\s*\/?\s*(run|child-answer|child-question)\b)/gi, "&lt;");
 }
 
-export function statusOf({ status, reason }: Run): string {
-  return reason ? `${status} (${reason})` : status;
-}
-
 export function usageOf({ usage }: Run): string {
-  const cost = usage.cost ? `, $${usage.cost.toFixed(usage.cost < 0.1 ? 4 : 2)}` : "";
+  const cost = usage.cost ? `, ${dollars(usage.cost)}` : "";
   return `${counted(usage.turns, "turn")}, ${counted(usage.tokens, "token")}${cost}, ${(usage.ms / 1000).toFixed(1)} s`;
 }
 

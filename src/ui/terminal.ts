@@ -1,7 +1,8 @@
 // Reports for a person at a shell.
 import { isActive, isIsolated, type Report, type Run } from "../contract/run.ts";
 import { clip, counted, inert, oneLine, shellWord } from "../text/plain.ts";
-import { changesOf, statusOf, usageOf } from "./report.ts";
+import { changesOf, usageOf } from "./report.ts";
+import { statusOf } from "./words.ts";
 
 function nextCommands({ id, status, changes }: Run): string[] {
   if (isActive({ status })) return [];

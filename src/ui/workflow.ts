@@ -2,6 +2,7 @@ import { ANSWER_LIMIT, hasUnappliedWork } from "../contract/run.ts";
 import type { WorkflowIndex, WorkflowRun } from "../contract/workflow.ts";
 import { clip, counted, inert, listed, oneLine } from "../text/plain.ts";
 import { briefReports, childText } from "./report.ts";
+import { statusOf } from "./words.ts";
 
 export function resultText({ result }: WorkflowRun): string {
   return typeof result === "string" ? result : (JSON.stringify(result, null, 2) ?? "");
@@ -9,11 +10,11 @@ export function resultText({ result }: WorkflowRun): string {
 
 /** How a run of a workflow stands, without its result. `resume` words the way to go on. */
 export function workflowSummary(workflow: WorkflowRun, resume: string): string {
-  const { id, name, status, reason, error, runs, replayed, log } = workflow;
+  const { id, name, status, error, runs, replayed, log } = workflow;
   const open = runs.filter((run) => run.status !== "completed" || hasUnappliedWork(run));
   const files = [...new Set(runs.flatMap(({ changes }) => (changes.state === "applied" ? changes.files : [])))];
   const lines = [
-    `Workflow ${name} (${id}): ${status}${reason ? ` (${reason})` : ""}; ${counted(runs.length, "step")}${replayed ? `, ${replayed} replayed` : ""}`,
+    `Workflow ${name} (${id}): ${statusOf(workflow)}; ${counted(runs.length, "step")}${replayed ? `, ${replayed} replayed` : ""}`,
     error && `Error: ${oneLine(error, 1500)}`,
     files.length && `Changes applied: ${listed(files, 20)}`,
     ...log.slice(-10),
@@ -38,9 +39,7 @@ export function workflowReport(workflow: WorkflowRun): string {
 
 export function workflowList({ workflows, runs }: WorkflowIndex): string {
   const width = Math.max(0, ...workflows.map(({ name }) => name.length));
-  const recent = runs
-    .slice(-20)
-    .map(({ id, name, status, reason }) => `${id}  ${status}${reason ? ` (${reason})` : ""}  ${name}`);
+  const recent = runs.slice(-20).map((run) => `${run.id}  ${statusOf(run)}  ${run.name}`);
   return inert(
     [
       ...workflows.map(({ name, description }) => `${name.padEnd(width)}  ${description}`),

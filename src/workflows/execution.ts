@@ -1,5 +1,5 @@
 import { diff } from "../changes/apply.ts";
-import { CapReached, Refusal } from "../contract/refusal.ts";
+import { CapReached, Refusal, unnumbered } from "../contract/refusal.ts";
 import type { PauseReason, Run } from "../contract/run.ts";
 import type { WorkflowOptions } from "../contract/workflow.ts";
 import { applyRun } from "../runs/actions.ts";
@@ -125,14 +125,10 @@ export class Execution implements Job {
     const refused = (error: unknown): undefined => {
       if (error instanceof CapReached) this.#halt({ status: "paused", reason: "budget", error: error.message });
       else if (this.#fleet.isClosed) this.pause("shutdown");
-      else
-        this.#halt(
-          {
-            status: "failed",
-            error: locate(this.record.file, messageOf(error).replace(/^Task 1: /, ""), origin.stack),
-          },
-          "user",
-        );
+      else {
+        const located = locate(this.record.file, unnumbered(messageOf(error)), origin.stack);
+        this.#halt({ status: "failed", error: located }, "user");
+      }
       return undefined;
     };
     try {

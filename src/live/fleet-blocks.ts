@@ -1,5 +1,5 @@
 // A run's transcript and its diff, as lines. Whatever a child or a file wrote is made inert here.
-import { closeSync, openSync, readSync, statSync } from "node:fs";
+import { closeSync, openSync, readSync } from "node:fs";
 import { textOf } from "../child/gate.ts";
 import { summarize } from "../child/tools.ts";
 import { isObject } from "../contract/values.ts";
@@ -61,8 +61,6 @@ function messageIn(line: string): Record<string, unknown>[] {
     return [];
   }
 }
-
-export const sizeOf = (file: string): number => statSync(file, { throwIfNoEntry: false })?.size ?? 0;
 
 export function transcriptBlocks(file: string, size: number): Block[] {
   if (!size) return [{ text: "It has not started yet.", colour: "muted" }];
