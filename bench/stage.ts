@@ -86,13 +86,14 @@ export class Stage {
     return this.#run("git", args);
   }
 
-  #run(program: string, args: string[]): string {
+  #run(program: string, args: string[], input?: string): string {
     const limits = { timeout: TIMEOUT_MS, maxBuffer: 2 ** 28 };
     return execFileSync(program, args, {
       cwd: this.#project,
       env: this.#env,
       stdio: "pipe",
       encoding: "utf8",
+      input,
       ...limits,
     });
   }
@@ -101,12 +102,15 @@ export class Stage {
     return readFileSync(join(this.#project, path), "utf8");
   }
 
-  /** Writes files to the project, by path, and commits them. */
+  /** Makes the project's first commit, of files by path, and checks it out. */
   commit(files: Record<string, string>): void {
-    for (const [path, content] of Object.entries(files)) write(join(this.#project, path), content);
-    // Straight into a pack, as in a clone. Loose objects take far longer to write and to remove.
-    this.git("-c", "core.bigFileThreshold=1", "add", "--all");
-    this.git("commit", "--quiet", "-m", "Add files");
+    const data = (content: string): string => `data ${Buffer.byteLength(content)}\n${content}\n`;
+    const entries = Object.entries(files).map(([path, content]) => `M 100644 inline ${path}\n${data(content)}`);
+    const branch = this.git("symbolic-ref", "HEAD").trim();
+    const commit = `commit ${branch}\ncommitter Bench <bench@localhost> now\n${data("Add files")}${entries.join("")}`;
+    // A pack and a checkout, as in a clone. `git add` takes far longer.
+    this.#run("git", ["fast-import", "--quiet", "--date-format=now", "--depth=0"], commit);
+    this.git("-c", "checkout.workers=0", "reset", "--quiet", "--hard");
   }
 
   /** Runs `pi -p PROMPT` to its end. */
