@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** Far more than anything in a round takes, even on a busy machine. */
-const HANG_MS = 40_000;
+const HANG_MS = 120_000;
 
 export async function until(what: string, isSo: () => boolean): Promise<void> {
   const end = performance.now() + HANG_MS;

@@ -59,33 +59,34 @@ function create({ store, parent }: Fleet, drafts: readonly Draft[]): RunRecord[]
   const launchedIn = projectOf(realTarget(parent.cwd));
   const ids: string[] = [];
   try {
-    const records = drafts.map(
-      ({ name, plan, task, conversation, asideOf, workflow, notes = [] }, index): RunRecord => {
-        const id = store.claimNew();
-        ids.push(id);
-        if (conversation) parent.seedTranscript(store.transcriptFile(id), plan.cwd, conversation);
-        const record: RunRecord = {
-          id,
-          name,
-          // The fraction keeps a batch in its order.
-          createdAt: Date.now() + index / 1000,
-          launchedIn,
-          plan,
-          asideOf,
-          workflow,
-          status: "queued",
-          inbox: [task],
-          changes: { state: "none", files: [] },
-          evidence: [],
-          notes,
-          usage: { turns: 0, toolCalls: 0, tokens: 0, cost: 0, ms: 0 },
-        };
-        store.write(record);
-        return record;
-      },
-    );
+    const claimed = drafts.map((draft) => {
+      const id = store.claimNew();
+      ids.push(id);
+      return { ...draft, id };
+    });
+    // First, so that no crash leaves a run whose result no session is owed.
     store.addToSession(parent.session, ids);
-    return records;
+    return claimed.map(({ id, name, plan, task, conversation, asideOf, workflow, notes = [] }, index) => {
+      if (conversation) parent.seedTranscript(store.transcriptFile(id), plan.cwd, conversation);
+      const record: RunRecord = {
+        id,
+        name,
+        // The fraction keeps a batch in its order.
+        createdAt: Date.now() + index / 1000,
+        launchedIn,
+        plan,
+        asideOf,
+        workflow,
+        status: "queued",
+        inbox: [task],
+        changes: { state: "none", files: [] },
+        evidence: [],
+        notes,
+        usage: { turns: 0, toolCalls: 0, tokens: 0, cost: 0, ms: 0 },
+      };
+      store.write(record);
+      return record;
+    });
   } catch (error) {
     for (const id of ids) {
       store.remove(id);

@@ -1,5 +1,6 @@
 import { expect } from "vitest";
 import { call, say, silence } from "../../src/testing/index.ts";
+import { beforeWrites } from "../support/full-disk.ts";
 import { after, held, reaches, timesIn } from "../support/held.ts";
 import { inBackground, manage, test, type World } from "../support/world.ts";
 
@@ -119,4 +120,18 @@ test("a result that arrives after an undo says that the changes are undone", asy
   ]);
   expect(timesIn(pi.requests.at(-1), ANSWER)).toBe(1);
   expect(pi.requests.at(-1).messages.at(-1).text).toContain("Changes undone");
+});
+
+test("a run that was stored just before a crash is reported to the session that launched it", async ({ world }) => {
+  beforeWrites(
+    world,
+    /run\.json/,
+    `if (data.includes("Second.") && process.env.CRASH) process.kill(process.pid, "SIGKILL");`,
+  );
+  const crashing = world.startPi([inBackground({ task: "First." }, { task: "Second." })], { env: { CRASH: "1" } });
+  expect(await crashing.exited).toMatchObject({ signal: "SIGKILL" });
+
+  const later = await world.pi([], { args: ["-c"] });
+  expect((await world.belay("ls", "--json")).json).toMatchObject([{ name: "First.", reason: "crash" }]);
+  expect(timesIn(later.requests[0], "paused (crash)")).toBe(1);
 });

@@ -1,21 +1,30 @@
 import { rmSync } from "node:fs";
 import type { World } from "./world.ts";
 
-/** Makes Pi's own writes to the files that match `only` fail as on a full disk, between `fill` and `free`. */
-export function fullDisk(world: World, only: RegExp) {
-  const flags = world.folder("disk");
+/**
+ * Runs `code` before each of Pi's own writes to a file that matches `only`.
+ * In scope are `file`, `data`, `real` and `noSpace`.
+ */
+export function beforeWrites(world: World, only: RegExp, code: string) {
   world.extension(
-    "full-disk",
-    `if (fs.canFill) return;
-     fs.canFill = true;
+    "before-writes",
+    `if (fs.isWatched) return;
+     fs.isWatched = true;
+     const noSpace = () => Object.assign(new Error("ENOSPC: no space left on device, write"), { code: "ENOSPC" });
      for (const name of ["writeFileSync", "appendFileSync"]) {
        const real = fs[name];
-       fs[name] = (file, ...rest) => {
-         if (!${only}.test(String(file)) || !fs.existsSync(${JSON.stringify(flags.path("full"))})) return real(file, ...rest);
-         throw Object.assign(new Error("ENOSPC: no space left on device, write"), { code: "ENOSPC" });
+       fs[name] = (file, data, ...rest) => {
+         if (${only}.test(String(file))) { ${code} }
+         return real(file, data, ...rest);
        };
      }
      process.getBuiltinModule("node:module").syncBuiltinESMExports();`,
   );
+}
+
+/** Makes Pi's own writes to the files that match `only` fail as on a full disk, between `fill` and `free`. */
+export function fullDisk(world: World, only: RegExp) {
+  const flags = world.folder("disk");
+  beforeWrites(world, only, `if (fs.existsSync(${JSON.stringify(flags.path("full"))})) throw noSpace();`);
   return { fill: () => flags.write("full", ""), free: () => rmSync(flags.path("full")) };
 }
