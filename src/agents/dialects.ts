@@ -4,9 +4,11 @@ import { Refusal } from "../contract/refusal.ts";
 import { MODES, THINKING_LEVELS } from "../contract/run.ts";
 import { flag, isBlank, isObject, oneOf, optionalLimit, unwrapJson, word, words, wrong } from "../contract/values.ts";
 import { resolveEntry } from "../settings/policy.ts";
-import { listed, oneLine, quoted } from "../text/plain.ts";
+import { lower } from "../settings/settings.ts";
+import { plainKey } from "../text/nearest.ts";
+import { clip, listed, oneLine, quoted } from "../text/plain.ts";
 import { readEvidence } from "./evidence.ts";
-import { type Fields, plainKey, UNREADABLE } from "./front-matter.ts";
+import { type Fields, keywordOf, UNREADABLE } from "./front-matter.ts";
 import type { Profile } from "./profile.ts";
 import { ToolRules } from "./tool-rules.ts";
 
@@ -14,7 +16,6 @@ interface Draft {
   profile: Profile;
   rules: ToolRules;
   folder: string;
-  notes: string[];
   problems: string[];
   isOff?: boolean;
 }
@@ -29,9 +30,8 @@ const LABELS = "name id description displayname color version author tags catego
 /** An unknown key of this shape was probably meant to restrict. */
 const MISSPELT = /^(?!inherit|mcp|extension).*tools?$|^tools?(allow|deny|list)|^permis/;
 
-const isOneOf = (value: unknown, ...spellings: string[]): boolean => spellings.includes(String(value).toLowerCase());
+const isOneOf = (value: unknown, ...spellings: string[]): boolean => spellings.includes(keywordOf(value));
 const isEmpty = (value: unknown): boolean => !value || (typeof value === "object" && !Object.keys(value).length);
-const lower = (a?: number, b?: number): number | undefined => (a && b ? Math.min(a, b) : (a ?? b));
 
 /** For keys where no value is the same as no key. */
 const optional =
@@ -153,7 +153,7 @@ export function readProfile(
     return typeof value === "string" || typeof value === "number" ? oneLine(String(value), most) : "";
   };
   const profile: Profile = { ...base, name: label("name", 100) || base.name, description: label("description", 2000) };
-  const draft: Draft = { profile, rules: new ToolRules(), folder: dirname(base.file), notes: [], problems: [] };
+  const draft: Draft = { profile, rules: new ToolRules(), folder: dirname(base.file), problems: [] };
   const refusals: string[] = [];
   const unknown: string[] = [];
   for (const [key, value] of fields) {
@@ -167,12 +167,12 @@ export function readProfile(
       else read(draft, value, key);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      refusals.push(error.message);
+      refusals.push(clip(error.message, 600));
     }
   }
   reconcile(draft);
   const unread = unknown.length ? [`Its agent has keys that Belay does not use: ${listed(unknown, 8)}.`] : [];
-  profile.notes = [...draft.rules.notes, ...draft.notes, ...draft.problems, ...unread];
+  profile.notes = [...draft.rules.notes, ...draft.problems, ...unread];
   profile.refusal = draft.isOff ? "It is switched off. Enable it in that file, or remove the file." : refusals[0];
   return { profile, problems: [...refusals, ...draft.problems] };
 }

@@ -1,9 +1,12 @@
 import { about } from "../contract/refusal.ts";
 import { flag, isObject, oneOf, type Reader, readFields, unwrapJson, word, words, wrong } from "../contract/values.ts";
 import type { EvidenceRules, Level } from "../evidence/rules.ts";
+import { keywordOf } from "./front-matter.ts";
 
 const level: Reader<Level> = (value, field) =>
-  /^(off|false)$/i.test(String(value)) ? "none" : (oneOf(["none", "warn", "require"] as const)(value, field) ?? "none");
+  ["off", "false"].includes(keywordOf(value))
+    ? "none"
+    : (oneOf(["none", "warn", "require"] as const)(value, field) ?? "none");
 
 const globs: Reader<string[]> = (value, field) => {
   const given = unwrapJson(value);
@@ -19,7 +22,7 @@ export function readEvidence(value: unknown, key: string): EvidenceRules {
       mode: level,
       requireAnyToolCall: flag,
       requireAnyOf: words,
-      claimsWithoutEvidence: (given, field) => /^true$/i.test(String(given)) || level(given, field),
+      claimsWithoutEvidence: (given, field) => keywordOf(given) === "true" || level(given, field),
       marker: word,
       artifacts: globs,
     }),

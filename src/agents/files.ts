@@ -20,8 +20,6 @@ const MOST_DEPTH = 16;
 
 export const stemOf = (file: string): string => file.slice(file.lastIndexOf(sep) + 1).replace(/\.md$/i, "");
 
-const isAgentFile = (name: string): boolean => AGENT_FILE.test(name);
-
 function isFolder(entry: Dirent, path: string): boolean {
   return entry.isSymbolicLink() ? statSync(path).isDirectory() : entry.isDirectory();
 }
@@ -48,10 +46,10 @@ export function agentFiles(
       if (entry.name === "skills" && basename(folder) === ".agents") continue;
       try {
         if (isFolder(entry, file)) walk(file, fromProject, depth + 1);
-        else if (isAgentFile(entry.name)) files.push({ file, fromProject });
+        else if (AGENT_FILE.test(entry.name)) files.push({ file, fromProject });
       } catch (error) {
         // A broken link still holds its agent's name.
-        if (isAgentFile(entry.name) && entry.isSymbolicLink()) files.push({ file, fromProject });
+        if (AGENT_FILE.test(entry.name) && entry.isSymbolicLink()) files.push({ file, fromProject });
         else skipped(file, error);
       }
     }

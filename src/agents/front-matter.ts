@@ -2,19 +2,28 @@
 import type * as Yaml from "yaml";
 import { Refusal } from "../contract/refusal.ts";
 import { isObject } from "../contract/values.ts";
+import { plainKey } from "../text/nearest.ts";
 
 /** Keys as written, in order. One key may come twice. */
 export type Fields = [key: string, value: unknown][];
 
-/** A key without its case, dashes and underscores. */
-export const plainKey = (key: string): string => key.replace(/[\s_-]/g, "").toLowerCase();
+/** A value as a keyword. Unlike `String`, this cannot fail on a map that has the key "toString". */
+export const keywordOf = (value: unknown): string =>
+  [value]
+    .flat()
+    .map((item) => (item && typeof item === "object" ? "{}" : String(item)))
+    .join()
+    .trim()
+    .toLowerCase();
 
+/** The time that YAML takes can grow with the square of its length. */
+const MOST_CHARACTERS = 32_000;
 const KEY = /^["']?([a-z_][\w-]*)["']?[ \t]*:(.*)$/i;
 /** Colour codes and zero-width spaces come along with pasted text, and would hide a key. */
 const UNSEEN = /(?![\n\t])\p{Cc}\[[\d;]*m|[\u200b\u2060\ufeff]/gu;
 const PROSE = ["name", "description"];
 const RESTRICTION =
-  /^[ \t]*["']?((\w+[ _-]?)?tools|permission(s|[_-]?mode)?|read[_-]?only|isolation|mode|enabled|disabled?|hooks|runner|launcher)["']?[ \t]*[:=：]/im;
+  /^[ \t]*["']?((\w+[ _-]?)?tools|permission(s|[_-]?mode)?|read[_-]?only|isolation|mode|enabled|disabled?|hooks|runner|launcher|<<)["']?[ \t]*[:=：]/im;
 
 export function splitFile(text: string): { front: string; body: string } {
   const opening = /^\s*---+[ \t]*\n/.exec(text);
@@ -22,6 +31,8 @@ export function splitFile(text: string): { front: string; body: string } {
   const rest = text.slice(opening[0].length);
   const closing = /^---+[ \t]*$/m.exec(rest);
   if (!closing) throw new Refusal('Its front matter never ends. Add a "---" line after it.');
+  if (closing.index > MOST_CHARACTERS)
+    throw new Refusal("Its front matter is over the limit of 32,000 characters. Move long text to the body.");
   const front = rest.slice(0, closing.index).replace(UNSEEN, "");
   return { front, body: rest.slice(closing.index + closing[0].length).trim() };
 }
@@ -53,9 +64,18 @@ export function skim(front: string): Map<string, string> {
 }
 
 function strictly(yaml: typeof Yaml, text: string): Record<string, unknown> | undefined {
+  // The parser is slowest of all on a long run of blanks.
+  if (/[ \t]{1000}/.test(text)) return undefined;
   try {
-    const document = yaml.parseDocument(text, { merge: true, logLevel: "error", prettyErrors: false });
+    const document = yaml.parseDocument(text, {
+      merge: true,
+      resolveKnownTags: false,
+      logLevel: "error",
+      prettyErrors: false,
+    });
     const value: unknown = document.errors.length || document.warnings.length ? undefined : document.toJS();
+    // Throws for a value that holds itself, through an alias.
+    JSON.stringify(value);
     return isObject(value) ? value : undefined;
   } catch {
     return undefined;
@@ -64,6 +84,12 @@ function strictly(yaml: typeof Yaml, text: string): Record<string, unknown> | un
 
 /** Stands for a value that could not be read, which matters only if its key does. */
 export const UNREADABLE = Symbol("unreadable");
+
+/** Whether a value that YAML refuses can only mean its own words: it is one line, with no structure, tag or alias. */
+function isPlainText(text: string, front: string): boolean {
+  const alias = /^\*([^\s,]+)/.exec(text)?.[1];
+  return !/^([[{"'&]|!!)|\n/.test(text.trimEnd()) && !(alias && front.includes(`&${alias}`));
+}
 
 /** Strict YAML, or else key by key, so that one broken line never costs the tool list. */
 export function readFrontMatter(yaml: typeof Yaml, front: string): Fields {
@@ -79,6 +105,6 @@ export function readFrontMatter(yaml: typeof Yaml, front: string): Fields {
     if (buried) throw new Refusal(`Its "${buried}" line is not valid YAML. Start the line with "${buried}: ".`);
     if (!key) return [];
     if (PROSE.includes(plainKey(key))) return [[key, prose(text)]];
-    return [[key, /^[[{"']|\n/.test(text.trim()) || text.startsWith("\n") ? UNREADABLE : prose(text)]];
+    return [[key, isPlainText(text, front) ? prose(text) : UNREADABLE]];
   });
 }

@@ -4,8 +4,9 @@ import { flag, isObject, wrong } from "../contract/values.ts";
 import { observes } from "../rights/capability.ts";
 import type { ProfileRights } from "../rights/grant.ts";
 import { matchesTool, readToolName } from "../rights/tool-names.ts";
+import { plainKey } from "../text/nearest.ts";
 import { listed, quoted } from "../text/plain.ts";
-import { plainKey } from "./front-matter.ts";
+import { keywordOf } from "./front-matter.ts";
 
 /** OpenCode has one right for all of these. */
 const WRITING = ["edit", "write", "patch", "applypatch", "multiedit"];
@@ -19,7 +20,7 @@ const isPath = (entry: string): boolean => /^[^(]*\.[cm]?[jt]s$|^([.~]*[\\/]|[a-
 
 /** Names between commas or spaces. What is in parentheses belongs to the name before it. */
 function names(text: string): string[] {
-  return text.replace(/\s+(?=\()/g, "").match(/(?:[^\s,;|("'`“”‘’[\]]|\([^)]*\)?)+/g) ?? [];
+  return text.replace(/(?<!\s)\s+(?=\()/g, "").match(/(?:[^\s,;|("'`“”‘’[\]]|\([^)]*\)?)+/g) ?? [];
 }
 
 function switches(value: unknown, field: string): [name: string, on: boolean][] {
@@ -35,7 +36,7 @@ function switches(value: unknown, field: string): [name: string, on: boolean][] 
 
 function allows(value: unknown, field: string): boolean {
   if (isObject(value)) return Object.entries(value).every(([key, inner]) => allows(inner, `${field}.${key}`));
-  const word = String(value).trim().toLowerCase();
+  const word = keywordOf(value);
   if (!["allow", "true", "ask", "deny", "false"].includes(word)) throw wrong(field, "allow, ask or deny", value);
   return word === "allow" || word === "true";
 }
@@ -135,9 +136,12 @@ export class ToolRules {
 
   #only(entries: string[]): void {
     // A scoped entry grants nothing, and stays for the note that it earns.
-    const within = (list: string[]) => (entry: string) => {
-      const { name, scoped } = readToolName(entry);
-      return scoped || list.map(readToolName).some((other) => !other.scoped && matchesTool(other.name, name));
+    const within = (list: string[]) => {
+      const patterns = list.map(readToolName).filter(({ scoped }) => !scoped);
+      return (entry: string) => {
+        const { name, scoped } = readToolName(entry);
+        return scoped || patterns.some((pattern) => matchesTool(pattern.name, name));
+      };
     };
     const before = this.#exact;
     const both = before ? [...before.filter(within(entries)), ...entries.filter(within(before))] : entries;

@@ -36,7 +36,10 @@ export const isSource = (entry: string): boolean => isPath(entry) || /^(npm:|git
 
 /** A package source without its version, ref or scheme, so that two spellings of it are equal. */
 export function identityOf(entry: string): string {
-  const plain = entry.replaceAll("\\", "/").replace(/\/+$/, "").toLowerCase();
+  const plain = entry
+    .replaceAll("\\", "/")
+    .replace(/(?<!\/)\/+$/, "")
+    .toLowerCase();
   if (isPath(entry)) return plain;
   if (plain.startsWith("npm:")) return plain.replace(/^(npm:@?[^@]+)@.*/, "$1");
   if (!isSource(plain)) return plain;

@@ -11,7 +11,8 @@ const OTHER_NAMES: Record<string, string> = {
  * cannot hold to its scope.
  */
 export function readToolName(written: string): { name: string; scoped: boolean } {
-  const [, bare = "", scope] = /^\s*([^(]*?)\s*(\(.*)?$/s.exec(written) ?? [];
+  const opening = written.indexOf("(");
+  const bare = (opening < 0 ? written : written.slice(0, opening)).trim();
   const lower = bare.toLowerCase();
   // A server's name alone means all of its tools.
   const name = /^mcp__(?!.*(__|\*))/.test(lower)
@@ -19,7 +20,7 @@ export function readToolName(written: string): { name: string; scoped: boolean }
     : Object.hasOwn(OTHER_NAMES, lower)
       ? OTHER_NAMES[lower]
       : bare;
-  return { name: name ?? bare, scoped: scope !== undefined && !/^\(\s*\*?\s*\)\s*$/.test(scope) };
+  return { name: name ?? bare, scoped: opening >= 0 && !/^\(\*?\)$/.test(written.slice(opening).replace(/\s/g, "")) };
 }
 
 /** Without regard to case, and with `*` for any text. Pi writes the dashes of an MCP name as underscores. */

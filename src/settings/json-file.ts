@@ -1,6 +1,7 @@
 import type { Node, ParseError } from "jsonc-parser";
 import { about, Refusal } from "../contract/refusal.ts";
 import { isObject, type Readers, readFields } from "../contract/values.ts";
+import { quoted } from "../text/plain.ts";
 import { readTextFile } from "./text-file.ts";
 
 const MAX_DEPTH = 32;
@@ -50,7 +51,7 @@ export async function readJsonFile<T>(file: string, readers: Readers<T>): Promis
     const seen = new Set<unknown>();
     for (const child of node.children ?? []) {
       const key: unknown = node.type === "object" ? child.children?.[0]?.value : child;
-      if (seen.has(key)) throw new Refusal(`${at(child.offset)}: "${key}" is given twice. Keep one.`);
+      if (seen.has(key)) throw new Refusal(`${at(child.offset)}: ${quoted(key)} is given twice. Keep one.`);
       seen.add(key);
       checkKeys(child, depth + 1);
     }

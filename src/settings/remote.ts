@@ -24,7 +24,7 @@ const variable: Reader<string> = (value, field) => {
 
 const git: Reader<string> = (value, field) => {
   const place = name(value, field).replace(/^~(?=[\\/])/, homedir);
-  if (/^(https?:\/\/[^/]*@|\w+:\/\/[^/@]*:[^/@]*@)/i.test(place))
+  if (/^(https?:\/\/[^/]*@|\w+:\/\/[^/@:]*:[^/@]*@)/i.test(place))
     throw new Refusal(`"${field}" holds a user name or password. Take it out, and use a git credential helper.`);
   const isUrl = /^(ssh|https?|git|file):\/\/[^-]/.test(place) || /^\w[\w.@-]*:(?!:|\/\/)./.test(place);
   if (isUrl || isAbsolute(place)) return place;

@@ -102,7 +102,8 @@ const READERS: Readers<SettingsFile> = {
   ...USERS_POLICY,
 };
 
-function lower(a: number | undefined, b: number | undefined): number | undefined {
+/** The lower of two limits, either of which may be unset. */
+export function lower(a: number | undefined, b: number | undefined): number | undefined {
   return a === undefined || b === undefined ? (a ?? b) : Math.min(a, b);
 }
 

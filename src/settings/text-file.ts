@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 import { Refusal } from "../contract/refusal.ts";
-import { messageOf } from "../text/plain.ts";
+import { codeOf, messageOf } from "../text/plain.ts";
 
 const MAX_BYTES = 1024 * 1024;
 
@@ -23,7 +23,7 @@ export function readTextFile(file: string): string | undefined {
     if (stats.size > MAX_BYTES) throw new Error("it is over the limit of 1 MB");
     return decode(readFileSync(file)).replace(/\r\n?/g, "\n");
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === "ENOTDIR") return undefined;
+    if (codeOf(error) === "ENOTDIR") return undefined;
     throw new Refusal(`${file} cannot be read: ${messageOf(error)}. Mend it or remove it.`);
   }
 }

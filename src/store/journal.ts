@@ -1,5 +1,7 @@
 import { appendStored, readStoredLines, storedLine } from "./files.ts";
 import type { RunRecord } from "./record.ts";
+import { isUsage } from "./record-shape.ts";
+import { boolean, fields, number, oneFieldOf, optional, text } from "./shape.ts";
 
 export interface JournaledCall {
   id: string;
@@ -14,12 +16,22 @@ export type Progress = Pick<RunRecord, "revision" | "usage">;
 
 type Line = { start: string; summary: string } | { end: string; ok: boolean; text: string } | { progress: Progress };
 
+const isLine = oneFieldOf({
+  start: fields({ start: text, summary: text }),
+  end: fields({ end: text, ok: boolean, text }),
+  progress: fields({ progress: fields<Progress>({ revision: optional(number), usage: isUsage }) }),
+});
+
 /** Each tool call's start and result. Pi's transcript alone cannot say which calls had begun at a crash. */
 export class Journal {
   readonly #file: string;
 
   constructor(file: string) {
     this.#file = file;
+  }
+
+  #lines(): Line[] {
+    return readStoredLines(this.#file, isLine);
   }
 
   started(id: string, summary: string): void {
@@ -35,18 +47,19 @@ export class Journal {
   }
 
   lastProgress(): Progress | undefined {
-    return readStoredLines<Line>(this.#file).findLast((line) => "progress" in line)?.progress;
+    return this.#lines().findLast((line) => "progress" in line)?.progress;
   }
 
   /** The file's text for another store, whose record counts its revisions afresh. */
   withoutProgress(): string {
-    const lines = readStoredLines<Line>(this.#file);
-    return lines.flatMap((line) => ("progress" in line ? [] : storedLine(line))).join("");
+    return this.#lines()
+      .flatMap((line) => ("progress" in line ? [] : storedLine(line)))
+      .join("");
   }
 
   calls(): JournaledCall[] {
     const calls: JournaledCall[] = [];
-    for (const line of readStoredLines<Line>(this.#file)) {
+    for (const line of this.#lines()) {
       if ("start" in line) {
         calls.push({ id: line.start, summary: line.summary });
       } else if ("end" in line) {

@@ -1,6 +1,7 @@
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf, FORMAT, ifExists, inFolderOf, writeStored } from "./files.ts";
+import { codeOf } from "../text/plain.ts";
+import { FORMAT, ifExists, inFolderOf, writeStored } from "./files.ts";
 import { isAlive, type Owner, thisProcess } from "./owner.ts";
 
 /** How long a lock may stay unreadable between its creation and its content. */

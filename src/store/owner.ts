@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { uptime } from "node:os";
-import { codeOf, ifExists } from "./files.ts";
+import { codeOf } from "../text/plain.ts";
+import { ifExists } from "./files.ts";
 
 /** A process, told apart from a later one that gets the same id. */
 export interface Owner {

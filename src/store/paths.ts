@@ -1,6 +1,7 @@
 import { readlinkSync, realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
-import { codeOf, ifExists } from "./files.ts";
+import { codeOf } from "../text/plain.ts";
+import { ifExists } from "./files.ts";
 
 export function isInside(folder: string, path: string): boolean {
   const inner = relative(folder, path);

@@ -1,10 +1,28 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Schedule } from "../contract/schedule.ts";
-import { messageOf } from "../text/plain.ts";
-import { namesIn, readStored, writeStored } from "./files.ts";
+import type { Ceiling, Schedule } from "../contract/schedule.ts";
+import { namesIn, readEach, readStored, writeStored } from "./files.ts";
 import { schedulesFolder, stateFolder } from "./layout.ts";
 import { holderOf, tryLock, unlock, withLock } from "./lock.ts";
+import { boolean, fields, number, oneFieldOf, optional, text, texts } from "./shape.ts";
+
+export const isCeiling = fields<Ceiling>({ active: texts, callable: texts, trusted: boolean });
+
+const isOutcome = oneFieldOf({ run: fields({ run: text, status: text }), refusal: fields({ refusal: text }) });
+
+const isSchedule = fields<Schedule>({
+  id: text,
+  cwd: text,
+  createdAt: number,
+  cron: optional(fields({ expression: text, timezone: text })),
+  what: oneFieldOf({
+    task: fields({ task: fields({ task: text, name: optional(text) }) }),
+    workflow: fields({ workflow: fields({ name: text, input: optional(text) }) }),
+  }),
+  ceiling: isCeiling,
+  dueAt: optional(number),
+  last: optional(fields({ at: number, outcome: optional(isOutcome) })),
+});
 
 /** Schedules on disk, one file each. */
 export class ScheduleStore {
@@ -18,23 +36,17 @@ export class ScheduleStore {
     return join(this.#folder, `${id}.${kind}`);
   }
 
+  #read(id: string): Schedule | undefined {
+    return readStored(this.#path(id, "json"), (value) => isSchedule(value) && value.id === id);
+  }
+
   ids(): string[] {
     return namesIn(this.#folder).flatMap((name) => /^(\w+)\.json$/.exec(name)?.[1] ?? []);
   }
 
   /** Oldest first. A file that cannot be read costs only itself. */
   all(onProblem?: (problem: string) => void): Schedule[] {
-    const read = (id: string): Schedule | [] => {
-      try {
-        return readStored<Schedule>(this.#path(id, "json")) ?? [];
-      } catch (error) {
-        onProblem?.(messageOf(error));
-        return [];
-      }
-    };
-    return this.ids()
-      .flatMap(read)
-      .sort((a, b) => a.createdAt - b.createdAt);
+    return readEach(this.ids(), (id) => this.#read(id), onProblem);
   }
 
   /** Those whose time has come, and that no process is firing. */
@@ -49,7 +61,7 @@ export class ScheduleStore {
   /** Stores and returns what `change` returns, if anything. A schedule that was removed stays removed. */
   update(id: string, change: (schedule: Schedule) => Promise<Schedule | undefined>): Promise<Schedule | undefined> {
     return withLock(this.#path(id, "lock"), async () => {
-      const stored = readStored<Schedule>(this.#path(id, "json"));
+      const stored = this.#read(id);
       const changed = stored && (await change(stored));
       if (changed) this.write(changed);
       return changed;

@@ -1,25 +1,32 @@
 import { appendFileSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { Refusal } from "../contract/refusal.ts";
 import { isActive } from "../contract/run.ts";
-import { isObject } from "../contract/values.ts";
-import { messageOf } from "../text/plain.ts";
-import { appendStored, ifExists, namesIn, readStored, readStoredLines, writeAtomically, writeStored } from "./files.ts";
+import {
+  appendStored,
+  ifExists,
+  namesIn,
+  readEach,
+  readStored,
+  readStoredLines,
+  writeAtomically,
+  writeStored,
+} from "./files.ts";
 import { Journal } from "./journal.ts";
 import { claimsFolder, sessionIndex, stateFolder } from "./layout.ts";
 import { type Holder, holderOf, tryLock, unlock } from "./lock.ts";
 import type { RunRecord } from "./record.ts";
+import { isRunRecord } from "./record-shape.ts";
+import { fields, optional, texts } from "./shape.ts";
 
 const ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789";
 const isId = (name: string): boolean => /^[a-z0-9]{10}$/.test(name);
 
-function isWhole(record: RunRecord): boolean {
-  const { plan, changes, usage } = record;
-  if (![plan, changes, usage].every(isObject)) return false;
-  const texts = [record.id, record.name, record.status, plan.agent, plan.mode, plan.model, plan.project, plan.cwd];
-  const lists = [plan.tools, changes.files, record.inbox, record.notes, record.evidence];
-  return texts.every((text) => typeof text === "string") && lists.every(Array.isArray);
+interface SessionLine {
+  runs: string[];
+  workflows?: string[];
 }
+
+const isSessionLine = fields<SessionLine>({ runs: texts, workflows: optional(texts) });
 
 /** Runs on disk, shared by every Pi and CLI process of one user. Only the holder of a run's claim writes to it. */
 export class Store {
@@ -69,10 +76,7 @@ export class Store {
 
   read(id: string): RunRecord | undefined {
     if (!isId(id)) return undefined;
-    const file = this.#file(id, "run.json");
-    const record = readStored<RunRecord>(file);
-    if (record && (record.id !== id || !isWhole(record)))
-      throw new Refusal(`${file} is damaged. Restore it from a backup, or move it away.`);
+    const record = readStored<RunRecord>(this.#file(id, "run.json"), (value) => isRunRecord(value) && value.id === id);
     const progress = record && isActive(record) ? this.journal(id).lastProgress() : undefined;
     if (!record || !progress || progress.revision !== record.revision) return record;
     return { ...record, status: "running", inbox: [], usage: progress.usage };
@@ -80,14 +84,7 @@ export class Store {
 
   /** Oldest first. A record that cannot be read costs only itself. */
   readAll(ids: readonly string[], onProblem?: (message: string) => void): RunRecord[] {
-    const read = (id: string): RunRecord | undefined => {
-      try {
-        return this.read(id);
-      } catch (error) {
-        return void onProblem?.(messageOf(error));
-      }
-    };
-    return ids.flatMap((id) => read(id) ?? []).sort((a, b) => a.createdAt - b.createdAt);
+    return readEach(ids, (id) => this.read(id), onProblem);
   }
 
   write(record: RunRecord): void {
@@ -128,15 +125,17 @@ export class Store {
     return new Journal(this.journalFile(id));
   }
 
+  #linesOfSession(session: string): SessionLine[] {
+    return readStoredLines(sessionIndex(this.folder, session), isSessionLine);
+  }
+
   /** The runs that a Pi session launched or resumed. */
   idsOfSession(session: string): string[] {
-    const lines = readStoredLines<{ runs: string[] }>(sessionIndex(this.folder, session));
-    return [...new Set(lines.flatMap(({ runs }) => runs))];
+    return [...new Set(this.#linesOfSession(session).flatMap(({ runs }) => runs))];
   }
 
   workflowsOfSession(session: string): string[] {
-    const lines = readStoredLines<{ workflows?: string[] }>(sessionIndex(this.folder, session));
-    return [...new Set(lines.flatMap(({ workflows = [] }) => workflows))];
+    return [...new Set(this.#linesOfSession(session).flatMap(({ workflows = [] }) => workflows))];
   }
 
   addToSession(session: string, runs: readonly string[], workflows?: readonly string[]): void {

@@ -1,8 +1,10 @@
 import { join } from "node:path";
 import type { Ceiling } from "../contract/schedule.ts";
 import type { WorkflowRun } from "../contract/workflow.ts";
-import { appendStored, namesIn, readStored, readStoredLines, writeStored } from "./files.ts";
+import { appendStored, namesIn, readEach, readStored, readStoredLines, writeStored } from "./files.ts";
 import { holderOf, tryLock, unlock } from "./lock.ts";
+import { isCeiling } from "./schedules.ts";
+import { among, anything, boolean, fields, number, optional, text, texts } from "./shape.ts";
 import type { Store } from "./store.ts";
 
 export interface WorkflowRecord extends Omit<WorkflowRun, "runs"> {
@@ -26,6 +28,33 @@ export interface StepEntry {
   phase?: string;
 }
 
+const isWorkflowRecord = fields<WorkflowRecord>({
+  id: text,
+  name: text,
+  file: text,
+  createdAt: number,
+  cwd: text,
+  project: text,
+  input: optional(text),
+  ceiling: optional(isCeiling),
+  remote: optional(boolean),
+  status: among<WorkflowRecord["status"]>("running", "paused", "completed", "failed"),
+  reason: optional(text),
+  error: optional(text),
+  result: anything,
+  attempt: number,
+  replayed: number,
+  log: texts,
+});
+
+const isStepEntry = fields<StepEntry>({
+  key: text,
+  run: text,
+  done: boolean,
+  tree: optional(text),
+  phase: optional(text),
+});
+
 /** Runs of workflows on disk: a record, and a journal of steps. */
 export class WorkflowStore {
   readonly #folder: string;
@@ -38,47 +67,44 @@ export class WorkflowStore {
     return join(this.#folder, id);
   }
 
+  #file(id: string, name: "claim" | "workflow.json" | "journal.jsonl"): string {
+    return join(this.folderOf(id), name);
+  }
+
   claim(id: string): boolean {
-    return tryLock(join(this.folderOf(id), "claim"));
+    return tryLock(this.#file(id, "claim"));
   }
 
   release(id: string): void {
-    unlock(join(this.folderOf(id), "claim"));
+    unlock(this.#file(id, "claim"));
   }
 
   /** One that is running without a live owner has crashed. */
   read(id: string): WorkflowRecord | undefined {
     if (!/^\w+$/.test(id)) return undefined;
-    const isOwned = holderOf(join(this.folderOf(id), "claim")).state === "alive";
-    const record = readStored<WorkflowRecord>(join(this.folderOf(id), "workflow.json"));
+    const isOwned = holderOf(this.#file(id, "claim")).state === "alive";
+    const record = readStored<WorkflowRecord>(
+      this.#file(id, "workflow.json"),
+      (value) => isWorkflowRecord(value) && value.id === id,
+    );
     return record?.status === "running" && !isOwned ? { ...record, status: "paused", reason: "crash" } : record;
   }
 
   /** Oldest first. A record that cannot be read costs only itself. */
   all(): WorkflowRecord[] {
-    const read = (id: string): WorkflowRecord[] => {
-      try {
-        return [this.read(id) ?? []].flat();
-      } catch {
-        return [];
-      }
-    };
-    return namesIn(this.#folder)
-      .flatMap(read)
-      .sort((a, b) => a.createdAt - b.createdAt);
+    return readEach(namesIn(this.#folder), (id) => this.read(id));
   }
 
   write(record: WorkflowRecord): void {
-    writeStored(join(this.folderOf(record.id), "workflow.json"), record);
+    writeStored(this.#file(record.id, "workflow.json"), record);
   }
 
   steps(id: string): Map<string, StepEntry> {
-    return new Map(
-      readStoredLines<StepEntry>(join(this.folderOf(id), "journal.jsonl")).map((entry) => [entry.key, entry]),
-    );
+    const entries = readStoredLines<StepEntry>(this.#file(id, "journal.jsonl"), isStepEntry);
+    return new Map(entries.map((entry) => [entry.key, entry]));
   }
 
   addStep(id: string, entry: StepEntry): void {
-    appendStored(join(this.folderOf(id), "journal.jsonl"), entry);
+    appendStored(this.#file(id, "journal.jsonl"), entry);
   }
 }

@@ -27,9 +27,11 @@ export function slipOf(written: string, names: readonly string[]): string | unde
   return names.find((name) => editDistance(written.slice(0, 80).toLowerCase(), name.toLowerCase()) === 1);
 }
 
+/** A name without its case, spaces, dashes and underscores. */
+export const plainKey = (key: string): string => key.replace(/[\s_-]/g, "").toLowerCase();
+
 /** The name that `written` means, whatever its case, spaces, dashes and underscores. */
 export function spelledAs<Name extends string>(written: string, names: readonly Name[]): Name | undefined {
-  const bare = (text: string): string => text.replace(/[\s_-]/g, "").toLowerCase();
-  const wanted = bare(written);
-  return names.find((name) => bare(name) === wanted);
+  const wanted = plainKey(written);
+  return names.find((name) => plainKey(name) === wanted);
 }

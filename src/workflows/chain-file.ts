@@ -1,10 +1,11 @@
 // The `.chain.md` files of pi-subagents. Every line of config is honoured, or refused before any step starts.
 import { dirname, isAbsolute, resolve } from "node:path";
-import { plainKey, skim, splitFile } from "../agents/front-matter.ts";
+import { skim, splitFile } from "../agents/front-matter.ts";
 import { about, Refusal } from "../contract/refusal.ts";
-import { flag, words } from "../contract/values.ts";
+import { flag, words, wrong } from "../contract/values.ts";
 import { readTextFile } from "../settings/text-file.ts";
-import { messageOf, quoted } from "../text/plain.ts";
+import { plainKey, spelledAs } from "../text/nearest.ts";
+import { messageOf, oneLine, quoted } from "../text/plain.ts";
 import type { AgentOptions } from "./types.ts";
 
 export interface ChainStep {
@@ -22,9 +23,13 @@ interface Line {
   text: string;
 }
 
+/** The names that the steps so far have given to their answers. */
+type Earlier = Record<"as" | "output", Set<string | undefined>>;
+
+const LONGEST_PATH = 500;
 const CONFIG = /^\s*([\w-]+)\s*:(.*)$/;
 const KEYS = ["model", "skills", "label", "phase", "as", "output", "reads", "outputSchema", "outputMode", "progress"];
-const isKey = (key: string): boolean => [...KEYS, "toolBudget"].some((known) => plainKey(known) === plainKey(key));
+const isKey = (key: string): boolean => spelledAs(key, [...KEYS, "toolBudget"]) !== undefined;
 const isEmpty = ({ text }: Line): boolean => !text.trim();
 const frontOf = (text: string): string => (/^\s*---/.test(text) ? splitFile(text).front : "");
 
@@ -45,7 +50,7 @@ function sectionsOf(file: string, text: string): { heading: Line; lines: Line[] 
   let fence: Line | undefined;
   for (const [index, line] of all.slice(start).entries()) {
     const number = start + index + 1;
-    const [, marks, rest = ""] = /^\s*(`{3,}(?!.*`)|~{3,})(.*)$/.exec(line) ?? [];
+    const [, marks, rest = ""] = /^\s*(`{3,}(?=[^`]*$)|~{3,})(.*)$/.exec(line) ?? [];
     if (marks && !fence) fence = { number, text: marks };
     else if (fence && marks?.startsWith(fence.text) && !rest.trim()) fence = undefined;
     const agent = fence ? undefined : /^##\s+(\S.*)$/.exec(line)?.[1];
@@ -57,7 +62,9 @@ function sectionsOf(file: string, text: string): { heading: Line; lines: Line[] 
   return sections;
 }
 
-function schemaIn(file: string): object {
+function schemaIn(folder: string, path: string): object {
+  if (path.length > LONGEST_PATH) throw wrong("outputSchema", "the path of a file", path);
+  const file = resolve(folder, path);
   const text = readTextFile(file);
   if (text === undefined) throw new Refusal(`"outputSchema" takes the path of a file, and ${file} does not exist.`);
   try {
@@ -67,15 +74,15 @@ function schemaIn(file: string): object {
   }
 }
 
-function configure(step: ChainStep, key: string, value: string, earlier: ChainStep[], file: string): void {
+function configure(step: ChainStep, key: string, value: string, earlier: Earlier, file: string): void {
   const name = plainKey(key);
   const list = (): string[] => (value === "false" ? [] : words(value, key));
   if (name === "model" || name === "label" || name === "phase") step.options[name] = value;
   else if (name === "skills") step.options.skills = list();
-  else if (name === "outputschema") step.options.schema = schemaIn(resolve(dirname(file), value));
+  else if (name === "outputschema") step.options.schema = schemaIn(dirname(file), value);
   else if (name === "progress") step.progress = flag(value, key);
   else if (name === "as") {
-    if (!/^[a-z_]\w*$/i.test(value) || earlier.some(({ as }) => as === value))
+    if (!/^[a-z_]\w*$/i.test(value) || earlier.as.has(value))
       throw new Refusal('"as" needs a name of letters, digits and "_" that no other step has.');
     step.as = value;
   } else if (name === "output") {
@@ -83,7 +90,7 @@ function configure(step: ChainStep, key: string, value: string, earlier: ChainSt
       throw new Refusal('"output" names an answer for later steps, and writes no file. Ask for the file in the task.');
     step.output = value === "false" ? undefined : value;
   } else if (name === "reads") {
-    const missing = list().find((read) => !earlier.some(({ output }) => output === read));
+    const missing = list().find((read) => !earlier.output.has(read));
     if (missing)
       throw new Refusal(`"reads" ${quoted(missing)} is no earlier step's "output". Name other files in the task.`);
     step.reads = list();
@@ -95,15 +102,16 @@ function configure(step: ChainStep, key: string, value: string, earlier: ChainSt
     );
 }
 
-function checkVariables(text: string, earlier: ChainStep[]): void {
+function checkVariables(text: string, earlier: Earlier): void {
   if (text.includes("{chain_dir}"))
     throw new Refusal('{chain_dir} is not supported. Pass answers on with "as" and {outputs.NAME}.');
-  for (const [variable, name] of text.matchAll(/\{outputs\.([^}]*)\}/g))
-    if (!earlier.some(({ as }) => as === name)) throw new Refusal(`${variable} is no earlier step's "as".`);
+  for (const [variable, name] of text.matchAll(/\{outputs\.([^{}]*)\}/g))
+    if (!earlier.as.has(name)) throw new Refusal(`${oneLine(variable, 120)} is no earlier step's "as".`);
 }
 
 export function readChain(file: string, text: string): ChainStep[] {
   const steps: ChainStep[] = [];
+  const earlier: Earlier = { as: new Set(), output: new Set() };
   for (const { heading, lines } of sectionsOf(file, text)) {
     const step: ChainStep = { task: "", options: { agent: heading.text }, reads: [] };
     const task: string[] = [];
@@ -116,17 +124,19 @@ export function readChain(file: string, text: string): ChainStep[] {
         if (key && inConfig && (!task.length || isKey(key))) {
           if (seen.has(plainKey(key))) throw new Refusal(`${quoted(key)} is given twice. Keep one.`);
           seen.add(plainKey(key));
-          if (value.trim() || !isKey(key)) configure(step, key, value.trim(), steps, file);
+          if (value.trim() || !isKey(key)) configure(step, key, value.trim(), earlier, file);
         } else if (key && !task.length && isKey(key) && /^[a-z]/.test(key)) {
           // A Markdown formatter puts a blank line after each heading.
           throw new Refusal(`${quoted(key)} looks like config. Remove the blank line above it, or reword it.`);
         } else if (task.length || !isEmpty(line)) {
-          checkVariables(line.text, steps);
+          checkVariables(line.text, earlier);
           inConfig &&= !/^\s*(```|~~~)/.test(line.text);
           task.push(line.text);
         }
       });
     }
+    earlier.as.add(step.as);
+    earlier.output.add(step.output);
     steps.push({ ...step, task: task.join("\n").trim() || (steps.length ? "{previous}" : "{task}") });
   }
   return steps;

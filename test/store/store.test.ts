@@ -3,6 +3,7 @@ import { expect } from "vitest";
 import { Journal } from "../../src/store/journal.ts";
 import { tryLock } from "../../src/store/lock.ts";
 import { thisProcess } from "../../src/store/owner.ts";
+import { Store } from "../../src/store/store.ts";
 import { bash, call, say } from "../../src/testing/index.ts";
 import { manage, test, type World } from "../support/world.ts";
 
@@ -105,6 +106,7 @@ test("a newer or damaged run.json costs only its run, is left as it is, and the 
     [JSON.stringify({ ...record, format: 2 }), "has format 2, from a newer pi-belay. Update"],
     [JSON.stringify(record).slice(0, 50), "is damaged. Restore"],
     [JSON.stringify({ ...record, plan: null }), "is damaged. Restore"],
+    [JSON.stringify({ ...record, notes: [null] }), "is damaged. Restore"],
     [JSON.stringify({ ...record, id: good.id }), "is damaged. Restore"],
   ]) {
     const stderr = expect.stringContaining(`${world.agent.write(path, content)} ${cause}`);
@@ -114,6 +116,13 @@ test("a newer or damaged run.json costs only its run, is left as it is, and the 
     expect(world.agent.read(path)).toBe(content);
   }
   expect((await world.delegate({ task, agent: "scout" })).run.status).toBe("completed");
+});
+
+test("a run whose provider gave no usage is not taken for damaged", async ({ world }) => {
+  const { run } = await world.delegate({ task: world.script(say("Seen.")).task, agent: "scout" });
+  const store = new Store(world.agent.root);
+  store.write({ ...store.read(run.id), usage: { ...run.usage, tokens: NaN, cost: NaN } });
+  expect(await world.belay("show", run.id, "--json")).toMatchObject({ code: 0, json: { answer: "Seen." } });
 });
 
 test("every stored JSON file has a format version, and is private", async ({ world, repo }) => {

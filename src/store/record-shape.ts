@@ -1,0 +1,78 @@
+import { type ChangeState, type Evidence, MODES, type Status, type Usage } from "../contract/run.ts";
+import { isObject } from "../contract/values.ts";
+import type { Away, Changes, Commits, Guest, Plan, RunRecord } from "./record.ts";
+import { among, anything, boolean, fields, listOf, number, optional, type Shape, text, texts } from "./shape.ts";
+
+/** A provider that gives no figure makes the sum NaN, which JSON stores as null. */
+const sum: Shape = (value) => value === null || number(value);
+
+export const isUsage = fields<Usage>({ turns: number, toolCalls: number, tokens: sum, cost: sum, ms: number });
+
+const plan = fields<Plan>({
+  agent: text,
+  mode: among(...MODES),
+  tools: texts,
+  skills: optional(texts),
+  extensions: optional(isObject),
+  model: text,
+  thinking: text,
+  prompt: text,
+  replacesPrompt: optional(boolean),
+  project: text,
+  cwd: text,
+  timeoutMs: optional(number),
+  maxTurns: optional(number),
+  verify: optional(text),
+  schema: optional(text),
+  evidence: optional(isObject),
+  apply: optional(boolean),
+  remote: optional(boolean),
+});
+
+const commits = fields<Commits>({ before: text, after: text, landed: optional(text) });
+
+const changes = fields<Changes>({
+  state: among<ChangeState>("none", "held", "applied", "conflict", "undone", "discarded"),
+  files: texts,
+  commits: optional(commits),
+  shared: optional(texts),
+  partlyUndone: optional(boolean),
+  generation: optional(text),
+  repair: optional(fields({ from: commits, files: texts })),
+  marked: optional(fields({ commits, files: texts })),
+  recovery: optional(text),
+});
+
+const away = fields<Away>({
+  remote: fields({ address: text, namespace: text, taskQueue: text, git: text }),
+  stretch: text,
+  from: isUsage,
+  steers: texts,
+  withheld: listOf(fields({ path: text })),
+  isBack: optional(boolean),
+  trouble: optional(text),
+});
+
+export const isRunRecord = fields<RunRecord>({
+  id: text,
+  name: text,
+  createdAt: number,
+  revision: optional(number),
+  launchedIn: text,
+  plan,
+  asideOf: optional(text),
+  workflow: optional(text),
+  away: optional(away),
+  guest: optional(fields<Guest>({ limits: isObject, sandbox: fields({ network: boolean, env: texts }) })),
+  status: among<Status>("queued", "running", "paused", "completed", "failed", "stopped"),
+  reason: optional(text),
+  error: optional(text),
+  interrupted: optional(text),
+  question: optional(text),
+  inbox: texts,
+  changes,
+  evidence: listOf(fields<Evidence>({ check: text, ok: boolean, detail: text, tree: optional(text) })),
+  output: anything,
+  notes: texts,
+  usage: isUsage,
+});
