@@ -1,7 +1,7 @@
 // Ways to spoil a text that a person wrote.
 import * as fc from "fast-check";
 
-export const TOKENS = [
+const TOKENS = [
   ...[" ", "\t", "\n", "\r", "\u2028", "\u00a0", "\u200b", "\ufeff", "\x1b[", "\0", "é", "😀", "\u2013"],
   ...":,;|#-+!*&?<>=@/\\.~_`'\"()[]{}a1",
   ...["---", "- ", ": ", "## ", "```", "<<: ", "&a ", "*a ", "!!set ", "!!binary ", "//", "/*", "null", "1e999"],

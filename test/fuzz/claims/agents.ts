@@ -85,7 +85,7 @@ const oddValue = fc.oneof(
   ),
 );
 
-export const FRAMES = [
+const FRAMES = [
   ...["…", "---\n…", "---\nname: a\n---\n…"],
   ...[
     ...["…", "…x", "…: 1", "name: a: b\n…x", "description: a: b…x", 'description: "…x', "tools: a…x", "tools: […]"],

@@ -47,7 +47,7 @@ function written({ front, steps }: typeof chain extends fc.Arbitrary<infer T> ? 
   return front + sections.join("\n");
 }
 
-export const FRAMES = [
+const FRAMES = [
   ...["…", "---\n…\n---\n## a", "---\nname: …x\n---\n## a", "## …x", "## a\n…x", "## a\n…: 1", "## a\n\n…x"],
   ...["## a\nskills: …x", "## a\nreads: …x", "## a\noutput: a\n## b\nreads: …", "## a\noutputSchema: …x"],
   ...["## a\n\n{outputs.…}", "## a\n\n```…`"],

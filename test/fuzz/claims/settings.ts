@@ -44,7 +44,7 @@ const oddFields = fc
   )
   .map(([key, value]) => `{"${key}": ${json(value)}}`);
 
-export const FRAMES = [
+const FRAMES = [
   ...[
     "…",
     "{…}",

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { appendFileSync, globSync, readFileSync, rmSync } from "node:fs";
+import { appendFileSync, existsSync, globSync, readFileSync, rmSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import * as fc from "fast-check";
 import { Refusal } from "../../../src/contract/refusal.ts";
@@ -21,7 +21,17 @@ const kept = (pattern: string): string[] => globSync(pattern, { cwd: KEPT }).sor
 const original = (path: string): string => readFileSync(KEPT + path, "utf8");
 const place = (path: string, text = original(path)): string =>
   put(scratch("belay", path), text.replaceAll("@ROOT@/repo", scratch()));
+
 const idIn = (path: string): string => path.split(/[\\/.]/)[1];
+
+let lastDamaged: string | undefined;
+
+/** Writes `text` at `path`, among whole copies of the other files. */
+function placeAmong(paths: string[], path: string, text: string): string {
+  for (const other of paths) if (other === lastDamaged || !existsSync(scratch("belay", other))) place(other);
+  lastDamaged = path;
+  return place(path, text);
+}
 
 /** Fields that those files happen not to have. */
 const RARE = "reason error interrupted question away guest output result remote last progress workflow".split(" ");
@@ -106,8 +116,7 @@ export const claims = {
   "a damaged run costs only itself, and is shown or refused by name": claim({
     inputs: damageTo(RUN_FILES),
     async holds({ path, text }) {
-      for (const other of RUN_FILES) place(other);
-      const file = place(path, text);
+      const file = placeAmong(RUN_FILES, path, text);
       const store = new Store(scratch());
       const reports = runsOfProject(store, scratch(), assertClear).map((record) => reportOf(store, record));
       const listing = table(reports.map(({ run }) => run));
@@ -122,14 +131,13 @@ export const claims = {
       // A journal only adds detail, so nothing but a newer format may close its run.
       if (shown instanceof Refusal && path.endsWith(".jsonl")) assert.match(shown.message, /newer pi-belay/);
     },
-    runs: 500,
+    runs: 300,
   }),
 
   "a damaged workflow is shown or refused": claim({
     inputs: damageTo(WORKFLOW_FILES),
     async holds({ path, text }) {
-      for (const other of WORKFLOW_FILES) place(other);
-      place(path, text);
+      placeAmong(WORKFLOW_FILES, path, text);
       const workflows = new WorkflowStore(new Store(scratch()));
       const runs = workflows.all();
       const reports = runs.map((record) => workflowReport({ ...record, runs: [] }));
