@@ -41,6 +41,8 @@ const UNREAL = /\b(?:if|unless|whether|would|could|says?|said|claims?|claimed|be
 
 const patterns = (subject: string): [Claim["of"], RegExp][] =>
   (["changes", "tests"] as const).map((of) => [of, new RegExp(subject + DEEDS[of], "i")]);
+/** Most answers fail this, and are spared the milliseconds that compiling `FIRST_PERSON` takes. */
+const SAYS_I = /\bI(?:'ve)? /i;
 const FIRST_PERSON = patterns(OWN);
 const TERSE = patterns(`^${ADVERBS}`);
 
@@ -64,7 +66,7 @@ function claimsIn(answer: string, { isWriter, hasVerify }: Pick<Activity, "isWri
     for (const sentence of line.replace(/^(?:[-+]|\d+[.)]) /, "").split(/(?<=[.!?;]) /)) {
       if (sentence.length > 1000 || UNREAL.test(sentence)) continue;
       const clauses = sentence.split(/,? but /).map((clause) => clause.split(DENIED)[0] ?? "");
-      for (const [of, pattern] of mayBeTerse ? [...FIRST_PERSON, ...TERSE] : FIRST_PERSON)
+      for (const [of, pattern] of [...(SAYS_I.test(sentence) ? FIRST_PERSON : []), ...(mayBeTerse ? TERSE : [])])
         if (!found.has(of) && clauses.some((clause) => pattern.test(clause))) found.set(of, sentence);
       if (mayBeTerse && !hasVerify && !found.has("tests") && PASSES.test(sentence)) found.set("tests", sentence);
     }
