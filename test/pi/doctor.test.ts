@@ -2,6 +2,7 @@ import { chmodSync, cpSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import type { Finding } from "../../src/contract/setup.ts";
+import { unreachableLimits } from "../../src/guards/unreachable-limits.ts";
 import { PACKAGE, test } from "../support/world.ts";
 
 const having = (text: string) => expect.stringContaining(text);
@@ -84,6 +85,15 @@ test("belay doctor gives each warning its fix and exits with 0, and the fixes wo
   for (const subject of ["Node", "git", "Pi"])
     expect(mended.stdout).toMatch(new RegExp(`^ok +${subject} +\\d+\\.`, "m"));
   expect(mended.stdout).not.toMatch(/^(error|warning) +(?!sandbox)\w/m);
+});
+
+test("belay doctor says nothing of pi-subagents' limits where it is not loaded", async ({ world }) => {
+  world.agent.write("agents/slow.md", agentFile("slow", "timeoutMs: 1000"));
+  expect(unreachableLimits({ agentDir: world.agent.root, cwd: world.repo.root })).toHaveLength(1);
+
+  const { json } = await world.belay("doctor", "--json");
+
+  expect(faults(json.findings)).toEqual([]);
 });
 
 test("belay doctor exits with 1 for an allowed extension that every launch would miss", async ({ world }) => {
