@@ -50,7 +50,7 @@ export function connect(pi: { events: { emit(channel: string, data: unknown): vo
     if (reply) return reply;
     throw new Error(
       served === undefined
-        ? 'Belay is not loaded in this session. Install it with "pi install npm:pi-belay". A child never has it, since a child cannot delegate.'
+        ? 'Belay is not loaded in this session. Add the package pi-belay with "pi install". A child never has it, since a child cannot delegate.'
         : `This extension speaks version ${API_VERSION} of Belay's API, and the loaded Belay speaks version ${served}. Update ${served > API_VERSION ? "the extension" : "Belay"}.`,
     );
   };
