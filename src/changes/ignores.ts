@@ -13,6 +13,7 @@ export interface Ignores {
   tracked: RawPath[];
 }
 
+const USUAL_EXCLUDE = ".git/info/exclude";
 const NEVER_SOURCE = ["node_modules/", ".venv/", "__pycache__/"];
 
 export function excludeOption(path: string): string {
@@ -23,7 +24,8 @@ async function fromUsersRepository(root: string): Promise<Ignores> {
   const ask = (...args: string[]): Promise<Buffer> => askUsersGit(args, { cwd: root, alsoOk: 1 });
   const [global, local, tracked] = await Promise.all([
     ask("config", "--path", "core.excludesFile"),
-    ask("rev-parse", "--git-path", "info/exclude"),
+    // A linked worktree or a submodule keeps it elsewhere.
+    existsSync(join(root, USUAL_EXCLUDE)) ? USUAL_EXCLUDE : ask("rev-parse", "--git-path", "info/exclude"),
     ask("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"),
   ]);
   const standard = join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", "ignore");

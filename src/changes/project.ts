@@ -9,10 +9,10 @@ import { addNote, type Changes, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { listed } from "../text/plain.ts";
 import { Commands } from "./commands.ts";
-import type { Edit } from "./entry.ts";
+import { type Edit, readEntry, same, statOf } from "./entry.ts";
 import { type Ignores, readIgnores } from "./ignores.ts";
 import { JournaledWriter, type Transaction } from "./journaled-write.ts";
-import { type RawPath, toText } from "./paths.ts";
+import { onDisk, parentsOf, type RawPath, toText } from "./paths.ts";
 import { Permissions } from "./permissions.ts";
 import { Repository } from "./repository.ts";
 import { type Snapshot, Snapshots } from "./snapshot.ts";
@@ -123,6 +123,16 @@ export class Project {
       ),
       ignored: ignored.filter((path) => wanted.has(path)),
     };
+  }
+
+  /** Whether the checkout has each of these files as it was before its edit, with nothing in the way of the edit. */
+  isUntouched(edits: readonly Edit[]): boolean {
+    const at = (path: RawPath): Buffer => onDisk(this.root, path);
+    const folders = new Set(edits.flatMap(({ path }) => parentsOf(path)));
+    return (
+      [...folders].every((folder) => statOf(at(folder))?.isDirectory() ?? true) &&
+      edits.every(({ path, before }) => (before ? same(readEntry(at(path))?.entry, before) : !statOf(at(path))))
+    );
   }
 
   /** The files of `tree` that the user's rules ignore, and their repository does not track. */

@@ -101,7 +101,7 @@ export class Snapshots {
     for (let attempt = 1; ; attempt++) {
       try {
         const skipped = await this.#refresh(ignores, include);
-        return { tree: await this.#writeTree(), skipped };
+        return { tree: await this.writeTree(), skipped };
       } catch (error) {
         if (attempt === 4 || error instanceof TooLarge) throw error;
         // A file changed while git read it, or a crash left the index locked or torn. The index is only a cache.
@@ -177,7 +177,8 @@ export class Snapshots {
     return new TooLarge(`${this.#root} holds more than ${limit} to checkpoint. ${way}`);
   }
 
-  async #writeTree(): Promise<string> {
+  /** The tree of the last snapshot. */
+  async writeTree(): Promise<string> {
     const version = (): string => {
       const stats = statOf(this.#index);
       return `${stats?.ino} ${stats?.size} ${stats?.mtimeMs} ${stats?.ctimeMs}`;

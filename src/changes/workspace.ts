@@ -32,7 +32,8 @@ interface WorkspaceState {
   linked: string[];
 }
 
-export type Cleared = "exact" | "scrubbed" | "unusable";
+/** What a workspace holds once it is cleared: exactly a tree, the last snapshot's files in some state, or nothing of use. */
+export type Cleared = { tree: string } | "scrubbed" | "unusable";
 
 const EMPTY: WorkspaceState = { dependencies: [], copied: [], linked: [] };
 
@@ -103,7 +104,7 @@ export class Workspace {
     return this.#snapshots.checkOut(tree);
   }
 
-  /** Removes what the last snapshot does not hold. "exact" means that its own files are known to be as it has them. */
+  /** Removes what the last snapshot does not hold. */
   async clear(): Promise<Cleared> {
     writeStored(this.#own("state.json"), EMPTY);
     if (!this.exists) return "unusable";
@@ -114,7 +115,7 @@ export class Workspace {
       ]);
       if (!isChanged && isPlain) {
         for (const path of others) removeTree(onDisk(this.root, path));
-        return "exact";
+        return { tree: await this.#snapshots.writeTree() };
       }
       scrub(this.root, await this.#snapshots.paths());
       return "scrubbed";
@@ -134,8 +135,8 @@ export class Workspace {
 
   async #fill(tree: string, cleared: Cleared): Promise<void> {
     try {
-      if (cleared !== "unusable")
-        return await (cleared === "exact" ? this.#snapshots.moveTo(tree) : this.checkOut(tree));
+      if (cleared === "scrubbed") return await this.checkOut(tree);
+      if (cleared !== "unusable") return cleared.tree === tree ? undefined : await this.#snapshots.moveTo(tree);
     } catch {
       // What is there is only a cache.
     }

@@ -107,7 +107,10 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
   });
   // Not `tool_call`: this event also comes for a call that a hook blocks, and its handler cannot block one.
   pi.on("tool_execution_start", (event, ctx) =>
-    import("./audit.ts").then((audit) => audit.recordParentCall(sdk.getAgentDir(), ctx.cwd, event)).catch(() => {}),
+    // One of Belay's own calls needs the runtime anyway, which has this code too.
+    (event.toolName.startsWith("belay_") ? import("./runtime.ts") : import("./audit.ts"))
+      .then((audit) => audit.recordParentCall(sdk.getAgentDir(), ctx.cwd, event))
+      .catch(() => {}),
   );
   pi.on("session_start", async (_event, ctx) => {
     started = ctx;
