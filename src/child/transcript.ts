@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import type { SessionEntry, SessionManager } from "@earendil-works/pi-coding-agent";
 import { writeAtomically } from "../store/files.ts";
 import type { JournaledCall } from "../store/journal.ts";
@@ -39,10 +39,34 @@ function lostResult(call: JournaledCall | undefined): string {
   return `This call ${call.result.ok ? "finished" : "failed"}, but the run was interrupted and only the start of its result is left:\n${call.result.text}`;
 }
 
+function isEntry(text: string): boolean {
+  try {
+    return "parentId" in JSON.parse(text);
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * A full disk can tear a line, and Pi then appends the next entry to the stump. It would skip that line when it reads,
+ * and with it lose all of the conversation before.
+ */
+function mendTornLines(file: string): void {
+  const text = readFileSync(file, "utf8");
+  const mend = (line: string): string => {
+    if (isEntry(line)) return line;
+    const starts = [...line.matchAll(/\{"type":"/g)].map(({ index }) => index);
+    return line.slice(starts.findLast((start) => isEntry(line.slice(start))));
+  };
+  const mended = text.split("\n").map(mend).join("\n");
+  if (mended !== text) writeAtomically(file, mended);
+}
+
 /** Opens a child's transcript. Each call that a crash left without a result gets one that says what is known. */
 export function openTranscript(sdk: Sdk, file: string, cwd: string, journal: () => JournaledCall[]): SessionManager {
   // Pi would write a new file in several steps, and could not open one that a crash left torn.
-  if (!existsSync(file)) seedTranscript(sdk, file, cwd, "");
+  if (existsSync(file)) mendTornLines(file);
+  else seedTranscript(sdk, file, cwd, "");
   const manager = sdk.SessionManager.open(file, undefined, cwd);
   const { calls } = pendingCalls(manager.getBranch());
   const journaled = calls.length ? journal() : [];
