@@ -124,7 +124,9 @@ export class Landing {
       repo.treeOf(commits.after),
       history.paths(commits),
     ]);
-    const { tree: now, ignored } = await project.baseline(paths);
+    // With no `verify` to show the whole tree to, the user's other files cannot change the result.
+    const isUntouched = !this.#options.verify && project.isUntouched(await repo.edits(base, theirs));
+    const { tree: now, ignored } = isUntouched ? { tree: base, ignored: [] } : await project.baseline(paths);
     const merged =
       now === base
         ? { tree: theirs, conflicts: [] }
