@@ -1,16 +1,14 @@
-import { createHash } from "node:crypto";
 import { join } from "node:path";
 import type { ProjectCode } from "../contract/project-code.ts";
 import { appendStored, readStoredLines } from "./files.ts";
+import { sha256 } from "./hash.ts";
 import type { Store } from "./store.ts";
 
 const fileOf = (store: Store): string => join(store.folder, "approvals.jsonl");
 
 /** The file counts too: `npm ci` is different code in another project. */
 function hashOf({ file, what, content }: ProjectCode): string {
-  return createHash("sha256")
-    .update(JSON.stringify([file, what, content]))
-    .digest("hex");
+  return sha256(JSON.stringify([file, what, content]));
 }
 
 export function isApproved(store: Store, code: ProjectCode): boolean {
