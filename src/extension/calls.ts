@@ -2,17 +2,16 @@ import { searchAgents } from "../agents/search.ts";
 import { diff } from "../changes/apply.ts";
 import { abortIsShutdown } from "../child/host.ts";
 import type { ManageRequest } from "../contract/manage.ts";
-import { Refusal } from "../contract/refusal.ts";
 import { isActive, type Report, type Run } from "../contract/run.ts";
 import type { Batch } from "../contract/task.ts";
 import { type Follow, unwatched } from "../live/monitor.ts";
 import { applyRun, type Done, discardRun, stopRun, undoRun } from "../runs/actions.ts";
 import { catalogOf } from "../runs/agents.ts";
 import { attend } from "../runs/attend.ts";
-import { control, obey } from "../runs/control.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { landingOptions, launch } from "../runs/launch.ts";
 import { findRun, recentCalls, reportOf, runsOfProject } from "../runs/lookup.ts";
+import { giveOrder } from "../runs/orders.ts";
 import { recoverCrashed } from "../runs/recovery.ts";
 import type { Supervisor } from "../runs/supervisor.ts";
 import { interrupt, waitElsewhere, waitFor } from "../runs/wait.ts";
@@ -123,14 +122,9 @@ export class Calls {
 
   /** A pause or a stop is waited for, and gives the run's result. */
   async #order(record: RunRecord, order: Order, caller: Caller): Promise<ToolResult> {
-    const supervisor = this.#fleet.supervisorOf(record.id);
-    if (!supervisor) {
-      const done = await control(this.#fleet.store, record.id, order, caller.signal);
-      return done.ok && !isActive(done.record) ? this.#full([done.record]) : this.#done(done);
-    }
-    const answer = obey(supervisor, order);
-    if ("refusal" in answer) throw new Refusal(answer.refusal);
-    if (order.action === "steer") return this.#brief(answer.done, [record]);
+    const { supervisor, ...done } = await giveOrder(this.#fleet, record, order, caller.signal);
+    if (!supervisor) return done.ok && !isActive(done.record) ? this.#full([done.record]) : this.#done(done);
+    if (order.action === "steer") return this.#brief(done.message, [record]);
     await this.#wait([supervisor], caller);
     return this.#full([record]);
   }

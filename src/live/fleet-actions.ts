@@ -5,10 +5,10 @@ import { applyRun, type Done, discardRun, undoRun } from "../runs/actions.ts";
 import { detachRun } from "../runs/detach.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { landingOptions, launch } from "../runs/launch.ts";
+import { giveOrder } from "../runs/orders.ts";
 import type { RunRecord } from "../store/record.ts";
 import { counted } from "../text/plain.ts";
 import type { Item } from "./fleet-tree.ts";
-import { giveOrder } from "./orders.ts";
 
 export interface Controls {
   fleet: Fleet;

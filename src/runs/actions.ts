@@ -5,6 +5,7 @@ import { isIsolated } from "../contract/run.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
+import { statusOf } from "../ui/words.ts";
 import { claimIdle } from "./recovery.ts";
 import { type Site, workFor } from "./work.ts";
 
@@ -86,7 +87,7 @@ export function discardRun(store: Store, id: string): Promise<Done> {
 
 export function retire(store: Store, record: RunRecord, why: string): void {
   if (record.status === "stopped") return;
-  record.notes.push(`Its status was ${record.status}${record.reason ? ` (${record.reason})` : ""} when ${why}.`);
+  record.notes.push(`Its status was ${statusOf(record)} when ${why}.`);
   store.write(Object.assign(record, { status: "stopped", reason: undefined, question: undefined }));
 }
 

@@ -3,7 +3,7 @@ import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process"
 import { accessSync, constants, existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { CLI_COMMAND, type CliReply } from "../contract/cli.ts";
-import { Refusal } from "../contract/refusal.ts";
+import { Refusal, unnumbered } from "../contract/refusal.ts";
 import { ifExists } from "../store/files.ts";
 
 const PI_PACKAGE = join("node_modules", "@earendil-works", "pi-coding-agent");
@@ -62,5 +62,5 @@ export function spawnPi(packageRoot: string, args: readonly string[], options: S
 export function resultOf<Result>(text: string): Result {
   const reply: CliReply<Result> = JSON.parse(text);
   if ("result" in reply) return reply.result;
-  throw "refusal" in reply ? new Refusal(reply.refusal.replace(/^Task 1: /, "")) : new Error(reply.error);
+  throw "refusal" in reply ? new Refusal(unnumbered(reply.refusal)) : new Error(reply.error);
 }
