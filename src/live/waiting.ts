@@ -1,11 +1,11 @@
 // An empty file marks each run that was left paused or held, so that a start of Pi reads those runs and no others.
-import { createHash } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { projectOf } from "../changes/paths.ts";
 import { hasUnappliedWork, isActive } from "../contract/run.ts";
 import { isUnattended } from "../runs/away.ts";
 import { inFolderOf, namesIn } from "../store/files.ts";
+import { sha256 } from "../store/hash.ts";
 import { waitingFolder } from "../store/layout.ts";
 import { realTarget } from "../store/paths.ts";
 import type { RunRecord } from "../store/record.ts";
@@ -14,7 +14,7 @@ import { counted, oneLine } from "../text/plain.ts";
 
 const MOST_NAMED = 5;
 
-const prefixOf = (project: string): string => `${createHash("sha256").update(project).digest("hex").slice(0, 16)}-`;
+const prefixOf = (project: string): string => `${sha256(project).slice(0, 16)}-`;
 
 /** What a workflow holds back, such as the attempts that lost, is its own choice and waits for no one. */
 const waits = (record: RunRecord): boolean =>

@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { projectOf } from "../changes/paths.ts";
 import type { ProjectCode } from "../contract/project-code.ts";
 import { Refusal } from "../contract/refusal.ts";
@@ -11,6 +11,7 @@ import { checkDepth, settingsOf } from "../runs/launch.ts";
 import { reportOf } from "../runs/lookup.ts";
 import { recoverCrashed } from "../runs/recovery.ts";
 import { readTextFile } from "../settings/text-file.ts";
+import { sha256 } from "../store/hash.ts";
 import { realTarget } from "../store/paths.ts";
 import type { Store } from "../store/store.ts";
 import { type WorkflowRecord, WorkflowStore } from "../store/workflows.ts";
@@ -53,7 +54,7 @@ export async function readApproved(fleet: Fleet, source: WorkflowFile, given?: b
   const { file, fromProject } = source;
   const text = readTextFile(file);
   if (text === undefined) throw new Refusal(`${file} no longer exists. Put it back to go on.`);
-  const hash = createHash("sha256").update(text).digest("hex");
+  const hash = sha256(text);
   const code: ProjectCode = { file, what: "workflow", content: `sha256 ${hash}\n${clip(text, 1500)}` };
   await approve(fleet.store, fleet.parent, fromProject ? [code] : [], given);
   // A module is loaded from the disk, and may have changed there while the user was asked.

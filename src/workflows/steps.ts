@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { TreeWatch } from "../changes/tree-watch.ts";
 import { isActive } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
@@ -8,6 +7,7 @@ import { isWriter } from "../rights/capability.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { type Launch, launch } from "../runs/launch.ts";
 import type { Supervisor } from "../runs/supervisor.ts";
+import { sha256 } from "../store/hash.ts";
 import type { Commits, RunRecord } from "../store/record.ts";
 import type { StepEntry, WorkflowRecord, WorkflowStore } from "../store/workflows.ts";
 import { taskOf } from "./options.ts";
@@ -50,7 +50,7 @@ export class Steps {
     const isolate = isolation !== undefined && oneOf(["worktree"])(isolation, "isolation") !== undefined;
     const task = taskOf(text, fields, this.#fleet.parent, this);
     const sorted = Object.entries({ ...task, isolate }).sort(([a], [b]) => (a < b ? -1 : 1));
-    const hash = createHash("sha256").update(JSON.stringify(sorted)).digest("hex").slice(0, 24);
+    const hash = sha256(JSON.stringify(sorted)).slice(0, 24);
     const count = (this.#counts.get(hash) ?? 0) + 1;
     this.#counts.set(hash, count);
     return { key: `${hash}-${count}`, task: { remote: this.#workflow.remote, ...task }, isolate };
