@@ -1,8 +1,9 @@
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { readTextFile } from "../settings/text-file.ts";
 import { readStored, writeStored } from "../store/files.ts";
+import { sha256 } from "../store/hash.ts";
 import { withLock } from "../store/lock.ts";
 import { isInside, realTarget } from "../store/paths.ts";
 import { addNote, type Changes, type RunRecord } from "../store/record.ts";
@@ -18,7 +19,7 @@ import { Repository } from "./repository.ts";
 import { type Snapshot, Snapshots } from "./snapshot.ts";
 
 export function folderOf(store: Store, root: string): string {
-  const hash = createHash("sha256").update(root).digest("hex").slice(0, 12);
+  const hash = sha256(root).slice(0, 12);
   return join(
     store.folder,
     "projects",

@@ -24,14 +24,14 @@ export async function serveCli(folder: string, load: () => Promise<BelaySession>
     const session = await load();
     // If the binary is killed, no one is left to report to.
     if (!("detach" in request)) watch = setInterval(() => isAwaited() || session.close(), CHECK_MS);
-    await session.awaitTools();
+    await session.cli.awaitTools();
     if ("detach" in request) {
       await runDetached(request, (report) => reply({ result: { report } }));
       // The starter removes the folder, unless it is killed before it has read the reply.
       if (!isAwaited()) remove();
-    } else if ("inspect" in request) reply({ result: await session.inspect(request) });
-    else if ("schedule" in request) reply({ result: await session.addSchedule(request.schedule) });
-    else await session.runForCli(request, (result) => reply({ result }));
+    } else if ("inspect" in request) reply({ result: await session.cli.inspect(request) });
+    else if ("schedule" in request) reply({ result: await session.cli.addSchedule(request.schedule) });
+    else await session.cli.run(request, (result) => reply({ result }));
   } catch (error) {
     reply(error instanceof Refusal ? { refusal: error.message } : { error: messageOf(error) });
   } finally {

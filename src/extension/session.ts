@@ -1,37 +1,26 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Envelope, Outcome } from "../api/protocol.ts";
-import { awaitDeclaredMcpTools, findHost, type Host, type Sdk } from "../child/host.ts";
+import { findHost, type Host, type Sdk } from "../child/host.ts";
 import { PiParent } from "../child/parent.ts";
-import { providerHookFiles } from "../child/provider-hooks.ts";
-import type { Answers, Attend, CliRequest, CliResult, Inquiry, WorkerStart, WorkflowStart } from "../contract/cli.ts";
 import type { ManageRequest } from "../contract/manage.ts";
-import type { WorkerSummary } from "../contract/remote.ts";
-import type { Report } from "../contract/run.ts";
-import type { Schedule, ScheduleRequest } from "../contract/schedule.ts";
 import type { Batch } from "../contract/task.ts";
-import type { WorkflowRequest, WorkflowRun } from "../contract/workflow.ts";
-import { dialectAmong } from "../guards/timeouts.ts";
+import type { WorkflowRequest } from "../contract/workflow.ts";
 import { Monitor, type OnUpdate } from "../live/monitor.ts";
 import { markIfWaiting } from "../live/waiting.ts";
-import { applyRun, stopRun } from "../runs/actions.ts";
-import { listAgents } from "../runs/agent-listing.ts";
-import { attend, attendAll } from "../runs/attend.ts";
+import { attend } from "../runs/attend.ts";
 import { isUnattended } from "../runs/away.ts";
-import { checkParent } from "../runs/checkup.ts";
 import { Fleet } from "../runs/fleet.ts";
 import { collectIfDue } from "../runs/gc.ts";
-import { landingOptions, launch, settingsOf } from "../runs/launch.ts";
 import { reportOf } from "../runs/lookup.ts";
 import { recoverCrashed } from "../runs/recovery.ts";
 import { pauseOnSignals } from "../runs/signals.ts";
 import { outcomeText } from "../schedules/listing.ts";
-import { addSchedule } from "../schedules/manage.ts";
 import { inert, messageOf } from "../text/plain.ts";
 import { awayNotice, crashNotice, unappliedNotice } from "../ui/terminal.ts";
-import { describeWorkflows, startWorkflow, workflowRunOf } from "../workflows/start.ts";
 import { ApiCalls } from "./api-calls.ts";
 import { Calls, type ToolResult } from "./calls.ts";
+import { CliCalls } from "./cli-calls.ts";
 import { type Completion, complete } from "./completion.ts";
 import { Delivery } from "./delivery.ts";
 import { fireHere } from "./schedule-calls.ts";
@@ -40,6 +29,7 @@ import { WorkflowCalls } from "./workflow-calls.ts";
 
 /** Belay in one Pi session, from its first use to the session's end. */
 export class BelaySession {
+  readonly cli: CliCalls;
   readonly #ctx: ExtensionContext;
   readonly #host: Host;
   readonly #fleet: Fleet;
@@ -48,7 +38,6 @@ export class BelaySession {
   readonly #monitor?: Monitor;
   readonly #api?: ApiCalls;
   readonly #packageRoot: string;
-  #cliReplied?: Promise<void>;
   #collecting = Promise.resolve();
   #firing: Promise<unknown> = Promise.resolve();
   #isQuitting = true;
@@ -62,6 +51,7 @@ export class BelaySession {
       new PiParent(host, hasParentModel),
       async () => (await import("../remote/index.ts")).dispatcher,
     );
+    this.cli = new CliCalls(this.#fleet, host, packageRoot);
     this.#fleet.on("warning", (text) => this.#tell(inert(text)));
     this.#fleet.on("news", (record) => markIfWaiting(this.#fleet.store, record));
     if (hasParentModel) {
@@ -83,7 +73,7 @@ export class BelaySession {
       );
     });
     pauseOnSignals(this.#fleet, async () => {
-      await Promise.all([host.session.abort(), this.#cliReplied, this.close()]);
+      await Promise.all([host.session.abort(), this.cli.replied, this.close()]);
     });
   }
 
@@ -123,62 +113,12 @@ export class BelaySession {
     return this.#api.call(envelope);
   }
 
-  addSchedule(request: ScheduleRequest): Promise<Schedule> {
-    return addSchedule(this.#fleet, this.#packageRoot, request);
-  }
-
   async fireSchedule(id: string): Promise<void> {
     if (this.#fleet.isClosed) return;
     const firing = fireHere(this.#fleet, this.#routes, id);
     this.#firing = Promise.allSettled([this.#firing, firing]).then(() => {});
     const outcome = await firing;
     if (outcome && "refusal" in outcome) this.#tell(inert(`Schedule ${id}: ${outcomeText(outcome)}`));
-  }
-
-  async runForCli(
-    request: CliRequest | WorkflowStart | Attend | WorkerStart,
-    reply: (result: CliResult | WorkflowRun | Report[] | WorkerSummary) => void,
-  ): Promise<void> {
-    const fleet = this.#fleet;
-    if ("worker" in request) {
-      const { serveQueue } = await import("../remote/index.ts");
-      this.#cliReplied = serveQueue(fleet, this.#packageRoot, request.approve).then(reply);
-      return this.#cliReplied;
-    }
-    if ("attend" in request) {
-      this.#cliReplied = attendAll(fleet, request).then(reply);
-      return this.#cliReplied;
-    }
-    if ("workflow" in request) {
-      const { settled, record } = await startWorkflow(fleet, this.#packageRoot, request.workflow);
-      this.#cliReplied = settled.then(() => reply(workflowRunOf(fleet.store, record)));
-      return this.#cliReplied;
-    }
-    if ("land" in request) {
-      const options = { ...landingOptions(fleet, undefined, request.approve), markers: request.markers };
-      const { record, ...attempt } = await (request.action === "apply" ? applyRun : stopRun)(
-        fleet.store,
-        request.land,
-        options,
-      );
-      return reply({ report: reportOf(fleet.store, record), attempt });
-    }
-    const [supervisor] = await launch(fleet, request);
-    this.#cliReplied = supervisor?.settled.then(() => reply({ report: reportOf(fleet.store, supervisor.record) }));
-    await this.#cliReplied;
-  }
-
-  awaitTools(): Promise<void> {
-    return awaitDeclaredMcpTools(this.#host);
-  }
-
-  async inspect(inquiry: Inquiry): Promise<Answers[keyof Answers]> {
-    const { parent } = this.#fleet;
-    if (inquiry.inspect === "workflows") return describeWorkflows(this.#fleet, this.#packageRoot);
-    if (inquiry.inspect === "agents") return listAgents(parent, await settingsOf(parent), inquiry.name);
-    const findings = await checkParent(this.#fleet, providerHookFiles(this.#host));
-    const hasSubagents = dialectAmong(this.#host.pi.getAllTools()) !== undefined;
-    return { version: this.#host.sdk.VERSION, isTrusted: parent.isTrusted(), hasSubagents, findings };
   }
 
   #tell(notice: string): void {
