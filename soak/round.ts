@@ -41,8 +41,8 @@ function launchOf({ children, hears }: Parent): Reply[] {
 
 const isUnfinished = ({ status }: Run): boolean => status !== "completed";
 
-/** Resumes what is unfinished, and then applies what was to be held for review. */
-function followUpOf({ children }: Parent, runs: readonly Run[]): Reply[] {
+/** Resumes what is unfinished. In the calm, where all will finish, it then applies what was held for review. */
+function followUpOf({ children }: Parent, runs: readonly Run[], isCalm: boolean): Reply[] {
   const own = children.flatMap(({ name, options }) =>
     runs.filter((run) => run.name === name).map((run) => ({ run, isReviewed: options.apply === false })),
   );
@@ -50,7 +50,7 @@ function followUpOf({ children }: Parent, runs: readonly Run[]): Reply[] {
     isUnfinished(run) ? { action: "resume", id: run.id, timeoutMs: NO_LIMIT_MS } : [],
   );
   const applies = own.flatMap(({ run, isReviewed }) =>
-    isReviewed && run.changes.state !== "applied" ? { action: "apply", id: run.id } : [],
+    isCalm && isReviewed && run.changes.state !== "applied" ? { action: "apply", id: run.id } : [],
   );
   return [resumes, applies]
     .filter((all) => all.length)
@@ -178,7 +178,7 @@ class Round implements Scene {
     try {
       await this.#startPis();
       for (const [index, faults] of waves.entries()) {
-        await this.#wave(faults, (parent) => (index ? followUpOf(parent, runs) : launchOf(parent)));
+        await this.#wave(faults, (parent) => (index ? followUpOf(parent, runs, false) : launchOf(parent)));
         this.#complaints.push(...(await judgeProcesses(stage.home, /^sleep /)));
         if (recoverer === "Pi") await this.#startPis();
         runs = await this.#judgeFiles();
@@ -186,7 +186,12 @@ class Round implements Scene {
         this.#resumes += runs.filter(isUnfinished).length;
         if (!index) for (const { reason } of runs) if (reason === "timeout") this.struck("deadline");
       }
-      await this.#wave([], (parent) => followUpOf(parent, runs));
+      // A workspace in recovery holds its place against other writers, so those runs go first, as Belay says.
+      const broken = runs.filter(
+        ({ error, workspace }) => workspace && /checkpoint failed|Nothing was applied/.test(error ?? ""),
+      );
+      for (const group of [broken, runs.filter((run) => !broken.includes(run))])
+        await this.#wave([], (parent) => followUpOf(parent, group, true));
     } finally {
       watcher.close();
     }
