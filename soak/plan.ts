@@ -98,6 +98,10 @@ function planFault(dice: Dice, children: readonly Child[], parents: number): Fau
   };
 }
 
+/** Whether a fault may keep a batch from being stored at all. */
+export const mayPreventLaunch = ({ waves: [first = []] }: Plan): boolean =>
+  first.some(({ kind }) => ["Escape", "SIGTERM", "kill -9", "full disk"].includes(kind));
+
 export function planRound(seed: number): Plan {
   const dice = new Dice(seed);
   const hasDeadlines = dice.oneIn(4);

@@ -8,7 +8,7 @@ import { confirmedMarks, judgeCheckout, judgeWrites } from "./oracle/files.ts";
 import { judgeProcesses, processesOf } from "./oracle/processes.ts";
 import { judgeEnd, judgeResults } from "./oracle/results.ts";
 import { Pi } from "./pi.ts";
-import type { Fault, FaultKind, Parent, Plan } from "./plan.ts";
+import { type Fault, type FaultKind, mayPreventLaunch, type Parent, type Plan } from "./plan.ts";
 import { isActive, type Run, Stage } from "./stage.ts";
 import { startingFiles } from "./steps.ts";
 import { until } from "./until.ts";
@@ -198,6 +198,9 @@ class Round implements Scene {
     await Promise.all([...this.#pis.values()].map((pi) => pi.end()));
     this.#complaints.push(...(await judgeProcesses(stage.home, /./)));
     runs = await this.#judgeFiles();
+    // Otherwise a machine on which every launch is refused would pass.
+    if (runs.length < this.#actors.length && !mayPreventLaunch(this.#plan))
+      this.#complaints.push("a batch was never launched: see the log");
     for (const { child } of this.#actors)
       this.#complaints.push(...runs.filter(({ name }) => name === child.name).flatMap((run) => judgeEnd(child, run)));
     for (const parent of parents)
