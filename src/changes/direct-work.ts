@@ -89,6 +89,8 @@ export class DirectWork implements Work {
       );
     }
     await this.#exclusively(async (ledger) => {
+      // The ledger needs changes in their order, and a command whose checkpoint failed came before this.
+      if (!this.#depth) await this.#closeCommand(ledger, "An interrupted command");
       const tree = ledger.hasTree ? undefined : await this.#snapshot(ledger, false);
       const old = readEntry(file);
       const edit = { path: inner, before: old?.entry, after: entryOf(old?.entry.mode ?? REGULAR, bytes) };

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { bash, say } from "../../src/testing/index.ts";
+import { bash, call, say } from "../../src/testing/index.ts";
 import { holdPoint } from "../support/commands.ts";
 import { fullDisk } from "../support/full-disk.ts";
 import { delegate, manage, test } from "../support/world.ts";
@@ -36,3 +36,21 @@ for (const [what, files] of Object.entries({ "the claim": /claims/, "the checkou
     expect((await world.belay("ls", "--json")).json).toMatchObject([{ status: "paused", reason: "crash" }]);
   });
 }
+
+test("a write that follows a command whose checkpoint failed stays in the checkpoint", async ({ world, repo }) => {
+  const disk = fullDisk(world, /projects.*lock/);
+  const hold = holdPoint(world.folder("hold"));
+  const pi = world.startPi([delegate({ task: world.script(bash(`echo a > f; ${hold.command}`), say("Ran.")).task })]);
+  await hold.reached();
+  disk.fill();
+  hold.release();
+  await pi.exited;
+  expect(pi.results[0].run.error).toContain("ENOSPC");
+  disk.free();
+
+  world.model.on(/Write it\.$/, call("write", { path: "f", content: "b\n" }), say("Wrote."));
+  const { checkpoint } = (await world.belay("resume", "last", "Write it.", "--json")).json;
+  expect(repo.git(`--git-dir=${checkpoint.repo}`, "show", `${checkpoint.commit}:f`)).toBe("b\n");
+  expect(await world.belay("undo", "last", "--all")).toMatchObject({ code: 0 });
+  expect(repo.has("f")).toBe(false);
+});
