@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { codeOf } from "../store/files.ts";
+import { codeOf } from "../text/plain.ts";
 
 export interface GitCall {
   cwd: string;

@@ -11,9 +11,9 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { codeOf, readStored, writeStored } from "../store/files.ts";
+import { readStored, writeStored } from "../store/files.ts";
 import type { Changes } from "../store/record.ts";
-import { messageOf } from "../text/plain.ts";
+import { codeOf, messageOf } from "../text/plain.ts";
 import { type Edit, type Entry, modeOf, readEntry, SYMLINK, same, statOf } from "./entry.ts";
 import { onDisk, parentsOf, type RawPath, toText } from "./paths.ts";
 import type { Permissions } from "./permissions.ts";

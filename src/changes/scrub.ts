@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { chmodSync, readdirSync, rmSync } from "node:fs";
-import { codeOf } from "../store/files.ts";
+import { codeOf } from "../text/plain.ts";
 import { statOf } from "./entry.ts";
 import { onDisk, parentsOf, type RawPath } from "./paths.ts";
 

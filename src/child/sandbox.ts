@@ -5,6 +5,7 @@ import { homedir, tmpdir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 import { Refusal } from "../contract/refusal.ts";
 import { isInside, realTarget } from "../store/paths.ts";
+import { codeOf } from "../text/plain.ts";
 
 export interface Sandbox {
   /** The two folders that can be written. */
@@ -41,6 +42,7 @@ const CREDENTIALS = [
 
 const NAMESPACES = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"];
 const BASE_MOUNTS = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"];
+const PROBE_MS = 20_000;
 const SEATBELT = "/usr/bin/sandbox-exec";
 
 const NETWORK_SERVICES = [
@@ -59,14 +61,17 @@ export function checkSandbox(): void {
   if (process.platform !== "linux") throw new Refusal(`Mode "sandbox" needs Linux or macOS. Run Pi there, ${instead}.`);
   const { error, status, stderr } = spawnSync("bwrap", [...BASE_MOUNTS, ...NAMESPACES, "/bin/sh", "-c", ":"], {
     encoding: "utf8",
+    // A signal during its set-up can leave bubblewrap stuck, and this call blocks Pi.
+    timeout: PROBE_MS,
+    killSignal: "SIGKILL",
   });
-  if (error)
+  if (codeOf(error) === "ENOENT")
     throw new Refusal(
       `Mode "sandbox" needs bubblewrap. Install it with "sudo apt-get install bubblewrap", ${instead}.`,
     );
   if (status !== 0)
     throw new Refusal(
-      `Mode "sandbox" cannot start bubblewrap (${stderr.trim()}). Allow it user namespaces, ${instead}.`,
+      `Mode "sandbox" cannot start bubblewrap (${error?.message ?? stderr.trim()}). Allow it user namespaces, ${instead}.`,
     );
   isAvailable = true;
 }

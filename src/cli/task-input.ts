@@ -1,7 +1,7 @@
 import { fstatSync } from "node:fs";
 import { Refusal } from "../contract/refusal.ts";
 import { message } from "../contract/task.ts";
-import { codeOf } from "../store/files.ts";
+import { codeOf } from "../text/plain.ts";
 import { warn } from "./output.ts";
 
 /** The task as it was given, or standard input for "-" and for no argument with a pipe. */

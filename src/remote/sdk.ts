@@ -1,4 +1,5 @@
 // Temporal's SDK is an optional peer, and is loaded only here.
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -7,8 +8,7 @@ import type * as WorkerSdk from "@temporalio/worker";
 import { Refusal } from "../contract/refusal.ts";
 import type { Remote } from "../contract/remote.ts";
 import { readTextFile } from "../settings/text-file.ts";
-import { codeOf } from "../store/files.ts";
-import { shellWord } from "../text/plain.ts";
+import { codeOf, shellWord } from "../text/plain.ts";
 
 export type { ClientSdk, WorkerSdk };
 

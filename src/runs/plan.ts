@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, resolve } from "node:path";
@@ -19,6 +18,7 @@ import type { Rules } from "../rights/policy.ts";
 import { planSkills } from "../rights/skills.ts";
 import { matchesTool, readToolName } from "../rights/tool-names.ts";
 import type { Settings } from "../settings/settings.ts";
+import { sha256 } from "../store/hash.ts";
 import { realTarget } from "../store/paths.ts";
 import type { Plan } from "../store/record.ts";
 import { slipOf } from "../text/nearest.ts";
@@ -154,7 +154,7 @@ function missedDenials(tools: readonly string[], parent: Parent, { policy }: Set
 /** An approval of an extension file holds for that content alone. */
 function withContentHash(entry: string): string {
   if (!isAbsolute(entry) || !statSync(entry, { throwIfNoEntry: false })?.isFile()) return entry;
-  return `${entry} (sha256 ${createHash("sha256").update(readFileSync(entry)).digest("hex").slice(0, 16)})`;
+  return `${entry} (sha256 ${sha256(readFileSync(entry)).slice(0, 16)})`;
 }
 
 function codeOf({ fromProject, file = "", verify, extensions }: Profile, plan: Plan): ProjectCode[] {

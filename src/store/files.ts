@@ -8,8 +8,6 @@ import { anything, type Shape } from "./shape.ts";
 /** The version of every file that Belay stores. */
 export const FORMAT = 1;
 
-export { codeOf };
-
 /** The result of `read`, or undefined when there is nothing at its path. */
 export function ifExists<T>(read: () => T): T | undefined {
   try {
