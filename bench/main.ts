@@ -32,6 +32,10 @@ const SCENARIOS = Object.entries({
   remote,
 });
 
+const USAGE = `Usage: npm run bench -- [SCENARIO...] [--only CONTESTANT,...] [--rounds N]
+Scenarios: ${SCENARIOS.map(([name]) => name).join(", ")}
+Contestants: ${EVERYONE.map(({ id }) => id).join(", ")}`;
+
 /** A scenario answers to its name, and to the part of it before a hyphen. */
 const namesOf = (name: string): string[] => [name.replace(/-.*/, ""), name];
 
@@ -43,6 +47,7 @@ function checkKnown(kind: string, given: readonly string[], known: readonly stri
 /** The chosen scenarios, with the chosen contestants and rounds. */
 function readArguments(): [string, Scenario][] {
   const options = { rounds: { type: "string" }, only: { type: "string" } } as const;
+  if (process.argv.slice(2).some((word) => /^-(?!-(rounds|only)(=|$))/.test(word))) throw new Error(USAGE);
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
   if (values.rounds !== undefined && !/^[1-9]\d*$/.test(values.rounds))
     throw new Error(`--rounds must be a whole number from 1, not "${values.rounds}".`);
