@@ -5,6 +5,7 @@ import type { RawPath } from "./paths.ts";
 
 export const REGULAR = "100644";
 export const EXECUTABLE = "100755";
+export const FOLDER = "040000";
 export const SYMLINK = "120000";
 
 /** One version of a file. */

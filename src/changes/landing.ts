@@ -119,14 +119,15 @@ export class Landing {
   async #merge(): Promise<Merged> {
     const { project, history, commits } = this.#site;
     const { repo } = project;
-    const [base, theirs, paths] = await Promise.all([
+    const [base, theirs] = await Promise.all([
       repo.treeOf(commits.landed ?? commits.before),
       repo.treeOf(commits.after),
-      history.paths(commits),
     ]);
     // With no `verify` to show the whole tree to, the user's other files cannot change the result.
     const isUntouched = !this.#options.verify && project.isUntouched(await repo.edits(base, theirs));
-    const { tree: now, ignored } = isUntouched ? { tree: base, ignored: [] } : await project.baseline(paths);
+    const { tree: now, ignored } = isUntouched
+      ? { tree: base, ignored: [] }
+      : await project.baseline(await history.paths(commits));
     const merged =
       now === base
         ? { tree: theirs, conflicts: [] }

@@ -1,9 +1,7 @@
 import type { Stats } from "node:fs";
 import { ifExists, readStored, writeStored } from "../store/files.ts";
-import { type Entry, EXECUTABLE, modeOf, readEntry, statOf } from "./entry.ts";
+import { type Entry, EXECUTABLE, FOLDER, modeOf, readEntry, statOf } from "./entry.ts";
 import { onDisk, parentsOf, type RawPath } from "./paths.ts";
-
-const FOLDER = "040000";
 
 /** Git keeps only a file's executable bit. This keeps the rest, so that a private file comes back private. */
 export class Permissions {

@@ -6,10 +6,10 @@ import { quoted } from "../text/plain.ts";
 import type { IsolatedWork } from "./isolated-work.ts";
 import { toText } from "./paths.ts";
 
-export interface Trees {
+export type Trees = {
   before: string;
   after: string;
-}
+};
 
 /**
  * The user's files that the run builds on, and those with its work. A merge brings an ignored file of the user's into

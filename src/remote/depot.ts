@@ -55,6 +55,11 @@ export class Depot {
     return transport(this.#url, this.repo.folder, args, AbortSignal.timeout(TRANSFER_MS), this.repo.folder);
   }
 
+  /** The remote's line for the parcel's ref, which starts with its commit. Empty if there is no such ref. */
+  #tip(): Promise<string> {
+    return this.#git("ls-remote", "--", this.#url, this.#ref("run"));
+  }
+
   /** Fails within seconds where a transfer might hang. */
   check(): Promise<void> {
     return checkDepot(this.#url, this.repo.folder);
@@ -66,7 +71,7 @@ export class Depot {
     const refused = /^!\t\S+\t(.*)/m.exec(report)?.[1];
     if (!refused && /^Done/m.test(report)) return;
     // A race that is lost inside the server has no one wording, so the ref itself is asked.
-    if (expected && !(await this.#git("ls-remote", "--", this.#url, this.#ref("run"))).startsWith(expected))
+    if (expected && !(await this.#tip()).startsWith(expected))
       throw new Overtaken("Another worker, or the user, has the run now.");
     throw unusable(this.#url, refused ?? "the push failed");
   }
@@ -96,7 +101,7 @@ export class Depot {
     try {
       await this.#push([`:${this.#ref("run")}`, `:${this.#ref("messages")}`], expected);
     } catch (error) {
-      const isGone = error instanceof Overtaken && !(await this.#git("ls-remote", "--", this.#url, this.#ref("run")));
+      const isGone = error instanceof Overtaken && !(await this.#tip());
       if (!isGone) throw error;
     }
   }

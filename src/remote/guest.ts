@@ -7,6 +7,7 @@ import { receiveTree } from "../changes/transit.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, type Usage } from "../contract/run.ts";
 import { retire } from "../runs/actions.ts";
+import { GO_ON } from "../runs/resume-message.ts";
 import { isInside } from "../store/paths.ts";
 import { addNote, type Plan, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
@@ -55,7 +56,7 @@ export async function admitGuest(store: Store, project: string, parcel: Parcel, 
     };
     const work = new IsolatedWork(store, record);
     const moved = `[Belay] You have been moved, with your files as of your last finished call. Your workspace is now ${work.workspace.root}.`;
-    const goOn = progress.inbox.length ? "" : " Go on with your task from where you stopped, and end with your report.";
+    const goOn = progress.inbox.length ? "" : ` ${GO_ON}`;
     // With no message, the supervisor checks the answer that it has.
     if (progress.inbox.length ? files["session.jsonl"] : !progress.isAnswered)
       record.inbox = [...progress.inbox, moved + goOn];

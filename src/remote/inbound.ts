@@ -8,6 +8,11 @@ import type { Store } from "../store/store.ts";
 import { Depot } from "./depot.ts";
 import { type Progress, unpack, writeRunFiles } from "./parcel.ts";
 
+export interface Mirrored {
+  commit: string;
+  progress: Progress;
+}
+
 /** Takes in the run's files, transcript and notes. Its usage is left to the caller, who has the spend to count. */
 export async function mirror(
   store: Store,
@@ -15,7 +20,7 @@ export async function mirror(
   away: Away,
   depot: Depot,
   signal?: AbortSignal,
-): Promise<{ commit: string; progress: Progress }> {
+): Promise<Mirrored> {
   const commit = await depot.fetch("run", signal);
   if (!commit) throw new Error(`Run ${record.id} is no longer in the git remote ${away.remote.git}.`);
   const parcel = await unpack(depot.repo, commit);

@@ -1,7 +1,8 @@
 // A run as one commit: its files before and after, its transcript, and a manifest.
 import { readFileSync } from "node:fs";
-import { type Entry, entryOf, REGULAR } from "../changes/entry.ts";
+import { type Entry, entryOf, FOLDER, REGULAR } from "../changes/entry.ts";
 import type { Repository } from "../changes/repository.ts";
+import type { Trees } from "../changes/transit.ts";
 import type { Usage } from "../contract/run.ts";
 import type { Outcome } from "../lifecycle/state.ts";
 import type { Spend } from "../runs/spend.ts";
@@ -36,13 +37,12 @@ export interface Progress extends Pick<RunRecord, "inbox" | "usage" | "evidence"
 export interface Parcel {
   brief: Brief;
   progress: Progress;
-  trees: { before: string; after: string };
+  trees: Trees;
   /** By their names in the run's folder. */
   files: Record<string, Buffer>;
 }
 
 const MANIFEST = "manifest.json";
-const FOLDER = "040000";
 const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 
 const filesOf = (store: Store, id: string): Record<string, string> => ({

@@ -7,10 +7,9 @@ import type { Dispatcher, Relay, RelayHome, RelayListener } from "../runs/away.t
 import { type Away, addNote, type RunRecord } from "../store/record.ts";
 import { messageOf } from "../text/plain.ts";
 import { checkDepot, Depot, Overtaken } from "./depot.ts";
-import { mirror } from "./inbound.ts";
+import { type Mirrored, mirror } from "./inbound.ts";
 import { sendMessages } from "./messages.ts";
 import { releaseAnchor, send } from "./outbound.ts";
-import type { Progress } from "./parcel.ts";
 import type { Order, Ticket } from "./protocol.ts";
 import { Temporal } from "./temporal.ts";
 import { Watch } from "./watch.ts";
@@ -89,8 +88,8 @@ class TemporalRelay implements Relay {
     const ticket: Ticket = { run: record.id, stretch: away.stretch };
     if (wasOut) await this.#depot.check();
     // A result in git needs neither a server nor a worker.
-    const isBack = wasOut && (await this.#mirror(away)).progress.outcome !== undefined;
-    if (isBack) return this.#takeBack(away);
+    const found = wasOut ? await this.#mirror(away) : undefined;
+    if (found?.progress.outcome) return this.#takeBack(away, found);
 
     const temporal = await Temporal.at(this.#remote);
     if (away.steers.length) this.#watch.order("steer");
@@ -110,7 +109,7 @@ class TemporalRelay implements Relay {
     return { ...back, outcome: { status: "failed", reason: "error", error } };
   }
 
-  async #mirror(away: Away, signal?: AbortSignal): Promise<{ commit: string; progress: Progress }> {
+  async #mirror(away: Away, signal?: AbortSignal): Promise<Mirrored> {
     const { store } = this.#home;
     const record = this.#record;
     const mirrored = await mirror(store, record, away, this.#depot, signal);
@@ -141,9 +140,9 @@ class TemporalRelay implements Relay {
   }
 
   /** Takes the last checkpoint, and removes the refs in the same step that keeps any worker from pushing again. */
-  async #takeBack(away: Away): Promise<{ outcome?: Outcome; unheard: string[] }> {
+  async #takeBack(away: Away, last?: Mirrored): Promise<{ outcome?: Outcome; unheard: string[] }> {
     const record = this.#record;
-    const { commit, progress } = await this.#mirror(away);
+    const { commit, progress } = last ?? (await this.#mirror(away));
     try {
       await this.#depot.clear(commit);
     } catch (error) {

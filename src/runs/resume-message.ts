@@ -1,5 +1,7 @@
 import type { RunRecord } from "../store/record.ts";
 
+export const GO_ON = "Go on with your task from where you stopped, and end with your report.";
+
 const WHY: Record<string, string> = {
   timeout: "You were paused at your time limit",
   turns: "You were paused at your turn limit",
@@ -19,6 +21,6 @@ export function resumeInbox(record: RunRecord, message: string | undefined): str
   if (interrupted) facts.push(`This call was cut short, and may have run wholly or in part: ${interrupted}`);
   if (changes.state === "undone" || changes.state === "discarded")
     facts.push(`Your earlier changes to files have been ${changes.state}.`);
-  if (!message && !inbox.length) facts.push("Go on with your task from where you stopped, and end with your report.");
+  if (!message && !inbox.length) facts.push(GO_ON);
   return [...inbox, ...(facts.length ? [`[Belay] ${facts.join("\n")}`] : []), ...(message ? [message] : [])];
 }
