@@ -1,13 +1,13 @@
 import { addEvidence, type Changes, type Commits, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
+import type { Workspace } from "../work/workspace.ts";
 import type { History } from "./history.ts";
 import { TreeMoved } from "./journaled-write.ts";
 import { hasMarkers, type Merge, merge } from "./merge.ts";
 import { type RawPath, toText } from "./paths.ts";
 import type { Project } from "./project.ts";
 import type { CheckOptions, Obstacle } from "./work.ts";
-import type { Workspace } from "./workspace.ts";
 
 /** What a landing needs of an isolated writer. */
 export interface LandingSite {

@@ -1,9 +1,9 @@
 import { dirname, join } from "node:path";
+import type { Sandbox } from "../exec/sandbox.ts";
 import { realTarget } from "../store/paths.ts";
 import type { Isolation } from "./child.ts";
 import type { Host } from "./host.ts";
 import { PathGuard } from "./path-guard.ts";
-import type { Sandbox } from "./sandbox.ts";
 
 /** What a child's prompt tells it to read, outside the project. */
 function references({ sdk, session }: Host): string[] {

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Thinking } from "../contract/run.ts";
 import type { Validator } from "../evidence/output.ts";
+import { checkSandbox } from "../exec/sandbox.ts";
 import type { ParentExtension } from "../rights/extensions.ts";
 import type { ParentTools } from "../rights/grant.ts";
 import type { ModelCatalog } from "../rights/model.ts";
@@ -12,7 +13,6 @@ import { Dialogs } from "./dialogs.ts";
 import { type Host, isTrusted } from "./host.ts";
 import { parentExtensions, skillCatalog } from "./inventory.ts";
 import { installedPackages } from "./packages.ts";
-import { checkSandbox } from "./sandbox.ts";
 import { PiChild } from "./session.ts";
 import { conversationOf, seedTranscript } from "./transcript.ts";
 

@@ -2,10 +2,10 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import type { BashOperations } from "@earendil-works/pi-coding-agent";
+import { confine, type Sandbox } from "../exec/sandbox.ts";
+import { RUN_MARKER, signalGroup, Watchdog } from "../exec/watchdog.ts";
 import { DEPTH_MARKER } from "./child.ts";
 import type { Sdk } from "./host.ts";
-import { confine, type Sandbox } from "./sandbox.ts";
-import { RUN_MARKER, signalGroup, Watchdog } from "./watchdog.ts";
 
 /** How long a command that is being ended has to remove its lock files. A sandboxed one has none. */
 const TERMINATE_MS = 300;

@@ -2,8 +2,8 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { checkSandbox } from "../child/sandbox.ts";
 import { type Checkup, type Finding, findingOf } from "../contract/setup.ts";
+import { checkSandbox } from "../exec/sandbox.ts";
 import { unreachableLimits } from "../guards/unreachable-limits.ts";
 import { readJsonFile } from "../settings/json-file.ts";
 import { USERS_POLICY } from "../settings/policy.ts";

@@ -1,10 +1,10 @@
-import type { Attempt } from "../changes/apply.ts";
 import type { Report, Run } from "../contract/run.ts";
 import type { Done } from "../runs/actions.ts";
 import { reportOf } from "../runs/lookup.ts";
 import type { Store } from "../store/store.ts";
 import { inert } from "../text/plain.ts";
 import { summary } from "../ui/terminal.ts";
+import type { Attempt } from "../work/apply.ts";
 
 export const EXIT = { done: 0, failed: 1, refused: 2, paused: 3 } as const;
 

@@ -2,7 +2,6 @@
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
-import { diff } from "../changes/apply.ts";
 import { isActive } from "../contract/run.ts";
 import { isUnattended } from "../runs/away.ts";
 import { recentCalls, reportOf, runsOfProject } from "../runs/lookup.ts";
@@ -11,6 +10,7 @@ import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { inert, messageOf, oneLine } from "../text/plain.ts";
 import { awayNotice, details, table } from "../ui/terminal.ts";
+import { diff } from "../work/apply.ts";
 import { exportHtml } from "./html.ts";
 import { EXIT, exitCodeOf, print, printJson, printRuns, warn } from "./output.ts";
 import { type Add, type Cli, type Handler, RUN_ID, runNamed } from "./subcommands.ts";

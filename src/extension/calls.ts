@@ -1,5 +1,4 @@
 import { searchAgents } from "../agents/search.ts";
-import { diff } from "../changes/apply.ts";
 import { abortIsShutdown } from "../child/host.ts";
 import type { ManageRequest } from "../contract/manage.ts";
 import { isActive, type Report, type Run } from "../contract/run.ts";
@@ -20,6 +19,7 @@ import type { RunRecord } from "../store/record.ts";
 import type { Order } from "../store/requests.ts";
 import { clip } from "../text/plain.ts";
 import { briefReports, CALL_LIMIT, childText, fullReports, sideAnswer } from "../ui/report.ts";
+import { diff } from "../work/apply.ts";
 import type { Receipts } from "./delivery.ts";
 
 const MOST_A_CALL = 64;

@@ -1,6 +1,5 @@
 // The subcommands of `/belay` that act on runs. They speak to the user, so none counts as a report to the parent.
 import { searchAgents } from "../agents/search.ts";
-import { diff } from "../changes/apply.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, isActive } from "../contract/run.ts";
 import { applyRun, type Done, discardRun, stopRun, undoRun } from "../runs/actions.ts";
@@ -15,6 +14,7 @@ import type { Supervisor } from "../runs/supervisor.ts";
 import type { RunRecord } from "../store/record.ts";
 import { counted, oneLine } from "../text/plain.ts";
 import { details, summary, table } from "../ui/terminal.ts";
+import { diff } from "../work/apply.ts";
 import { type SlashContext, type Subcommand, splitWord } from "./subcommand.ts";
 
 const MOST_LISTED = 64;

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
-import { diff } from "../changes/apply.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import type { RunRecord } from "../store/record.ts";
+import { diff } from "../work/apply.ts";
 import { type Block, diffBlocks, outputBlock, transcriptBlocks, wrap } from "./fleet-blocks.ts";
 import { type Body, windowOf } from "./fleet-frame.ts";
 import type { Paint } from "./row.ts";

@@ -1,9 +1,7 @@
 // A parcel as a run in the worker's own store, under an id of its own there.
 import { join } from "node:path";
-import { IsolatedWork } from "../changes/isolated-work.ts";
 import { toRaw } from "../changes/paths.ts";
 import type { Project } from "../changes/project.ts";
-import { receiveTree } from "../changes/transit.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, type Usage } from "../contract/run.ts";
 import { retire } from "../runs/actions.ts";
@@ -12,6 +10,8 @@ import { isInside } from "../store/paths.ts";
 import { addNote, type Plan, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { listed } from "../text/plain.ts";
+import { IsolatedWork } from "../work/isolated-work.ts";
+import { receiveTree } from "../work/transit.ts";
 import { type Parcel, writeRunFiles } from "./parcel.ts";
 
 /** What is left of its limits, and nothing that could name a file of the worker's. */

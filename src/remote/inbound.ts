@@ -1,10 +1,11 @@
 // Brings what the workers have pushed into the run's record here.
-import { IsolatedWork } from "../changes/isolated-work.ts";
+
 import { Project } from "../changes/project.ts";
-import { receiveTree } from "../changes/transit.ts";
 import { isIsolated } from "../contract/run.ts";
 import { type Away, addNote, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
+import { IsolatedWork } from "../work/isolated-work.ts";
+import { receiveTree } from "../work/transit.ts";
 import { Depot } from "./depot.ts";
 import { type Progress, unpack, writeRunFiles } from "./parcel.ts";
 

@@ -1,14 +1,14 @@
 // Sends a run's first parcel to the git remote.
 import { randomBytes } from "node:crypto";
 import { relative, sep } from "node:path";
-import type { IsolatedWork } from "../changes/isolated-work.ts";
 import { toText } from "../changes/paths.ts";
 import type { Project } from "../changes/project.ts";
-import { type Trees, treesToSend } from "../changes/transit.ts";
 import type { Usage } from "../contract/run.ts";
 import type { RelayHome } from "../runs/away.ts";
 import { type Away, addNote, type RunRecord } from "../store/record.ts";
 import { listed } from "../text/plain.ts";
+import type { IsolatedWork } from "../work/isolated-work.ts";
+import { type Trees, treesToSend } from "../work/transit.ts";
 import type { Depot } from "./depot.ts";
 import { type Brief, commitOf, pack, readRunFiles } from "./parcel.ts";
 

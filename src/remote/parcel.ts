@@ -2,13 +2,13 @@
 import { readFileSync } from "node:fs";
 import { type Entry, entryOf, FOLDER, REGULAR } from "../changes/entry.ts";
 import type { Repository } from "../changes/repository.ts";
-import type { Trees } from "../changes/transit.ts";
 import type { Usage } from "../contract/run.ts";
 import type { Outcome } from "../lifecycle/state.ts";
 import type { Spend } from "../runs/spend.ts";
 import { ifExists, parseStored, storedText, writeAtomically } from "../store/files.ts";
 import type { Guest, Plan, RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
+import type { Trees } from "../work/transit.ts";
 
 /** What the user's side asks for. No worker changes it. */
 export interface Brief extends Guest {

@@ -1,4 +1,3 @@
-import { IsolatedWork } from "../changes/isolated-work.ts";
 import { Project } from "../changes/project.ts";
 import type { Remote } from "../contract/remote.ts";
 import { isIsolated, type Usage } from "../contract/run.ts";
@@ -6,6 +5,7 @@ import type { Outcome } from "../lifecycle/state.ts";
 import type { Dispatcher, Relay, RelayHome, RelayListener } from "../runs/away.ts";
 import { type Away, addNote, type RunRecord } from "../store/record.ts";
 import { messageOf } from "../text/plain.ts";
+import { IsolatedWork } from "../work/isolated-work.ts";
 import { checkDepot, Depot, Overtaken } from "./depot.ts";
 import { type Mirrored, mirror } from "./inbound.ts";
 import { sendMessages } from "./messages.ts";

@@ -2,7 +2,6 @@
 import { join } from "node:path";
 import { projectOf } from "../changes/paths.ts";
 import { folderOf } from "../changes/project.ts";
-import { prune } from "../changes/prune.ts";
 import { Refusal } from "../contract/refusal.ts";
 import type { WorkerSummary } from "../contract/remote.ts";
 import type { Fleet } from "../runs/fleet.ts";
@@ -12,6 +11,7 @@ import { nearestCap } from "../runs/spend.ts";
 import { requireRemote } from "../settings/remote.ts";
 import { realTarget } from "../store/paths.ts";
 import { counted, inert, messageOf } from "../text/plain.ts";
+import { prune } from "../work/prune.ts";
 import { Hopeless } from "./custody.ts";
 import { checkDepot, Overtaken } from "./depot.ts";
 import { dismissGuest } from "./guest.ts";

@@ -1,11 +1,12 @@
 // What can be done to an idle run without a model, from Pi or from the CLI.
-import { type Attempt, apply, discard, undo } from "../changes/apply.ts";
+
 import { Refusal } from "../contract/refusal.ts";
 import { isIsolated } from "../contract/run.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
 import { statusOf } from "../ui/words.ts";
+import { type Attempt, apply, discard, undo } from "../work/apply.ts";
 import { claimIdle } from "./recovery.ts";
 import { type Site, workFor } from "./work.ts";
 

@@ -1,5 +1,4 @@
 import { EventEmitter } from "node:events";
-import { Pool } from "../changes/pool.ts";
 import type { Child, Parent } from "../child/child.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, isActive, isIsolated, type PauseReason } from "../contract/run.ts";
@@ -8,6 +7,7 @@ import { isWriter } from "../rights/capability.ts";
 import { asHost, DEFAULT_SETTINGS, type Settings } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
 import { Store } from "../store/store.ts";
+import { Pool } from "../work/pool.ts";
 import type { Dispatcher, Relay } from "./away.ts";
 import { systemClock } from "./clock.ts";
 import { takeOrders } from "./control.ts";

@@ -1,8 +1,6 @@
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { statOf } from "../changes/entry.ts";
-import { IsolatedWork } from "../changes/isolated-work.ts";
-import { dropCheckpoints, prune } from "../changes/prune.ts";
 import { DAY_MS } from "../contract/duration.ts";
 import { hasUnappliedWork } from "../contract/run.ts";
 import { namesIn, readStoredLines, writeStored } from "../store/files.ts";
@@ -10,6 +8,8 @@ import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { WorkflowStore } from "../store/workflows.ts";
 import { messageOf } from "../text/plain.ts";
+import { IsolatedWork } from "../work/isolated-work.ts";
+import { dropCheckpoints, prune } from "../work/prune.ts";
 
 /** Runs by their ids: those that were removed, and those whose workspace was. */
 export interface Collected {

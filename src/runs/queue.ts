@@ -1,8 +1,8 @@
-import { Pool } from "../changes/pool.ts";
 import { isIsolated } from "../contract/run.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
+import { Pool } from "../work/pool.ts";
 import type { Supervisor } from "./supervisor.ts";
 import { checkRecovery } from "./workspaces.ts";
 

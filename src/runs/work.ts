@@ -1,6 +1,4 @@
 import { join } from "node:path";
-import { DirectWork } from "../changes/direct-work.ts";
-import { IsolatedWork } from "../changes/isolated-work.ts";
 import type { Verified, Work } from "../changes/work.ts";
 import type { Isolation, Parent } from "../child/child.ts";
 import { isIsolated } from "../contract/run.ts";
@@ -9,6 +7,8 @@ import type { Settings } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { oneLine } from "../text/plain.ts";
+import { DirectWork } from "../work/direct-work.ts";
+import { IsolatedWork } from "../work/isolated-work.ts";
 
 const refuse = (): Promise<never> => Promise.reject(new Error("This child only reads."));
 const nothing = async (): Promise<undefined> => undefined;

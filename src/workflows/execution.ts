@@ -1,4 +1,3 @@
-import { diff } from "../changes/apply.ts";
 import { CapReached, Refusal, unnumbered } from "../contract/refusal.ts";
 import type { PauseReason, Run } from "../contract/run.ts";
 import type { WorkflowOptions } from "../contract/workflow.ts";
@@ -10,6 +9,7 @@ import type { Supervisor } from "../runs/supervisor.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { WorkflowRecord, WorkflowStore } from "../store/workflows.ts";
 import { messageOf, oneLine } from "../text/plain.ts";
+import { diff } from "../work/apply.ts";
 import { dslOf } from "./dsl.ts";
 import { locate } from "./load.ts";
 import { type Step, Steps } from "./steps.ts";

@@ -1,21 +1,21 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { join, relative } from "node:path";
+import { replaceFile } from "../changes/atomic-file.ts";
+import { type Entry, entryOf, REGULAR, readEntry, same, statOf } from "../changes/entry.ts";
+import { History } from "../changes/history.ts";
+import { Landing, type LandingSite } from "../changes/landing.ts";
+import { onDisk, type RawPath, toRaw, toText } from "../changes/paths.ts";
+import { Project } from "../changes/project.ts";
+import { skippedNote } from "../changes/snapshot.ts";
+import type { CheckOptions, Obstacle, Work } from "../changes/work.ts";
 import { isGitData } from "../contract/git-names.ts";
 import { isActive } from "../contract/run.ts";
 import { isInside, realTarget } from "../store/paths.ts";
 import { addNote, type Changes, type Commits, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { listed, messageOf } from "../text/plain.ts";
-import { replaceFile } from "./atomic-file.ts";
-import { type Entry, entryOf, REGULAR, readEntry, same, statOf } from "./entry.ts";
-import { History } from "./history.ts";
-import { Landing, type LandingSite } from "./landing.ts";
-import { onDisk, type RawPath, toRaw, toText } from "./paths.ts";
 import { Pool } from "./pool.ts";
-import { Project } from "./project.ts";
-import { skippedNote } from "./snapshot.ts";
-import type { CheckOptions, Obstacle, Work } from "./work.ts";
 import { type Cleared, Workspace } from "./workspace.ts";
 
 export interface Furnishing {

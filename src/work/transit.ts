@@ -1,10 +1,10 @@
 // A run's files on their way to another machine, and back.
 
+import { toText } from "../changes/paths.ts";
 import { isGitData } from "../contract/git-names.ts";
 import type { Away } from "../store/record.ts";
 import { quoted } from "../text/plain.ts";
 import type { IsolatedWork } from "./isolated-work.ts";
-import { toText } from "./paths.ts";
 
 export type Trees = {
   before: string;

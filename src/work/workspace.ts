@@ -10,17 +10,17 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, join, relative, sep } from "node:path";
+import { statOf } from "../changes/entry.ts";
+import { excludeOption, type Ignores } from "../changes/ignores.ts";
+import { onDisk, type RawPath, toText } from "../changes/paths.ts";
+import { Permissions } from "../changes/permissions.ts";
+import type { Project } from "../changes/project.ts";
+import { RAW_BYTES } from "../changes/repository.ts";
+import { type Snapshot, Snapshots } from "../changes/snapshot.ts";
 import { makePrivateFolder, readStored, writeStored } from "../store/files.ts";
 import { realTarget } from "../store/paths.ts";
 import { isDependencyFolder, linkDependencies } from "./dependencies.ts";
-import { statOf } from "./entry.ts";
-import { excludeOption, type Ignores } from "./ignores.ts";
-import { onDisk, type RawPath, toText } from "./paths.ts";
-import { Permissions } from "./permissions.ts";
-import type { Project } from "./project.ts";
-import { RAW_BYTES } from "./repository.ts";
 import { looksPlain, removeTree, scrub } from "./scrub.ts";
-import { type Snapshot, Snapshots } from "./snapshot.ts";
 
 interface WorkspaceState {
   /** Equal to the run's own while the files are the run's work. Unset while Belay or `verify` is changing them. */

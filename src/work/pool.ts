@@ -1,11 +1,11 @@
 import { existsSync, renameSync } from "node:fs";
 import { join } from "node:path";
+import { folderOf } from "../changes/project.ts";
 import { hasUnappliedWork, isActive } from "../contract/run.ts";
 import { makePrivateFolder, namesIn } from "../store/files.ts";
 import { withLock } from "../store/lock.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
-import { folderOf } from "./project.ts";
 import { workspacesOf } from "./workspace.ts";
 
 /** A project's workspaces, across processes. Each is a folder named after the run that has it. */

@@ -1,10 +1,10 @@
 import { copyFileSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { folderOf, type Project } from "../changes/project.ts";
+import { Repository } from "../changes/repository.ts";
 import { namesIn, writeStored } from "../store/files.ts";
 import { withLock } from "../store/lock.ts";
 import type { Store } from "../store/store.ts";
-import { folderOf, type Project } from "./project.ts";
-import { Repository } from "./repository.ts";
 import { workspacesOf } from "./workspace.ts";
 
 /** Stays until a pruning succeeds, since the project may be busy when its runs are removed. */

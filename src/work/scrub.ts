@@ -1,8 +1,8 @@
 import { execFile } from "node:child_process";
 import { chmodSync, readdirSync, rmSync } from "node:fs";
+import { statOf } from "../changes/entry.ts";
+import { onDisk, parentsOf, type RawPath } from "../changes/paths.ts";
 import { codeOf } from "../text/plain.ts";
-import { statOf } from "./entry.ts";
-import { onDisk, parentsOf, type RawPath } from "./paths.ts";
 
 function unlockFolders(path: Buffer): void {
   if (!statOf(path)?.isDirectory()) return;

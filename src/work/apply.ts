@@ -1,17 +1,17 @@
+import type { Edit } from "../changes/entry.ts";
+import { TreeMoved } from "../changes/journaled-write.ts";
+import { Landing } from "../changes/landing.ts";
+import { sideOf } from "../changes/ledger.ts";
+import { merge } from "../changes/merge.ts";
+import { type RawPath, toText } from "../changes/paths.ts";
+import { Project } from "../changes/project.ts";
+import type { CheckOptions, Obstacle, Work } from "../changes/work.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { isIsolated } from "../contract/run.ts";
 import { addNote, type Changes, type Commits, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { listed, messageOf } from "../text/plain.ts";
-import type { Edit } from "./entry.ts";
 import { IsolatedWork } from "./isolated-work.ts";
-import { TreeMoved } from "./journaled-write.ts";
-import { Landing } from "./landing.ts";
-import { sideOf } from "./ledger.ts";
-import { merge } from "./merge.ts";
-import { type RawPath, toText } from "./paths.ts";
-import { Project } from "./project.ts";
-import type { CheckOptions, Obstacle, Work } from "./work.ts";
 
 /** What an action did. If it is not `ok`, the tree is as it was. */
 export interface Attempt {

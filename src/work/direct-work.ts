@@ -1,17 +1,17 @@
 import { rmSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import { draftIn, replaceFile } from "../changes/atomic-file.ts";
+import { entryOf, REGULAR, readEntry, same } from "../changes/entry.ts";
+import { Ledger, type Step } from "../changes/ledger.ts";
+import { type RawPath, toRaw, toText } from "../changes/paths.ts";
+import { Project } from "../changes/project.ts";
+import { skippedNote } from "../changes/snapshot.ts";
+import type { CheckOptions, Obstacle, Work } from "../changes/work.ts";
 import { isGitData } from "../contract/git-names.ts";
 import { isInside, realTarget } from "../store/paths.ts";
 import { addEvidence, addNote, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { oneLine } from "../text/plain.ts";
-import { draftIn, replaceFile } from "./atomic-file.ts";
-import { entryOf, REGULAR, readEntry, same } from "./entry.ts";
-import { Ledger, type Step } from "./ledger.ts";
-import { type RawPath, toRaw, toText } from "./paths.ts";
-import { Project } from "./project.ts";
-import { skippedNote } from "./snapshot.ts";
-import type { CheckOptions, Obstacle, Work } from "./work.ts";
 
 /** A child that works in the checkout. Until it writes, this costs nothing. */
 export class DirectWork implements Work {
