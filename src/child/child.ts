@@ -6,6 +6,7 @@ import type { ExtensionPlan, ParentExtension } from "../rights/extensions.ts";
 import type { ParentTools } from "../rights/grant.ts";
 import type { ModelCatalog } from "../rights/model.ts";
 import type { SkillCatalog } from "../rights/skills.ts";
+import type { SandboxSettings } from "../settings/sandbox.ts";
 import type { JournaledCall } from "../store/journal.ts";
 import type { Plan } from "../store/record.ts";
 
@@ -67,7 +68,7 @@ export interface Isolation {
   /** Where the links of its dependency folders lead. */
   linked(): readonly string[];
   /** Set when it has a shell. */
-  sandbox?: { network: boolean; env: readonly string[] };
+  sandbox?: SandboxSettings;
 }
 
 export interface Command {

@@ -20,6 +20,6 @@ export function sandboxOf(
   { sandbox, root, temp, checkout, objects, linked }: Isolation,
 ): Sandbox | undefined {
   const agentDir = host.sdk.getAgentDir();
-  const readable = (): string[] => [checkout, objects, ...linked(), ...references(host), join(agentDir, "bin")];
-  return sandbox && { ...sandbox, root, temp, agentDir, readable };
+  const readable = [checkout, objects, ...linked(), ...references(host), join(agentDir, "bin")];
+  return sandbox && { settings: sandbox, writable: [root], temp, agentDir, readable, hidden: [], setEnv: {} };
 }

@@ -75,7 +75,7 @@ export class Shell implements BashOperations {
     this.#watchdog ??= new Watchdog(this.#run);
     const watchdog = this.#watchdog;
     const argv = [config.shell, ...config.args, command];
-    const start = this.#sandbox ? confine(this.#sandbox, argv, cwd, env) : { argv, env };
+    const start = this.#sandbox ? await confine(this.#sandbox, argv, cwd, env) : { argv, env };
     const [program = "", ...args] = start.argv;
     const shell = spawn(program, args, { cwd, env: start.env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
     const { pid } = shell;

@@ -18,6 +18,14 @@ export interface Evidence {
   tree?: string;
 }
 
+export type WarningCode = "verify-blind" | "install-needed" | "not-landed" | "host-refused";
+
+/** A fact that the parent and the user must see. It blocks nothing, and goes when it stops being true. */
+export interface Warning {
+  code: string;
+  text: string;
+}
+
 export interface Usage {
   turns: number;
   toolCalls: number;
@@ -49,6 +57,7 @@ export interface Run {
   /** The tool call that was cut, if any. */
   interrupted?: string;
   evidence: Evidence[];
+  warnings: Warning[];
   usage: Usage;
 }
 

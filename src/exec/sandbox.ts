@@ -1,44 +1,41 @@
 // The OS confines a sandboxed shell: bubblewrap on Linux, Seatbelt on macOS.
 import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync, statSync } from "node:fs";
-import { homedir, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 import { Refusal } from "../contract/refusal.ts";
+import type { SandboxSettings } from "../settings/sandbox.ts";
+import { credentialPaths } from "../store/credentials.ts";
 import { isInside, realTarget } from "../store/paths.ts";
 import { codeOf } from "../text/plain.ts";
 
 export interface Sandbox {
-  /** The two folders that can be written. */
-  root: string;
-  temp: string;
-  /** Folders that stay readable even where they lie in a hidden one. */
-  readable(): readonly string[];
+  settings: SandboxSettings;
   agentDir: string;
-  network: boolean;
-  /** Environment variables to pass on, beyond the usual ones. */
-  env: readonly string[];
+  /** Its private temp folder. */
+  temp: string;
+  /** The other folders that can be written. */
+  writable: readonly string[];
+  /** Folders that stay readable even where they lie in a hidden one. */
+  readable: readonly string[];
+  /** Files and folders to hide, beyond the credentials. */
+  hidden: readonly string[];
+  /** Variables to set, whatever the command inherits. */
+  setEnv: Record<string, string>;
+}
+
+/** A command as the sandbox starts it. */
+export interface Confined {
+  argv: string[];
+  env: NodeJS.ProcessEnv;
+  /** Called once the command has ended. */
+  end(): Promise<void>;
 }
 
 /** Only these are inherited: a list of what is secret could never be whole. */
 const USUAL_ENV =
   /^(PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|LANG|LANGUAGE|LC_\w+|CI|NO_COLOR|BELAY_(DEPTH|RUN)|JAVA_HOME|GOPATH|GOROOT|GOMODCACHE|CARGO_HOME|RUSTUP_HOME|PYENV_ROOT|VIRTUAL_ENV|VOLTA_HOME|NVM_DIR|ASDF_DATA_DIR|SDKROOT)$/;
 const NETWORK_ENV = /^((https?|no|all)_proxy|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS)$/i;
-const CREDENTIALS = [
-  ".pi/agent",
-  ".ssh",
-  ".gnupg",
-  ".aws",
-  ".azure",
-  ".kube",
-  ".docker",
-  ".config/gcloud",
-  ".config/gh",
-  ".netrc",
-  ".npmrc",
-  ".git-credentials",
-  ".claude/.credentials.json",
-  ".codex/auth.json",
-];
 
 const NAMESPACES = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"];
 const BASE_MOUNTS = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"];
@@ -80,15 +77,7 @@ const real = (paths: readonly string[]): string[] => [
   ...new Set(paths.filter((path) => isAbsolute(path) && existsSync(path)).map(realTarget)),
 ];
 
-function secretsOf({ agentDir }: Sandbox): string[] {
-  // The two files may be links to somewhere else.
-  return real([
-    agentDir,
-    join(agentDir, "auth.json"),
-    join(agentDir, "models.json"),
-    ...CREDENTIALS.map((path) => join(homedir(), path)),
-  ]);
-}
+const secretsOf = ({ agentDir, hidden }: Sandbox): string[] => real([...credentialPaths(agentDir), ...hidden]);
 
 /** A read-only mount does not keep a program from connecting to a socket, and a daemon's would be a way out. */
 function listeningSockets(): string[] {
@@ -115,19 +104,20 @@ function bubblewrap(sandbox: Sandbox, cwd: string, env: NodeJS.ProcessEnv): stri
   for (const folder of real(["/run", "/var/tmp", tmpdir()])) hide(folder, ["--tmpfs", folder]);
   hide("/tmp", ["--bind", sandbox.temp, "/tmp"]);
   const secrets = secretsOf(sandbox);
-  const system = ["/run/current-system", ...(sandbox.network ? ["/etc/resolv.conf"] : [])];
-  const shown = real([...sandbox.readable(), ...programFolders(env.PATH), ...system]).filter(
+  const system = ["/run/current-system", ...(sandbox.settings.network ? ["/etc/resolv.conf"] : [])];
+  const shown = real([...sandbox.readable, ...programFolders(env.PATH), ...system]).filter(
     (path) => !hidden.has(path) && !secrets.includes(path),
   );
   // Outermost first, so that each path is judged by what already covers it.
-  for (const path of [...shown, ...secrets].sort((a, b) => a.length - b.length)) {
-    if (!secrets.includes(path)) {
+  for (const path of [...shown, ...sandbox.writable, ...secrets].sort((a, b) => a.length - b.length)) {
+    if (sandbox.writable.includes(path) && !secrets.includes(path)) {
+      mounts.set(path, ["--bind", path, path]);
+    } else if (!secrets.includes(path)) {
       if (!isVisible(path)) mounts.set(path, ["--ro-bind", path, path]);
     } else if (isVisible(path)) {
       hide(path, statSync(path).isDirectory() ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path]);
     }
   }
-  mounts.set(sandbox.root, ["--bind", sandbox.root, sandbox.root]);
   // The way to a mount must not lie in the private /tmp, where it could be written to or replaced.
   for (const path of [...mounts.keys()]) {
     const top = /^\/tmp\/[^/]+/.exec(path)?.[0];
@@ -145,7 +135,7 @@ function bubblewrap(sandbox: Sandbox, cwd: string, env: NodeJS.ProcessEnv): stri
     ...ordered.flat(),
     ...sealed,
     ...NAMESPACES,
-    ...(sandbox.network ? ["--share-net"] : []),
+    ...(sandbox.settings.network ? ["--share-net"] : []),
     "--chdir",
     cwd,
     "--",
@@ -156,20 +146,20 @@ function seatbelt(sandbox: Sandbox): string[] {
   const under = (paths: readonly string[]): string =>
     paths.map((path) => `(subpath ${JSON.stringify(path)})`).join(" ");
   const secrets = secretsOf(sandbox);
-  const shown = real(sandbox.readable()).filter((path) => !secrets.some((secret) => isInside(path, secret)));
+  const shown = real(sandbox.readable).filter((path) => !secrets.some((secret) => isInside(path, secret)));
   // The last rule that matches decides.
   const profile = [
     "(version 1) (deny default) (allow process-exec process-fork sysctl-read file-read* ipc-posix-shm ipc-posix-sem)",
     "(allow signal process-info* (target same-sandbox))",
     '(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.system.logger"))',
     `(deny file-read-data ${under(secrets)})`,
-    `(allow file-read-data ${under([...shown, sandbox.root, sandbox.temp])})`,
-    `(allow file-write* ${under([sandbox.root, sandbox.temp, "/dev/fd"])} (literal "/dev/null"))`,
-    sandbox.network
+    `(allow file-read-data ${under([...shown, ...sandbox.writable, sandbox.temp])})`,
+    `(allow file-write* ${under([...sandbox.writable, sandbox.temp, "/dev/fd"])} (literal "/dev/null"))`,
+    sandbox.settings.network
       ? '(allow network* (remote ip) (local ip)) (allow network-outbound (literal "/private/var/run/mDNSResponder"))'
       : "",
     // The system's own checks of names and certificates.
-    sandbox.network
+    sandbox.settings.network
       ? `(allow mach-lookup ${NETWORK_SERVICES.map((name) => `(global-name "com.apple.${name}")`).join(" ")})`
       : "",
   ];
@@ -177,22 +167,24 @@ function seatbelt(sandbox: Sandbox): string[] {
 }
 
 /** The command line and environment that run `argv` confined. */
-export function confine(
+export async function confine(
   sandbox: Sandbox,
   argv: readonly string[],
   cwd: string,
   inherited: NodeJS.ProcessEnv,
-): { argv: string[]; env: NodeJS.ProcessEnv } {
+): Promise<Confined> {
   const passes = (name: string): boolean =>
-    USUAL_ENV.test(name) || sandbox.env.includes(name) || (sandbox.network && NETWORK_ENV.test(name));
+    USUAL_ENV.test(name) || sandbox.settings.env.includes(name) || (sandbox.settings.network && NETWORK_ENV.test(name));
   const temp = process.platform === "darwin" ? sandbox.temp : "/tmp";
   const env: NodeJS.ProcessEnv = {
     ...Object.fromEntries(Object.entries(inherited).filter(([name]) => passes(name))),
     // The home folder cannot be written.
     ...{ TMPDIR: temp, XDG_CACHE_HOME: join(temp, ".cache"), npm_config_cache: join(temp, ".npm") },
+    ...sandbox.setEnv,
   };
   return {
     argv: [...(process.platform === "darwin" ? seatbelt(sandbox) : bubblewrap(sandbox, cwd, env)), ...argv],
     env,
+    end: async () => {},
   };
 }

@@ -1,7 +1,7 @@
 import { projectOf } from "../changes/paths.ts";
 import { repositoryOf } from "../changes/project.ts";
 import { Refusal } from "../contract/refusal.ts";
-import { ANSWER_LIMIT, type Report } from "../contract/run.ts";
+import { ANSWER_LIMIT, type Report, type Warning } from "../contract/run.ts";
 import { isInside, realTarget } from "../store/paths.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
@@ -20,6 +20,15 @@ function awayNotes(store: Store, record: RunRecord): string[] {
     ? ` "belay collect ${id}" takes its result, and "belay pause ${id}" pauses it.`
     : "";
   return [`${where}.${next}`, ...(away.trouble ? [away.trouble] : [])];
+}
+
+/** A warning about a passed `verify`, or about changes, goes with them. */
+function warningsOf({ warnings = [], evidence, changes }: RunRecord): Warning[] {
+  const isOver: Record<string, boolean> = {
+    "verify-blind": !evidence.some(({ check, ok }) => check === "verify" && ok),
+    "install-needed": ["none", "undone", "discarded"].includes(changes.state),
+  };
+  return warnings.filter(({ code }) => !isOver[code]);
 }
 
 export function reportOf(store: Store, record: RunRecord): Report {
@@ -44,6 +53,7 @@ export function reportOf(store: Store, record: RunRecord): Report {
     workspace: workspaceOf(store, record),
     interrupted,
     evidence,
+    warnings: warningsOf(record),
     usage,
   };
   // A copy, without the fields that are unset.

@@ -13,14 +13,17 @@ import {
   readFields,
   wholeNumber,
   word,
-  words,
   wrong,
 } from "../contract/values.ts";
 import type { Limits } from "../lifecycle/state.ts";
 import { NO_POLICY, type Policy } from "../rights/policy.ts";
+import { folder } from "./folder.ts";
 import { readJsonFile } from "./json-file.ts";
 import { type PolicyLists, PROJECTS_POLICY, policyOf, USERS_POLICY } from "./policy.ts";
 import { remote } from "./remote.ts";
+import { DEFAULT_SANDBOX, narrowerSandbox, type SandboxSettings, sandbox } from "./sandbox.ts";
+
+const WORKSPACE_VIEWS = ["auto", "mount", "copy"] as const;
 
 export interface Settings extends Limits {
   maxTokens?: number;
@@ -34,7 +37,10 @@ export interface Settings extends Limits {
   /** Commands for isolated writers: to furnish a new workspace, and to check a task that has no `verify` of its own. */
   setup?: string;
   verify?: string;
-  sandbox: { network: boolean; env: readonly string[] };
+  sandbox: SandboxSettings;
+  workspaceView: (typeof WORKSPACE_VIEWS)[number];
+  /** An absolute path. Without it, workspaces are with the rest of Belay's state. */
+  workspaceDir?: string;
   agentScope: "user" | "project" | "both";
   guards: { timeouts: boolean; trellis: boolean };
   remote?: Remote;
@@ -57,16 +63,12 @@ export const DEFAULT_SETTINGS: Settings = {
   repairs: 2,
   verifyMs: 600_000,
   retainDays: 14,
-  sandbox: { network: false, env: [] },
+  sandbox: DEFAULT_SANDBOX,
+  workspaceView: "auto",
   agentScope: "both",
   guards: { timeouts: true, trellis: true },
   policy: NO_POLICY,
   fromProject: {},
-};
-
-const sandbox: Reader<Settings["sandbox"]> = (value, field) => {
-  if (!isObject(value)) throw wrong(field, 'an object such as {"network": true}', value);
-  return { ...DEFAULT_SETTINGS.sandbox, ...readFields<Settings["sandbox"]>(value, { network: flag, env: words }) };
 };
 
 const guards: Reader<Settings["guards"]> = (value, field) => {
@@ -96,6 +98,8 @@ const READERS: Readers<SettingsFile> = {
   setup: word,
   verify: word,
   sandbox,
+  workspaceView: oneOf(WORKSPACE_VIEWS),
+  workspaceDir: folder,
   guards,
   remote,
   agentScope: oneOf(["user", "project", "both"] as const),
@@ -116,6 +120,7 @@ export async function loadSettings(agentDir: string, trustedProject: string | un
   // These would grant, or reach beyond the project.
   const withheld = {
     sandbox: usersOnly,
+    workspaceDir: usersOnly,
     guards: usersOnly,
     agentScope: usersOnly,
     retainDays: usersOnly,
@@ -143,15 +148,12 @@ export async function loadSettings(agentDir: string, trustedProject: string | un
 /** A worker's settings for another user's run: that user's limits, and the narrower of the two sandboxes. */
 export function asHost(
   own: Settings,
-  { limits, sandbox }: Pick<Settings, "sandbox"> & { limits: Partial<Settings> },
+  { limits, sandbox }: { limits: Partial<Settings>; sandbox: Pick<SandboxSettings, "network" | "env"> },
 ): Settings {
   const { graceTurns, graceMs, stallMs, repairs, verifyMs } = { ...own, ...limits };
   return {
     ...own,
     ...{ timeoutMs: undefined, graceTurns, graceMs, stallMs, repairs, verifyMs },
-    sandbox: {
-      network: own.sandbox.network && sandbox.network,
-      env: own.sandbox.env.filter((name) => sandbox.env.includes(name)),
-    },
+    sandbox: narrowerSandbox(own.sandbox, sandbox),
   };
 }

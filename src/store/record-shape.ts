@@ -1,4 +1,4 @@
-import { type ChangeState, type Evidence, MODES, type Status, type Usage } from "../contract/run.ts";
+import { type ChangeState, type Evidence, MODES, type Status, type Usage, type Warning } from "../contract/run.ts";
 import { isObject } from "../contract/values.ts";
 import type { Away, Changes, Commits, Guest, Plan, RunRecord } from "./record.ts";
 import { among, anything, boolean, fields, listOf, number, optional, type Shape, text, texts } from "./shape.ts";
@@ -72,6 +72,7 @@ export const isRunRecord = fields<RunRecord>({
   inbox: texts,
   changes,
   evidence: listOf(fields<Evidence>({ check: text, ok: boolean, detail: text, tree: optional(text) })),
+  warnings: optional(listOf(fields<Warning>({ code: text, text }))),
   output: anything,
   notes: texts,
   usage: isUsage,

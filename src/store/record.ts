@@ -1,5 +1,15 @@
 import type { Remote } from "../contract/remote.ts";
-import type { ChangeState, Evidence, Mode, Run, Status, Thinking, Usage } from "../contract/run.ts";
+import type {
+  ChangeState,
+  Evidence,
+  Mode,
+  Run,
+  Status,
+  Thinking,
+  Usage,
+  Warning,
+  WarningCode,
+} from "../contract/run.ts";
 import type { EvidenceRules } from "../evidence/rules.ts";
 import type { Limits } from "../lifecycle/state.ts";
 import type { ProfileExtensions } from "../rights/extensions.ts";
@@ -109,6 +119,7 @@ export interface RunRecord {
   inbox: readonly string[];
   changes: Changes;
   evidence: Evidence[];
+  warnings?: Warning[];
   /** The last answer that fitted the schema. */
   output?: unknown;
   notes: string[];
@@ -118,6 +129,12 @@ export interface RunRecord {
 /** Takes the place of what the same check showed before. */
 export function addEvidence(record: RunRecord, seen: Evidence): void {
   record.evidence = [...record.evidence.filter(({ check }) => check !== seen.check), seen];
+}
+
+/** Takes the place of the run's warning with the same code. With no text, that warning goes. */
+export function setWarning(record: RunRecord, code: WarningCode, text: string | undefined): void {
+  const others = (record.warnings ?? []).filter((warning) => warning.code !== code);
+  record.warnings = text ? [...others, { code, text }] : others;
 }
 
 export function addNote(record: RunRecord, note: string): void {

@@ -41,6 +41,7 @@ function heading(report: Report, room: number): string {
   const facts = [
     run.changes.state === "conflict" && "CONFLICT: its changes are not in the tree.",
     `${run.name} (${run.agent}, ${run.mode}): ${statusOf(run)}; ${usageOf(run)}`,
+    ...run.warnings.map(({ code, text }) => `WARNING (${code}): ${oneLine(text, room > 2000 ? 600 : 100)}`),
     changesOf(run, 20) && `Changes ${changesOf(run, room > 2000 ? 20 : 3)}`,
     ...run.evidence.map(
       ({ check, ok, detail }) =>
@@ -118,6 +119,7 @@ export function briefReports(reports: readonly Report[]): string {
       `${run.id} ${run.name}: ${statusOf(run)}`,
       report.question && "has a question",
       run.status === "completed" && run.evidence.some(({ ok }) => !ok) && "unproven",
+      run.warnings.length > 0 && `warnings: ${run.warnings.map(({ code }) => code).join(", ")}`,
       changesOf(run, 3) && `changes ${changesOf(run, 3)}`,
     ];
     return clip(childText(parts.filter(Boolean).join("; ")), 400);

@@ -24,6 +24,7 @@ export function rows(pairs: readonly (readonly [string, string | undefined])[]):
 export function summary({ run, notes, question }: Report): string {
   const lines = rows([
     ["error", run.error],
+    ...run.warnings.map(({ code, text }) => ["warning", `${text} (${code})`] as const),
     ["cut short", run.interrupted],
     ["asks", question],
     ["changes", changesOf(run, 20) ?? (isIsolated(run.mode) ? "none" : undefined)],

@@ -1,0 +1,54 @@
+import { homedir } from "node:os";
+import { join } from "node:path";
+
+const IN_HOME = [
+  ".pi/agent",
+  ".ssh",
+  ".gnupg",
+  ".aws",
+  ".azure",
+  ".kube",
+  ".docker",
+  ".config/gcloud",
+  ".config/gh",
+  ".netrc",
+  ".npmrc",
+  ".git-credentials",
+  ".config/git/credentials",
+  ".pypirc",
+  ".pgpass",
+  ".cargo/credentials",
+  ".cargo/credentials.toml",
+  ".m2/settings-security.xml",
+  ".gradle/gradle.properties",
+  ".composer/auth.json",
+  ".config/composer/auth.json",
+  ".cache/huggingface/token",
+  ".cache/huggingface/stored_tokens",
+  ".claude/.credentials.json",
+  ".codex/auth.json",
+];
+
+/** Credential files in folders that a variable can move. */
+const MOVED: Record<string, string[]> = {
+  CARGO_HOME: ["credentials", "credentials.toml"],
+  GRADLE_USER_HOME: ["gradle.properties"],
+  COMPOSER_HOME: ["auth.json"],
+  XDG_CACHE_HOME: ["huggingface/token", "huggingface/stored_tokens"],
+};
+
+/** The files and folders that no sandbox shows and no snapshot holds. Some may not exist. */
+export function credentialPaths(agentDir: string): string[] {
+  const moved = Object.entries(MOVED).flatMap(([variable, files]) => {
+    const folder = process.env[variable];
+    return folder ? files.map((file) => join(folder, file)) : [];
+  });
+  return [
+    agentDir,
+    // These two may be links to somewhere else.
+    join(agentDir, "auth.json"),
+    join(agentDir, "models.json"),
+    ...IN_HOME.map((path) => join(homedir(), path)),
+    ...moved,
+  ];
+}
