@@ -1,4 +1,4 @@
-export const MODES = ["scout", "fork", "worktree", "sandbox", "direct"] as const;
+export const MODES = ["scout", "fork", "inspect", "worktree", "sandbox", "direct"] as const;
 export type Mode = (typeof MODES)[number];
 
 export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
@@ -77,7 +77,12 @@ export function hasUnappliedWork({ changes }: { changes: { state: ChangeState } 
   return changes.state === "held" || changes.state === "conflict";
 }
 
-/** Whether a child of this mode works in a workspace, apart from the checkout. */
+/** Whether a child of this mode works in a workspace, apart from the checkout. An `inspect` child's is thrown away. */
+export function hasWorkspace(mode: Mode): boolean {
+  return isIsolated(mode) || mode === "inspect";
+}
+
+/** Whether a child of this mode is an isolated writer: it works in a workspace, and its changes can land. */
 export function isIsolated(mode: Mode): boolean {
   return mode === "worktree" || mode === "sandbox";
 }

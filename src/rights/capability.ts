@@ -4,6 +4,8 @@ const WRITE_TOOLS = ["edit", "write", "multi_file_edit"];
 const SHELL_TOOLS = ["bash", "powershell", "jar_shell"];
 
 export const ASK_TOOL = "belay_ask";
+/** Read-only git, with no shell. */
+export const GIT_TOOL = "belay_git";
 
 const DELEGATION_TOOLS = [
   ...["belay_delegate", "belay_manage", "belay_workflow"],
@@ -11,21 +13,30 @@ const DELEGATION_TOOLS = [
 ];
 
 /** The tools that have a class, whether this Pi has them or not. */
-export const KNOWN_TOOLS = [...READ_TOOLS, ...WEB_TOOLS, ...WRITE_TOOLS, ...SHELL_TOOLS, ASK_TOOL, ...DELEGATION_TOOLS];
+export const KNOWN_TOOLS = [
+  ...READ_TOOLS,
+  ...WEB_TOOLS,
+  ...WRITE_TOOLS,
+  ...SHELL_TOOLS,
+  ASK_TOOL,
+  GIT_TOOL,
+  ...DELEGATION_TOOLS,
+];
 
-export type Capability = "read" | "web" | "write" | "shell" | "ask" | "delegation" | "other";
+export type Capability = "read" | "web" | "write" | "shell" | "git" | "ask" | "delegation" | "other";
 
 export function capabilityOf(tool: string): Capability {
   if (READ_TOOLS.includes(tool)) return "read";
   if (WEB_TOOLS.includes(tool)) return "web";
   if (WRITE_TOOLS.includes(tool)) return "write";
   if (SHELL_TOOLS.includes(tool)) return "shell";
+  if (tool === GIT_TOOL) return "git";
   if (DELEGATION_TOOLS.includes(tool.toLowerCase())) return "delegation";
   return tool === ASK_TOOL ? "ask" : "other";
 }
 
 export function observes(tool: string): boolean {
-  return ["read", "web", "ask"].includes(capabilityOf(tool));
+  return ["read", "web", "git", "ask"].includes(capabilityOf(tool));
 }
 
 /** Unknown tools count as mutating: a wrong guess here would let a deadline cut a write. */

@@ -2,7 +2,7 @@ import { Refusal } from "../contract/refusal.ts";
 import { isIsolated, type Mode } from "../contract/run.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/plain.ts";
-import { ASK_TOOL, capabilityOf, isWriter, KNOWN_TOOLS, observes, READ_TOOLS } from "./capability.ts";
+import { ASK_TOOL, capabilityOf, GIT_TOOL, isWriter, KNOWN_TOOLS, observes, READ_TOOLS } from "./capability.ts";
 import { type Rules, splitEntries } from "./policy.ts";
 import { matchesTool, readToolName } from "./tool-names.ts";
 
@@ -57,6 +57,7 @@ const FILE_TOOLS = [...READ_TOOLS, "edit", "write", "multi_file_edit"];
 const MODE_DEFAULTS: Record<Mode, readonly string[]> = {
   scout: READ_TOOLS,
   fork: READ_TOOLS,
+  inspect: [...READ_TOOLS, "bash"],
   worktree: FILE_TOOLS,
   sandbox: [...FILE_TOOLS, "bash"],
   direct: ["read", "bash", "edit", "write"],
@@ -69,19 +70,21 @@ const isReading = (mode: Mode): boolean => mode === "scout" || mode === "fork";
 
 function parentHolds(tool: string, parent: ParentTools): boolean {
   if (tool === ASK_TOOL || parent.callable.includes(tool)) return true;
+  if (tool === GIT_TOOL) return parent.callable.some((held) => capabilityOf(held) === "shell");
   return GRANTED_BY_CLASS.includes(tool) && parent.callable.some((held) => capabilityOf(held) === capabilityOf(tool));
 }
 
 /** Whether a mode keeps a tool that it inherits. */
 function fitsMode(tool: string, mode: Mode): boolean {
   if (mode === "direct" || observes(tool)) return true;
+  if (mode === "inspect") return tool === "bash";
   return isIsolated(mode) && (capabilityOf(tool) === "write" || (mode === "sandbox" && tool === "bash"));
 }
 
 /** A denial also covers the tools that do the same under another name. */
 function denies(entry: string, tool: string): boolean {
   const { name } = readToolName(entry);
-  const twin = capabilityOf(tool) === "shell" ? "bash" : tool === "multi_file_edit" ? "edit" : tool;
+  const twin = ["shell", "git"].includes(capabilityOf(tool)) ? "bash" : tool === "multi_file_edit" ? "edit" : tool;
   return matchesTool(name, tool) || matchesTool(name, twin);
 }
 
