@@ -4,7 +4,8 @@ import { nearest } from "../text/nearest.ts";
 import { oneLine, quoted } from "../text/plain.ts";
 import type { Profile } from "./profile.ts";
 
-export const LIST_LIMIT = 1500;
+/** With the tags that Pi puts around it, the list takes at most 1,800 characters. */
+export const LIST_LIMIT = 1800 - "<belay_agents>\n\n</belay_agents>".length;
 
 export type Listed = Pick<Profile, "name" | "description">;
 

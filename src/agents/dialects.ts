@@ -138,7 +138,11 @@ function reconcile(draft: Draft): void {
   if (rules.paths.length)
     problems.push(`Belay does not load a file named as a tool: ${listed(rules.paths, 5)}. Move it to "extensions".`);
   if (profile.isolate && profile.mode === "direct") profile.mode = undefined;
-  if (profile.mode === "scout" || profile.mode === "fork") rules.deny("edit, write, bash", "mode");
+  // A task that names another mode cannot make a writer of it.
+  if (profile.mode === "scout" || profile.mode === "fork" || profile.mode === "inspect") {
+    rules.deny("edit, write", "mode");
+    profile.shellIn = profile.mode === "inspect" ? ["inspect"] : [];
+  }
   if (!profile.mode && rules.onlyObserves) profile.mode = "scout";
   Object.assign(profile, rules.rights());
 }

@@ -10,6 +10,8 @@ export interface Profile extends ProfileRights, ProfileExtensions {
   /** Added to the child's system prompt, or with `replacesPrompt` put in the place of Pi's own. */
   prompt: string;
   replacesPrompt?: boolean;
+  /** Marks a scout that runs in `inspect` where it can, unless its task names a mode or tools. */
+  prefersInspect?: boolean;
   /** `provider/id` or an alias. */
   model?: string;
   thinking?: Thinking;

@@ -9,6 +9,7 @@ import { detachRun } from "../runs/detach.ts";
 import { checkDepth } from "../runs/launch.ts";
 import { inert, quoted } from "../text/plain.ts";
 import { summary } from "../ui/terminal.ts";
+import { warningLine } from "../ui/words.ts";
 import { EXIT, exitCodeOf, print, printJson, printRuns, warn } from "./output.ts";
 import { inPi } from "./pi-process.ts";
 import { withProgress } from "./progress.ts";
@@ -40,8 +41,9 @@ async function launchAndWait({ store, packageRoot, json }: Cli, request: CliRequ
     if (reason === "user" || reason === "shutdown") warn(`Paused. Go on with: belay resume ${id}`);
     if (isActive(report.run)) warn(report.notes.join("\n"));
   } else {
+    for (const warning of report.run.warnings) warn(warningLine(warning, 2000));
     print(inert(store.readAnswer(id)));
-    printRuns(summary(report), process.stderr);
+    printRuns(summary({ ...report, run: { ...report.run, warnings: [] } }), process.stderr);
   }
   return exitCodeOf(report.run);
 }

@@ -62,7 +62,7 @@ async function show(cli: Cli, [id]: string[], options: { follow?: unknown; html?
   const { run } = report;
   if (options.html !== undefined) {
     const file = resolve(options.html === true ? `belay-${run.id}.html` : options.html);
-    await exportHtml(cli, run.id, file);
+    await exportHtml(cli, run, file);
     if (json) printJson({ ...run, html: file });
     else print(inert(file));
   } else if (json) {

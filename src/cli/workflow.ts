@@ -14,8 +14,9 @@ const ID = ["<id>", 'its id, a prefix of it, the workflow\'s name, or "last"'] a
 
 function report(workflow: WorkflowRun, json: boolean): void {
   if (json) return void printJson(workflow);
-  print(inert(resultText(workflow)));
+  // First, since it holds the steps' warnings.
   warn(workflowSummary(workflow, `belay workflow resume ${workflow.id}`));
+  print(inert(resultText(workflow)));
 }
 
 async function start({ packageRoot, json }: Cli, request: WorkflowStart): Promise<number> {

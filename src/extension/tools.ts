@@ -14,7 +14,9 @@ export const DELEGATE = {
   name: "belay_delegate",
   label: "Delegate",
   description:
-    "Give 1-64 tasks to parallel child agents and wait for their reports. A child sees only its task. A limit pauses it.",
+    "Give 1-64 tasks to parallel child agents and wait for their reports. A child sees only its task. A limit pauses it. " +
+    'To change code, use agent "builder" with "verify": each works in its own copy of the project, with its dependencies and git history, and lands only if that passes. ' +
+    'To review, use agent "reviewer": it reads the diff itself.',
   parameters: {
     type: "object",
     required: ["tasks"],
@@ -26,11 +28,14 @@ export const DELEGATE = {
           required: ["task"],
           properties: {
             task: field("string", "The whole assignment, and what to report"),
-            agent: field("string", "Default: general"),
+            agent: field(
+              "string",
+              "builder, reviewer, scout or another listed one. Default: general, which edits in place",
+            ),
             name: field("string"),
             mode: choice(
               MODES,
-              "scout, fork: read. worktree: edits a copy, merged when done; no shell. sandbox: adds a shell. direct: edits in place",
+              "Default: the agent's. scout, fork: read. inspect: reads and runs commands in a throwaway copy. worktree: edits a copy, merged when done; no shell. sandbox: adds a shell. direct: edits in place",
             ),
             fork: field("boolean", "Give it this conversation"),
             tools: list("name: allow exactly these. -name: subtract"),
@@ -41,7 +46,10 @@ export const DELEGATE = {
             cwd: field("string"),
             timeoutMs: field("integer"),
             maxTurns: field("integer"),
-            verify: field("string", "Shell command that must pass on the result"),
+            verify: field(
+              "string",
+              "Shell command, such as the tests, that must pass on the result. A failure goes back to the child",
+            ),
             schema: field("string", "JSON Schema for the answer"),
             apply: field("boolean", "false holds a copy's changes for review"),
             remote: field("boolean", "On the user's workers, if they ask"),

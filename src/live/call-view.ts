@@ -1,9 +1,10 @@
 // On Pi's start-up path, because a restored session is drawn before Belay is first used.
 import type { Sdk } from "../child/host.ts";
-import { isActive, type Run } from "../contract/run.ts";
+import { isActive, type Run, type Warning } from "../contract/run.ts";
 import { isObject } from "../contract/values.ts";
 import type { LiveRun } from "../runs/live.ts";
 import { clip, counted, inert, listed, oneLine } from "../text/plain.ts";
+import { warningLine } from "../ui/words.ts";
 import { type Paint, renderRows } from "./row.ts";
 
 type Theme = Paint["theme"];
@@ -23,6 +24,7 @@ interface Shown {
 
 const COLLAPSED_ROWS = 8;
 const COLLAPSED_LINES = 6;
+const COLLAPSED_WARNINGS = 3;
 const RUN_BLOCK = /<run id="(\w+)">\n(.*?)\n<\/run>/gs;
 const ANSWER = /\n<child-answer>\n(.*?)\n<\/child-answer>/s;
 
@@ -61,6 +63,13 @@ function isDrawable(run: Partial<Run> | null): run is Run {
   );
 }
 
+/** A result from an earlier release has no warnings. */
+function withWarnings<Stored extends { warnings?: unknown }>(run: Stored): Stored & { warnings: Warning[] } {
+  const isWarning = (item: unknown): item is Warning =>
+    isObject(item) && typeof item.code === "string" && typeof item.text === "string";
+  return { ...run, warnings: Array.isArray(run.warnings) ? run.warnings.filter(isWarning) : [] };
+}
+
 /** What a report tells the model, less what the rows show and the marks that are only for the model. */
 function readReport(
   text: string,
@@ -81,6 +90,7 @@ function factsOf(run: Run, block: string, theme: Theme): string[] {
   const notes = block.replace(ANSWER, "").match(/^(Note|Cut short): .*|^Cut\. .*/gm) ?? [];
   return [
     theme.fg("dim", oneLine(`${run.id} · ${run.agent} · ${run.mode} · ${run.model}`, 200)),
+    ...run.warnings.map((warning) => theme.fg("warning", warningLine(warning))),
     run.error ? theme.fg("error", inert(run.error)) : "",
     run.changes.files.length ? theme.fg("muted", inert(`${run.changes.state}: ${listed(run.changes.files, 20)}`)) : "",
     ...run.evidence.map(({ check, ok, detail }) =>
@@ -104,12 +114,12 @@ export function resultView(sdk: Sdk, theme: Theme, { content, details }: Shown, 
 
   const { live, key, runs: stored } = (isObject(details) ? details : {}) as Partial<Progress> & { runs?: Run[] };
   if (live) {
-    addRows(live);
+    addRows(live.map(withWarnings));
     if (key) addLine(theme.fg("dim", `${key} to background · ${sdk.keyText("app.interrupt")} to pause`));
     return view;
   }
 
-  const runs = Array.isArray(stored) ? stored.filter(isDrawable) : [];
+  const runs = Array.isArray(stored) ? stored.filter(isDrawable).map(withWarnings) : [];
   const text = typeof content === "string" ? content : content.map((part) => part.text ?? "").join("\n");
   const { lines, answer, blocks } = readReport(inert(text), runs);
   const isPatch = text.startsWith("diff --git ");
@@ -123,8 +133,12 @@ export function resultView(sdk: Sdk, theme: Theme, { content, details }: Shown, 
     // This row no longer moves, so it must not look as if it did.
     call: "in the background",
   }));
+  const warned = runs.flatMap(({ name, warnings }) =>
+    warnings.map((one) => `${oneLine(name, 40)}: ${warningLine(one)}`),
+  );
   if (!expanded) {
     addRows(rows);
+    for (const line of warned.slice(0, COLLAPSED_WARNINGS)) addLine(theme.fg("warning", line));
     const failed = runs.find(({ error }) => error);
     const gist = answer ?? (runs.length === 1 && blocks.size ? runs[0]?.answer : "");
     if (failed) addLine(theme.fg("error", oneLine(`${failed.name}: ${failed.error}`, 300)));
@@ -133,7 +147,11 @@ export function resultView(sdk: Sdk, theme: Theme, { content, details }: Shown, 
       addLine(theme.fg("dim", `${sdk.keyText("app.tools.expand")} to expand`));
     return view;
   }
-  if (answer) addAnswer(answer, 0);
+  if (answer) {
+    // A workflow's result comes before its steps, so their warnings must too.
+    for (const line of warned) addText(theme.fg("warning", line));
+    addAnswer(answer, 0);
+  }
   for (const run of rows) {
     if (view.children.length > 1 || lines.length) view.addChild(new tui.Spacer(1));
     addRows([run]);

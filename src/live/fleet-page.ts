@@ -1,6 +1,8 @@
 import { statSync } from "node:fs";
 import type { Fleet } from "../runs/fleet.ts";
+import { warningsOf } from "../runs/lookup.ts";
 import type { RunRecord } from "../store/record.ts";
+import { warningLine } from "../ui/words.ts";
 import { diff } from "../work/apply.ts";
 import { type Block, diffBlocks, outputBlock, transcriptBlocks, wrap } from "./fleet-blocks.ts";
 import { type Body, windowOf } from "./fleet-frame.ts";
@@ -15,6 +17,7 @@ export class RunPage {
   #top: number;
   #lastTop = 0;
   #blocks: Block[] = [];
+  #warnings: string[] = [];
   /** Names what the blocks were read from. */
   #source?: string;
   #drawn?: { width: number; lines: string[] };
@@ -31,7 +34,8 @@ export class RunPage {
     const { store } = this.#fleet;
     const file = store.transcriptFile(this.#run);
     const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
-    const source = JSON.stringify(this.kind === "diff" ? [record.changes.commits] : size);
+    this.#warnings = warningsOf(record).map((warning) => warningLine(warning));
+    const source = JSON.stringify([this.kind === "diff" ? record.changes.commits : size, this.#warnings]);
     if (source === this.#source) return false;
     this.#source = source;
     const blocks =
@@ -56,8 +60,12 @@ export class RunPage {
       this.#drawn = { width, lines: this.#blocks.flatMap((block) => wrap(block, width, paint)) };
     const output = this.kind === "transcript" && this.#fleet.supervisorOf(this.#run)?.currentOutput;
     const lines = this.#drawn.lines.concat(output ? wrap(outputBlock(output, "muted"), width, paint) : []);
-    const { from, lastTop, place } = windowOf(this.#top, height, lines.length);
+    // The warnings stay above the page, however it is scrolled.
+    const warned = this.#warnings.flatMap((text) => wrap({ text, colour: "warning" }, width, paint));
+    const pinned = warned.slice(0, Math.floor(height / 2));
+    const room = height - pinned.length;
+    const { from, lastTop, place } = windowOf(this.#top, room, lines.length);
     this.#lastTop = lastTop;
-    return { lines: lines.slice(from, from + height), place };
+    return { lines: [...pinned, ...lines.slice(from, from + room)], place };
   }
 }

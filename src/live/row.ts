@@ -27,10 +27,11 @@ function duration(ms: number): string {
   return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m${seconds % 60 ? `${seconds % 60}s` : ""}`;
 }
 
-function stateOf({ status, reason, question, call, changes }: LiveRun): string {
+function stateOf({ status, reason, question, call, changes, warnings }: LiveRun): string {
   if (status === "running") return question ? `asks: ${question}` : (call ?? "running");
   const unapplied = changes.state === "none" || changes.state === "applied" ? "" : `, ${changes.state}`;
-  return `${statusOf({ status, reason })}${unapplied}`;
+  const warned = warnings.map(({ code }) => `, ! ${code}`).join("");
+  return `${statusOf({ status, reason })}${unapplied}${warned}`;
 }
 
 /** One line for a run, exactly as wide as `width` or less. The figures that do not fit are left out, last first. */
@@ -51,8 +52,10 @@ export function renderRow(run: LiveRun, width: number, { tui, theme }: Paint): s
   while (figures.length && figures.join(" · ").length > width - nameRoom - 24) figures.pop();
   const right = figures.join(" · ");
   const [mark, colour] = MARKS[run.status] ?? MARKS.queued;
+  const stateColour =
+    run.status === "running" ? "text" : colour === "success" && run.warnings.length ? "warning" : colour;
   const state = fit(stateOf(run), width - nameRoom - right.length - 4);
-  const line = `${theme.fg(colour, mark)} ${theme.bold(fit(run.name, nameRoom))} ${theme.fg(run.status === "running" ? "text" : colour, state)} ${theme.fg("dim", right)}`;
+  const line = `${theme.fg(colour, mark)} ${theme.bold(fit(run.name, nameRoom))} ${theme.fg(stateColour, state)} ${theme.fg("dim", right)}`;
   return tui.truncateToWidth(line, width, "");
 }
 
@@ -63,8 +66,8 @@ export function tally(runs: readonly Pick<LiveRun, "status">[]): string {
 }
 
 /** Lower for the runs that the user would sooner see. */
-function rank({ status, question, changes }: LiveRun): number {
-  if (question || status === "failed" || changes.state === "conflict") return 0;
+function rank({ status, question, changes, warnings }: LiveRun): number {
+  if (question || status === "failed" || changes.state === "conflict" || warnings.length) return 0;
   return ["running", "paused", "queued", "stopped", "completed"].indexOf(status) + 1;
 }
 

@@ -1,3 +1,5 @@
+import type { Mode } from "../contract/run.ts";
+
 export const READ_TOOLS = ["read", "grep", "find", "ls"];
 export const WEB_TOOLS = ["web_enable", "web_search", "fetch_content", "get_search_content", "source_check"];
 const WRITE_TOOLS = ["edit", "write", "multi_file_edit"];
@@ -42,4 +44,9 @@ export function observes(tool: string): boolean {
 /** Unknown tools count as mutating: a wrong guess here would let a deadline cut a write. */
 export function isWriter(tools: readonly string[]): boolean {
   return !tools.every(observes);
+}
+
+/** Whether a child can change anything that outlasts it. In `inspect`, the shell reaches only what is thrown away. */
+export function canWrite({ mode, tools }: { mode: Mode; tools: readonly string[] }): boolean {
+  return isWriter(mode === "inspect" ? tools.filter((tool) => tool !== "bash") : tools);
 }

@@ -1,5 +1,5 @@
 import { Refusal } from "../contract/refusal.ts";
-import { isIsolated, type Mode } from "../contract/run.ts";
+import { hasWorkspace, isIsolated, type Mode } from "../contract/run.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/plain.ts";
 import { ASK_TOOL, capabilityOf, GIT_TOOL, isWriter, KNOWN_TOOLS, observes, READ_TOOLS } from "./capability.ts";
@@ -25,6 +25,8 @@ export interface ProfileRights {
   /** Added to the mode's defaults, where the parent has them. */
   addTools?: readonly string[];
   denyTools?: readonly string[];
+  /** The only modes in which it may hold a shell. Unlike a denial of `bash`, this leaves it read-only git. */
+  shellIn?: readonly Mode[];
   readOnly?: boolean;
   inheritTools?: boolean;
 }
@@ -66,7 +68,7 @@ const MODE_DEFAULTS: Record<Mode, readonly string[]> = {
 /** Pi's own file tools, which a parent can grant by class: one with `read` can grant `grep`. */
 const GRANTED_BY_CLASS = [...READ_TOOLS, "edit", "write"];
 
-const isReading = (mode: Mode): boolean => mode === "scout" || mode === "fork";
+const isReading = (mode: Mode): boolean => mode === "scout" || mode === "fork" || mode === "inspect";
 
 function parentHolds(tool: string, parent: ParentTools): boolean {
   if (tool === ASK_TOOL || parent.callable.includes(tool)) return true;
@@ -81,7 +83,7 @@ function fitsMode(tool: string, mode: Mode): boolean {
   return isIsolated(mode) && (capabilityOf(tool) === "write" || (mode === "sandbox" && tool === "bash"));
 }
 
-/** A denial also covers the tools that do the same under another name. */
+/** A denial also covers the tools that do the same, or a part of it, under another name. */
 function denies(entry: string, tool: string): boolean {
   const { name } = readToolName(entry);
   const twin = ["shell", "git"].includes(capabilityOf(tool)) ? "bash" : tool === "multi_file_edit" ? "edit" : tool;
@@ -106,13 +108,18 @@ export function denialOf(
   if (grants.length && grants.every(({ scoped }) => scoped))
     return { rule: "the agent grants it only within a scope", file: profile.file };
   if (profile.readOnly && !observes(tool)) return { rule: "the agent is read-only", file: profile.file };
-  if (capability === "shell" && isIsolated(mode) && !fitsMode(tool, mode)) {
+  if (capability === "shell" && profile.shellIn && !profile.shellIn.includes(mode))
+    return { rule: "the agent denies it", file: profile.file };
+  if (capability === "shell" && hasWorkspace(mode) && !fitsMode(tool, mode)) {
     return {
       rule: `in ${mode} mode, this shell could write outside the workspace`,
-      way: 'Use mode "sandbox" with "bash"',
+      way: mode === "inspect" ? 'Use "bash"' : 'Use mode "sandbox" with "bash"',
     };
   }
-  return parentHolds(tool, parent) ? undefined : { rule: "the parent does not have it" };
+  if (capability === "write" && mode === "inspect")
+    return { rule: "in inspect mode, every edit is thrown away", way: 'Use mode "sandbox"' };
+  if (parentHolds(tool, parent)) return undefined;
+  return { rule: tool === GIT_TOOL ? "the parent has no shell" : "the parent does not have it" };
 }
 
 export function checkParentCanWrite(mode: Mode, parent: ParentTools): void {
@@ -133,7 +140,7 @@ function expand(entry: string, parent: ParentTools): string[] {
 }
 
 function unknownTool(written: string, parent: ParentTools): Refusal {
-  const names = [...parent.callable, ...GRANTED_BY_CLASS, ASK_TOOL].filter(
+  const names = [...parent.callable, ...GRANTED_BY_CLASS, ASK_TOOL, GIT_TOOL].filter(
     (tool) => capabilityOf(tool) !== "delegation",
   );
   return new Refusal(`"tools" names ${quoted(written)}, which the parent does not have. ${nearest(written, names)}`);
@@ -152,12 +159,12 @@ function named(
     const tools = expand(name, parent);
     if (!tools.length && by === "task") throw unknownTool(written, parent);
     if (!tools.length) return [{ ...lost, rule: "this Pi has no such tool" }];
-    // Only a tool that the task names in full refuses the launch when it is denied.
+    // Only a tool that the task names in full refuses the launch when it is denied. Read-only git never does.
     const asked = by === "task" && name.includes("*") ? "profile" : by;
     return tools.map((tool) => ({
       tool,
       kept: true,
-      by: asked,
+      by: tool === GIT_TOOL ? "profile" : asked,
       file,
       rule: `the ${by === "task" ? "task" : "agent"} lists it`,
     }));

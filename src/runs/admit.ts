@@ -1,6 +1,7 @@
 import { projectOf } from "../changes/paths.ts";
 import { about, CapReached, Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, isActive } from "../contract/run.ts";
+import { GIT_TOOL } from "../rights/capability.ts";
 import type { Settings } from "../settings/settings.ts";
 import { realTarget } from "../store/paths.ts";
 import { addNote, type RunRecord } from "../store/record.ts";
@@ -113,8 +114,11 @@ export function admitAside(
 ): RunRecord[] {
   const { parent, store } = fleet;
   // An isolated run's question is about the files as it left them.
-  const cwd = workspaceOf(store, record) ?? record.plan.cwd;
-  const plan = about(`Run ${record.id}`, () => planAside({ ...record.plan, cwd, timeoutMs }, parent, settings));
+  const workspace = workspaceOf(store, record);
+  const cwd = workspace ?? record.plan.cwd;
+  // A scout's git trusts the repository around it, and a workspace's is the child's to write.
+  const tools = record.plan.tools.filter((tool) => !workspace || tool !== GIT_TOOL);
+  const plan = about(`Run ${record.id}`, () => planAside({ ...record.plan, cwd, tools, timeoutMs }, parent, settings));
   checkSpend(fleet, settings);
   const task = `${message}\n\n[Belay] This is a side question. Answer it; do not go on with the task.`;
   const conversation = parent.conversationIn(store.transcriptFile(record.id));

@@ -6,18 +6,23 @@ import type { AgentFacts, AgentListing } from "../contract/setup.ts";
 import { chooseModel } from "../rights/model.ts";
 import type { Settings } from "../settings/settings.ts";
 import { catalogOf } from "./agents.ts";
-import { grantFor } from "./plan.ts";
+import { scoutNote } from "./inspect.ts";
+import { checkCanRun, grantFor } from "./plan.ts";
 
 function factsOf(profile: Profile, parent: Parent, settings: Settings): AgentFacts {
   const { name, description, file = "", model = null, notes = [], refusal } = profile;
   const facts = { name, description, file, model, notes, refusal };
   if (refusal) return { ...facts, mode: profile.mode ?? null, tools: [] };
+  let granted: Pick<AgentFacts, "mode" | "tools" | "decisions"> = { mode: profile.mode ?? null, tools: [] };
   try {
     if (model?.includes("/")) chooseModel(model, parent.models());
-    return { ...facts, ...grantFor({}, profile, parent, settings) };
+    const { mode, tools, decisions, whyScout } = grantFor({}, profile, parent, settings);
+    granted = { mode, tools, decisions };
+    checkCanRun({ mode }, parent);
+    return { ...facts, ...granted, notes: whyScout ? [...notes, scoutNote(whyScout)] : notes };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    return { ...facts, mode: profile.mode ?? null, tools: [], refusal: error.message };
+    return { ...facts, ...granted, refusal: error.message };
   }
 }
 

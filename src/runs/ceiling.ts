@@ -5,7 +5,7 @@ import type { Fleet } from "./fleet.ts";
 export const ceilingOf = (parent: Parent): Ceiling => ({ ...parent.tools(), trusted: parent.isTrusted() });
 
 /** `target` with some members replaced. Its own methods stay bound to it, for their private fields. */
-function overlaid<T extends object>(target: T, members: Partial<T>): T {
+export function overlaid<T extends object>(target: T, members: Partial<T>): T {
   return new Proxy(target, {
     get(_target, key) {
       if (Object.hasOwn(members, key)) return Reflect.get(members, key);

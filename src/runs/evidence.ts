@@ -9,7 +9,7 @@ import { isIsolated } from "../contract/run.ts";
 import type { Call } from "../evidence/claims.ts";
 import { outputOf } from "../evidence/output.ts";
 import { asksForEvidence, type Finding, judge } from "../evidence/rules.ts";
-import { capabilityOf, isWriter } from "../rights/capability.ts";
+import { canWrite, capabilityOf } from "../rights/capability.ts";
 import { addEvidence, type Plan, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import type { Site } from "./work.ts";
@@ -41,12 +41,14 @@ async function findArtifact(
   pattern: string,
   site: Site,
 ): Promise<string | undefined> {
-  await site.work.open();
+  // What an `inspect` child makes is thrown away, so only the checkout can hold its artifact.
+  const cwd = plan.mode === "inspect" ? plan.cwd : site.cwd;
+  if (plan.mode !== "inspect") await site.work.open();
   const changed = new Set(changes.files);
-  for await (const file of glob(pattern, { cwd: site.cwd })) {
-    const stat = statSync(join(site.cwd, file), { throwIfNoEntry: false });
+  for await (const file of glob(pattern, { cwd })) {
+    const stat = statSync(join(cwd, file), { throwIfNoEntry: false });
     if (!stat?.isFile()) continue;
-    if (!isWriter(plan.tools) || changed.has(relative(plan.project, join(plan.cwd, file)))) return file;
+    if (!canWrite(plan) || changed.has(relative(plan.project, join(plan.cwd, file)))) return file;
     // No checkpoint covers an ignored file that a command wrote.
     if (!isIsolated(plan.mode) && stat.mtimeMs > createdAt) return file;
   }
@@ -96,7 +98,7 @@ export async function examine(
     answer,
     prose,
     artifacts,
-    isWriter: isWriter(plan.tools),
+    isWriter: canWrite(plan),
     hasVerify: Boolean(plan.verify),
     changedFiles: record.changes.files.length > 0,
     get calls(): Call[] {

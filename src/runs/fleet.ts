@@ -3,7 +3,7 @@ import type { Child, Parent } from "../child/child.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, isActive, isIsolated, type PauseReason } from "../contract/run.ts";
 import { queued } from "../lifecycle/state.ts";
-import { isWriter } from "../rights/capability.ts";
+import { canWrite } from "../rights/capability.ts";
 import { asHost, DEFAULT_SETTINGS, type Settings } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
 import { Store } from "../store/store.ts";
@@ -13,6 +13,7 @@ import { systemClock } from "./clock.ts";
 import { takeOrders } from "./control.ts";
 import { examine, needsEvidence } from "./evidence.ts";
 import { IdleChildren } from "./idle-children.ts";
+import { siteOrScouts } from "./inspect.ts";
 import { extensionsFor } from "./plan.ts";
 import { Queue } from "./queue.ts";
 import { nearestCap, type Spend, shareOf } from "./spend.ts";
@@ -194,21 +195,23 @@ export class Fleet extends EventEmitter<FleetEvents> {
       timeoutMs: plan.timeoutMs ?? settings.timeoutMs,
       maxTurns: plan.maxTurns ?? settings.maxTurns,
     };
-    const spec = { id, name, plan, transcriptFile: store.transcriptFile(id), journal: () => store.journal(id).calls() };
+    const spec = { id, name, transcriptFile: store.transcriptFile(id), journal: () => store.journal(id).calls() };
     const checks = isIsolated(plan.mode) || Boolean(plan.verify) || needsEvidence(plan);
     const supervisor = new Supervisor(
       record,
-      { ...queued(limits, isWriter(plan.tools), record.inbox, checks), isRemote: plan.remote },
+      { ...queued(limits, canWrite(plan), record.inbox, checks), isRemote: plan.remote },
       {
         store,
         clock: systemClock,
-        site: (signal) => siteFor(store, record, parent, settings, signal),
-        openChild: async ({ cwd, isolation, work }) => {
-          if (guest) await work.open();
+        site: (signal) => siteOrScouts(record, () => siteFor(store, record, parent, settings, signal), signal),
+        openChild: async (site) => {
+          if (guest || plan.orScout) await site.work.open();
+          const { cwd, isolation } = site;
           return (
             (await this.idle.take(record, settings)) ??
             parent.open({
               ...spec,
+              plan: record.plan,
               cwd,
               isolation,
               isGuest: Boolean(guest),

@@ -1,9 +1,10 @@
 import type { Run } from "../contract/run.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Fleet } from "./fleet.ts";
+import { warningsOf } from "./lookup.ts";
 
 /** A run as a view shows it at this moment. Making one reads nothing from the disk. */
-export interface LiveRun extends Pick<Run, "id" | "name" | "status" | "reason" | "usage" | "changes"> {
+export interface LiveRun extends Pick<Run, "id" | "name" | "status" | "reason" | "usage" | "changes" | "warnings"> {
   /** The running tool and its main argument. */
   call?: string;
   question?: string;
@@ -12,7 +13,8 @@ export interface LiveRun extends Pick<Run, "id" | "name" | "status" | "reason" |
 
 export function liveRunOf(fleet: Fleet, known: RunRecord): LiveRun {
   const supervisor = fleet.supervisorOf(known.id);
-  const { id, name, status, reason, usage, changes, question, plan } = supervisor?.record ?? known;
+  const record = supervisor?.record ?? known;
+  const { id, name, status, reason, usage, changes, question, plan } = record;
   return {
     id,
     name,
@@ -20,6 +22,7 @@ export function liveRunOf(fleet: Fleet, known: RunRecord): LiveRun {
     reason,
     usage: { ...usage, ms: supervisor?.elapsedMs ?? usage.ms },
     changes: { state: changes.state, files: changes.files },
+    warnings: warningsOf(record),
     call: supervisor?.currentCall,
     question,
     timeoutMs: supervisor ? supervisor.deadlineMs : plan.timeoutMs,

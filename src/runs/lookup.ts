@@ -23,7 +23,7 @@ function awayNotes(store: Store, record: RunRecord): string[] {
 }
 
 /** A warning about a passed `verify`, or about changes, goes with them. */
-function warningsOf({ warnings = [], evidence, changes }: RunRecord): Warning[] {
+export function warningsOf({ warnings = [], evidence, changes }: RunRecord): Warning[] {
   const isOver: Record<string, boolean> = {
     "verify-blind": !evidence.some(({ check, ok }) => check === "verify" && ok),
     "install-needed": ["none", "undone", "discarded"].includes(changes.state),

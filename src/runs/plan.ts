@@ -6,11 +6,11 @@ import { projectOf } from "../changes/paths.ts";
 import type { Parent } from "../child/child.ts";
 import type { ProjectCode } from "../contract/project-code.ts";
 import { Refusal } from "../contract/refusal.ts";
-import { isIsolated, type Thinking } from "../contract/run.ts";
+import { hasWorkspace, isIsolated, type Thinking } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
 import type { EvidenceRules } from "../evidence/rules.ts";
 import { checkSchema } from "../evidence/schema.ts";
-import { ASK_TOOL, capabilityOf, isWriter, KNOWN_TOOLS, observes } from "../rights/capability.ts";
+import { ASK_TOOL, canWrite, capabilityOf, isWriter, KNOWN_TOOLS, observes } from "../rights/capability.ts";
 import { type ExtensionPlan, isSource, planExtensions, toolDenials } from "../rights/extensions.ts";
 import { checkParentCanWrite, denialOf, type Grant, grant, type TaskRights } from "../rights/grant.ts";
 import { chooseModel, type ModelCatalog } from "../rights/model.ts";
@@ -23,6 +23,7 @@ import { realTarget } from "../store/paths.ts";
 import type { Plan } from "../store/record.ts";
 import { slipOf } from "../text/nearest.ts";
 import { listed, messageOf, quoted } from "../text/plain.ts";
+import { asScout, scoutNote, whyNoInspect } from "./inspect.ts";
 
 export interface Planned {
   plan: Plan;
@@ -49,8 +50,7 @@ function toolRules({ policy }: Settings, parent: Parent): Rules {
   };
 }
 
-/** A profile's mode and tools under this parent and policy, with the reason for each. */
-export function grantFor(task: TaskRights, profile: Profile, parent: Parent, settings: Settings): Grant {
+function grantAsGiven(task: TaskRights, profile: Profile, parent: Parent, settings: Settings): Grant {
   const excluded = (profile.excludeExtensions ?? []).map((entry) => ({ entry, file: "" }));
   const ofExcluded = excluded.length ? toolDenials(excluded, parent.extensions()).map(({ entry }) => entry) : [];
   return grant(
@@ -61,7 +61,25 @@ export function grantFor(task: TaskRights, profile: Profile, parent: Parent, set
   );
 }
 
-export function checkCanRun({ mode, verify, remote }: Plan, parent: Parent): void {
+const BASH_DENIED = '"bash" is denied.';
+
+/** `whyScout` is set for an agent that would have run in `inspect`. */
+type Granted = Grant & Pick<Plan, "orScout"> & { whyScout?: string };
+
+/** A profile's mode and tools under this parent and policy, with the reason for each. */
+export function grantFor(task: Partial<Task>, profile: Profile, parent: Parent, settings: Settings): Granted {
+  const given = grantAsGiven(task, profile, parent, settings);
+  if (!profile.prefersInspect || task.mode || task.tools || task.inheritTools) return given;
+  if (task.remote) return { ...given, whyScout: 'Mode "inspect" cannot run remotely.' };
+  if (task.verify) return { ...given, whyScout: 'Its "verify" needs the checkout.' };
+  const inspecting = grantAsGiven(task, { ...profile, mode: "inspect" }, parent, settings);
+  const whyScout = whyNoInspect(parent) ?? (inspecting.tools.includes("bash") ? undefined : BASH_DENIED);
+  return whyScout ? { ...given, whyScout } : { ...inspecting, orScout: true };
+}
+
+export function checkCanRun({ mode, verify, remote }: Pick<Plan, "mode" | "verify" | "remote">, parent: Parent): void {
+  const obstacle = mode === "inspect" && whyNoInspect(parent);
+  if (obstacle) throw new Refusal(`Mode "inspect" needs a sandboxed shell. ${obstacle} Use mode "scout".`);
   if (verify && !parent.tools().callable.includes("bash")) {
     throw new Refusal(
       '"verify" is a shell command, and the parent has no "bash". Leave it out, or start Pi with that tool.',
@@ -124,13 +142,14 @@ function modelFor(
   }
 }
 
-function notesOn({ mode, tools, decisions }: Grant): string[] {
+function notesOn({ mode, tools, decisions, whyScout }: Granted): string[] {
   const lost = Map.groupBy(
     decisions.filter(({ surprising }) => surprising),
     ({ rule }) => rule,
   );
-  const unconfined = isIsolated(mode) ? tools.filter((tool) => capabilityOf(tool) === "other") : [];
+  const unconfined = hasWorkspace(mode) ? tools.filter((tool) => capabilityOf(tool) === "other") : [];
   return [
+    ...(whyScout ? [scoutNote(whyScout)] : []),
     ...[...lost].map(
       ([rule, some]) =>
         `Not granted, as ${rule}: ${listed(
@@ -186,12 +205,12 @@ export function planTask(task: Task, profile: Profile, parent: Parent, settings:
     throw new Refusal(`The agent "${profile.name}" (${profile.file}) cannot be launched: ${profile.refusal}`);
   if (task.schema) checkSchema(task.schema);
   const granted = grantFor(task, profile, parent, settings);
-  const { mode, tools } = granted;
+  const { mode, tools, orScout } = granted;
   if (mode === "fork" && task.fork === false)
     throw new Refusal('"fork" is false, but "mode" is "fork". Use mode "scout", or leave "fork" out.');
   if ((mode === "fork" || task.fork) && !parent.canAnswer)
     throw new Refusal('There is no conversation to fork here. Use mode "scout".');
-  if (task.apply === false && !isIsolated(mode) && isWriter(tools)) {
+  if (task.apply === false && !isIsolated(mode) && canWrite(granted)) {
     throw new Refusal(
       `"apply" is false, but a child in mode "${mode}" changes the checkout as it goes. Use mode "worktree" or "sandbox".`,
     );
@@ -209,6 +228,7 @@ export function planTask(task: Task, profile: Profile, parent: Parent, settings:
   const plan: Plan = {
     agent: profile.name,
     mode,
+    orScout,
     tools,
     skills: skills.files,
     extensions:
@@ -247,7 +267,8 @@ export function extensionsFor(plan: Plan, parent: Parent, { policy }: Settings, 
 }
 
 /** An earlier plan, held to the policy of this moment and the rights of the parent that takes it up. */
-export function planAgain(plan: Plan, parent: Parent, settings: Settings, isGuest = false): Plan {
+export function planAgain(earlier: Plan, parent: Parent, settings: Settings, isGuest = false): Plan {
+  const plan = earlier.orScout && whyNoInspect(parent) ? asScout(earlier) : earlier;
   const ceiling = parent.tools();
   if (isWriter(plan.tools)) checkParentCanWrite(plan.mode, ceiling);
   checkCanRun(plan, parent);
@@ -266,7 +287,7 @@ export function planAgain(plan: Plan, parent: Parent, settings: Settings, isGues
 export function planAside(plan: Plan, parent: Parent, settings: Settings): Plan {
   const tools = plan.tools.filter((tool) => observes(tool) && tool !== ASK_TOOL);
   return planAgain(
-    { ...plan, mode: "scout", tools, verify: undefined, schema: undefined, evidence: undefined, remote: undefined },
+    { ...asScout(plan), tools, verify: undefined, schema: undefined, evidence: undefined, remote: undefined },
     parent,
     settings,
   );

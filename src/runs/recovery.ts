@@ -3,7 +3,7 @@ import { Project, repositoryOf } from "../changes/project.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { isActive } from "../contract/run.ts";
 import { queued } from "../lifecycle/state.ts";
-import { isWriter } from "../rights/capability.ts";
+import { canWrite } from "../rights/capability.ts";
 import { DEFAULT_SETTINGS } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
@@ -30,7 +30,7 @@ async function recover(store: Store, id: string): Promise<RunRecord | undefined>
     .calls()
     .filter(({ result }) => !result);
   record.interrupted = unfinished.at(-1)?.summary;
-  const supervisor = new Supervisor(record, queued(DEFAULT_SETTINGS, isWriter(record.plan.tools), record.inbox), {
+  const supervisor = new Supervisor(record, queued(DEFAULT_SETTINGS, canWrite(record.plan), record.inbox), {
     store,
     clock: systemClock,
     site: () => ({ work: workFor(store, record), cwd: record.plan.cwd }),

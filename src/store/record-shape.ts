@@ -11,6 +11,7 @@ export const isUsage = fields<Usage>({ turns: number, toolCalls: number, tokens:
 const plan = fields<Plan>({
   agent: text,
   mode: among(...MODES),
+  orScout: optional(boolean),
   tools: texts,
   skills: optional(texts),
   extensions: optional(isObject),

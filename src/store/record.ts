@@ -18,6 +18,8 @@ import type { ProfileExtensions } from "../rights/extensions.ts";
 export interface Plan {
   agent: string;
   mode: Mode;
+  /** Set where Belay chose `inspect` unasked: the run goes on as a scout if that mode cannot be had. */
+  orScout?: boolean;
   tools: readonly string[];
   /** Skill files. Without them, the parent's. */
   skills?: readonly string[];

@@ -1,7 +1,7 @@
 // Reports for the parent's model. Everything that a child wrote is inert, capped and marked as the child's.
 import { ANSWER_LIMIT, isActive, type Report, type Run } from "../contract/run.ts";
 import { clip, counted, inert, listed, oneLine } from "../text/plain.ts";
-import { dollars, statusOf } from "./words.ts";
+import { dollars, statusOf, warningLine } from "./words.ts";
 
 export const CALL_LIMIT = 48_000;
 const CUT_NOTE_ROOM = 40;
@@ -41,7 +41,7 @@ function heading(report: Report, room: number): string {
   const facts = [
     run.changes.state === "conflict" && "CONFLICT: its changes are not in the tree.",
     `${run.name} (${run.agent}, ${run.mode}): ${statusOf(run)}; ${usageOf(run)}`,
-    ...run.warnings.map(({ code, text }) => `WARNING (${code}): ${oneLine(text, room > 2000 ? 600 : 100)}`),
+    ...run.warnings.map((warning) => warningLine(warning, room > 2000 ? 600 : 100)),
     changesOf(run, 20) && `Changes ${changesOf(run, room > 2000 ? 20 : 3)}`,
     ...run.evidence.map(
       ({ check, ok, detail }) =>

@@ -53,9 +53,18 @@ export function table(runs: readonly Run[]): string {
     changes.state === "none" ? "-" : `${changes.state}, ${counted(changes.files.length, "file")}`;
   const cells = [
     ["ID", "STATUS", "MODE", "CHANGES", "NAME"],
-    ...runs.map((run) => [run.id, statusOf(run), run.mode, changes(run), clip(inert(run.name), 60)]),
+    ...runs.map((run) => [
+      run.id,
+      statusOf(run) + (run.warnings.length ? " !" : ""),
+      run.mode,
+      changes(run),
+      clip(inert(run.name), 60),
+    ]),
   ];
-  return columns(cells);
+  const key = runs.some(({ warnings }) => warnings.length)
+    ? '\n"!" marks a run with a warning, which "show" prints.'
+    : "";
+  return columns(cells) + key;
 }
 
 export function columns(cells: readonly (readonly string[])[]): string {

@@ -2,7 +2,9 @@ import { ANSWER_LIMIT, hasUnappliedWork } from "../contract/run.ts";
 import type { WorkflowIndex, WorkflowRun } from "../contract/workflow.ts";
 import { clip, counted, inert, listed, oneLine } from "../text/plain.ts";
 import { briefReports, childText } from "./report.ts";
-import { statusOf } from "./words.ts";
+import { statusOf, warningLine } from "./words.ts";
+
+const MOST_WARNINGS = 10;
 
 export function resultText({ result }: WorkflowRun): string {
   return typeof result === "string" ? result : (JSON.stringify(result, null, 2) ?? "");
@@ -13,8 +15,13 @@ export function workflowSummary(workflow: WorkflowRun, resume: string): string {
   const { id, name, status, error, runs, replayed, log } = workflow;
   const open = runs.filter((run) => run.status !== "completed" || hasUnappliedWork(run));
   const files = [...new Set(runs.flatMap(({ changes }) => (changes.state === "applied" ? changes.files : [])))];
+  const warned = runs.flatMap(({ id, name, warnings }) =>
+    warnings.map((warning) => `${id} ${oneLine(name, 40)}: ${warningLine(warning, 400)}`),
+  );
   const lines = [
     `Workflow ${name} (${id}): ${statusOf(workflow)}; ${counted(runs.length, "step")}${replayed ? `, ${replayed} replayed` : ""}`,
+    ...warned.slice(0, MOST_WARNINGS),
+    warned.length > MOST_WARNINGS && `(${counted(warned.length - MOST_WARNINGS, "more warning")}: see its steps)`,
     error && `Error: ${oneLine(error, 1500)}`,
     files.length && `Changes applied: ${listed(files, 20)}`,
     ...log.slice(-10),

@@ -3,7 +3,7 @@ import { isActive } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
 import { isObject, oneOf, wrong } from "../contract/values.ts";
 import type { WorkflowOptions } from "../contract/workflow.ts";
-import { isWriter } from "../rights/capability.ts";
+import { canWrite } from "../rights/capability.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { type Launch, launch } from "../runs/launch.ts";
 import type { Supervisor } from "../runs/supervisor.ts";
@@ -83,7 +83,7 @@ export class Steps {
     const finished = earlier && (entry.done || isFinished(earlier));
     if (
       finished &&
-      (isWriter(earlier.plan.tools) ||
+      (canWrite(earlier.plan) ||
         this.#options.keep ||
         (await this.#tree.isExplained(entry.tree, () => this.#ownLandings(), this.#workflow.file)))
     ) {

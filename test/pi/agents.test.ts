@@ -54,7 +54,7 @@ test("500 agents stay within the list's cap, and the rest can be found and launc
   ]);
 
   const list = listIn(requests[0].system);
-  expect(list.length).toBeLessThanOrEqual(1500);
+  expect(list.length).toBeLessThanOrEqual(1800);
   expect(list).toMatch(/\nworker: .*\nodd: \\u001b.* second line\n.*action "agents"/s);
   expect(list).not.toMatch(/trellis|\nscout:/);
   expect(results[0].text).toMatch(/^a250: Knows topic250x[^\n]*$/);

@@ -17,7 +17,7 @@ function expectPlain(schema, path: string) {
     for (const [name, field] of Object.entries(schema.properties)) expectPlain(field, `${path}.${name}`);
 }
 
-test("every schema is plainly typed as sent, and Belay adds at most 3,500 characters and the agent list", async ({
+test("every schema is plainly typed as sent, and Belay adds at most 4,200 characters and the agent list", async ({
   world,
 }) => {
   const bare = world.script(say("Done."));
@@ -37,8 +37,8 @@ test("every schema is plainly typed as sent, and Belay adds at most 3,500 charac
   const [agents] = /<belay_agents>.*<\/belay_agents>/s.exec(pi.requests[0].system);
   const added = JSON.stringify(pi.requests[0].body).length - JSON.stringify(bare.requests[0].body).length;
   expect(agents).toContain("scout");
-  expect(agents.length).toBeLessThanOrEqual(1500);
-  expect(added - agents.length).toBeLessThanOrEqual(3500);
+  expect(agents.length).toBeLessThanOrEqual(1800);
+  expect(added - agents.length).toBeLessThanOrEqual(4200);
 });
 
 test("sloppy arguments are read as meant", async ({ world }) => {

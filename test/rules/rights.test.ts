@@ -44,6 +44,7 @@ const entry = fc.constantFrom(
   "mcp__db",
   "*",
   "belay_ask",
+  "belay_git",
 );
 const entries = fc.array(entry, { maxLength: 4 });
 const maybe = <T>(value: fc.Arbitrary<T>) => fc.oneof(fc.constant(undefined), value);
@@ -98,7 +99,9 @@ function always(name: string, check: (granted: ReturnType<typeof grant>, given, 
 
 always("no plan holds a capability that the parent lacks", ({ tools }, { parent }) => {
   const holds = (tool) =>
-    ([READ, WRITE].find((some) => some.includes(tool)) ?? [tool]).some((held) => parent.callable.includes(held));
+    (tool === "belay_git" ? SHELL : ([READ, WRITE].find((some) => some.includes(tool)) ?? [tool])).some((held) =>
+      parent.callable.includes(held),
+    );
   expect(tools.filter((tool) => tool !== "belay_ask" && !holds(tool))).toEqual([]);
 });
 
@@ -107,8 +110,20 @@ always("no plan holds a delegation tool", ({ tools }) => {
 });
 
 always("an isolated child has no shell but the sandbox's", ({ mode, tools }) => {
-  const allowed = { worktree: [], sandbox: ["bash"] }[mode] ?? SHELL;
+  const allowed = { worktree: [], sandbox: ["bash"], inspect: ["bash"] }[mode] ?? SHELL;
   expect(tools.filter((tool) => SHELL.includes(tool) && !allowed.includes(tool))).toEqual([]);
+});
+
+always("an inspect child has no tool that edits", ({ mode, tools }) => {
+  expect(tools.filter((tool) => mode === "inspect" && WRITE.includes(tool))).toEqual([]);
+});
+
+always("denying bash takes read-only git away, and asking for that refuses nothing", ({ tools }, given) => {
+  const { task, profile, policy } = given;
+  const denied = [...policy.deny.map(({ entry }) => entry), ...profile.denyTools];
+  if (denied.includes("bash") || task.tools?.includes("-bash")) expect(tools).not.toContain("belay_git");
+  if (task.tools?.some((written) => !written.startsWith("-")))
+    expect(attempt({ ...given, task: { ...task, tools: [...task.tools, "belay_git"] } })).toBeDefined();
 });
 
 always("adding a denial never adds a tool", ({ mode, tools }, given, extra) => {
