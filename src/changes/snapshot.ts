@@ -1,4 +1,5 @@
 import { accessSync, constants, rmSync, type Stats } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import { isGitData } from "../contract/git-names.ts";
 import { counted, listed } from "../text/plain.ts";
 import { entryOf, modeOf, REGULAR, statOf } from "./entry.ts";
@@ -6,6 +7,7 @@ import type { Ignores } from "./ignores.ts";
 import { joinNul, onDisk, parentsOf, type RawPath, splitNul, toText } from "./paths.ts";
 import type { Permissions } from "./permissions.ts";
 import type { Repository } from "./repository.ts";
+import { readUntrusted } from "./untrusted-file.ts";
 
 const MAX_FILE_BYTES = 100 * 1024 ** 2;
 const MAX_NEW_BYTES = 4 * 1024 ** 3;
@@ -39,9 +41,12 @@ export class Snapshots {
   readonly #root: string;
   readonly #index: string;
   readonly #permissions: Permissions;
+  readonly #checkout?: string;
   #last?: { index: string; tree: string };
 
-  constructor(repo: Repository, root: string, index: string, permissions: Permissions) {
+  /** `checkout` is given for a workspace, whose commands may see it at that path too. */
+  constructor(repo: Repository, root: string, index: string, permissions: Permissions, checkout?: string) {
+    this.#checkout = checkout;
     this.#repo = repo;
     this.#root = root;
     this.#index = index;
@@ -115,10 +120,11 @@ export class Snapshots {
     const opened = new Set<RawPath>();
     const forced = new Set(include.filter((path) => !this.#isBehindLink(path)));
     for (;;) {
-      const [stale, untracked] = await Promise.all([
+      const [stale, others] = await Promise.all([
         this.#git(["diff-files", "-z", "--name-status"]).then(splitNul),
         this.#git(["ls-files", "-z", "--others", "--exclude-standard", ...ignores.options]).then(splitNul),
       ]);
+      const untracked = this.#withoutWorktrees(others);
       const nested = untracked.filter((path) => path.endsWith("/") && !opened.has(path));
       if (!nested.length) {
         const paths = (wanted: (status?: string) => boolean): RawPath[] =>
@@ -136,6 +142,20 @@ export class Snapshots {
       await this.#git(["update-index", "-z", "--index-info"], entries);
       for (const folder of nested) opened.add(folder);
     }
+  }
+
+  /** A worktree that a child added to its view's repository is a second copy of the project, and no part of the work. */
+  #withoutWorktrees(paths: RawPath[]): RawPath[] {
+    if (!this.#checkout) return paths;
+    const lists = [this.#root, this.#checkout].map((root) => join(root, ".git", "worktrees"));
+    // Git cannot be asked: the link may name the checkout's path, or a repository that is put away.
+    const isWorktree = (folder: RawPath): boolean => {
+      const file = onDisk(this.#root, `${folder}/.git`);
+      const link = statOf(file)?.isFile() && /^gitdir: (.+)/.exec(readUntrusted(file) ?? "")?.[1];
+      return !!link && lists.includes(dirname(resolve(this.#root, toText(folder), link)));
+    };
+    const worktrees = [...new Set(paths.flatMap(parentsOf))].filter(isWorktree);
+    return paths.filter((path) => !worktrees.some((folder) => path.startsWith(`${folder}/`)));
   }
 
   #isBehindLink(path: RawPath): boolean {

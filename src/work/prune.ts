@@ -5,6 +5,7 @@ import { Repository } from "../changes/repository.ts";
 import { namesIn, writeStored } from "../store/files.ts";
 import { withLock } from "../store/lock.ts";
 import type { Store } from "../store/store.ts";
+import { freeObjects } from "./view/git-objects.ts";
 import { workspacesOf } from "./workspace.ts";
 
 /** Stays until a pruning succeeds, since the project may be busy when its runs are removed. */
@@ -51,6 +52,7 @@ export async function prune(store: Store, folder: string): Promise<void> {
     const claimed = holders.filter((id) => store.claim(id));
     try {
       if (claimed.length < holders.length) return;
+      freeObjects(folder);
       const repo = new Repository(join(folder, "git"));
       const indexes = [folder, ...holders.map((id) => join(workspacesOf(folder), id))].map((at) => join(at, "index"));
       // The branches are those of the last merge and the last pruning.

@@ -56,7 +56,7 @@ export class Workspace {
     this.root = join(this.folder, "tree", basename(project.root) || "project");
     this.temp = join(this.folder, "temp");
     const permissions = new Permissions(this.#own("permissions.json"), this.root);
-    this.#snapshots = new Snapshots(project.repo, this.root, this.#own("index"), permissions);
+    this.#snapshots = new Snapshots(project.repo, this.root, this.#own("index"), permissions, project.root);
   }
 
   #own(name: string): string {

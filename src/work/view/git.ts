@@ -1,4 +1,27 @@
+// A view's `.git` is one of two things: the child's own repository, or one that is nobody's and can be thrown away.
+// The child's is in the tree or, while the tree serves `verify` or another run, in the run's folder. A move between
+// the two is a rename, or a copy that is whole before the original goes. If a crash leaves both, the one in the
+// run's folder counts.
+
+import { chmodSync, cpSync, existsSync, lstatSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { statOf } from "../../changes/entry.ts";
+import {
+  borrowObjects,
+  OWN_BRANCH,
+  skipFilteredFiles,
+  writeBaseFolder,
+  writeEmptyFolder,
+  writeHistoryFolder,
+} from "../../changes/git-folder.ts";
 import type { Project } from "../../changes/project.ts";
+import { readUsersRepository } from "../../changes/users-repository.ts";
+import { makePrivateFolder, readStored, writeStored } from "../../store/files.ts";
+import { realTarget } from "../../store/paths.ts";
+import { codeOf } from "../../text/plain.ts";
+import { removeTree } from "../scrub.ts";
+import { branchesOf, leftoversOf } from "./git-leftovers.ts";
+import { keepObjects, objectSetsOf } from "./git-objects.ts";
 
 export interface GitPlace {
   project: Project;
@@ -15,21 +38,174 @@ export interface GitStart {
   withHistory: boolean;
 }
 
+/** The child's repository as it was made. One that an earlier release made has no such record. */
+interface Origin {
+  hasHistory: boolean;
+  branches: Record<string, string>;
+}
+
+/** A file in each repository that is nobody's. */
+const THROWAWAY = "belay-throwaway";
+
+const isFolder = (path: string): boolean => statOf(path)?.isDirectory() ?? false;
+
+/** Whether a copy can hold this. It takes back the permissions that a command may have removed. */
+function readyToCopy(path: string): boolean {
+  const stats = lstatSync(path);
+  const needed = stats.isDirectory() ? 0o700 : stats.isFile() ? 0o400 : 0;
+  if ((stats.mode & needed) !== needed) chmodSync(path, stats.mode | needed);
+  return needed !== 0 || stats.isSymbolicLink();
+}
+
+/** Moves a folder. Across devices it makes a copy, by way of `draft`, and the original is the caller's to remove. */
+function moveOrCopy(from: string, to: string, draft: string): void {
+  readyToCopy(from);
+  try {
+    renameSync(from, to);
+  } catch (error) {
+    if (codeOf(error) !== "EXDEV") throw error;
+    removeTree(draft);
+    cpSync(from, draft, { recursive: true, verbatimSymlinks: true, preserveTimestamps: true, filter: readyToCopy });
+    renameSync(draft, to);
+  }
+}
+
+/** Removes a folder so that a crash cannot leave half of it under its name. */
+function discard(path: string, draft: string): void {
+  removeTree(draft);
+  if (!isFolder(path)) {
+    rmSync(path, { force: true });
+    return;
+  }
+  readyToCopy(path);
+  renameSync(path, draft);
+  removeTree(draft);
+}
+
 /** The `.git` of a view. */
-export declare class ViewGit {
-  constructor(place: GitPlace);
+export class ViewGit {
+  readonly #place: GitPlace;
+  readonly #inTree: string;
+  /** Beside the tree: on its device, and out of a sandbox's reach. */
+  readonly #treeDraft: string;
+  readonly #stored: string;
+  readonly #storedDraft: string;
+  readonly #originFile: string;
+  #opening?: Promise<void>;
+
+  constructor(place: GitPlace) {
+    this.#place = place;
+    this.#inTree = join(place.root, ".git");
+    this.#treeDraft = join(dirname(place.root), ".belay-git-draft");
+    this.#stored = join(place.runFolder, "git");
+    this.#storedDraft = join(place.runFolder, "git-draft");
+    this.#originFile = join(place.runFolder, "git.json");
+  }
+
   /** Folders that the view's git reads, and that a sandbox must show. */
-  get readable(): string[];
+  get readable(): string[] {
+    const { folder, repo } = this.#place.project;
+    const sets = objectSetsOf(folder);
+    // A sandbox cannot show a folder that is not there yet.
+    makePrivateFolder(sets);
+    const hasHistory = readStored<Origin>(this.#originFile)?.hasHistory;
+    return (hasHistory ? [sets] : [sets, join(repo.folder, "objects")]).map(realTarget);
+  }
+
+  get #treeHasChilds(): boolean {
+    if (existsSync(this.#stored) || !isFolder(this.#inTree)) return false;
+    return !existsSync(join(this.#inTree, THROWAWAY));
+  }
+
   /** Replaces any `.git` with an empty repository, so that tools see where the project ends. It starts no process. */
-  mark(): void;
+  mark(): void {
+    discard(this.#inTree, this.#treeDraft);
+    writeEmptyFolder(this.#treeDraft);
+    writeFileSync(join(this.#treeDraft, THROWAWAY), "");
+    renameSync(this.#treeDraft, this.#inTree);
+  }
+
   /** Gives the tree the child's own repository: the one it has, or that was put away, or else a new one. */
-  open(start: GitStart): Promise<void>;
+  open(start: GitStart): Promise<void> {
+    // Commands may start side by side.
+    this.#opening ??= this.#open(start).finally(() => {
+      this.#opening = undefined;
+    });
+    return this.#opening;
+  }
+
+  async #open(start: GitStart): Promise<void> {
+    if (this.#treeHasChilds) return;
+    discard(this.#inTree, this.#treeDraft);
+    if (existsSync(this.#stored)) {
+      moveOrCopy(this.#stored, this.#inTree, this.#treeDraft);
+      discard(this.#stored, this.#storedDraft);
+      return;
+    }
+    const hasHistory = await this.#draft(start, this.#originFile);
+    const origin: Origin = { hasHistory, branches: branchesOf(this.#treeDraft) };
+    writeStored(this.#originFile, origin);
+    renameSync(this.#treeDraft, this.#inTree);
+  }
+
   /** Gives the tree a new repository that is nobody's, for `verify` and `setup`. The child's is put away first. */
-  openFresh(start: GitStart): Promise<void>;
+  async openFresh(start: GitStart): Promise<void> {
+    this.putAway();
+    discard(this.#inTree, this.#treeDraft);
+    await this.#draft(start);
+    writeFileSync(join(this.#treeDraft, THROWAWAY), "");
+    renameSync(this.#treeDraft, this.#inTree);
+  }
+
+  /** Makes a new repository beside the tree. True if it has the user's history, which then lasts as long as `keeper`. */
+  async #draft({ base, withHistory }: GitStart, keeper?: string): Promise<boolean> {
+    const { project } = this.#place;
+    const draft = this.#treeDraft;
+    const [users, ignores] = await Promise.all([
+      withHistory ? readUsersRepository(project.root) : undefined,
+      project.ignores(),
+    ]);
+    if (!users) {
+      await writeBaseFolder(draft, { repo: project.repo, base, ignores, likeIndex: join(project.folder, "index") });
+      return false;
+    }
+    // The refs and the index are copied first, so that the objects include all that they name.
+    writeHistoryFolder(draft, users, ignores);
+    borrowObjects(draft, await keepObjects(project.folder, join(users.commonDir, "objects"), keeper));
+    await skipFilteredFiles(draft, users);
+    return true;
+  }
+
   /** Moves the child's repository, if the tree has it, to the run's folder. */
-  putAway(): void;
+  putAway(): void {
+    if (!statOf(this.#inTree)) return;
+    if (this.#treeHasChilds) {
+      makePrivateFolder(this.#place.runFolder);
+      moveOrCopy(this.#inTree, this.#stored, this.#storedDraft);
+    }
+    // What is left must not pass for the repository of the next run that takes the workspace.
+    this.mark();
+  }
+
   /** Forgets the child's repository, for a run that starts afresh. */
-  forget(): void;
+  forget(): void {
+    if (statOf(this.#inTree)) this.mark();
+    discard(this.#stored, this.#storedDraft);
+    rmSync(this.#originFile, { force: true });
+  }
+
   /** What the child's repository holds that will not land, as phrases: "a stash", "the branch topic". */
-  leftBehind(): Promise<string[]>;
+  async leftBehind(): Promise<string[]> {
+    const { root, project, runFolder } = this.#place;
+    const git = this.#treeHasChilds ? this.#inTree : this.#stored;
+    if (!isFolder(git)) return [];
+    const origin = readStored<Origin>(this.#originFile);
+    makePrivateFolder(runFolder);
+    return leftoversOf({
+      git,
+      isAsAtStart: (branch, id) => (origin ? origin.branches[branch] === id : branch === OWN_BRANCH),
+      roots: [root, project.root],
+      scratch: runFolder,
+    });
+  }
 }
