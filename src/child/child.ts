@@ -82,6 +82,17 @@ export interface Command {
   isolation?: Isolation;
 }
 
+export interface Choice {
+  title: string;
+  choices: string[];
+  /** Withdraws the question. */
+  signal: AbortSignal;
+  /** How long it stays on the screen. */
+  timeoutMs: number;
+  /** Asked when its turn comes. If true, it is not shown. */
+  isSettled(): boolean;
+}
+
 export interface CommandResult {
   ok: boolean;
   blocked?: boolean;
@@ -139,6 +150,8 @@ export interface Parent {
   run(command: Command): Promise<CommandResult>;
   /** Asks the user. False where there is none. */
   confirm(title: string, message: string): Promise<boolean>;
+  /** Asks the user to pick one. Undefined where there is no user, or no answer. */
+  choose(choice: Choice): Promise<string | undefined>;
   /** Refuses where the OS cannot confine a shell. */
   checkSandbox(): void;
 }

@@ -1,4 +1,5 @@
 import type { ExtensionUIContext, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
+import type { Choice } from "./child.ts";
 
 export interface Asker {
   name: string;
@@ -33,6 +34,13 @@ export class Dialogs {
   confirm(title: string, message: string): Promise<boolean> {
     const asker: Asker = { name: "Belay", signal: () => new AbortController().signal, wait: (answer) => answer };
     return this.#ask(asker, false, (ui) => ui.confirm(title, message));
+  }
+
+  choose({ title, choices, signal, timeoutMs, isSettled }: Choice): Promise<string | undefined> {
+    const asker: Asker = { name: "Belay", signal: () => signal, wait: (answer) => answer };
+    return this.#ask(asker, undefined, async (ui) =>
+      isSettled() ? undefined : ui.select(title, choices, { signal, timeout: timeoutMs, blockedKind: "permission" }),
+    );
   }
 
   /** `silent` supplies the rest: a child's copy of an extension must not redraw the parent's footer or editor. */

@@ -7,7 +7,7 @@ import type { ParentExtension } from "../rights/extensions.ts";
 import type { ParentTools } from "../rights/grant.ts";
 import type { ModelCatalog } from "../rights/model.ts";
 import type { SkillCatalog } from "../rights/skills.ts";
-import type { Child, ChildSpec, Command, CommandResult, InstalledPackage, Parent } from "./child.ts";
+import type { Child, ChildSpec, Choice, Command, CommandResult, InstalledPackage, Parent } from "./child.ts";
 import { runCommand } from "./command.ts";
 import { Dialogs } from "./dialogs.ts";
 import { type Host, isTrusted } from "./host.ts";
@@ -103,6 +103,10 @@ export class PiParent implements Parent {
 
   confirm(title: string, message: string): Promise<boolean> {
     return this.#dialogs.confirm(title, message);
+  }
+
+  async choose(choice: Choice): Promise<string | undefined> {
+    return this.#host.session.extensionRunner.hasUI() ? this.#dialogs.choose(choice) : undefined;
   }
 
   checkSandbox(): void {

@@ -51,6 +51,8 @@ export async function admitGuest(store: Store, project: string, parcel: Parcel, 
       inbox: progress.inbox,
       changes: { state: "none", files: [] },
       evidence: progress.evidence,
+      warnings: progress.warnings,
+      refusedHosts: progress.refusedHosts,
       notes: progress.notes,
       usage,
     };

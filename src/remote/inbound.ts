@@ -32,6 +32,8 @@ export async function mirror(
   for (const note of progress.notes) addNote(record, note);
   record.plan = { ...record.plan, tools: record.plan.tools.filter((tool) => progress.tools.includes(tool)) };
   Object.assign(record, { evidence: progress.evidence, output: progress.output, interrupted: progress.interrupted });
+  // An older worker sends none.
+  if (progress.warnings) Object.assign(record, { warnings: progress.warnings, refusedHosts: progress.refusedHosts });
   away.isBack = progress.outcome !== undefined;
   return { commit, progress };
 }

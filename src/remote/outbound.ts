@@ -5,6 +5,8 @@ import { toText } from "../changes/paths.ts";
 import type { Project } from "../changes/project.ts";
 import type { Usage } from "../contract/run.ts";
 import type { RelayHome } from "../runs/away.ts";
+import { networkOf } from "../runs/hosts.ts";
+import { guestSandbox } from "../settings/sandbox.ts";
 import { type Away, addNote, type RunRecord } from "../store/record.ts";
 import { listed } from "../text/plain.ts";
 import type { IsolatedWork } from "../work/isolated-work.ts";
@@ -62,7 +64,7 @@ function briefOf(record: RunRecord, home: RelayHome, from: Usage, isWriter: bool
       verify: isWriter ? plan.verify : undefined,
     },
     limits: { graceTurns, graceMs, stallMs, repairs, verifyMs },
-    sandbox,
+    sandbox: guestSandbox({ ...sandbox, network: networkOf(home.store, record, sandbox) }),
     from,
     allowance: { tokens: upTo(record.usage.tokens, tokens), cost: upTo(record.usage.cost, cost) },
   };
@@ -92,8 +94,18 @@ export async function send(
   if (names.length) addNote(record, `Ignored, so not sent to the worker and left as they were: ${listed(names, 8)}.`);
 
   const brief = briefOf(record, home, from, Boolean(work));
-  const { usage, evidence, plan, id } = record;
-  const progress = { attempt: 0, steers: 0, inbox, usage, evidence, notes: [], tools: plan.tools };
+  const { usage, evidence, warnings, refusedHosts, plan, id } = record;
+  const progress = {
+    attempt: 0,
+    steers: 0,
+    inbox,
+    usage,
+    evidence,
+    warnings,
+    refusedHosts,
+    notes: [],
+    tools: plan.tools,
+  };
   const parcel = { brief, progress, trees, files: readRunFiles(home.store, id) };
   await pushOnAnchor(project, id, trees.before, async (parent) =>
     depot.put("run", await pack(project.repo, parcel, parent)),

@@ -23,7 +23,11 @@ export interface Brief extends Guest {
 }
 
 /** How far the workers have come. */
-export interface Progress extends Pick<RunRecord, "inbox" | "usage" | "evidence" | "notes" | "output" | "interrupted"> {
+export interface Progress
+  extends Pick<
+    RunRecord,
+    "inbox" | "usage" | "evidence" | "warnings" | "refusedHosts" | "notes" | "output" | "interrupted"
+  > {
   /** Temporal's count of the workers that have had it. A lower one can never take it from a higher. */
   attempt: number;
   tools: readonly string[];

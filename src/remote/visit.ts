@@ -80,7 +80,7 @@ export class Visit {
   #checkpoint(supervisor: Supervisor, outcome?: Outcome): Promise<void> {
     const { store } = this.#host.fleet;
     const afterTree = treeToReturn(store, this.#project, supervisor.record);
-    const { id, plan, usage, evidence, notes, output, interrupted } = supervisor.record;
+    const { id, plan, usage, evidence, warnings, refusedHosts, notes, output, interrupted } = supervisor.record;
     const progress = structuredClone({
       attempt: this.#attempt.number,
       steers: this.#steers,
@@ -88,7 +88,7 @@ export class Visit {
       isAnswered: supervisor.hasAnswered,
       usage: { ...usage, ms: supervisor.elapsedMs },
       tools: plan.tools,
-      ...{ evidence, notes, output, interrupted, outcome },
+      ...{ evidence, warnings, refusedHosts, notes, output, interrupted, outcome },
     });
     const files = readRunFiles(store, id);
     return this.#custody.push(async ({ brief, trees }) => ({

@@ -21,7 +21,7 @@ import { folder } from "./folder.ts";
 import { readJsonFile } from "./json-file.ts";
 import { type PolicyLists, PROJECTS_POLICY, policyOf, USERS_POLICY } from "./policy.ts";
 import { remote } from "./remote.ts";
-import { DEFAULT_SANDBOX, narrowerSandbox, type SandboxSettings, sandbox } from "./sandbox.ts";
+import { DEFAULT_SANDBOX, type GuestSandbox, narrowerSandbox, type SandboxSettings, sandbox } from "./sandbox.ts";
 
 const WORKSPACE_VIEWS = ["auto", "mount", "copy"] as const;
 
@@ -148,7 +148,7 @@ export async function loadSettings(agentDir: string, trustedProject: string | un
 /** A worker's settings for another user's run: that user's limits, and the narrower of the two sandboxes. */
 export function asHost(
   own: Settings,
-  { limits, sandbox }: { limits: Partial<Settings>; sandbox: Pick<SandboxSettings, "network" | "env"> },
+  { limits, sandbox }: { limits: Partial<Settings>; sandbox: GuestSandbox },
 ): Settings {
   const { graceTurns, graceMs, stallMs, repairs, verifyMs } = { ...own, ...limits };
   return {

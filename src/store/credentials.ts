@@ -13,6 +13,11 @@ const IN_HOME = [
   ".config/gh",
   ".netrc",
   ".npmrc",
+  ".config/pnpm/auth.ini",
+  ".gem/credentials",
+  ".local/share/uv/credentials",
+  ".terraform.d/credentials.tfrc.json",
+  ".vault-token",
   ".git-credentials",
   ".config/git/credentials",
   ".pypirc",
@@ -34,6 +39,8 @@ const MOVED: Record<string, string[]> = {
   CARGO_HOME: ["credentials", "credentials.toml"],
   GRADLE_USER_HOME: ["gradle.properties"],
   COMPOSER_HOME: ["auth.json"],
+  XDG_CONFIG_HOME: ["gh", "git/credentials", "composer/auth.json", "pnpm/auth.ini"],
+  XDG_DATA_HOME: ["uv/credentials"],
   XDG_CACHE_HOME: ["huggingface/token", "huggingface/stored_tokens"],
 };
 

@@ -64,7 +64,12 @@ export const isRunRecord = fields<RunRecord>({
   asideOf: optional(text),
   workflow: optional(text),
   away: optional(away),
-  guest: optional(fields<Guest>({ limits: isObject, sandbox: fields({ network: boolean, env: texts }) })),
+  guest: optional(
+    fields<Guest>({
+      limits: isObject,
+      sandbox: fields({ network: boolean, hosts: optional(texts), loopback: optional(boolean), env: texts }),
+    }),
+  ),
   status: among<Status>("queued", "running", "paused", "completed", "failed", "stopped"),
   reason: optional(text),
   error: optional(text),
@@ -74,6 +79,7 @@ export const isRunRecord = fields<RunRecord>({
   changes,
   evidence: listOf(fields<Evidence>({ check: text, ok: boolean, detail: text, tree: optional(text) })),
   warnings: optional(listOf(fields<Warning>({ code: text, text }))),
+  refusedHosts: optional(texts),
   output: anything,
   notes: texts,
   usage: isUsage,

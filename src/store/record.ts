@@ -65,7 +65,8 @@ export interface Away {
 /** The settings of the user whose run a worker has. */
 export interface Guest {
   limits: Omit<Limits, "timeoutMs" | "maxTurns"> & { verifyMs: number };
-  sandbox: { network: boolean; env: readonly string[] };
+  /** A list travels in `hosts`, because an older worker would take one in `network` for true. */
+  sandbox: { network: boolean; hosts?: readonly string[]; loopback?: boolean; env: readonly string[] };
 }
 
 /** A run's changes are the difference between two commits in Belay's repository for the project. */
@@ -122,6 +123,8 @@ export interface RunRecord {
   changes: Changes;
   evidence: Evidence[];
   warnings?: Warning[];
+  /** The hosts that its `host-refused` warning is about. */
+  refusedHosts?: readonly string[];
   /** The last answer that fitted the schema. */
   output?: unknown;
   notes: string[];

@@ -1,0 +1,96 @@
+// A sandboxed command inherits only the variables named here, since a list of what is secret could never be whole.
+import { isAbsolute, join } from "node:path";
+import { isInside, realTarget } from "../../store/paths.ts";
+import type { Gateway, Sandbox } from "./types.ts";
+
+/** Matches any of the names, which are patterns with white space between them. */
+const anyOf = (names: string): RegExp => new RegExp(`^(${names.trim().split(/\s+/).join("|")})$`, "i");
+
+const USUAL = anyOf(`
+  PATH HOME USER LOGNAME SHELL TERM TZ LANG LANGUAGE LC_\\w+ CI NO_COLOR BELAY_(DEPTH|RUN)
+  ASDF_DATA_DIR MISE_DATA_DIR SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET
+  NVM_DIR VOLTA_HOME PNPM_HOME COREPACK_HOME BUN_INSTALL NODE_PATH
+  PYENV_(ROOT|VERSION) VIRTUAL_ENV CONDA_PREFIX PYTHON(PATH|HOME) UV_PYTHON(_INSTALL_DIR)?
+  CARGO_HOME CARGO_BUILD_(JOBS|TARGET) CARGO_INCREMENTAL RUSTUP_(HOME|TOOLCHAIN) RUST(DOC)?FLAGS
+  GO(PATH|ROOT|MODCACHE|FLAGS|TOOLCHAIN|WORK|OS|ARCH|EXPERIMENT|PRIVATE|NOPROXY|NOSUMDB) CGO_(ENABLED|\\w+FLAGS)
+  JAVA_HOME MAVEN_HOME M2_HOME ANDROID_HOME COMPOSER_HOME GEM_(HOME|PATH) DOTNET_ROOT
+  CC CXX (C|CXX|CPP|LD)FLAGS CPATH (LD_)?LIBRARY_PATH PKG_CONFIG_PATH CMAKE_(PREFIX_PATH|GENERATOR)`);
+
+/** Folders that a tool fails without writing to. Each is passed on only if it can be written. */
+const OUTPUT_FOLDERS = anyOf(`
+  CARGO_TARGET_DIR GOCACHE GOBIN GRADLE_USER_HOME PIP_CACHE_DIR UV_CACHE_DIR UV_PROJECT_ENVIRONMENT
+  YARN_CACHE_FOLDER COMPOSER_CACHE_DIR`);
+
+export const CERTIFICATE_PATHS = anyOf(`
+  SSL_CERT_(FILE|DIR) NODE_EXTRA_CA_CERTS (REQUESTS|CURL)_CA_BUNDLE PIP_CERT (GIT_SSL|CARGO_HTTP)_CAINFO
+  npm_config_cafile COMPOSER_CAFILE`);
+const TRUST = anyOf("NODE_USE_SYSTEM_CA UV_(NATIVE_TLS|SYSTEM_CERTS) PIP_TRUSTED_HOST GOINSECURE GOSUMDB");
+const PROXIES = anyOf("(https?|no|all)_proxy");
+const REGISTRIES = anyOf(`
+  p?npm_config_registry COREPACK_NPM_REGISTRY YARN_(NPM_REGISTRY_SERVER|REGISTRY) (PIP|UV)_(EXTRA_)?INDEX_URL
+  UV_(DEFAULT_)?INDEX GOPROXY CARGO_REGISTRIES_\\w+_INDEX RUSTUP_DIST_SERVER`);
+
+/** Package managers take a refusal for a passing fault, and would try again for a minute or more. */
+const NO_RETRIES = {
+  npm_config_fetch_retries: "0",
+  pnpm_config_fetch_retries: "0",
+  YARN_HTTP_RETRY: "0",
+  PIP_RETRIES: "0",
+  UV_HTTP_RETRIES: "0",
+  CARGO_NET_RETRY: "0",
+};
+
+/** Leaving the variable out instead would send the tool to the public registry, for a package of the same name. */
+const withoutCredentials = (urls: string): string => urls.replace(/(?<=\/\/)[^\s/]*@|\?[^\s,|]*/g, "");
+
+function proxyVariables({ proxyPort }: Gateway): Record<string, string> {
+  const url = `http://127.0.0.1:${proxyPort}`;
+  // A command reaches its own servers and the listed loopback ports directly.
+  const usual = { http_proxy: url, https_proxy: url, no_proxy: "localhost,127.0.0.1,::1" };
+  // Java reads no proxy variable, and Maven reads Java's properties only when told to.
+  const java = [
+    ...["http", "https"].flatMap((scheme) => [`${scheme}.proxyHost=127.0.0.1`, `${scheme}.proxyPort=${proxyPort}`]),
+    ...["connector.http", "transport.apache"].map((part) => `aether.${part}.useSystemProperties=true`),
+  ];
+  return {
+    ...usual,
+    ...Object.fromEntries(Object.entries(usual).map(([name, value]) => [name.toUpperCase(), value])),
+    YARN_HTTP_PROXY: url,
+    YARN_HTTPS_PROXY: url,
+    NODE_USE_ENV_PROXY: "1",
+    JAVA_TOOL_OPTIONS: java.map((property) => `-D${property}`).join(" "),
+  };
+}
+
+/** `temp` is the temp folder as the command sees it. */
+export function environmentOf(
+  { settings, writable, setEnv }: Sandbox,
+  inherited: NodeJS.ProcessEnv,
+  temp: string,
+  gateway?: Gateway,
+): NodeJS.ProcessEnv {
+  const { network } = settings;
+  const canWrite = (path: string): boolean =>
+    !isAbsolute(path) || writable.some((folder) => isInside(folder, realTarget(path)));
+  const passed = (name: string, value: string): string | undefined => {
+    if (settings.env.includes(name) || USUAL.test(name)) return value;
+    if (OUTPUT_FOLDERS.test(name)) return canWrite(value) ? value : undefined;
+    if (!network) return undefined;
+    if (REGISTRIES.test(name)) return withoutCredentials(value);
+    return CERTIFICATE_PATHS.test(name) || TRUST.test(name) || (network === true && PROXIES.test(name))
+      ? value
+      : undefined;
+  };
+  const env: NodeJS.ProcessEnv = network === true ? {} : { ...NO_RETRIES };
+  for (const [name, value] of Object.entries(inherited)) {
+    const kept = value === undefined ? undefined : passed(name, value);
+    if (kept !== undefined) env[name] = kept;
+  }
+  // The home folder cannot be written.
+  Object.assign(env, { TMPDIR: temp, XDG_CACHE_HOME: join(temp, ".cache"), npm_config_cache: join(temp, ".npm") });
+  Object.assign(env, setEnv);
+  if (!gateway) return env;
+  const proxy = proxyVariables(gateway);
+  const javaOptions = [proxy.JAVA_TOOL_OPTIONS, env.JAVA_TOOL_OPTIONS].filter(Boolean).join(" ");
+  return { ...env, ...proxy, ...setEnv, JAVA_TOOL_OPTIONS: javaOptions };
+}
