@@ -40,6 +40,13 @@ const NO_RETRIES = {
   CARGO_NET_RETRY: "0",
 };
 
+/** A tool's look for its own next version would be a question to the user, about a host that the work does not need. */
+const NO_UPDATE_CHECKS = {
+  npm_config_update_notifier: "false",
+  pnpm_config_update_notifier: "false",
+  PIP_DISABLE_PIP_VERSION_CHECK: "1",
+};
+
 /** Leaving the variable out instead would send the tool to the public registry, for a package of the same name. */
 const withoutCredentials = (urls: string): string => urls.replace(/(?<=\/\/)[^\s/]*@|\?[^\s,|]*/g, "");
 
@@ -81,7 +88,7 @@ export function environmentOf(
       ? value
       : undefined;
   };
-  const env: NodeJS.ProcessEnv = network === true ? {} : { ...NO_RETRIES };
+  const env: NodeJS.ProcessEnv = network === true ? {} : { ...NO_RETRIES, ...NO_UPDATE_CHECKS };
   for (const [name, value] of Object.entries(inherited)) {
     const kept = value === undefined ? undefined : passed(name, value);
     if (kept !== undefined) env[name] = kept;
