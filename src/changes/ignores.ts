@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, relative, resolve, sep } from "node:path";
+import { credentialPaths } from "../store/credentials.ts";
 import { isInside, realTarget } from "../store/paths.ts";
 import { askUsersGit } from "./git.ts";
-import { type RawPath, splitNul } from "./paths.ts";
+import { parentsOf, type RawPath, splitNul } from "./paths.ts";
 
 /** What a snapshot leaves out beyond the tree's own .gitignore files. */
 export interface Ignores {
@@ -16,8 +17,23 @@ export interface Ignores {
 const USUAL_EXCLUDE = ".git/info/exclude";
 const NEVER_SOURCE = ["node_modules/", ".venv/", "__pycache__/"];
 
-export function excludeOption(path: string): string {
-  return `--exclude=/${path.replaceAll(sep, "/").replace(/[\\*?[\] ]/g, "\\$&")}`;
+/** The rule that ignores just this path. */
+export const patternOf = (path: string): string =>
+  `/${path
+    .replaceAll(sep, "/")
+    .replace(/[\\*?[\] ]/g, "\\$&")
+    .replace(/[\r\n]/g, "?")}`;
+
+export const excludeOption = (path: string): string => `--exclude=${patternOf(path)}`;
+
+/**
+ * Git lists a folder that no rule ignores if all its files are ignored, and those files too. A new file there would
+ * be source, so only its files count. The exception is a folder that ignores itself, as a virtual environment does.
+ */
+export function wholeIgnored(listed: readonly RawPath[]): RawPath[] {
+  const paths = new Set(listed.map((path) => path.replace(/\/$/, "")));
+  const above = new Set([...paths].flatMap(parentsOf));
+  return [...paths].filter((path) => !above.has(path) || paths.has(`${path}/.gitignore`));
 }
 
 async function fromUsersRepository(root: string): Promise<Ignores> {
@@ -39,9 +55,11 @@ export async function readIgnores(root: string, agentDir: string): Promise<Ignor
   const ignores = existsSync(join(root, ".git"))
     ? await fromUsersRepository(root).catch(() => plainFolder)
     : plainFolder;
-  // Pi's folder holds its credentials, and Belay's own state.
+  // A project may be the home folder, or Pi's own, which holds Belay's state.
   const own = realTarget(agentDir);
-  const secret =
-    own === root ? ["auth.json", "models.json", "belay"] : isInside(root, own) ? [relative(root, own)] : [];
+  const inside = credentialPaths(agentDir)
+    .map(realTarget)
+    .filter((path) => path !== root && isInside(root, path));
+  const secret = [...(own === root ? ["belay"] : []), ...inside.map((path) => relative(root, path))];
   return { ...ignores, options: [...ignores.options, ...secret.map(excludeOption)] };
 }

@@ -1,26 +1,29 @@
 import { addEvidence, type Changes, type Commits, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
-import type { Workspace } from "../work/workspace.ts";
 import type { History } from "./history.ts";
 import { TreeMoved } from "./journaled-write.ts";
 import { hasMarkers, type Merge, merge } from "./merge.ts";
 import { type RawPath, toText } from "./paths.ts";
 import type { Project } from "./project.ts";
-import type { CheckOptions, Obstacle } from "./work.ts";
+import type { CheckOptions, Obstacle, Verified } from "./work.ts";
 
 /** What a landing needs of an isolated writer. */
 export interface LandingSite {
   readonly store: Store;
   readonly record: RunRecord;
   readonly project: Project;
-  readonly workspace: Workspace;
+  readonly workspace: { readonly exists: boolean };
+  /** Whether the workspace holds the run's work. */
+  readonly isCurrent: boolean;
   readonly history: History;
   readonly commits: Commits;
   open(): Promise<void>;
   update(changes: Partial<Changes>): void;
   /** Makes `commits` the run's, and puts them in its workspace. */
   show(commits: Commits, changes: Partial<Changes>): Promise<void>;
+  /** Runs `verify` on the checkpoint's files. */
+  verify(verify: () => Promise<Verified>, signal: AbortSignal): Promise<Verified>;
 }
 
 interface Merged extends Merge {
@@ -148,18 +151,14 @@ export class Landing {
     });
   }
 
-  /** What `verify` itself writes is no part of the work, and is taken out again. */
   async #verify(): Promise<Obstacle | undefined> {
-    const { workspace, project, record } = this.#site;
-    await this.#site.open();
+    const { project, record } = this.#site;
+    const { verify, signal } = this.#options;
+    if (!verify) return undefined;
+    const verified = await this.#site.verify(verify, signal);
+    signal.throwIfAborted();
     const tree = await project.repo.treeOf(this.#site.commits.after);
-    workspace.mark(undefined);
-    const verified = await this.#options.verify?.();
-    this.#options.signal.throwIfAborted();
-    if (!verified) return undefined;
     addEvidence(record, { check: "verify", ok: verified.ok, detail: verified.detail, tree });
-    if ((await workspace.snapshot([])).tree !== tree) await workspace.checkOut(tree);
-    workspace.mark(record.changes.generation);
     return verified.ok ? undefined : { kind: "verify", verified };
   }
 
@@ -212,7 +211,7 @@ export class Landing {
 
   /** Goes back to the child's own version, which a later merge can take. The attempt stays in the run's history. */
   async #giveUpRepair(): Promise<void> {
-    const { record, history, project, workspace } = this.#site;
+    const { record, history, project } = this.#site;
     const from = record.changes.repair?.from;
     if (!from) return;
     const tree = await project.repo.treeOf(from.after);
@@ -220,8 +219,7 @@ export class Landing {
       tree,
     });
     const changes = { ...(await history.describe(commits)), repair: undefined };
-    if (workspace.exists && workspace.state.generation === record.changes.generation)
-      await this.#site.show(commits, changes);
+    if (this.#site.isCurrent) await this.#site.show(commits, changes);
     else this.#site.update({ ...changes, commits, generation: undefined });
   }
 }

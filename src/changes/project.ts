@@ -1,17 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { readTextFile } from "../settings/text-file.ts";
 import { readStored, writeStored } from "../store/files.ts";
 import { sha256 } from "../store/hash.ts";
 import { withLock } from "../store/lock.ts";
-import { isInside, realTarget } from "../store/paths.ts";
 import { addNote, type Changes, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { listed } from "../text/plain.ts";
 import { Commands } from "./commands.ts";
 import { type Edit, readEntry, same, statOf } from "./entry.ts";
-import { type Ignores, readIgnores } from "./ignores.ts";
+import { type Ignores, readIgnores, wholeIgnored } from "./ignores.ts";
 import { JournaledWriter, type Transaction } from "./journaled-write.ts";
 import { onDisk, parentsOf, type RawPath, toText } from "./paths.ts";
 import { Permissions } from "./permissions.ts";
@@ -55,6 +54,11 @@ export class Project {
     this.permissions = new Permissions(join(this.folder, "permissions.json"), root);
     this.writer = new JournaledWriter(this.repo, root, join(this.folder, "write.json"), this.permissions);
     this.#snapshots = new Snapshots(this.repo, root, join(this.folder, "index"), this.permissions);
+  }
+
+  /** The folder that lasts as long as a run does. */
+  runFolder(run: string): string {
+    return dirname(this.#store.answerFile(run));
   }
 
   /** Runs `work` with the checkout's lock, on a tree that no crash has left half written. */
@@ -149,21 +153,24 @@ export class Project {
     }
   }
 
-  /** What the last snapshot left out as ignored, and the files that .worktreeinclude lists. */
-  async ignoredFiles(): Promise<{ ignored: string[]; included: string[] }> {
-    const names = (paths: RawPath[]): string[] => paths.map((path) => toText(path).replace(/\/$/, ""));
+  /** The checkout's ignored files and folders, and those that .worktreeinclude lists. */
+  async ignoredFiles(): Promise<{ ignored: RawPath[]; included: RawPath[] }> {
     const patterns = readTextFile(join(this.root, ".worktreeinclude"))?.replace(/^[ \t]+|[ \t]+$/gm, "");
     const ignores = await this.ignores();
     const included = async (): Promise<RawPath[]> => {
-      // Git reads patterns from a file, and only in UTF-8. Pi's own folder is never copied.
+      // Git reads patterns from a file, and only in UTF-8.
       const file = join(this.folder, `worktreeinclude-${randomUUID()}`);
       writeFileSync(file, `${patterns}\n`);
-      const matches = await this.#snapshots.matching(file).finally(() => rmSync(file, { force: true }));
-      const own = realTarget(this.#store.agentDir);
-      return matches.filter((path) => !isInside(own, join(this.root, toText(path))) || isInside(own, this.root));
+      return this.#snapshots.matching(file).finally(() => rmSync(file, { force: true }));
     };
-    const [ignored, matches] = await Promise.all([this.#snapshots.ignored(ignores), patterns ? included() : []]);
-    return { ignored: names(ignored), included: names(matches) };
+    // An ignored file that an earlier run wrote is in the snapshots, so git does not list it with the others.
+    const [others, known, matches] = await Promise.all([
+      this.#snapshots.ignored(ignores),
+      this.#ignored?.paths ?? this.#snapshots.ignoredPaths(ignores),
+      patterns ? included() : [],
+    ]);
+    const untracked = new Set(known).difference(new Set(ignores.tracked));
+    return { ignored: [...wholeIgnored(others), ...untracked], included: matches };
   }
 
   /** The checkout as it is now, with `include` even if ignored. Needs the lock. */

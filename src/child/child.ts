@@ -1,6 +1,7 @@
 // All that the rest of Belay knows about Pi.
 import type { Thinking } from "../contract/run.ts";
 import type { Validator } from "../evidence/output.ts";
+import type { View, ViewFiles } from "../exec/view.ts";
 import type { Reply } from "../lifecycle/verdict.ts";
 import type { ExtensionPlan, ParentExtension } from "../rights/extensions.ts";
 import type { ParentTools } from "../rights/grant.ts";
@@ -22,6 +23,8 @@ export interface ToolCall {
 
 /** What a child tells its supervisor, and asks of it. */
 export interface ChildListener {
+  /** Set for a child with a workspace. */
+  readonly isolation?: Isolation;
   /** Resolves when the child's folder is there. */
   folderReady(): Promise<void>;
   /** The transcript is whole, and a request to the model waits for this. */
@@ -39,6 +42,8 @@ export interface ChildListener {
   /** What the running call has printed so far. */
   printed?(text: string): void;
   callEnded(call: ToolCall, ok: boolean, text: string): Promise<void>;
+  /** Brackets a command that an extension runs in the child's view. Resolves with the function that ends it. */
+  extensionCommand(summary: string): Promise<() => Promise<void>>;
   writeFile(path: string, content: string, basis?: Buffer): Promise<void>;
   askParent(question: string): Promise<string>;
   waitForUser<T>(answer: Promise<T>): Promise<T>;
@@ -63,11 +68,10 @@ export interface Isolation {
   checkout: string;
   root: string;
   temp: string;
-  /** The git objects that the workspace's repository borrows. */
-  objects: string;
-  /** Where the links of its dependency folders lead. */
-  linked(): readonly string[];
-  /** Set when it has a shell. */
+  workspaceDir?: string;
+  view: View;
+  files: ViewFiles;
+  /** Set when its commands are confined. */
   sandbox?: SandboxSettings;
 }
 
@@ -129,6 +133,8 @@ export interface Parent {
   readonly session: string;
   /** False where no model is there to answer a child's question. */
   readonly canAnswer: boolean;
+  /** Whether an extension has put a shell of its own in the place of Pi's. */
+  readonly hasForeignShell: boolean;
   isTrusted(): boolean;
   tools(): ParentTools;
   /** Resolves when the tools of MCP servers that are still connecting have come, or will not. */

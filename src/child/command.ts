@@ -3,7 +3,7 @@ import { messageOf, shellWord } from "../text/plain.ts";
 import type { Command, CommandResult } from "./child.ts";
 import { textOf } from "./gate.ts";
 import type { Host } from "./host.ts";
-import { sandboxOf } from "./isolation.ts";
+import { enclosureOf } from "./isolation.ts";
 import { Shell } from "./shell.ts";
 
 const OUTPUT_KEPT = 8000;
@@ -40,10 +40,10 @@ export async function runCommand(host: Host, spec: Command): Promise<CommandResu
     : { command: spec.command, blocked: undefined };
   if (blocked) return { ok: false, blocked: true, ending: "was blocked", output: blocked };
 
-  const sandbox = spec.isolation && sandboxOf(host, spec.isolation);
-  const shell = new Shell(sdk, spec.run, session.settingsManager.getShellPath(), sandbox);
+  const enclosure = spec.isolation && enclosureOf(host, spec.isolation);
+  const shell = new Shell(sdk, spec.run, session.settingsManager.getShellPath(), enclosure && (() => enclosure));
   // If an extension has replaced the parent's shell, the parent's rights are that extension's.
-  const replaced = spec.asParent && !sandbox && session.extensionRunner.getToolDefinition("bash");
+  const replaced = spec.asParent && !shell.isConfined && session.extensionRunner.getToolDefinition("bash");
   const tool =
     replaced ||
     sdk.createBashToolDefinition(spec.cwd, {

@@ -82,7 +82,8 @@ export class Gate {
       const capability = capabilityOf(toolName);
       if (capability === "read" || capability === "write") {
         // Here, after every other hook, since a hook may change the arguments.
-        const targets = this.#owner.guard?.vet(input as Record<string, unknown>, capability === "write", !writesFile);
+        const use = toolName === "ls" ? "list" : capability;
+        const targets = await this.#owner.guard?.vet(input as Record<string, unknown>, use);
         if (capability === "write") call.targets = targets;
       }
       await this.#owner.listener().callStarting(call);

@@ -1,6 +1,6 @@
-import { dirname, join } from "node:path";
-import type { Sandbox } from "../exec/sandbox.ts";
-import { realTarget } from "../store/paths.ts";
+import { dirname, join, relative } from "node:path";
+import type { Enclosure } from "../exec/launch.ts";
+import { isInside, realTarget } from "../store/paths.ts";
 import type { Isolation } from "./child.ts";
 import type { Host } from "./host.ts";
 import { PathGuard } from "./path-guard.ts";
@@ -11,15 +11,29 @@ function references({ sdk, session }: Host): string[] {
   return [sdk.getDocsPath(), sdk.getExamplesPath(), sdk.getReadmePath(), ...skills].map(realTarget);
 }
 
-export function guardOf(host: Host, { checkout, root, temp, linked }: Isolation, cwd: string): PathGuard {
-  return new PathGuard({ checkout, root, temp, cwd, readable: () => [...linked(), ...references(host)] });
+/** A child may outlive a pause in memory, so `isolation` gives the present one. */
+export function guardOf(host: Host, isolation: () => Isolation, cwd: string): PathGuard {
+  const { root, temp } = isolation();
+  return new PathGuard({ root, temp, cwd, files: () => isolation().files, readable: () => references(host) });
 }
 
-export function sandboxOf(
-  host: Host,
-  { sandbox, root, temp, checkout, objects, linked }: Isolation,
-): Sandbox | undefined {
+export function enclosureOf(host: Host, { view, sandbox, temp, workspaceDir }: Isolation): Enclosure {
   const agentDir = host.sdk.getAgentDir();
-  const readable = [checkout, objects, ...linked(), ...references(host), join(agentDir, "bin")];
-  return sandbox && { settings: sandbox, writable: [root], temp, agentDir, readable, hidden: [], setEnv: {} };
+  const readable = [...references(host), join(agentDir, "bin")];
+  // Other runs' workspaces are out of sight, as they are in Pi's folder.
+  const hidden = workspaceDir ? [workspaceDir] : [];
+  return { view, sandbox: sandbox && { settings: sandbox, temp, agentDir, readable, hidden } };
+}
+
+/** The folder of the workspace that an extension means by `folder`. Its default is the parent's, and means the child's. */
+export function workspaceFolderFor(
+  host: Host,
+  { checkout, root }: Isolation,
+  cwd: string,
+  folder: string,
+): string | undefined {
+  const real = realTarget(folder);
+  if (isInside(root, real)) return real;
+  if (real === realTarget(host.session.sessionManager.getCwd())) return cwd;
+  return isInside(checkout, real) ? join(root, relative(checkout, real)) : undefined;
 }

@@ -38,6 +38,10 @@ export class PiParent implements Parent {
     this.#dialogs = new Dialogs(() => host.session.extensionRunner.getUIContext());
   }
 
+  get hasForeignShell(): boolean {
+    return this.#host.session.extensionRunner.getToolDefinition("bash") !== undefined;
+  }
+
   isTrusted(): boolean {
     return isTrusted(this.#host);
   }

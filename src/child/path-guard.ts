@@ -4,17 +4,21 @@ import { basename, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { isGitData } from "../contract/git-names.ts";
 import { isObject } from "../contract/values.ts";
+import type { ViewFiles } from "../exec/view.ts";
 import { isInside, realTarget } from "../store/paths.ts";
 
 const PATH_FIELDS = ["path", "file_path", "filePath"];
 const FOLDER_FIELDS = ["cwd", "root"];
 const NO_PATH = 'It is blocked: each change must name a "path" that can be checked against your workspace.';
 
+/** What a tool does at a path. To `list` is to see names only. */
+export type Use = "list" | "read" | "write";
+
 export interface Bounds {
-  checkout: string;
   root: string;
   cwd: string;
-  /** Folders outside the workspace that may be read: dependencies, skills and Pi's docs. */
+  files(): ViewFiles;
+  /** Folders outside the workspace that may be read: skills and Pi's docs. */
   readable(): readonly string[];
   /** Where the sandbox keeps what its shell sees as /tmp. */
   temp?: string;
@@ -48,47 +52,70 @@ export class PathGuard {
     this.#alsoReadable.add(realTarget(file));
   }
 
-  #check(written: string, base: string, writes: boolean): string {
-    const { root, checkout, readable, temp } = this.#bounds;
-    const path = resolveAsPi(written, base);
-    const real = realTarget(path);
-    const mayRead = (file: string): boolean =>
-      this.#alsoReadable.has(file) || [...readable(), temp ?? root].some((folder) => isInside(folder, file));
-    const isAllowed = (file: string): boolean =>
-      isInside(root, file) ? !isGitData(relative(root, file)) : !writes && mayRead(file);
-    const others = writes
-      ? []
-      : spellingsOf(path)
-          .map(realTarget)
-          .filter((file) => file !== real && existsSync(file));
-    if ([real, ...others].every(isAllowed)) return path;
+  /** Where `path` leads, if a file tool may go there. */
+  async #reach(path: string, writes: boolean): Promise<string | undefined> {
+    const { root, readable, temp } = this.#bounds;
+    const files = this.#bounds.files();
+    const plain = realTarget(path);
+    const isReference = (file: string): boolean =>
+      !writes &&
+      (this.#alsoReadable.has(file) || [...readable(), temp ?? root].some((folder) => isInside(folder, file)));
+    const real = await files.resolve(path);
+    if (isInside(root, real) && (await files.locate(real)).length)
+      return isGitData(relative(root, real)) ? undefined : real;
+    // Pi's folder, with its skills, may lie in the checkout and still be no part of the view.
+    if (isReference(plain)) return plain;
+    if (isInside(root, real)) return isGitData(relative(root, real)) ? undefined : real;
+    return !writes && (await files.isUsersLink(path, real)) ? real : undefined;
+  }
 
+  async #refusal(written: string, path: string): Promise<Error> {
+    const { root } = this.#bounds;
+    const real = await this.#bounds.files().resolve(path);
     if (isInside(root, real))
-      throw new Error(`${written} is blocked: .git is out of reach. Work on the files in ${root}.`);
+      return new Error(`${written} is blocked: .git is out of reach. Work on the files in ${root}.`);
     const viaLink = isInside(root, path);
-    const name = isInside(real, root) ? "" : basename(path);
-    const meant = isInside(checkout, real) ? relative(checkout, real) : name;
+    const meant = isInside(real, root) ? "" : basename(path);
     const way = viaLink ? `Use a real file under ${root}.` : `Use ${join(root, meant)}, or another path under ${root}.`;
-    throw new Error(
+    return new Error(
       `${written} is blocked: it ${viaLink ? "is a link that leads" : "is"} outside your workspace. ${way}`,
     );
   }
 
-  /**
-   * Checks every target of a file tool's call, and returns them. With `pin`, each is also replaced by its absolute
-   * path, for a tool that might resolve it from another folder.
-   */
-  vet(input: Record<string, unknown>, writes: boolean, pin: boolean): string[] {
+  /** The real file or folder that the tool should be given for `written`. */
+  async #check(written: string, base: string, use: Use): Promise<string> {
+    const { root } = this.#bounds;
+    const files = this.#bounds.files();
+    const path = resolveAsPi(written, base);
+    const real = await this.#reach(path, use === "write");
+    if (!real) throw await this.#refusal(written, path);
+    if (use === "write") {
+      await files.readyToWrite(real);
+      return real;
+    }
+    const places = isInside(root, real) ? await files.locate(real) : [real];
+    for (const place of use === "read" ? places : [])
+      if (await files.hidesFilesIn(place))
+        throw new Error(`${written} is blocked: it holds files that are kept from you. Name a file or a folder in it.`);
+    const [place = real] = places;
+    for (const spelling of existsSync(place) ? [] : spellingsOf(place).filter(existsSync))
+      if (!(await this.#reach(spelling, false))) throw await this.#refusal(written, spelling);
+    return place;
+  }
+
+  /** Checks every target of a file tool's call, puts the real place of each in the call, and returns them. */
+  async vet(input: Record<string, unknown>, use: Use): Promise<string[]> {
+    const writes = use === "write";
     const targets: string[] = [];
-    const visit = (holder: Record<string, unknown>, outer: string, isCovered: boolean): void => {
+    const visit = async (holder: Record<string, unknown>, outer: string, isCovered: boolean): Promise<void> => {
       const known = targets.length;
       let base = outer;
       for (const field of [...FOLDER_FIELDS, ...PATH_FIELDS]) {
         const value = holder[field];
         if (value === undefined || value === null || value === "") continue;
         if (typeof value !== "string") throw new Error(`"${field}" must be one path.`);
-        const path = this.#check(value, base, writes);
-        if (pin) holder[field] = path;
+        const path = await this.#check(value, base, use);
+        holder[field] = path;
         if (FOLDER_FIELDS.includes(field)) base = path;
         else targets.push(path);
       }
@@ -96,17 +123,16 @@ export class PathGuard {
       for (const value of Object.values(holder)) {
         for (const item of [value].flat().filter(isObject)) {
           const before = targets.length;
-          visit(item, base, covers);
+          await visit(item, base, covers);
           // One checked entry of a list must not vouch for another that names its file in some other way.
           if (writes && !covers && Array.isArray(value) && targets.length === before) throw new Error(NO_PATH);
         }
       }
     };
-    visit(input, this.#bounds.cwd, false);
+    await visit(input, this.#bounds.cwd, false);
     if (targets.length) return targets;
     if (writes) throw new Error(NO_PATH);
-    const fallback = this.#check(".", this.#bounds.cwd, false);
-    if (pin) input.path = fallback;
-    return [fallback];
+    input.path = await this.#check(".", this.#bounds.cwd, use);
+    return [input.path as string];
   }
 }

@@ -13,23 +13,39 @@ const ROLE =
 const SCHEMA_ROLE =
   "A program reads your final message. It must be one JSON value, and nothing else, that fits this JSON Schema:";
 
-function workspaceRole({ root, sandbox }: Isolation): string {
-  const shell = sandbox
-    ? ` Your shell can write only there and to its temp folder, ${sandbox.network ? "has" : "has no"} network, and ends its background jobs with each command.`
-    : "";
+function shellRole({ sandbox }: Isolation, isGuest: boolean): string {
+  if (!sandbox) return "";
+  const git = isGuest
+    ? "Its git repository has one commit and none of the user's history."
+    : "Its git repository is a private copy of the user's, with their history, branches and uncommitted work, and no remotes.";
   return (
-    `You work in your own copy of the project, ${root}. Use paths in it only, even if the task names the project ` +
-    `by another path.${shell} When you finish, your changes are merged into the user's files; do not commit.`
+    `Your shell may show this copy at the project's own path. It can write only there, to its temp folder and to private caches, ${sandbox.network ? "has" : "has no"} network, and ends its background jobs with each command. ` +
+    git
   );
 }
 
+function workspaceRole(isolation: Isolation, { plan, isGuest = false }: ChildSpec): string {
+  const ignored = isGuest
+    ? "You are on a remote worker, which was sent neither the user's ignored files nor their git history; any installed packages are the worker's."
+    : "It shows the user's ignored files too, such as installed packages and builds, but not secrets such as .env.";
+  const ending =
+    plan.mode === "inspect"
+      ? "The copy is thrown away when you finish: try what you like in it, and nothing that you change reaches the user."
+      : "When you finish, your changes to the files are merged into the user's; do not commit. What commands write to ignored places does not land, and the final check runs without it.";
+  return [
+    `You work in your own copy of the project, ${isolation.root}. Use paths in it only, even if the task names the project by another path.`,
+    ignored,
+    plan.tools.includes("bash")
+      ? shellRole(isolation, isGuest)
+      : "You have no shell, so you cannot run tests or builds.",
+    ending,
+  ].join(" ");
+}
+
 /** What the parent has already loaded, so that a child starts without searching the disk again. */
-export function childResources(
-  host: Host,
-  { plan, isolation, isGuest, cwd }: ChildSpec,
-  extensions: LoadExtensionsResult,
-): ResourceLoader {
+export function childResources(host: Host, spec: ChildSpec, extensions: LoadExtensionsResult): ResourceLoader {
   const { sdk, session } = host;
+  const { plan, isolation, isGuest, cwd } = spec;
   const parent = session.resourceLoader;
   const { agentsFiles } =
     !isGuest && plan.cwd === session.sessionManager.getCwd()
@@ -57,7 +73,7 @@ export function childResources(
       [
         ...parent.getAppendSystemPrompt(),
         ROLE,
-        isolation ? workspaceRole(isolation) : "",
+        isolation ? workspaceRole(isolation, spec) : "",
         plan.replacesPrompt ? "" : plan.prompt,
         plan.schema ? `${SCHEMA_ROLE}\n${plan.schema}` : "",
       ].filter(Boolean),

@@ -1,17 +1,21 @@
 import type { Usage } from "@earendil-works/pi-ai";
 import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
+import { type Invocation, type Launch, launchIn } from "../exec/launch.ts";
 import type { Reply } from "../lifecycle/verdict.ts";
 import { capabilityOf, isWriter } from "../rights/capability.ts";
-import type { Child, ChildListener, ChildSpec } from "./child.ts";
+import { oneLine } from "../text/plain.ts";
+import type { Child, ChildListener, ChildSpec, Isolation } from "./child.ts";
 import type { Dialogs } from "./dialogs.ts";
+import { routeCommands } from "./extension-commands.ts";
 import { childExtensions, keepParentsProviders } from "./extensions.ts";
 import { Gate, textOf } from "./gate.ts";
 import type { Host } from "./host.ts";
-import { guardOf, sandboxOf } from "./isolation.ts";
+import { enclosureOf, guardOf, workspaceFolderFor } from "./isolation.ts";
 import { childResources } from "./resources.ts";
 import { Shell } from "./shell.ts";
 import { ownTools } from "./tools.ts";
 import { openTranscript } from "./transcript.ts";
+import { viewTools } from "./view-tools.ts";
 
 /** How long a child's extensions have to shut down. */
 const CLOSE_MS = 2000;
@@ -40,8 +44,22 @@ export class PiChild implements Child {
       host.sdk,
       spec.id,
       host.session.settingsManager.getShellPath(),
-      spec.isolation && sandboxOf(host, spec.isolation),
+      spec.isolation && (() => enclosureOf(host, this.#isolation)),
     );
+  }
+
+  /** Only for a child with a workspace. After a resume, that is its new supervisor's. */
+  get #isolation(): Isolation {
+    return (this.#listener?.isolation ?? this.#spec.isolation) as Isolation;
+  }
+
+  async #launchForExtension(command: Invocation): Promise<Launch> {
+    const ended = await this.#listener.extensionCommand(
+      oneLine(`An extension's command: ${command.argv.join(" ")}`, 300),
+    );
+    const invocation = { ...command, env: this.#shell.marked(command.env) };
+    const launch = await launchIn(enclosureOf(this.#host, this.#isolation), invocation);
+    return { ...launch, end: (hasFailed) => launch.end(hasFailed).then(ended) };
   }
 
   static async open(host: Host, spec: ChildSpec, dialogs: Dialogs): Promise<Child> {
@@ -65,6 +83,13 @@ export class PiChild implements Child {
     const extensions = await childExtensions(host, plan.tools, this.#spec.extensions);
     const listener = (): ChildListener => this.#listener;
     const own = ownTools(host, cwd, plan.tools, this.#shell, listener);
+    if (isolation) {
+      own.push(...viewTools(host, cwd, plan.tools, () => this.#isolation.files));
+      routeCommands(extensions, {
+        folderFor: (folder) => workspaceFolderFor(host, isolation, cwd, folder),
+        launch: (command) => this.#launchForExtension(command),
+      });
+    }
     // Tools that no copy registers, such as MCP tools, are the parent's own, called with the child's context.
     const lent = plan.tools
       .filter((name) => !extensions.extensions.some(({ tools }) => tools.has(name)))
@@ -80,7 +105,7 @@ export class PiChild implements Child {
         cwd,
         workspace: isolation?.root,
       },
-      guard: isolation && guardOf(host, isolation, cwd),
+      guard: isolation && guardOf(host, () => this.#isolation, cwd),
     });
     extensions.extensions = this.#gate.around(host, extensions.extensions);
 

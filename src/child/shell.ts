@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import type { BashOperations } from "@earendil-works/pi-coding-agent";
-import { confine, type Sandbox } from "../exec/sandbox.ts";
+import { type Enclosure, type Invocation, launchIn } from "../exec/launch.ts";
 import { RUN_MARKER, signalGroup, Watchdog } from "../exec/watchdog.ts";
 import { DEPTH_MARKER } from "./child.ts";
 import type { Sdk } from "./host.ts";
@@ -37,18 +37,18 @@ export class Shell implements BashOperations {
   readonly #sdk: Sdk;
   readonly #run: string;
   readonly #shellPath: string | undefined;
-  readonly #sandbox: Sandbox | undefined;
+  readonly #enclosure?: () => Enclosure;
   #watchdog?: Watchdog;
 
-  constructor(sdk: Sdk, run: string, shellPath: string | undefined, sandbox?: Sandbox) {
-    this.#sandbox = sandbox;
+  constructor(sdk: Sdk, run: string, shellPath: string | undefined, enclosure?: () => Enclosure) {
+    this.#enclosure = enclosure;
     this.#sdk = sdk;
     this.#run = run;
     this.#shellPath = shellPath;
   }
 
   get isConfined(): boolean {
-    return this.#sandbox !== undefined;
+    return this.#enclosure?.().sandbox !== undefined;
   }
 
   marked(env: NodeJS.ProcessEnv = process.env): NodeJS.ProcessEnv {
@@ -56,28 +56,42 @@ export class Shell implements BashOperations {
   }
 
   exec: BashOperations["exec"] = async (command, cwd, options) => {
-    const { onData, signal, timeout } = options;
-    const env = this.marked(options.env);
-    // Windows has no process groups. There Node puts a child in a job object that ends with Pi.
-    if (process.platform === "win32") {
-      return this.#sdk
-        .createLocalBashOperations({ shellPath: this.#shellPath })
-        .exec(command, cwd, { ...options, env });
-    }
-    // Pi's bash tool knows the next two errors by their exact words.
+    const { signal, timeout } = options;
+    // Pi's bash tool knows "aborted" and "timeout:" by their exact words.
     if (signal?.aborted) throw new Error("aborted");
-    const timedOut = new Error(`timeout:${timeout}`);
     if (timeout !== undefined && !(timeout > 0 && timeout * 1000 < 2 ** 31))
       throw new Error("Invalid timeout: give a positive number of seconds.");
     if (!existsSync(cwd)) throw new Error(`The working folder does not exist: ${cwd}`);
 
     const config = this.#sdk.getShellConfig(this.#shellPath);
+    const plain = { argv: [config.shell, ...config.args, command], cwd, env: this.marked(options.env) };
+    const launch = await (this.#enclosure && launchIn(this.#enclosure(), plain, signal))?.catch((error: unknown) => {
+      throw signal?.aborted ? new Error("aborted") : error;
+    });
+    let exitCode: number | null = 0;
+    try {
+      if (signal?.aborted) throw new Error("aborted");
+      // Windows has no process groups. There Node puts a child in a job object that ends with Pi.
+      ({ exitCode } = await (process.platform === "win32"
+        ? this.#sdk
+            .createLocalBashOperations({ shellPath: this.#shellPath })
+            .exec(command, cwd, { ...options, env: (launch ?? plain).env })
+        : this.#spawn(launch ?? plain, options)));
+      return { exitCode };
+    } finally {
+      await launch?.end(exitCode !== 0);
+    }
+  };
+
+  async #spawn(
+    { argv, cwd, env }: Invocation,
+    { onData, signal, timeout }: Parameters<BashOperations["exec"]>[2],
+  ): Promise<{ exitCode: number }> {
+    const timedOut = new Error(`timeout:${timeout}`);
     this.#watchdog ??= new Watchdog(this.#run);
     const watchdog = this.#watchdog;
-    const argv = [config.shell, ...config.args, command];
-    const start = this.#sandbox ? await confine(this.#sandbox, argv, cwd, env) : { argv, env };
-    const [program = "", ...args] = start.argv;
-    const shell = spawn(program, args, { cwd, env: start.env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
+    const [program = "", ...args] = argv;
+    const shell = spawn(program, args, { cwd, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
     const { pid } = shell;
     if (pid) watchdog.watch(pid);
     shell.stdout?.on("data", onData);
@@ -105,7 +119,7 @@ export class Shell implements BashOperations {
       // A background job keeps its pipes, since a write to a closed one would kill it. They must not keep Pi alive.
       for (const stream of [shell.stdout, shell.stderr]) (stream as { unref?(): void } | null)?.unref?.();
     }
-  };
+  }
 
   async endAll(): Promise<void> {
     const watchdog = this.#watchdog;

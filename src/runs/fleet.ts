@@ -203,7 +203,8 @@ export class Fleet extends EventEmitter<FleetEvents> {
       {
         store,
         clock: systemClock,
-        site: (signal) => siteOrScouts(record, () => siteFor(store, record, parent, settings, signal), signal),
+        site: (signal, listener) =>
+          siteOrScouts(record, () => siteFor(store, record, parent, settings, signal, listener), signal),
         openChild: async (site) => {
           if (guest || plan.orScout) await site.work.open();
           const { cwd, isolation } = site;

@@ -23,7 +23,7 @@ export function liveRunOf(fleet: Fleet, known: RunRecord): LiveRun {
     usage: { ...usage, ms: supervisor?.elapsedMs ?? usage.ms },
     changes: { state: changes.state, files: changes.files },
     warnings: warningsOf(record),
-    call: supervisor?.currentCall,
+    call: supervisor?.preparing ?? supervisor?.currentCall,
     question,
     timeoutMs: supervisor ? supervisor.deadlineMs : plan.timeoutMs,
   };

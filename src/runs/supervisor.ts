@@ -1,4 +1,4 @@
-import type { Child, ChildListener, ToolCall } from "../child/child.ts";
+import type { Child, ChildListener, Isolation, ToolCall } from "../child/child.ts";
 import type { Effect, Event, Outcome, State, Timer } from "../lifecycle/state.ts";
 import { transition } from "../lifecycle/transition.ts";
 import { type Reply, verdict } from "../lifecycle/verdict.ts";
@@ -11,7 +11,7 @@ import type { Clock } from "./clock.ts";
 import { type Miss, needsEvidence } from "./evidence.ts";
 import { retryUntilStored } from "./overdue.ts";
 import { checked, missed } from "./repair.ts";
-import type { Site } from "./work.ts";
+import type { Site, ViewListener } from "./work.ts";
 
 /** How long a tool that was cut has to return, before the run goes on without it. */
 const ABANDON_MS = 2000;
@@ -22,7 +22,7 @@ export interface Surroundings {
   store: Store;
   clock: Clock;
   /** `signal` aborts when a `setup` or `verify` must end. */
-  site(signal: AbortSignal): Site;
+  site(signal: AbortSignal, listener: ViewListener): Site;
   openChild(site: Site): Promise<Child>;
   /** Set in the child's place for a remote run. */
   relay?: Relay;
@@ -41,6 +41,8 @@ export class Supervisor implements ChildListener, RelayListener {
   readonly settled: Promise<void>;
   /** The running tool and its main argument. */
   currentCall?: string;
+  /** How far a long copy for its view has come. */
+  preparing?: string;
   /** The end of what that tool has printed. */
   currentOutput = "";
   /** Whether the child has given its final answer, and has not been sent back. */
@@ -64,7 +66,12 @@ export class Supervisor implements ChildListener, RelayListener {
     this.record = record;
     this.#state = state;
     this.#around = around;
-    this.#site = around.site(this.#cutting.signal);
+    this.#site = around.site(this.#cutting.signal, {
+      progress: (text) => {
+        this.preparing = text;
+      },
+      broke: (error) => this.phase === "working" && this.send({ type: "broke", error }),
+    });
     this.#journal = around.store.journal(record.id);
     this.#earlierMs = record.usage.ms;
     const { promise, resolve } = Promise.withResolvers<void>();
@@ -306,6 +313,18 @@ export class Supervisor implements ChildListener, RelayListener {
 
   #checkIsActive(): void {
     if (this.phase !== "working" && this.phase !== "halting") throw new Error("The run has ended.");
+  }
+
+  get isolation(): Isolation | undefined {
+    return this.#site.isolation;
+  }
+
+  async extensionCommand(summary: string): Promise<() => Promise<void>> {
+    this.#checkIsActive();
+    const { work } = this.#site;
+    await work.commandStarting();
+    // One that outlasts the run's turn must not write the run's record.
+    return async () => (this.phase === "working" || this.phase === "halting" ? work.commandEnded(summary) : undefined);
   }
 
   folderReady(): Promise<void> {

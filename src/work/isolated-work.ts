@@ -8,21 +8,39 @@ import { Landing, type LandingSite } from "../changes/landing.ts";
 import { onDisk, type RawPath, toRaw, toText } from "../changes/paths.ts";
 import { Project } from "../changes/project.ts";
 import { skippedNote } from "../changes/snapshot.ts";
-import type { CheckOptions, Obstacle, Work } from "../changes/work.ts";
+import type { CheckOptions, Obstacle, Verified, Work } from "../changes/work.ts";
 import { isGitData } from "../contract/git-names.ts";
 import { isActive } from "../contract/run.ts";
 import { isInside, realTarget } from "../store/paths.ts";
-import { addNote, type Changes, type Commits, type RunRecord } from "../store/record.ts";
+import { addNote, type Changes, type Commits, type RunRecord, setWarning } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
-import { listed, messageOf } from "../text/plain.ts";
+import { messageOf } from "../text/plain.ts";
 import { Pool } from "./pool.ts";
-import { type Cleared, Workspace } from "./workspace.ts";
+import { verifyInView } from "./verifying.ts";
+import { PathSet } from "./view/folders.ts";
+import type { GitStart } from "./view/git.ts";
+import { isManifest } from "./view/names.ts";
+import { type ViewSettings, WorkspaceView } from "./view/view.ts";
+import { installText, notLandedText, secretsNote } from "./warnings.ts";
+import { type Cleared, placeOf, Workspace } from "./workspace.ts";
 
-export interface Furnishing {
+/** What a run needs before commands can run in its workspace. Looking after its work needs none of it. */
+export interface WorkspaceOptions {
   maxWorktrees: number;
+  workspaceDir?: string;
+  view: ViewSettings;
   /** Runs the user's `setup` command in a new workspace. */
   setup?(root: string): Promise<void>;
+  /** Ends a long copy for `setup`. */
+  signal: AbortSignal;
+  progress?(text: string | undefined): void;
 }
+
+const NO_COMMANDS: WorkspaceOptions = {
+  maxWorktrees: Infinity,
+  view: { setting: "auto", caches: [] },
+  signal: new AbortController().signal,
+};
 
 /** A child that works in a workspace. The checkpoint is the truth, and the workspace can be rebuilt from it. */
 export class IsolatedWork implements Work, LandingSite {
@@ -31,7 +49,8 @@ export class IsolatedWork implements Work, LandingSite {
   readonly project: Project;
   readonly workspace: Workspace;
   readonly history: History;
-  readonly #furnishing: Furnishing;
+  readonly view: WorkspaceView;
+  readonly #options: WorkspaceOptions;
   #opening?: Promise<void>;
   /** Files to take into the next snapshot even if they are ignored. */
   #written?: Set<RawPath>;
@@ -40,13 +59,36 @@ export class IsolatedWork implements Work, LandingSite {
   #ranCommands = false;
   #last: Promise<unknown> = Promise.resolve();
 
-  constructor(store: Store, record: RunRecord, furnishing: Furnishing = { maxWorktrees: Infinity }) {
+  constructor(store: Store, record: RunRecord, options = NO_COMMANDS) {
     this.store = store;
     this.record = record;
     this.project = new Project(store, record.plan.project);
-    this.workspace = new Workspace(this.project, record.id);
+    const place = options === NO_COMMANDS ? undefined : placeOf(this.project, record.id, options.workspaceDir);
+    this.workspace = new Workspace(this.project, record.id, place);
     this.history = new History(this.project.repo, record.id);
-    this.#furnishing = furnishing;
+    this.#options = options;
+    this.view = new WorkspaceView({
+      project: this.project,
+      workspace: this.workspace,
+      agentDir: store.agentDir,
+      isGuest: Boolean(record.guest),
+      settings: options.view,
+      gitStart: () => this.#gitStart,
+      changed: () => this.history.paths(this.commits),
+      inTurn: (work) => this.#inTurn(work),
+      progress: (text) => options.progress?.(text),
+      onMissed: (secrets) => addNote(record, secretsNote(secrets)),
+    });
+  }
+
+  get #gitStart(): GitStart {
+    const { landed, before } = this.commits;
+    return { base: landed ?? before, withHistory: !this.record.guest };
+  }
+
+  /** An `inspect` child's edits are checkpointed, so that it can be resumed, but they are no changes to land. */
+  get #isThrownAway(): boolean {
+    return this.record.plan.mode === "inspect";
   }
 
   get commits(): Commits {
@@ -56,7 +98,7 @@ export class IsolatedWork implements Work, LandingSite {
   }
 
   /** Whether the workspace holds the checkpoint plus the child's later edits, and nothing else. */
-  get #isCurrent(): boolean {
+  get isCurrent(): boolean {
     const { generation } = this.record.changes;
     return generation !== undefined && this.workspace.exists && this.workspace.state.generation === generation;
   }
@@ -68,7 +110,8 @@ export class IsolatedWork implements Work, LandingSite {
   }
 
   update(changes: Partial<Changes>): void {
-    this.record.changes = { ...this.record.changes, ...changes };
+    const none: Partial<Changes> = this.#isThrownAway ? { state: "none", files: [] } : {};
+    this.record.changes = { ...this.record.changes, ...changes, ...none };
     this.store.write(this.record);
   }
 
@@ -80,17 +123,40 @@ export class IsolatedWork implements Work, LandingSite {
   }
 
   async #open(): Promise<void> {
-    const { store, record, project } = this;
-    const { maxWorktrees } = this.#furnishing;
-    await new Pool(store, project.root).acquire(record.id, maxWorktrees, (idle) =>
-      new IsolatedWork(store, idle).save(),
+    const { store, record, project, workspace } = this;
+    const { maxWorktrees, workspaceDir } = this.#options;
+    if (workspaceDir && isInside(project.root, workspace.folder) && !isInside(project.root, realTarget(store.agentDir)))
+      throw new Error(`"workspaceDir" (${workspaceDir}) is inside the project. Set it to a folder outside.`);
+    await this.#leaveOutdated();
+    const most = this.#isThrownAway ? Infinity : maxWorktrees;
+    await new Pool(store, project.root).acquire(record.id, workspace.folder, most, (idle) =>
+      new IsolatedWork(store, idle).vacate(),
     );
+    if (!this.isCurrent) workspace.git.putAway();
     // A workspace that holds none of this run's work is cleared while the user's tree is read.
-    const clearing = this.#isCurrent ? undefined : this.workspace.clear();
+    const clearing = this.isCurrent ? undefined : this.workspace.clear();
     const afresh = await this.#takeBase().finally(() => clearing);
-    if (!this.#isCurrent) await this.#build(afresh, await (clearing ?? this.workspace.clear()));
+    if (!this.isCurrent) await this.#build(afresh, await (clearing ?? this.workspace.clear()));
     mkdirSync(this.workspace.pathOf(record.plan.cwd), { recursive: true });
     this.#mayDiffer = false;
+  }
+
+  /** Gives up a workspace that the settings of today would not make, once its work is kept. */
+  async #leaveOutdated(): Promise<void> {
+    const { store, record, workspace } = this;
+    const present = new IsolatedWork(store, record);
+    if (!present.workspace.exists) return;
+    const hasMoved = present.workspace.folder !== workspace.folder;
+    if (!hasMoved && !workspace.state.linked.length && !(this.isCurrent && (await this.view.isOutdated()))) return;
+    await present.vacate();
+    if (hasMoved) present.workspace.remove();
+    else workspace.mark(undefined);
+  }
+
+  /** Keeps all that is the run's, so that its workspace can serve another. */
+  async vacate(): Promise<void> {
+    await this.save();
+    this.workspace.git.putAway();
   }
 
   /** Readies the checkpoint to go on elsewhere. Any workspace here is then out of date. True if it starts afresh. */
@@ -125,27 +191,28 @@ export class IsolatedWork implements Work, LandingSite {
 
   async #build(afresh: boolean, cleared: Cleared): Promise<void> {
     const { workspace, project } = this;
-    const { setup } = this.#furnishing;
+    const { setup, signal } = this.#options;
     // Built at the user's tree first, so that `setup` never runs code that the child wrote.
     await workspace.build(await project.repo.treeOf(this.commits.landed ?? this.commits.before), cleared);
+    this.view.reset();
+    if (afresh) workspace.git.forget();
     let { commits } = this;
     if (setup) {
-      await workspace.resetGit(commits.landed ?? commits.before, true);
-      await setup(workspace.root);
+      await this.view.setUp(signal, () => setup(workspace.root));
       const { tree } = await workspace.snapshot([]);
       // What the set-up changed is not the child's work.
       if (afresh) commits = await this.history.start(tree, commits);
     }
     await this.show(commits, {}, !afresh);
+    // Now, so that a child with a shell finds the user's branches and index as they were at its start.
+    if (this.record.plan.tools.includes("bash")) await workspace.git.open(this.#gitStart);
   }
 
   async show(commits: Commits, changes: Partial<Changes>, checkOut = true): Promise<void> {
     const { workspace, project } = this;
-    const base = commits.landed ?? commits.before;
-    const [baseTree, tree] = await Promise.all([project.repo.treeOf(base), project.repo.treeOf(commits.after)]);
+    const tree = await project.repo.treeOf(commits.after);
     workspace.mark(undefined);
     if (checkOut) await workspace.checkOut(tree);
-    await workspace.resetGit(base, baseTree === tree);
     const generation = randomUUID();
     this.update({ ...changes, commits, generation });
     workspace.mark(generation);
@@ -184,17 +251,19 @@ export class IsolatedWork implements Work, LandingSite {
     });
   }
 
-  /** Of the files that .worktreeinclude brought, those that no checkpoint holds yet: their merge needs a base. */
+  /** Of the user's ignored files, those that no checkpoint holds yet: their merge needs a base. */
   async #foundAt(paths: readonly RawPath[]): Promise<{ files: [RawPath, Entry][]; blobs: Buffer[] }> {
-    const { copied } = this.workspace.state;
+    const { state, viewFolder } = this.workspace;
+    const usersOwn = new PathSet([...state.copied.map(toRaw), ...viewFolder.state.given]);
     const found = paths
-      .filter((path) => copied.includes(toText(path)) && !this.record.changes.files.includes(toText(path)))
+      .filter((path) => usersOwn.covers(path) && !this.record.changes.files.includes(toText(path)))
       .flatMap((path) => {
         const usersCopy = readEntry(onDisk(this.project.root, path));
         return usersCopy && same(usersCopy.entry, readEntry(onDisk(this.workspace.root, path))?.entry)
           ? { path, ...usersCopy }
           : [];
       });
+    this.workspace.noteCopied(found.map(({ path }) => toText(path)));
     return { files: found.map(({ path, entry }) => [path, entry]), blobs: found.map(({ bytes }) => bytes) };
   }
 
@@ -217,7 +286,7 @@ export class IsolatedWork implements Work, LandingSite {
 
   async #checkpoint(message: string): Promise<void> {
     const { workspace, project, history } = this;
-    if (!this.#mayDiffer || !this.#isCurrent) return;
+    if (!this.#mayDiffer || !this.isCurrent) return;
     const { tree, skipped } = await workspace.snapshot([...(this.#written ?? (await history.paths(this.commits)))]);
     if (skipped.length) addNote(this.record, skippedNote(skipped));
     const isSame = tree === (await project.repo.treeOf(this.commits.after));
@@ -242,12 +311,36 @@ export class IsolatedWork implements Work, LandingSite {
       throw new Error(`${messageOf(error)} The workspace is kept: ${this.workspace.root}.`);
     }
     if (this.record.changes.recovery === "checkpoint") this.update({ recovery: undefined });
-    if (!this.#ranCommands) return;
+    if (!this.#ranCommands || !this.isCurrent) return;
     this.#ranCommands = false;
     this.#rememberPrivateFiles();
-    const output = await this.workspace.ignoredOutput();
-    if (output.length)
-      addNote(this.record, `Ignored output, which does not land and goes with the workspace: ${listed(output, 8)}.`);
+    await this.#inTurn(() => this.#warn());
+  }
+
+  async #warn(): Promise<void> {
+    const { record, view, workspace } = this;
+    const [ignored, inGit] = this.#isThrownAway
+      ? [[], []]
+      : await Promise.all([view.ignoredOutput(), workspace.git.leftBehind()]);
+    const edits = this.#isThrownAway ? (await this.history.paths(this.commits)).map(toText) : [];
+    setWarning(record, "not-landed", notLandedText({ edits, ignored, inGit }));
+    if (view.wasEntered)
+      setWarning(record, "install-needed", installText(record.changes.files.filter(isManifest), false));
+  }
+
+  /** What `verify` itself writes is no part of the work, and is taken out again. */
+  async verify(verify: () => Promise<Verified>, signal: AbortSignal): Promise<Verified> {
+    const { record, view, workspace, project } = this;
+    await this.open();
+    const [tree, changed] = await Promise.all([
+      project.repo.treeOf(this.commits.after),
+      this.history.paths(this.commits),
+    ]);
+    workspace.mark(undefined);
+    const verified = await verifyInView({ record, view, changed, verify, signal });
+    if ((await workspace.snapshot([])).tree !== tree) await workspace.checkOut(tree);
+    workspace.mark(record.changes.generation);
+    return verified;
   }
 
   /** A new file that a command made private lands private. */

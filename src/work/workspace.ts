@@ -1,34 +1,24 @@
-import {
-  copyFileSync,
-  cpSync,
-  existsSync,
-  mkdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  utimesSync,
-  writeFileSync,
-} from "node:fs";
-import { basename, join, relative, sep } from "node:path";
-import { statOf } from "../changes/entry.ts";
-import { excludeOption, type Ignores } from "../changes/ignores.ts";
-import { onDisk, type RawPath, toText } from "../changes/paths.ts";
+import { existsSync, mkdirSync, rmSync } from "node:fs";
+import { basename, join, relative } from "node:path";
+import { excludeOption, type Ignores, wholeIgnored } from "../changes/ignores.ts";
+import { onDisk, type RawPath } from "../changes/paths.ts";
 import { Permissions } from "../changes/permissions.ts";
 import type { Project } from "../changes/project.ts";
-import { RAW_BYTES } from "../changes/repository.ts";
 import { type Snapshot, Snapshots } from "../changes/snapshot.ts";
 import { makePrivateFolder, readStored, writeStored } from "../store/files.ts";
 import { realTarget } from "../store/paths.ts";
-import { isDependencyFolder, linkDependencies } from "./dependencies.ts";
 import { looksPlain, removeTree, scrub } from "./scrub.ts";
+import { ViewGit } from "./view/git.ts";
+import { ViewFolder } from "./view/state.ts";
 
 interface WorkspaceState {
   /** Equal to the run's own while the files are the run's work. Unset while Belay or `verify` is changing them. */
   generation?: string;
-  /** Ignored files and folders that were linked or copied from the checkout. */
+  /** The dependency folders that its view was given. */
   dependencies: string[];
+  /** The user's ignored files that were put into the tree for a file tool. */
   copied: string[];
-  /** Where the dependencies' links lead. */
+  /** Only a workspace of an earlier release has any: the places in the checkout that its dependency folders link to. */
   linked: string[];
 }
 
@@ -39,24 +29,43 @@ const EMPTY: WorkspaceState = { dependencies: [], copied: [], linked: [] };
 
 export const workspacesOf = (projectFolder: string): string => join(projectFolder, "workspaces");
 
+/** Where a run's workspace belongs under the user's `workspaceDir`, or without one. */
+export function placeOf(project: Project, run: string, workspaceDir: string | undefined): string {
+  return join(
+    realTarget(workspaceDir ? join(workspaceDir, basename(project.folder)) : workspacesOf(project.folder)),
+    run,
+  );
+}
+
 /** One run's copy of the project. Its path is the run's own, and is known before the folder exists. */
 export class Workspace {
+  /** Its name in the project's pool. That is the folder itself or, under `workspaceDir`, a link to it. */
+  readonly entry: string;
   /** Holds the tree, and beside it what the child must not reach. */
   readonly folder: string;
   readonly root: string;
+  /** The index of the tree's last snapshot. */
+  readonly index: string;
   /** The sandbox's private temp folder. */
   readonly temp: string;
+  readonly git: ViewGit;
+  readonly viewFolder: ViewFolder;
   readonly #project: Project;
   readonly #snapshots: Snapshots;
 
-  constructor(project: Project, run: string) {
+  /** Without `place`, it is wherever the pool has it. */
+  constructor(project: Project, run: string, place?: string) {
     this.#project = project;
-    this.folder = realTarget(join(workspacesOf(project.folder), run));
+    this.entry = join(workspacesOf(project.folder), run);
+    this.folder = place ?? realTarget(this.entry);
     // Some tools take the project's name from its folder.
     this.root = join(this.folder, "tree", basename(project.root) || "project");
-    this.temp = join(this.folder, "temp");
+    this.index = this.#own("index");
+    this.temp = this.#own("temp");
+    this.git = new ViewGit({ project, root: this.root, runFolder: project.runFolder(run) });
+    this.viewFolder = new ViewFolder(this.folder);
     const permissions = new Permissions(this.#own("permissions.json"), this.root);
-    this.#snapshots = new Snapshots(project.repo, this.root, this.#own("index"), permissions, project.root);
+    this.#snapshots = new Snapshots(project.repo, this.root, this.index, permissions, project.root);
   }
 
   #own(name: string): string {
@@ -75,6 +84,20 @@ export class Workspace {
     writeStored(this.#own("state.json"), { ...this.state, generation });
   }
 
+  #note(key: "dependencies" | "copied", paths: readonly string[]): void {
+    const { state } = this;
+    if (paths.length)
+      writeStored(this.#own("state.json"), { ...state, [key]: [...new Set([...state[key], ...paths])] });
+  }
+
+  noteDependencies(folders: readonly string[]): void {
+    this.#note("dependencies", folders);
+  }
+
+  noteCopied(files: readonly string[]): void {
+    this.#note("copied", files);
+  }
+
   /** The place in the workspace of a path in the checkout. */
   pathOf(inCheckout: string): string {
     return join(this.root, relative(this.#project.root, inCheckout));
@@ -82,21 +105,24 @@ export class Workspace {
 
   async #ignores(): Promise<Ignores> {
     const { options } = await this.#project.ignores();
-    // Whatever the child does to .gitignore, links into the checkout must never land.
-    return { options: [...options, ...this.state.dependencies.map(excludeOption)], tracked: [] };
+    const { excludes } = this.viewFolder;
+    const given = existsSync(excludes) ? [`--exclude-from=${excludes}`] : [];
+    // These outrank even a rule in .gitignore that asks for them.
+    return { options: [...options, ...given, ...this.state.dependencies.map(excludeOption)], tracked: [] };
   }
 
   async snapshot(include: readonly RawPath[]): Promise<Snapshot> {
     return this.#snapshots.take(await this.#ignores(), include);
   }
 
-  /** Ignored files that commands made here. */
-  async ignoredOutput(): Promise<string[]> {
-    const { dependencies, copied } = this.state;
-    const isOurs = (path: string): boolean =>
-      [...dependencies, ...copied].some((ours) => `${ours}/`.startsWith(`${path}/`));
-    const ignored = await this.#snapshots.ignored(await this.#ignores());
-    return ignored.map((path) => toText(path).replace(/\/$/, "")).filter((path) => !isOurs(path));
+  /** The files of the last snapshot. */
+  paths(): Promise<RawPath[]> {
+    return this.#snapshots.paths();
+  }
+
+  /** The tree's ignored files and folders. */
+  async ignored(): Promise<RawPath[]> {
+    return wholeIgnored(await this.#snapshots.ignored(await this.#ignores()));
   }
 
   /** Makes the files those of `tree`, leaving ignored ones. The last snapshot must be current. */
@@ -107,6 +133,12 @@ export class Workspace {
   /** Removes what the last snapshot does not hold. */
   async clear(): Promise<Cleared> {
     writeStored(this.#own("state.json"), EMPTY);
+    try {
+      this.viewFolder.clear(this.root);
+    } catch {
+      removeTree(this.viewFolder.path);
+      return "unusable";
+    }
     if (!this.exists) return "unusable";
     try {
       const [{ isChanged, others }, isPlain] = await Promise.all([
@@ -126,11 +158,11 @@ export class Workspace {
 
   /** Makes this a fresh copy of `tree`, once it is cleared. Only the files that differ are written. */
   async build(tree: string, cleared: Cleared): Promise<void> {
-    const [furniture] = await Promise.all([this.#project.ignoredFiles(), this.#fill(tree, cleared)]);
+    await this.#fill(tree, cleared);
     rmSync(this.#own("permissions.json"), { force: true });
     removeTree(this.temp);
     makePrivateFolder(this.temp);
-    this.#furnish(furniture);
+    this.git.mark();
   }
 
   async #fill(tree: string, cleared: Cleared): Promise<void> {
@@ -145,57 +177,11 @@ export class Workspace {
     await this.checkOut(tree);
   }
 
-  #furnish({ ignored, included }: { ignored: string[]; included: string[] }): void {
-    const checkout = this.#project.root;
-    const isFree = (path: string): boolean => !statOf(join(this.root, path));
-    const dependencies = ignored.filter((path) => isDependencyFolder(checkout, path) && isFree(path));
-    const linked = dependencies.flatMap((folder) => linkDependencies(checkout, this.root, folder));
-    const isLinked = (path: string): boolean => dependencies.some((folder) => `${path}/`.startsWith(`${folder}/`));
-    const copied = included.filter((path) => !isLinked(path) && isFree(path));
-    for (const path of copied) {
-      // A link is copied as the file that it leads to: from here, the link itself might lead nowhere.
-      if (existsSync(join(checkout, path)))
-        cpSync(join(checkout, path), join(this.root, path), { recursive: true, dereference: true });
-    }
-    writeStored(this.#own("state.json"), { dependencies, copied, linked });
-  }
-
-  /**
-   * Gives the tree a repository of its own at the commit `base`, for the child's `git status` and `git diff`.
-   * Belay never reads it, and it shares no branch, stash, hook or setting with the user's.
-   */
-  async resetGit(base: string, isClean: boolean): Promise<void> {
-    const { repo } = this.#project;
-    const git = join(this.root, ".git");
-    removeTree(git);
-    for (const folder of ["objects/info", "refs/heads", "info"]) mkdirSync(join(git, folder), { recursive: true });
-    const { options } = await this.#ignores();
-    const rule = (option: string): string =>
-      option.startsWith("--exclude-from=") ? readFileSync(option.slice(15), "utf8") : option.slice(10);
-    const files = {
-      HEAD: "ref: refs/heads/belay",
-      "refs/heads/belay": base,
-      "objects/info/alternates": relative(join(git, "objects"), realTarget(join(repo.folder, "objects"))).replaceAll(
-        sep,
-        "/",
-      ),
-      "info/attributes": RAW_BYTES,
-      "info/exclude": options.map(rule).join("\n"),
-      config:
-        "[core]\nrepositoryformatversion = 0\nautocrlf = false\n[user]\nname = Belay\nemail = belay@localhost\n[commit]\ngpgsign = false",
-    };
-    for (const [name, content] of Object.entries(files)) writeFileSync(join(git, name), `${content}\n`);
-    const index = join(git, "index");
-    copyFileSync(this.#own("index"), index);
-    // Git trusts only the entries that are older than the index, so the copy must not look newer.
-    const { mtime } = statSync(this.#own("index"));
-    utimesSync(index, mtime, mtime);
-    if (!isClean)
-      await repo.git(["read-tree", "--reset", base], { env: { GIT_INDEX_FILE: index, GIT_WORK_TREE: this.root } });
-  }
-
+  /** The child's repository stays with the run. */
   remove(): void {
+    this.git.putAway();
     rmSync(this.#own("state.json"), { force: true });
     removeTree(this.folder);
+    rmSync(this.entry, { force: true });
   }
 }

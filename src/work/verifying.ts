@@ -1,0 +1,35 @@
+import { type RawPath, toText } from "../changes/paths.ts";
+import type { Verified } from "../changes/work.ts";
+import { type RunRecord, setWarning } from "../store/record.ts";
+import { isManifest } from "./view/names.ts";
+import type { WorkspaceView } from "./view/view.ts";
+import { BLIND_WITHOUT_CHANGES, blindText, installText } from "./warnings.ts";
+
+/** What `sudo` says in a user namespace, where its own files seem to belong to nobody. */
+const SUDO_REFUSED = /^sudo: .*(owned by uid|setuid|no new privileges)/m;
+
+export interface Verifying {
+  record: RunRecord;
+  view: WorkspaceView;
+  /** The files that the run has changed. */
+  changed: readonly RawPath[];
+  verify(): Promise<Verified>;
+  signal: AbortSignal;
+}
+
+/** Runs `verify` in a view of what will land, and warns where its verdict says less than it seems to. */
+export async function verifyInView({ record, view, changed, verify, signal }: Verifying): Promise<Verified> {
+  const files = changed.map(toText);
+  const manifests = files.filter(isManifest);
+  const withChildsInstall = manifests.length > 0 && view.wasEntered;
+  const check = { signal, withChildsInstall, watched: changed };
+  let { result, readNone } = await view.check(check, verify);
+  // A script that the command calls may use sudo, which no one could tell beforehand.
+  const needsCopy = !result.ok && record.plan.mode === "worktree" && SUDO_REFUSED.test(result.detail);
+  if (needsCopy && view.canCheckAsCopy) ({ result, readNone } = await view.check({ ...check, asCopy: true }, verify));
+
+  const blind = files.length ? readNone && blindText(files) : record.plan.mode !== "inspect" && BLIND_WITHOUT_CHANGES;
+  setWarning(record, "verify-blind", (result.ok && blind) || undefined);
+  setWarning(record, "install-needed", installText(manifests, withChildsInstall));
+  return result;
+}

@@ -1,0 +1,42 @@
+import { statSync } from "node:fs";
+import { findMounter, type Mounter, whyNotOver } from "./overlay.ts";
+
+export interface ViewWish {
+  /** The user's `workspaceView`. */
+  setting: "auto" | "mount" | "copy";
+  /** Why this run's commands cannot run in a mount namespace, if they cannot. */
+  whyNotMounted?: string;
+}
+
+/** A mounter for the mount view, or else the reason for the copy view. */
+export type Choice = { mounter: Mounter; why?: undefined } | { mounter?: undefined; why: string };
+
+/** Trials are kept for the life of the process, for each file system that holds workspaces. */
+const mounters = new Map<number, Promise<Mounter | string>>();
+const obstacles = new Map<string, Promise<string | undefined>>();
+
+function remembered<Key, Value>(known: Map<Key, Value>, key: Key, find: () => Value): Value {
+  const value = known.get(key) ?? find();
+  known.set(key, value);
+  return value;
+}
+
+/** Chooses the kind of view by trying a mount. `scratch` is an existing folder where the workspace's layers would be. */
+export async function chooseView(
+  { setting, whyNotMounted }: ViewWish,
+  checkout: string,
+  scratch: string,
+): Promise<Choice> {
+  if (setting === "copy") return { why: '"workspaceView" is "copy"' };
+  if (whyNotMounted) return { why: whyNotMounted };
+  const device = statSync(scratch).dev;
+  const mounter = await remembered(mounters, device, () => findMounter(scratch));
+  if (typeof mounter === "string") {
+    const why = `this machine cannot mount an overlay there (${mounter})`;
+    if (setting === "mount") throw new Error(`"workspaceView" is "mount", but ${why}. Set it to "auto" or "copy".`);
+    return { why };
+  }
+  const key = `${device} ${scratch.startsWith(`${checkout}/`)} ${checkout}`;
+  const obstacle = await remembered(obstacles, key, () => whyNotOver(mounter, scratch, [checkout]));
+  return obstacle ? { why: `${checkout} cannot be laid over (${obstacle})` } : { mounter };
+}

@@ -1,0 +1,66 @@
+import { mkdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { type RawPath, toText } from "../../changes/paths.ts";
+import type { Entering, Placement } from "../../exec/view.ts";
+import { removeTree } from "../scrub.ts";
+import { planCaches } from "./caches.ts";
+import { clone, clonedAt } from "./clone.ts";
+import { hasChanged, movePaths, PathSet } from "./folders.ts";
+import type { Filling, Layers, Parts } from "./layers.ts";
+import { relocateEnv } from "./relocate.ts";
+import type { Party } from "./state.ts";
+import type { UsersFiles } from "./users-files.ts";
+
+/** The copy view. The tree holds real copies of the user's ignored files: one set for the child, and one for checks. */
+export class CopyLayers implements Layers {
+  readonly kind = "copy";
+  readonly isLive = false;
+  readonly #parts: Parts;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  #stateFile(party: Party): string {
+    return `${this.#parts.folder.clones(party)}.json`;
+  }
+
+  async fill({ party, files, own, signal }: Filling): Promise<void> {
+    const { checkout, root, folder, progress } = this.#parts;
+    const { given, setup } = folder.state;
+    const ofSetup = new PathSet(setup?.paths ?? []);
+    const paths = new PathSet(given).outermost().filter((path) => !own.covers(path));
+    movePaths(folder.clones(party), root, paths);
+    removeTree(folder.clones(party));
+    const sources = new Map(paths.map((path) => [path, ofSetup.has(path) ? folder.setup : checkout]));
+    const stateFile = this.#stateFile(party);
+    await clone({ root, sources, hidden: files.hidden, own, rewrite: checkout, stateFile, signal, progress });
+  }
+
+  drain(paths: readonly RawPath[], own: PathSet): void {
+    const { root, folder } = this.#parts;
+    movePaths(root, folder.clones("check"), paths, own);
+  }
+
+  changed(party: Party, paths: readonly RawPath[], skips: (name: string) => boolean): RawPath[] {
+    const since = clonedAt(this.#stateFile(party));
+    return paths.filter((path) => hasChanged(this.#parts.root, path, since, skips));
+  }
+
+  async place(cachesOf: Party, files: UsersFiles, { isConfined, env }: Entering): Promise<Omit<Placement, "readable">> {
+    const { checkout, root, folder, caches: more } = this.#parts;
+    const privateFolder = join(folder.caches(cachesOf), "private");
+    mkdirSync(privateFolder, { recursive: true });
+    const workspace = dirname(folder.path);
+    return {
+      folderOf: (cwd) => cwd,
+      prefix: () => [],
+      moved: (inherited) => relocateEnv(inherited, checkout, root),
+      // An unconfined command uses the user's caches as any other of their commands does.
+      cacheEnv: isConfined ? planCaches({ env, checkout, workspace, more, privateFolder, canLayOver: false }).env : {},
+      writable: [root, privateFolder],
+      hidden: files.secrets.map((path) => join(checkout, toText(path))),
+      leave: () => {},
+    };
+  }
+}

@@ -1,0 +1,74 @@
+// Reading and moving parts of a tree, by paths as git holds them.
+import { type Dirent, mkdirSync, readdirSync, renameSync } from "node:fs";
+import { statOf } from "../../changes/entry.ts";
+import { onDisk, parentsOf, type RawPath } from "../../changes/paths.ts";
+import { codeOf } from "../../text/plain.ts";
+
+export const childOf = (folder: RawPath, name: string): RawPath => (folder ? `${folder}/${name}` : name);
+
+/** Nothing for a folder that has gone or is closed to this user: the checkout changes while it is read. */
+export function entriesIn(root: string, folder: RawPath): Dirent[] {
+  try {
+    return readdirSync(onDisk(root, folder), { withFileTypes: true, encoding: "latin1" });
+  } catch (error) {
+    if (["ENOENT", "ENOTDIR", "EACCES"].includes(codeOf(error) ?? "")) return [];
+    throw error;
+  }
+}
+
+/** Paths, each of which stands for all that is in it. */
+export class PathSet {
+  readonly #paths: Set<RawPath>;
+  /** The folders above them, outermost first. */
+  readonly above: Set<RawPath>;
+
+  constructor(paths: Iterable<RawPath>) {
+    this.#paths = new Set(paths);
+    this.above = new Set([...this.#paths].flatMap(parentsOf));
+  }
+
+  has(path: RawPath): boolean {
+    return this.#paths.has(path);
+  }
+
+  covers(path: RawPath): boolean {
+    return this.has(path) || parentsOf(path).some((folder) => this.has(folder));
+  }
+
+  /** Those that lie in no other. */
+  outermost(): RawPath[] {
+    return [...this.#paths].filter((path) => !parentsOf(path).some((folder) => this.has(folder)));
+  }
+}
+
+/** Whether the way to `path` is free of links and files. A command may have put a link there that leads anywhere. */
+export function isReachable(root: string, path: RawPath): boolean {
+  return parentsOf(path).every((folder) => statOf(onDisk(root, folder))?.isDirectory() ?? true);
+}
+
+export function makeFoldersAbove(root: string, path: RawPath): void {
+  mkdirSync(onDisk(root, parentsOf(path).at(-1) ?? ""), { recursive: true });
+}
+
+/** Moves `paths` to the same places in another tree. What `stays` covers is not moved, and nothing is overwritten. */
+export function movePaths(from: string, to: string, paths: readonly RawPath[], stays = new PathSet([])): void {
+  const move = (path: RawPath): void => {
+    const stats = statOf(onDisk(from, path));
+    if (!stats || stays.has(path)) return;
+    const there = statOf(onDisk(to, path));
+    if (stats.isDirectory() && (there?.isDirectory() || stays.above.has(path))) {
+      for (const { name } of entriesIn(from, path)) move(childOf(path, name));
+    } else if (!there && isReachable(to, path)) {
+      makeFoldersAbove(to, path);
+      renameSync(onDisk(from, path), onDisk(to, path));
+    }
+  };
+  for (const path of paths) if (isReachable(from, path) && !stays.covers(path)) move(path);
+}
+
+/** Whether anything at `path` has changed since `time`, leaving out the names that `skips` picks. */
+export function hasChanged(root: string, path: RawPath, time: number, skips: (name: string) => boolean): boolean {
+  const stats = statOf(onDisk(root, path));
+  if (!stats?.isDirectory()) return stats !== undefined && stats.ctimeMs >= time;
+  return entriesIn(root, path).some(({ name }) => !skips(name) && hasChanged(root, childOf(path, name), time, skips));
+}

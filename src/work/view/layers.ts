@@ -1,0 +1,39 @@
+import type { RawPath } from "../../changes/paths.ts";
+import type { Entering, Placement } from "../../exec/view.ts";
+import type { PathSet } from "./folders.ts";
+import type { Party, ViewFolder, ViewKind } from "./state.ts";
+import type { UsersFiles } from "./users-files.ts";
+
+/** What both kinds of view are made of. */
+export interface Parts {
+  checkout: string;
+  /** The workspace's tree. */
+  root: string;
+  folder: ViewFolder;
+  /** The user's `sandbox.caches`. */
+  caches: readonly string[];
+  progress(text: string | undefined): void;
+}
+
+export interface Filling {
+  party: Party;
+  files: UsersFiles;
+  /** What the tree holds that is not the view's to replace. */
+  own: PathSet;
+  signal?: AbortSignal;
+}
+
+/** One way to put the user's ignored files under the child's. */
+export interface Layers {
+  readonly kind: ViewKind;
+  /** Whether the checkout's later builds show in the view. */
+  readonly isLive: boolean;
+  /** Gives a party a view with nothing of its own commands in it. */
+  fill(filling: Filling): Promise<void>;
+  /** Takes the ignored `paths` out of the tree after a `verify` or `setup`. */
+  drain(paths: readonly RawPath[], own: PathSet): void;
+  /** Which of the ignored `paths` a party's commands have made or changed. */
+  changed(party: Party, paths: readonly RawPath[], skips: (name: string) => boolean): RawPath[];
+  /** `cachesOf` is the party whose downloads and builds the command goes on from. */
+  place(cachesOf: Party, files: UsersFiles, entering: Entering): Promise<Omit<Placement, "readable">>;
+}

@@ -1,0 +1,75 @@
+// The mount view has the whole checkout as its lowest layer. The mask is the layer above it, and hides all but the
+// ignored files that the view shows. It is made of whiteouts: an overlay takes a device numbered 0, 0 to mean "absent".
+import { execFileSync } from "node:child_process";
+import { existsSync, linkSync, mkdirSync, rmSync } from "node:fs";
+import { statOf } from "../../changes/entry.ts";
+import { onDisk, type RawPath } from "../../changes/paths.ts";
+import { codeOf } from "../../text/plain.ts";
+import { removeTree } from "../scrub.ts";
+import { childOf, entriesIn } from "./folders.ts";
+import type { UsersFiles } from "./users-files.ts";
+
+/** More than the step of a file system's clock. */
+const SETTLED_MS = 50;
+
+export function makeWhiteout(file: string): void {
+  rmSync(file, { force: true });
+  execFileSync("mknod", [file, "c", "0", "0"], { stdio: "pipe" });
+}
+
+export class Mask {
+  readonly #folder: string;
+  readonly #checkout: string;
+  readonly #files: UsersFiles;
+  /** Node cannot make a device, so every whiteout is a hard link to this one. */
+  readonly #whiteout: string;
+  #refreshedAt = 0;
+
+  constructor(folder: string, checkout: string, files: UsersFiles) {
+    this.#folder = folder;
+    this.#checkout = checkout;
+    this.#files = files;
+    this.#whiteout = `${folder}-whiteout`;
+  }
+
+  /** Hides what the user has added since the last time. */
+  refresh(): void {
+    const { shown, hidden } = this.#files;
+    const now = Date.now();
+    mkdirSync(this.#folder, { recursive: true });
+    if (!existsSync(this.#whiteout)) makeWhiteout(this.#whiteout);
+    for (const folder of ["", ...shown.above, ...hidden.above]) {
+      const changedAt = statOf(onDisk(this.#checkout, folder))?.ctimeMs ?? now;
+      if (changedAt > this.#refreshedAt - SETTLED_MS) this.#fill(folder);
+    }
+    this.#refreshedAt = now;
+  }
+
+  #fill(folder: RawPath): void {
+    const { shown, hidden } = this.#files;
+    const isShown = folder !== "" && shown.covers(folder);
+    const isFolder = (path: RawPath): boolean => shown.above.has(path) || hidden.above.has(path);
+    const hides = (path: RawPath): boolean => !isFolder(path) && (isShown ? hidden.has(path) : !shown.has(path));
+    const missing = new Set(
+      entriesIn(this.#checkout, folder)
+        .map(({ name }) => childOf(folder, name))
+        .filter(hides),
+    );
+    mkdirSync(onDisk(this.#folder, folder), { recursive: true });
+    for (const entry of entriesIn(this.#folder, folder)) {
+      const path = childOf(folder, entry.name);
+      if (!(entry.isDirectory() ? isFolder(path) : missing.delete(path))) removeTree(onDisk(this.#folder, path));
+    }
+    for (const path of missing) this.#hide(onDisk(this.#folder, path));
+  }
+
+  #hide(path: Buffer): void {
+    try {
+      linkSync(this.#whiteout, path);
+    } catch (error) {
+      if (codeOf(error) !== "EMLINK") throw error;
+      makeWhiteout(this.#whiteout);
+      linkSync(this.#whiteout, path);
+    }
+  }
+}

@@ -1,0 +1,71 @@
+import { join } from "node:path";
+import type { RawPath } from "../../changes/paths.ts";
+import { readStored, writeStored } from "../../store/files.ts";
+import { removeTree } from "../scrub.ts";
+import { movePaths } from "./folders.ts";
+
+export type ViewKind = "mount" | "copy";
+
+/** Whose commands are running: the child's, or those that must not see what the child's left, `verify` and `setup`. */
+export type Party = "child" | "check";
+
+interface ViewState {
+  /** Whose ignored files are in the tree, and in which kind of view. Unset until a command has run. */
+  inTree?: { party: Party; kind: ViewKind };
+  /** The ignored paths that commands were given, from the checkout or by `setup`. */
+  given: RawPath[];
+  /** What `setup` made or changed. */
+  setup?: { kind: ViewKind; paths: RawPath[] };
+  /** Whether the tree's files have been given the times of the checkout's. */
+  hasTimes?: boolean;
+  /** When an overlay was first mounted on this tree, by any run. */
+  mountedAt?: number;
+}
+
+/** What a workspace keeps for its view, beside the tree. */
+export class ViewFolder {
+  readonly path: string;
+  /** What `setup` made, laid out as the tree is. */
+  readonly setup: string;
+  /** The child's ignored files, while `verify` runs. */
+  readonly aside: string;
+  readonly scratch: string;
+  readonly mask: string;
+  /** The paths of `given`, as rules for git. */
+  readonly excludes: string;
+
+  constructor(workspace: string) {
+    this.path = join(workspace, "view");
+    this.setup = join(this.path, "setup");
+    this.aside = join(this.path, "aside");
+    this.scratch = join(this.path, "scratch");
+    this.mask = join(this.path, "mask");
+    this.excludes = join(this.path, "excludes");
+  }
+
+  caches(party: Party | "setup"): string {
+    return join(this.path, "caches", party);
+  }
+
+  /** The copy view's copies while they are not in the tree. They pass to the next run. */
+  clones(party: Party): string {
+    return join(this.path, "clones", party);
+  }
+
+  get state(): ViewState {
+    return readStored<ViewState>(join(this.path, "state.json")) ?? { given: [] };
+  }
+
+  update(changes: Partial<ViewState>): void {
+    writeStored(join(this.path, "state.json"), { ...this.state, ...changes });
+  }
+
+  /** Forgets a run's view. Only what saves the next run time is kept: the mask, and the copies in `root`. */
+  clear(root: string): void {
+    const { inTree, given, mountedAt } = this.state;
+    if (inTree?.kind === "copy") movePaths(root, this.clones(inTree.party), given);
+    for (const path of [this.setup, this.aside, this.scratch, this.excludes, join(this.path, "caches")])
+      removeTree(path);
+    writeStored(join(this.path, "state.json"), { given: [], mountedAt });
+  }
+}

@@ -1,0 +1,69 @@
+// Build tools such as make and Cargo go by the times of files. The user's builds are warm in a view only if unchanged
+// files have the checkout's times there, and true only if every other file looks newer than anything built.
+import { lutimesSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { statOf } from "../../changes/entry.ts";
+import { onDisk, type RawPath, splitNul } from "../../changes/paths.ts";
+import type { Project } from "../../changes/project.ts";
+import { isReachable } from "./folders.ts";
+
+/** A workspace's tree, and the index of its last snapshot. */
+export interface Tree {
+  root: string;
+  index: string;
+}
+
+/** An access time that no file has by itself, in seconds. A read moves it on. */
+const UNREAD = 1;
+
+const isFileIn = (root: string, path: RawPath): boolean =>
+  isReachable(root, path) && statOf(onDisk(root, path))?.isFile() === true;
+
+/** The tree's files whose size or time is not the checkout's. */
+export async function differingFiles({ repo, root: checkout }: Project, { index }: Tree): Promise<RawPath[]> {
+  const args = ["-c", "core.checkStat=minimal", "-c", "core.trustctime=false", "diff-files", "-z", "--name-only"];
+  return splitNul(await repo.git(args, { cwd: checkout, env: { GIT_WORK_TREE: checkout, GIT_INDEX_FILE: index } }));
+}
+
+/** Gives each file that has the checkout's content the checkout's time. `tree` is the tree's last snapshot. */
+export async function copyTimes(project: Project, place: Tree, tree: string): Promise<void> {
+  const { root, index } = place;
+  const differing = await differingFiles(project, place);
+  if (!differing.length) return;
+  const since = Date.now();
+  const now = await project.exclusively(() => project.snapshot());
+  const changed = new Set((await project.repo.edits(now.tree, tree)).map(({ path }) => path));
+  for (const path of differing) {
+    const original = changed.has(path) ? undefined : statOf(onDisk(project.root, path));
+    if (original?.isFile() && original.ctimeMs < since)
+      lutimesSync(onDisk(root, path), UNREAD, original.mtimeMs / 1000);
+  }
+  // Otherwise the next snapshot would take them all for changed, and store them again.
+  const env = { GIT_WORK_TREE: root, GIT_INDEX_FILE: index };
+  await project.repo.git(["update-index", "-q", "--refresh"], { cwd: root, env, alsoOk: 1 });
+}
+
+export function touch(root: string, paths: Iterable<RawPath>): void {
+  const now = Date.now() / 1000;
+  for (const path of paths) if (isFileIn(root, path)) lutimesSync(onDisk(root, path), UNREAD, now);
+}
+
+/** Whether the file system of `folder` records that a file was read. */
+function recordsReads(folder: string): boolean {
+  const file = join(folder, "read-trial");
+  writeFileSync(file, "x");
+  lutimesSync(file, UNREAD, Date.now() / 1000);
+  readFileSync(file);
+  const { atimeMs = 0 } = statOf(file) ?? {};
+  rmSync(file);
+  return atimeMs > UNREAD * 1000;
+}
+
+/** Returns a function that says whether none of these files has been read since. It says false where that is unknown. */
+export function watchReads(root: string, paths: readonly RawPath[], scratch: string): () => boolean {
+  const files = paths.filter((path) => isFileIn(root, path)).map((path) => onDisk(root, path));
+  for (const file of files) lutimesSync(file, UNREAD, (statOf(file)?.mtimeMs ?? 0) / 1000);
+  // An empty file may be looked at without a read, and the absence of a deleted one leaves no trace.
+  const isKnown = files.length === paths.length && files.every((file) => statOf(file)?.size) && recordsReads(scratch);
+  return () => isKnown && files.every((file) => statOf(file)?.atimeMs === UNREAD * 1000);
+}

@@ -1,0 +1,315 @@
+// A view is what the commands and file tools of an isolated run see: the child's files, the user's history, and the
+// user's ignored files, such as installed packages and builds. All of it can be written, and no write reaches the
+// checkout. The workspace's tree holds the child's files from the start. The rest is added for the first command.
+//
+// What commands write to ignored places ends up in the tree too, and will not land. So that `verify` sees only what
+// will, that output is moved aside while it runs:
+//
+//   the child's commands:  tree + their own ignored output + setup's + the user's ignored files
+//   verify:                tree +                            setup's + the user's ignored files
+import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname } from "node:path";
+import { statOf } from "../../changes/entry.ts";
+import { patternOf } from "../../changes/ignores.ts";
+import { onDisk, type RawPath, toText } from "../../changes/paths.ts";
+import type { Project } from "../../changes/project.ts";
+import type { Entering, Placement, View } from "../../exec/view.ts";
+import { isInside, realTarget } from "../../store/paths.ts";
+import { removeTree } from "../scrub.ts";
+import type { Workspace } from "../workspace.ts";
+import { chooseView, type ViewWish } from "./choose.ts";
+import { CopyLayers } from "./copy-layers.ts";
+import { LayeredFiles } from "./files.ts";
+import { movePaths, PathSet } from "./folders.ts";
+import type { GitStart } from "./git.ts";
+import type { Layers, Parts } from "./layers.ts";
+import { MountLayers } from "./mount-layers.ts";
+import { isDependency, isToolCache, nameOf } from "./names.ts";
+import { linkSiblings } from "./relocate.ts";
+import type { Party, ViewKind } from "./state.ts";
+import { copyTimes, differingFiles, touch, watchReads } from "./times.ts";
+import { findUsersFiles, linkTargets, type UsersFiles } from "./users-files.ts";
+
+export interface ViewSettings extends ViewWish {
+  caches: readonly string[];
+}
+
+/** What a view needs of the run that it belongs to. */
+export interface ViewOwner {
+  project: Project;
+  workspace: Workspace;
+  agentDir: string;
+  /** True on a worker, whose clone is not the user's checkout. */
+  isGuest: boolean;
+  settings: ViewSettings;
+  gitStart(): GitStart;
+  /** The files that the child has changed. */
+  changed(): Promise<RawPath[]>;
+  /** Runs `work` when nothing else is changing the tree or taking a snapshot of it. */
+  inTurn<T>(work: () => Promise<T>): Promise<T>;
+  progress(text: string | undefined): void;
+  /** A command has failed without these files. */
+  onMissed(secrets: string[]): void;
+}
+
+export interface Check {
+  signal: AbortSignal;
+  /** Whether it gets the packages that the child's commands installed. */
+  withChildsInstall?: boolean;
+  /** For a command that has shown that it cannot run in a mount namespace. */
+  asCopy?: boolean;
+  /** Files of which to tell whether it read any. */
+  watched?: readonly RawPath[];
+}
+
+/** A party's turn in the view. */
+interface Turn {
+  layers: Layers;
+  files: UsersFiles;
+  cachesOf: Party;
+  readable: string[];
+}
+
+export class WorkspaceView implements View {
+  readonly files: LayeredFiles;
+  readonly #owner: ViewOwner;
+  readonly #parts: Parts;
+  #usersFiles?: Promise<UsersFiles>;
+  #chosen?: Promise<{ layers: Layers; why?: string }>;
+  #childsTurn?: Turn;
+  #check?: Turn;
+
+  constructor(owner: ViewOwner) {
+    const { project, workspace, settings, agentDir, progress } = owner;
+    this.#owner = owner;
+    this.#parts = {
+      checkout: project.root,
+      root: workspace.root,
+      folder: workspace.viewFolder,
+      caches: settings.caches,
+      progress,
+    };
+    this.files = new LayeredFiles({
+      ...this.#parts,
+      agentDir,
+      usersFiles: () => this.#findUsersFiles(),
+      onCopied: (path) => workspace.noteCopied([toText(path)]),
+    });
+  }
+
+  #findUsersFiles(): Promise<UsersFiles> {
+    const { project, agentDir, isGuest } = this.#owner;
+    this.#usersFiles ??= findUsersFiles(project, agentDir, isGuest);
+    return this.#usersFiles;
+  }
+
+  #choose(): Promise<{ layers: Layers; why?: string }> {
+    const { checkout, folder } = this.#parts;
+    mkdirSync(folder.scratch, { recursive: true });
+    this.#chosen ??= chooseView(this.#owner.settings, checkout, folder.scratch).then(({ mounter, why }) => ({
+      layers: mounter ? new MountLayers(this.#parts, mounter) : new CopyLayers(this.#parts),
+      why,
+    }));
+    return this.#chosen;
+  }
+
+  /** The kind of view that its commands get, and why, if that is the copy. */
+  async kind(): Promise<{ kind: ViewKind; why?: string }> {
+    const { layers, why } = await this.#choose();
+    return { kind: layers.kind, why };
+  }
+
+  /** The user's ignored files that stay out for having the names of secrets. */
+  async secrets(): Promise<string[]> {
+    return (await this.#findUsersFiles()).secrets.map(toText);
+  }
+
+  /** Whether the workspace was made for another kind of view, and has to be built again. */
+  async isOutdated(): Promise<boolean> {
+    const { setup, inTree } = this.#parts.folder.state;
+    const kind = (setup ?? inTree)?.kind;
+    return kind !== undefined && kind !== (await this.kind()).kind;
+  }
+
+  /** Whether the child's commands have been given the view since the workspace was built. */
+  get wasEntered(): boolean {
+    return this.#parts.folder.state.inTree?.party === "child";
+  }
+
+  /** Whether a check can have the copy view although the run has the mount view. What `setup` made fits only one. */
+  get canCheckAsCopy(): boolean {
+    return !this.#parts.folder.state.setup;
+  }
+
+  /** The workspace has been built again. */
+  reset(): void {
+    this.#childsTurn = this.#usersFiles = undefined;
+  }
+
+  /** The tree's files that are the project's or the child's work, and no command's ignored output. */
+  async #ownFiles(): Promise<RawPath[]> {
+    const [known, changed] = await Promise.all([this.#owner.workspace.paths(), this.#owner.changed()]);
+    return [...known, ...changed];
+  }
+
+  /** All in the tree that is ignored. Git does not list the marks of deleted files, which are at given paths. */
+  async #ignoredPaths(): Promise<RawPath[]> {
+    return new PathSet([...(await this.#owner.workspace.ignored()), ...this.#parts.folder.state.given]).outermost();
+  }
+
+  /** Whatever the child does to .gitignore, what the view was given must not be taken for its work. */
+  #give(paths: readonly RawPath[]): void {
+    const { folder } = this.#parts;
+    const given = [...new Set([...folder.state.given, ...paths])];
+    folder.update({ given });
+    writeFileSync(folder.excludes, given.map((path) => `${patternOf(path)}\n`).join(""), "latin1");
+    this.#owner.workspace.noteDependencies(given.filter((path) => isDependency(nameOf(path))).map(toText));
+  }
+
+  async #beginTurn(party: Party, layers: Layers, own: () => Promise<RawPath[]>, signal?: AbortSignal): Promise<Turn> {
+    const { project, workspace } = this.#owner;
+    const { checkout, root, folder } = this.#parts;
+    const files = await this.#findUsersFiles();
+    this.#give(files.shown.outermost());
+    if (party === "check" || !this.wasEntered) {
+      // First, so that copies which a failure leaves in the tree are still passed on.
+      if (party === "check") folder.update({ inTree: { party, kind: layers.kind } });
+      await layers.fill({ party, files, own: new PathSet(layers.isLive ? [] : await own()), signal });
+      folder.update({ inTree: { party, kind: layers.kind } });
+      if (this.#hasBuilds(files) && !folder.state.hasTimes) {
+        await copyTimes(project, workspace, (await workspace.snapshot([])).tree);
+        folder.update({ hasTimes: true });
+      }
+      if (!layers.isLive) await this.#touchChanged(files);
+    }
+    linkSiblings(checkout, root);
+    // A sandbox hides the temp folder, and with it whatever a project there links to.
+    const isInTemp = ["/tmp", "/var/tmp", tmpdir()].some((temp) => isInside(realTarget(temp), checkout));
+    const readable = [
+      checkout,
+      dirname(root),
+      ...workspace.git.readable,
+      ...(isInTemp ? linkTargets(checkout, files) : []),
+    ];
+    return { layers, files, cachesOf: party, readable };
+  }
+
+  /** A virtual environment can have any name. */
+  #isInstall(path: RawPath): boolean {
+    const { root, checkout } = this.#parts;
+    return isDependency(path) || [root, checkout].some((tree) => statOf(onDisk(tree, `${path}/pyvenv.cfg`)));
+  }
+
+  #hasBuilds({ shown }: UsersFiles): boolean {
+    return shown.outermost().some((path) => !this.#isInstall(path) && !isToolCache(nameOf(path)));
+  }
+
+  async #touchChanged(files: UsersFiles): Promise<void> {
+    const { project, workspace, changed } = this.#owner;
+    if (!this.#hasBuilds(files)) return;
+    touch(workspace.root, new Set((await Promise.all([differingFiles(project, workspace), changed()])).flat()));
+  }
+
+  enter(entering: Entering): Promise<Placement> {
+    const { workspace, inTurn, gitStart, onMissed } = this.#owner;
+    return inTurn(async () => {
+      if (!this.#check) {
+        const [{ layers }] = await Promise.all([
+          this.#choose(),
+          this.#findUsersFiles(),
+          workspace.git.open(gitStart()),
+        ]);
+        this.#childsTurn ??= await this.#beginTurn("child", layers, () => this.#ownFiles(), entering.signal);
+      }
+      const { layers, files, cachesOf, readable } = (this.#check ?? this.#childsTurn) as Turn;
+      // The user may have built since the last command, from their own version of a file.
+      const [placed] = await Promise.all([
+        layers.place(cachesOf, files, entering),
+        layers.isLive && this.#touchChanged(files),
+      ]);
+      const leave = (hasFailed: boolean): void => {
+        placed.leave(hasFailed);
+        if (hasFailed && files.secrets.length) onMissed(files.secrets.map(toText));
+      };
+      return { ...placed, readable, leave };
+    });
+  }
+
+  /** Runs `command` apart from the child's commands. `keep` may first take from the tree what it wrote. */
+  async #apart<T>(
+    { signal, withChildsInstall, asCopy }: Check,
+    command: () => Promise<T>,
+    keep?: (layers: Layers, paths: RawPath[], own: PathSet) => void,
+  ): Promise<T> {
+    const { workspace, inTurn, gitStart } = this.#owner;
+    const { root, folder } = this.#parts;
+    const before = folder.state.inTree;
+    // The user may have installed or built since the child began.
+    this.#usersFiles = undefined;
+    const [chosen, ownFiles, childs] = await inTurn(() =>
+      Promise.all([
+        this.#choose(),
+        this.#ownFiles(),
+        this.#ignoredPaths(),
+        this.#findUsersFiles(),
+        workspace.git.openFresh(gitStart()),
+      ]),
+    );
+    const layers = asCopy ? new CopyLayers(this.#parts) : chosen.layers;
+    const installed = withChildsInstall && before ? childs.filter((path) => this.#isInstall(path)) : [];
+    const own = new PathSet([...ownFiles, ...installed]);
+    try {
+      this.#check = await inTurn(async () => {
+        movePaths(root, folder.aside, childs, own);
+        const turn = await this.#beginTurn("check", layers, async () => [...ownFiles, ...installed], signal);
+        return withChildsInstall && before ? { ...turn, cachesOf: "child" } : turn;
+      });
+      return await command();
+    } finally {
+      await inTurn(async () => {
+        this.#check = undefined;
+        const paths = await this.#ignoredPaths();
+        keep?.(layers, paths, own);
+        layers.drain(paths, own);
+        movePaths(folder.aside, root, childs);
+        removeTree(folder.aside);
+        folder.update({ inTree: before });
+        workspace.git.mark();
+      });
+    }
+  }
+
+  /** Runs `verify` on what will land, and says whether it is known to have read none of the watched files. */
+  check<T>(check: Check, verify: () => Promise<T>): Promise<{ result: T; readNone: boolean }> {
+    const { root, folder } = this.#parts;
+    return this.#apart(check, async () => {
+      const readNone = watchReads(root, check.watched ?? [], folder.scratch);
+      return { result: await verify(), readNone: readNone() };
+    });
+  }
+
+  /** Runs `setup`. What it writes to ignored places then lies under every later command. */
+  setUp(signal: AbortSignal, setup: () => Promise<void>): Promise<void> {
+    const { root, folder } = this.#parts;
+    return this.#apart({ signal }, setup, (layers, paths, own) => {
+      const made = layers.changed("check", paths, () => false);
+      movePaths(root, folder.setup, made, own);
+      if (layers.isLive && existsSync(folder.caches("check")))
+        renameSync(folder.caches("check"), folder.caches("setup"));
+      folder.update({ setup: { kind: layers.kind, paths: made } });
+      this.#give(made);
+    });
+  }
+
+  /** What the child's commands wrote to ignored places, apart from the caches that tools keep for themselves. */
+  async ignoredOutput(): Promise<string[]> {
+    const { root, checkout } = this.#parts;
+    const { layers } = await this.#choose();
+    const own = new Set([...(await this.#owner.changed()), ...this.#owner.workspace.state.copied]);
+    const isCache = (path: RawPath): boolean =>
+      isToolCache(nameOf(path)) || [root, checkout].some((tree) => statOf(onDisk(tree, `${path}/CACHEDIR.TAG`)));
+    const paths = (await this.#ignoredPaths()).filter((path) => !own.has(path) && !isCache(path));
+    return layers.changed("child", paths, isToolCache).map(toText);
+  }
+}
