@@ -83,7 +83,7 @@ export class Gate {
       if (capability === "read" || capability === "write") {
         // Here, after every other hook, since a hook may change the arguments.
         const use = toolName === "ls" ? "list" : capability;
-        const targets = await this.#owner.guard?.vet(input as Record<string, unknown>, use);
+        const targets = await this.#owner.guard?.vet(input as Record<string, unknown>, use, !writesFile);
         if (capability === "write") call.targets = targets;
       }
       await this.#owner.listener().callStarting(call);

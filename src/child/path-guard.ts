@@ -103,8 +103,11 @@ export class PathGuard {
     return place;
   }
 
-  /** Checks every target of a file tool's call, puts the real place of each in the call, and returns them. */
-  async vet(input: Record<string, unknown>, use: Use): Promise<string[]> {
+  /**
+   * Checks every target of a file tool's call, and returns their real places. Each that is not what the call says is put
+   * into the call. With `pin` they all are, for a tool that might resolve a path from another folder.
+   */
+  async vet(input: Record<string, unknown>, use: Use, pin: boolean): Promise<string[]> {
     const writes = use === "write";
     const targets: string[] = [];
     const visit = async (holder: Record<string, unknown>, outer: string, isCovered: boolean): Promise<void> => {
@@ -115,7 +118,7 @@ export class PathGuard {
         if (value === undefined || value === null || value === "") continue;
         if (typeof value !== "string") throw new Error(`"${field}" must be one path.`);
         const path = await this.#check(value, base, use);
-        holder[field] = path;
+        if (pin || path !== resolveAsPi(value, base)) holder[field] = path;
         if (FOLDER_FIELDS.includes(field)) base = path;
         else targets.push(path);
       }
