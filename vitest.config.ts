@@ -3,8 +3,8 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
-    // These need the npm registry: `npm run test:install`.
-    exclude: ["test/install/**"],
+    // These need package registries: `npm run test:install` and `npm run test:projects`.
+    exclude: ["test/install/**", "test/projects/**"],
     globalSetup: "test/support/build.ts",
     // Most tests start real Pi processes, and spend their time waiting for them.
     testTimeout: 90_000,

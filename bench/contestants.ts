@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { call, type Reply } from "../src/testing/index.ts";
 import { installed } from "./packages.ts";
@@ -56,6 +58,25 @@ export const BELAY: Isolator = {
   startWriter: (task) => call("belay_delegate", { tasks: [{ task, mode: "worktree" }] }),
   written: (stage, path) => stage.read(path),
 };
+
+/** `BELAY` takes the mount view wherever it can. */
+export const COPY: Isolator = {
+  ...BELAY,
+  id: "copy",
+  name: "Belay, copy view",
+  files: { "belay.json": { workspaceView: "copy" } },
+};
+
+/** Another build of Belay, such as the last release. It takes part once `compareWith` has named its folder. */
+export const OTHER: Isolator = { ...BELAY, id: "other", name: "the other build", extension: undefined };
+
+export function compareWith(folder: string): void {
+  // npm runs a script in the package's folder, and keeps the one that the user was in.
+  const path = resolve(process.env.INIT_CWD ?? "", folder);
+  if (!existsSync(join(path, "dist", "extension.js")))
+    throw new Error(`--against needs a built Belay, and ${path} has no dist/extension.js. Run "npm ci" there.`);
+  OTHER.extension = () => path;
+}
 
 const subagent = (args: object, more?: Reply): Reply =>
   call("subagent", { ...args, async: false, options: { acceptance: false } }, more);
@@ -119,6 +140,6 @@ export const EXAMPLE: Delegator = {
 };
 
 export const PEERS = [NICO, TINTIN, EXAMPLE];
-export const ISOLATORS = [BELAY, NICO, TINTIN];
+export const ISOLATORS = [BELAY, OTHER, NICO, TINTIN];
 export const DELEGATORS = [FLOOR, BELAY, ...PEERS];
-export const EVERYONE = [BARE, ...DELEGATORS];
+export const EVERYONE = [BARE, FLOOR, BELAY, COPY, OTHER, ...PEERS];

@@ -2,13 +2,16 @@ import { availableParallelism, cpus, loadavg, totalmem, type } from "node:os";
 import { parseArgs } from "node:util";
 import pi from "../node_modules/@earendil-works/pi-coding-agent/package.json" with { type: "json" };
 import { messageOf } from "../src/text/plain.ts";
-import { EVERYONE } from "./contestants.ts";
+import { compareWith, EVERYONE, OTHER } from "./contestants.ts";
 import { play, type Result } from "./play.ts";
 import type { Scenario } from "./scenario.ts";
 import { agents } from "./scenarios/agents.ts";
+import { buildCargo, buildGo, buildVitest } from "./scenarios/build.ts";
+import { inspect } from "./scenarios/inspect.ts";
 import { prompt } from "./scenarios/prompt.ts";
 import { readers } from "./scenarios/readers.ts";
 import { remote } from "./scenarios/remote.ts";
+import { sandbox } from "./scenarios/sandbox.ts";
 import { scaleFiles } from "./scenarios/scale-files.ts";
 import { scaleLs } from "./scenarios/scale-ls.ts";
 import { scaleRuns } from "./scenarios/scale-runs.ts";
@@ -26,13 +29,18 @@ const SCENARIOS = Object.entries({
   readers,
   writer,
   shell,
+  sandbox,
+  inspect,
+  "build-cargo": buildCargo,
+  "build-go": buildGo,
+  "build-vitest": buildVitest,
   "scale-runs": scaleRuns,
   "scale-files": scaleFiles,
   "scale-ls": scaleLs,
   remote,
 });
 
-const USAGE = `Usage: npm run bench -- [SCENARIO...] [--only CONTESTANT,...] [--rounds N]
+const USAGE = `Usage: npm run bench -- [SCENARIO...] [--only CONTESTANT,...] [--rounds N] [--against FOLDER]
 Scenarios: ${SCENARIOS.map(([name]) => name).join(", ")}
 Contestants: ${EVERYONE.map(({ id }) => id).join(", ")}`;
 
@@ -46,13 +54,16 @@ function checkKnown(kind: string, given: readonly string[], known: readonly stri
 
 /** The chosen scenarios, with the chosen contestants and rounds. */
 function readArguments(): [string, Scenario][] {
-  const options = { rounds: { type: "string" }, only: { type: "string" } } as const;
-  if (process.argv.slice(2).some((word) => /^-(?!-(rounds|only)(=|$))/.test(word))) throw new Error(USAGE);
+  const options = { rounds: { type: "string" }, only: { type: "string" }, against: { type: "string" } } as const;
+  if (process.argv.slice(2).some((word) => /^-(?!-(rounds|only|against)(=|$))/.test(word))) throw new Error(USAGE);
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
   if (values.rounds !== undefined && !/^[1-9]\d*$/.test(values.rounds))
     throw new Error(`--rounds must be a whole number from 1, not "${values.rounds}".`);
   const ids = EVERYONE.map(({ id }) => id);
-  const only = values.only?.split(",") ?? ids;
+  if (values.against !== undefined) compareWith(values.against);
+  const only = values.only?.split(",") ?? ids.filter((id) => id !== OTHER.id || OTHER.extension);
+  if (only.includes(OTHER.id) !== Boolean(OTHER.extension))
+    throw new Error(`--against names the folder of the contestant "${OTHER.id}". Give both, or neither.`);
   const names = SCENARIOS.flatMap(([name]) => namesOf(name));
   checkKnown("contestant", only, ids);
   checkKnown("scenario", positionals, names);

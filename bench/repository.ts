@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Stage } from "./stage.ts";
+import { median } from "./statistics.ts";
 
 export const pathOf = (index: number): string =>
   `src/${Math.floor(index / 1000)}/${Math.floor(index / 50)}/${index}.ts`;
@@ -11,4 +12,14 @@ export async function generate(stage: Stage, count: number): Promise<void> {
   // Git rereads every file that is as new as its index, until the index is written in a later second.
   await sleep(1000);
   stage.git("status");
+}
+
+/** The median of five runs of `git status`, in ms. */
+export function timeStatus(stage: Stage): number {
+  const time = (): number => {
+    const start = performance.now();
+    stage.git("status");
+    return performance.now() - start;
+  };
+  return median(Array.from({ length: 5 }, time));
 }

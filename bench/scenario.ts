@@ -1,8 +1,9 @@
 import type { Contestant } from "./contestants.ts";
 import type { Stage } from "./stage.ts";
 
-/** The most that Belay's median may be: a figure, or a multiple of another contestant's median. */
-export type Target = { atMost: number } | { times: number; of: "bare Pi" | "the best peer" };
+/** The most that Belay's median may be: a figure, that much over the other build's median, or a multiple of a median. */
+export type Target =
+  { atMost: number } | { overOtherBuild: number } | { times: number; of: "bare Pi" | "the best peer" };
 
 export interface Metric {
   label: string;

@@ -86,6 +86,19 @@ export class Stage {
     return this.#run("git", args);
   }
 
+  sh(command: string): string {
+    return this.#run("sh", ["-c", command]);
+  }
+
+  /** Adds variables for everything that it starts. */
+  setEnv(env: NodeJS.ProcessEnv): void {
+    Object.assign(this.#env, env);
+  }
+
+  write(path: string, content: string): void {
+    write(join(this.#project, path), content);
+  }
+
   #run(program: string, args: string[], input?: string): string {
     const limits = { timeout: TIMEOUT_MS, maxBuffer: 2 ** 28 };
     return execFileSync(program, args, {

@@ -1,4 +1,4 @@
-import { BARE, BELAY, type Contestant, EVERYONE, PEERS } from "./contestants.ts";
+import { BARE, BELAY, type Contestant, EVERYONE, OTHER, PEERS } from "./contestants.ts";
 import type { Result } from "./play.ts";
 import type { Metric } from "./scenario.ts";
 import { median, quantile } from "./statistics.ts";
@@ -21,6 +21,8 @@ function verdict({ target }: Metric, valuesOf: (contestant: Contestant) => numbe
     return own <= limit ? "met" : "**missed**";
   };
   if ("atMost" in target) return `at most ${target.atMost.toLocaleString("en-US")}: ${judged(target.atMost)}`;
+  if ("overOtherBuild" in target)
+    return `at most ${target.overOtherBuild} over ${OTHER.name}: ${judged(median(valuesOf(OTHER)) + target.overOtherBuild)}`;
   const rivals = (target.of === "bare Pi" ? [BARE] : PEERS).map(valuesOf).filter(({ length }) => length);
   const best = rivals.length ? Math.min(...rivals.map(median)) : Number.NaN;
   const reached = Number.isNaN(own / best) ? "" : `, at ${shown(own / best, 2)}×`;

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { bash, call, type Reply, say } from "../../src/testing/index.ts";
 import { BELAY } from "../contestants.ts";
-import { generate, pathOf } from "../repository.ts";
+import { generate, pathOf, timeStatus } from "../repository.ts";
 import { carrying, nth } from "../requests.ts";
 import { scenario } from "../scenario.ts";
 import type { Stage } from "../stage.ts";
@@ -33,12 +33,6 @@ async function timeCalls(stage: Stage, change: Change, delayMs: number, mode?: s
   return median(times.slice(1));
 }
 
-function timeStatus(stage: Stage): number {
-  const start = performance.now();
-  stage.git("status");
-  return performance.now() - start;
-}
-
 /** What Belay's checkpoints add to a tool call. Git and bare Pi are measured in the same repository and round. */
 export const shell = scenario({
   contestants: [BELAY],
@@ -55,7 +49,7 @@ export const shell = scenario({
   },
   prepare: (stage) => generate(stage, FILES),
   async measure(stage) {
-    const status = median(Array.from({ length: 5 }, () => timeStatus(stage)));
+    const status = timeStatus(stage);
     const added = async (change: Change, delayMs: number, mode: string): Promise<number> =>
       ((await timeCalls(stage, change, delayMs, mode)) - (await timeCalls(stage, change, delayMs))) / status;
     return {

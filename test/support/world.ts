@@ -25,7 +25,7 @@ interface Options {
 
 /** A user's machine: a home, a Pi set-up with a scripted model, and a repository. Only the model is not real. */
 export class World {
-  readonly root = realpathSync(mkdtempSync(join(tmpdir(), "belay-test-")));
+  readonly root: string;
   /** Built from nothing, so that no test sees the developer's keys or settings. */
   readonly env: NodeJS.ProcessEnv;
   readonly agent: Folder;
@@ -33,7 +33,11 @@ export class World {
   readonly #processes: Process[] = [];
   #scripts = 0;
 
-  constructor(readonly model: ScriptedModel) {
+  constructor(
+    readonly model: ScriptedModel,
+    parentFolder = tmpdir(),
+  ) {
+    this.root = realpathSync(mkdtempSync(join(parentFolder, "belay-test-")));
     const agentDir = join(this.root, "home", ".pi", "agent");
     this.env = {
       PATH: [dirname(process.execPath), BIN, process.env.PATH].join(delimiter),
