@@ -64,7 +64,7 @@ async function judgesEdits(project: Project, at: Case, expect) {
 async function addsPackage(project: Project, at: Case, expect) {
   const { registry, ecosystem } = project;
   const { command, manifests, use } = ecosystem.install;
-  project.settings({ workspaceView: at.view, repairs: 0, sandbox: { network: true } });
+  project.settings({ workspaceView: at.view, repairs: 0, sandbox: { network: [registry.host] } });
   const testName = `uses_extra_${at.view}`;
   const child = project.script(...writes(use(testName)), bash(`${command(registry)} && echo "exit $?"`), say("Added."));
   const before = project.digest();
