@@ -1,6 +1,7 @@
 // All that the rest of Belay knows about Pi.
 import type { Thinking } from "../contract/run.ts";
 import type { Validator } from "../evidence/output.ts";
+import type { HostGate } from "../exec/sandbox.ts";
 import type { View, ViewFiles } from "../exec/view.ts";
 import type { Reply } from "../lifecycle/verdict.ts";
 import type { ExtensionPlan, ParentExtension } from "../rights/extensions.ts";
@@ -73,6 +74,8 @@ export interface Isolation {
   files: ViewFiles;
   /** Set when its commands are confined. */
   sandbox?: SandboxSettings;
+  /** Set when its network is a list of hosts. */
+  hosts?: HostGate;
 }
 
 export interface Command {

@@ -17,12 +17,12 @@ export function guardOf(host: Host, isolation: () => Isolation, cwd: string): Pa
   return new PathGuard({ root, temp, cwd, files: () => isolation().files, readable: () => references(host) });
 }
 
-export function enclosureOf(host: Host, { view, sandbox, temp, workspaceDir }: Isolation): Enclosure {
+export function enclosureOf(host: Host, { view, sandbox, hosts, temp, workspaceDir }: Isolation): Enclosure {
   const agentDir = host.sdk.getAgentDir();
   const readable = [...references(host), join(agentDir, "bin")];
   // Other runs' workspaces are out of sight, as they are in Pi's folder.
   const hidden = workspaceDir ? [workspaceDir] : [];
-  return { view, sandbox: sandbox && { settings: sandbox, temp, agentDir, readable, hidden } };
+  return { view, sandbox: sandbox && { settings: sandbox, hosts, temp, agentDir, readable, hidden } };
 }
 
 /** The folder of the workspace that an extension means by `folder`. Its default is the parent's, and means the child's. */

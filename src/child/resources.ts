@@ -4,6 +4,7 @@ import { isInside, realTarget } from "../store/paths.ts";
 import type { ChildSpec, Isolation } from "./child.ts";
 import type { Host } from "./host.ts";
 import { skillsOf } from "./inventory.ts";
+import { networkRole } from "./network-role.ts";
 
 const ROLE =
   "You are a subagent. Another agent gave you the last task in this conversation; do that task and nothing else. " +
@@ -13,13 +14,13 @@ const ROLE =
 const SCHEMA_ROLE =
   "A program reads your final message. It must be one JSON value, and nothing else, that fits this JSON Schema:";
 
-function shellRole({ sandbox }: Isolation, isGuest: boolean): string {
+function shellRole({ sandbox, hosts }: Isolation, isGuest: boolean): string {
   if (!sandbox) return "";
   const git = isGuest
     ? "Its git repository has one commit and none of the user's history."
     : "Its git repository is a private copy of the user's, with their history, branches and uncommitted work, and no remotes.";
   return (
-    `Your shell may show this copy at the project's own path. It can write only there, to its temp folder and to private caches, ${sandbox.network ? "has" : "has no"} network, and ends its background jobs with each command. ` +
+    `Your shell may show this copy at the project's own path. It can write only there, to its temp folder and to private caches, and ends its background jobs with each command. ${networkRole({ sandbox, hosts })} ` +
     git
   );
 }

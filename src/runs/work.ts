@@ -11,6 +11,7 @@ import { messageOf, oneLine } from "../text/plain.ts";
 import { DirectWork } from "../work/direct-work.ts";
 import { IsolatedWork } from "../work/isolated-work.ts";
 import { relocateCommand } from "../work/view/relocate.ts";
+import { hostGateFor } from "./hosts.ts";
 
 const refuse = (): Promise<never> => Promise.reject(new Error("This child only reads."));
 const nothing = async (): Promise<undefined> => undefined;
@@ -83,7 +84,7 @@ export function siteFor(
 
   const isInspecting = plan.mode === "inspect";
   const sandbox = isInspecting
-    ? { ...settings.sandbox, network: false }
+    ? { ...settings.sandbox, network: false, loopback: false }
     : plan.mode === "sandbox"
       ? settings.sandbox
       : undefined;
@@ -132,6 +133,7 @@ export function siteFor(
     view: { enter },
     files: view.files,
     sandbox,
+    hosts: sandbox && hostGateFor(store, record, parent, sandbox),
   };
   return withVerify({ work, cwd: workspace.pathOf(plan.cwd), isolation });
 }

@@ -67,7 +67,7 @@ const rule = fc
 const network = fc.oneof({ arbitrary: fc.array(rule, { maxLength: 4 }), weight: 4 }, fc.boolean());
 const host = fc.tuple(name, fc.constantFrom(80, 443, 22)).map((parts) => parts.join(":"));
 
-test("a worker allows exactly the hosts that it and the user both allow", () => {
+test("a worker allows exactly the hosts that it and the user both allow", async () => {
   const property = fc.property(network, network, host, (workers, users, tried) => {
     const sent = JSON.parse(JSON.stringify(guestSandbox({ ...DEFAULT_SANDBOX, network: users })));
     const both = narrowerSandbox({ ...DEFAULT_SANDBOX, network: workers }, sent).network;
@@ -75,7 +75,7 @@ test("a worker allows exactly the hosts that it and the user both allow", () => 
     // All that an older worker reads.
     expect(sent.network).toBe(users === true);
   });
-  fc.assert(property, { seed: 1, numRuns: 3000 });
+  await fc.assert(property, { seed: 1, numRuns: 3000 });
   expect(commonNetwork(["*.a.test"], ["*.test:443"])).toEqual(["*.a.test:443"]);
 });
 
