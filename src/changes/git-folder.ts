@@ -7,7 +7,8 @@ import { ifExists, namesIn } from "../store/files.ts";
 import { realTarget } from "../store/paths.ts";
 import { ownGit } from "./git.ts";
 import type { Ignores } from "./ignores.ts";
-import { RAW_BYTES, type Repository } from "./repository.ts";
+import type { Project } from "./project.ts";
+import { RAW_BYTES } from "./repository.ts";
 import type { UsersRepository } from "./users-repository.ts";
 
 /** The only branch of a folder that has no history. */
@@ -79,16 +80,14 @@ export function writeEmptyFolder(folder: string, objectFormat = "sha1"): void {
   writeFiles(folder, { HEAD: `ref: refs/heads/${OWN_BRANCH}\n`, config: configOf(objectFormat, []) });
 }
 
-/** A repository of one commit, `base` in Belay's own. `likeIndex` spares git from reading the files that it matches. */
-export async function writeBaseFolder(
-  folder: string,
-  from: { repo: Repository; base: string; ignores: Ignores; likeIndex: string },
-): Promise<void> {
-  const { repo, base } = from;
+/** A repository of one commit, `base` in Belay's own. */
+export async function writeBaseFolder(folder: string, project: Project, base: string): Promise<void> {
+  const { repo } = project;
   writeEmptyFolder(folder);
   borrowObjects(folder, join(repo.folder, "objects"));
   const env = { GIT_INDEX_FILE: join(folder, "index") };
-  copyIndex(from.likeIndex, env.GIT_INDEX_FILE);
+  // The checkout's last snapshot knows sizes and times, which spare git from reading every file.
+  copyIndex(join(project.folder, "index"), env.GIT_INDEX_FILE);
   const [parents] = await Promise.all([
     repo.git(["rev-parse", `${base}^@`]),
     repo.git(["read-tree", "--reset", "-i", base], { env }),
@@ -99,7 +98,7 @@ export async function writeBaseFolder(
     // The commits before it are Belay's checkpoints, which would pass for the project's history.
     shallow: parents.length ? `${base}\n` : undefined,
     "info/attributes": RAW_BYTES,
-    "info/exclude": excludesOf(from.ignores),
+    "info/exclude": excludesOf(await project.ignores()),
   });
 }
 
@@ -132,7 +131,7 @@ export function writeHistoryFolder(folder: string, users: UsersRepository, ignor
  * Tells git to leave alone the files that a filter such as LFS stands between. With no filter to run, git would call
  * them modified, and `git stash` would put the stored pointer or ciphertext in their place, which would then land.
  */
-export async function skipFilteredFiles(folder: string, { filtered }: UsersRepository): Promise<void> {
+export async function skipFilteredFiles(folder: string, filtered: Buffer): Promise<void> {
   if (!filtered.length) return;
   const env = { GIT_DIR: folder, GIT_WORK_TREE: folder };
   // A sparse checkout otherwise clears the mark of each file that is there.

@@ -69,17 +69,23 @@ function run(args: readonly string[], call: GitCall, env: NodeJS.ProcessEnv): Pr
   });
 }
 
+/** Keeps git from reading the user's and the system's configuration. */
+export const NO_GIT_CONFIG = { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1", GIT_ATTR_NOSYSTEM: "1" };
+
 /** Git on Belay's own data, with none of the user's configuration. */
 export function ownGit(args: readonly string[], call: GitCall): Promise<Buffer> {
   // Git reads ~/.config/git/ignore even with no configuration.
-  return run(["-c", "core.excludesFile=/dev/null", ...args], call, {
-    GIT_CONFIG_GLOBAL: "/dev/null",
-    GIT_CONFIG_NOSYSTEM: "1",
-    GIT_ATTR_NOSYSTEM: "1",
-  });
+  return run(["-c", "core.excludesFile=/dev/null", ...args], call, NO_GIT_CONFIG);
 }
 
-/** A read-only question to the user's repository, or a call to their server, under the user's configuration. */
-export function askUsersGit(args: readonly string[], call: GitCall): Promise<Buffer> {
+/** Git under the user's configuration, which has their way to a server. */
+export function usersGit(args: readonly string[], call: GitCall): Promise<Buffer> {
   return run(args, call, Object.fromEntries(Object.entries(process.env).filter(([name]) => USERS_OWN.test(name))));
+}
+
+/** A read-only question to the user's repository. It fetches nothing that a partial clone lacks, and keeps no trace. */
+export function askUsersGit(args: readonly string[], call: GitCall): Promise<Buffer> {
+  const noFetch = { GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" };
+  const noTrace = { GIT_TRACE2: "0", GIT_TRACE2_EVENT: "0", GIT_TRACE2_PERF: "0" };
+  return usersGit(args, { ...call, env: { ...noFetch, ...noTrace, ...call.env } });
 }

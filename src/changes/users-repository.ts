@@ -24,7 +24,7 @@ export interface UsersRepository {
   refs: Ref[];
   settings: Map<string, string>;
   /** The tracked files that one of the user's filters applies to, each ended by a NUL. */
-  filtered: Buffer;
+  filtered(): Promise<Buffer>;
 }
 
 /** The settings that decide what counts as modified. */
@@ -67,15 +67,13 @@ async function readHead(ask: Ask, gitDir: string): Promise<Buffer> {
 }
 
 async function read(root: string): Promise<UsersRepository | undefined> {
-  // Git must neither settle for a repository further up, nor fetch what a partial clone lacks.
-  const env = { GIT_CEILING_DIRECTORIES: dirname(root), GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" };
+  // Git must not settle for a repository further up.
+  const env = { GIT_CEILING_DIRECTORIES: dirname(root) };
   const ask: Ask = (...args) => askUsersGit(args, { cwd: root, env });
-  const reading = readConfig(ask);
-  const [places, refs, config, filtered] = await Promise.all([
+  const [places, refs, config] = await Promise.all([
     ask("rev-parse", "--show-object-format", "--git-dir", "--git-common-dir"),
     ask("for-each-ref", "--format=%(objectname) %(refname) %(symref)", ...SHOWN_REFS),
-    reading,
-    reading.then((all) => readFiltered(ask, all)),
+    readConfig(ask),
   ]);
   const [objectFormat = "", ...folders] = places.toString().trimEnd().split("\n");
   const [gitDir, commonDir] = folders.map((folder) => realTarget(resolve(root, folder)));
@@ -92,7 +90,7 @@ async function read(root: string): Promise<UsersRepository | undefined> {
     head: await readHead(ask, gitDir),
     refs: lines.map((line) => line.split(" ")).map(([id = "", name = "", target]) => ({ id, name, target })),
     settings,
-    filtered,
+    filtered: () => readFiltered(ask, config),
   };
 }
 

@@ -1,4 +1,4 @@
-import { askUsersGit } from "../changes/git.ts";
+import { usersGit } from "../changes/git.ts";
 import type { Repository } from "../changes/repository.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { messageOf, oneLine } from "../text/plain.ts";
@@ -19,7 +19,7 @@ function transport(url: string, cwd: string, args: string[], signal: AbortSignal
   const env = { GIT_TERMINAL_PROMPT: "0", GIT_DIR: gitDir };
   // A refused push exits with 1, and says why on standard output.
   const alsoOk = args[0] === "push" ? 1 : undefined;
-  return askUsersGit(args, { cwd, env, signal, alsoOk }).then(String, (error: unknown) => {
+  return usersGit(args, { cwd, env, signal, alsoOk }).then(String, (error: unknown) => {
     throw unusable(url, messageOf(error));
   });
 }

@@ -166,13 +166,17 @@ export class ViewGit {
       project.ignores(),
     ]);
     if (!users) {
-      await writeBaseFolder(draft, { repo: project.repo, base, ignores, likeIndex: join(project.folder, "index") });
+      await writeBaseFolder(draft, project, base);
       return false;
     }
     // The refs and the index are copied first, so that the objects include all that they name.
     writeHistoryFolder(draft, users, ignores);
-    borrowObjects(draft, await keepObjects(project.folder, join(users.commonDir, "objects"), keeper));
-    await skipFilteredFiles(draft, users);
+    const [filtered, objects] = await Promise.all([
+      users.filtered(),
+      keepObjects(project.folder, join(users.commonDir, "objects"), keeper),
+    ]);
+    borrowObjects(draft, objects);
+    await skipFilteredFiles(draft, filtered);
     return true;
   }
 
