@@ -206,6 +206,19 @@ test.for(hasOtherDevice ? [tmpdir(), "/dev/shm"] : [tmpdir()])(
   },
 );
 
+test("on a new base the repository follows the user's commits, unless the child has kept something in it", async () => {
+  const checkout = repositories().busy();
+  const { view, git, start } = await opened(checkout);
+  const subjectOn = async (base: string) => {
+    checkout.git("commit", "--quiet", "--allow-empty", "-m", base);
+    await git.open({ ...start, base });
+    return view.git("log", "-1", "--format=%s").trim();
+  };
+  expect([await subjectOn(start.base), await subjectOn("second")]).toEqual(["Commit", "second"]);
+  view.git("stash");
+  expect([await subjectOn("third"), await git.leftBehind()]).toEqual(["second", ["a stash"]]);
+});
+
 test("a repository that an earlier release left counts as the child's", async () => {
   const { view, git, start } = await viewOf(repositories().busy());
   after(view, "init -q --initial-branch=belay", "add .", "commit -qm Base", "rm -q a.txt", "stash -q");

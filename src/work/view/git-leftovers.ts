@@ -6,6 +6,7 @@ import { dirname, join, relative, resolve } from "node:path";
 import { ownGit } from "../../changes/git.ts";
 import { writeEmptyFolder } from "../../changes/git-folder.ts";
 import { readUntrusted } from "../../changes/untrusted-file.ts";
+import { sha256 } from "../../store/hash.ts";
 import { isInside } from "../../store/paths.ts";
 
 const OBJECT_ID = /^([0-9a-f]{40}|[0-9a-f]{64})$/;
@@ -48,6 +49,12 @@ export function branchesOf(git: string, refs = readRefs(git)): Record<string, st
   return Object.fromEntries(
     [...refs].flatMap(([name, id]) => (name.startsWith(BRANCH) ? [[name.slice(BRANCH.length), id]] : [])),
   );
+}
+
+/** Changes with any commit, stash, branch, tag, checkout or worktree. */
+export function fingerprintOf(git: string): string {
+  const head = readUntrusted(join(git, "HEAD"));
+  return sha256(JSON.stringify([head, [...readRefs(git)].sort(), hasFolder(git, "worktrees")]));
 }
 
 /** Those of `tips` that `head` does not contain, or all of them if git cannot tell. */

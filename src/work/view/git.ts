@@ -20,7 +20,7 @@ import { makePrivateFolder, readStored, writeStored } from "../../store/files.ts
 import { realTarget } from "../../store/paths.ts";
 import { codeOf } from "../../text/plain.ts";
 import { removeTree } from "../scrub.ts";
-import { branchesOf, leftoversOf } from "./git-leftovers.ts";
+import { branchesOf, fingerprintOf, leftoversOf } from "./git-leftovers.ts";
 import { keepObjects, objectSetsOf } from "./git-objects.ts";
 
 export interface GitPlace {
@@ -40,8 +40,10 @@ export interface GitStart {
 
 /** The child's repository as it was made. One that an earlier release made has no such record. */
 interface Origin {
+  base: string;
   hasHistory: boolean;
   branches: Record<string, string>;
+  fingerprint: string;
 }
 
 /** A file in each repository that is nobody's. */
@@ -92,6 +94,8 @@ export class ViewGit {
   readonly #storedDraft: string;
   readonly #originFile: string;
   #opening?: Promise<void>;
+  /** The base for which the child's repository was last found to be right. */
+  #checkedBase?: string;
 
   constructor(place: GitPlace) {
     this.#place = place;
@@ -135,17 +139,34 @@ export class ViewGit {
   }
 
   async #open(start: GitStart): Promise<void> {
-    if (this.#treeHasChilds) return;
-    discard(this.#inTree, this.#treeDraft);
     if (existsSync(this.#stored)) {
+      discard(this.#inTree, this.#treeDraft);
       moveOrCopy(this.#stored, this.#inTree, this.#treeDraft);
       discard(this.#stored, this.#storedDraft);
-      return;
     }
+    if (this.#treeHasChilds && !this.#isOutdated(start.base)) return;
+    discard(this.#inTree, this.#treeDraft);
+    const draft = this.#treeDraft;
     const hasHistory = await this.#draft(start, this.#originFile);
-    const origin: Origin = { hasHistory, branches: branchesOf(this.#treeDraft) };
+    const origin: Origin = {
+      base: start.base,
+      hasHistory,
+      branches: branchesOf(draft),
+      fingerprint: fingerprintOf(draft),
+    };
     writeStored(this.#originFile, origin);
-    renameSync(this.#treeDraft, this.#inTree);
+    renameSync(draft, this.#inTree);
+  }
+
+  /**
+   * After a landing or a conflict the files build on the user's newer ones, and the old HEAD would show the user's
+   * commits as uncommitted. A repository is replaced for that only if the child has kept nothing in it.
+   */
+  #isOutdated(base: string): boolean {
+    if (this.#checkedBase === base) return false;
+    this.#checkedBase = base;
+    const origin = readStored<Origin>(this.#originFile);
+    return !!origin && origin.base !== base && origin.fingerprint === fingerprintOf(this.#inTree);
   }
 
   /** Gives the tree a new repository that is nobody's, for `verify` and `setup`. The child's is put away first. */
