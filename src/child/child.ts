@@ -72,6 +72,8 @@ export interface Isolation {
   workspaceDir?: string;
   view: View;
   files: ViewFiles;
+  /** The commit of Belay's that its files build on, and whether the checkout's history is the user's. */
+  gitStart(): { base: string; withHistory: boolean };
   /** Set when its commands are confined. */
   sandbox?: SandboxSettings;
   /** Set when its network is a list of hosts. */

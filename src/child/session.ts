@@ -2,13 +2,15 @@ import type { Usage } from "@earendil-works/pi-ai";
 import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import { type Invocation, type Launch, launchIn } from "../exec/launch.ts";
 import type { Reply } from "../lifecycle/verdict.ts";
-import { capabilityOf, isWriter } from "../rights/capability.ts";
+import { capabilityOf, GIT_TOOL, isWriter } from "../rights/capability.ts";
 import { oneLine } from "../text/plain.ts";
 import type { Child, ChildListener, ChildSpec, Isolation } from "./child.ts";
 import type { Dialogs } from "./dialogs.ts";
 import { routeCommands } from "./extension-commands.ts";
 import { childExtensions, keepParentsProviders } from "./extensions.ts";
 import { Gate, textOf } from "./gate.ts";
+import { showingGitAsBash } from "./git/hooks.ts";
+import { gitReaderOf, gitTool } from "./git/tool.ts";
 import type { Host } from "./host.ts";
 import { enclosureOf, guardOf, workspaceFolderFor } from "./isolation.ts";
 import { childResources } from "./resources.ts";
@@ -89,6 +91,11 @@ export class PiChild implements Child {
         folderFor: (folder) => workspaceFolderFor(host, isolation, cwd, folder),
         launch: (command) => this.#launchForExtension(command),
       });
+    }
+    if (plan.tools.includes(GIT_TOOL)) {
+      const reader = gitReaderOf(sdk, this.#spec, () => this.#isolation);
+      own.push(gitTool(sdk, reader));
+      extensions.extensions = showingGitAsBash(host, extensions.extensions, reader);
     }
     // Tools that no copy registers, such as MCP tools, are the parent's own, called with the child's context.
     const lent = plan.tools

@@ -1,7 +1,7 @@
 import { access, constants, readFile } from "node:fs/promises";
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { isObject } from "../contract/values.ts";
-import { ASK_TOOL } from "../rights/capability.ts";
+import { ASK_TOOL, GIT_TOOL } from "../rights/capability.ts";
 import { oneLine } from "../text/plain.ts";
 import type { ChildListener } from "./child.ts";
 import type { Host } from "./host.ts";
@@ -80,6 +80,7 @@ export function ownTools(
 
 export function summarize(tool: string, input: unknown): string {
   const args = isObject(input) ? input : {};
-  const main = [args.command, args.pattern, args.path, args.question].find((value) => typeof value === "string");
+  const words = tool === GIT_TOOL && Array.isArray(args.args) ? args.args.join(" ") : undefined;
+  const main = [words, args.command, args.pattern, args.path, args.question].find((value) => typeof value === "string");
   return oneLine(`${tool}: ${main ?? JSON.stringify(args)}`, 300);
 }

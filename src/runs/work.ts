@@ -132,6 +132,7 @@ export function siteFor(
     workspaceDir: settings.workspaceDir && dirname(workspace.folder),
     view: { enter },
     files: view.files,
+    gitStart: () => work.gitStart,
     sandbox,
     hosts: sandbox && hostGateFor(store, record, parent, sandbox),
   };

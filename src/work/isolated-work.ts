@@ -73,7 +73,7 @@ export class IsolatedWork implements Work, LandingSite {
       agentDir: store.agentDir,
       isGuest: Boolean(record.guest),
       settings: options.view,
-      gitStart: () => this.#gitStart,
+      gitStart: () => this.gitStart,
       changed: () => this.history.paths(this.commits),
       inTurn: (work) => this.#inTurn(work),
       progress: (text) => options.progress?.(text),
@@ -81,7 +81,7 @@ export class IsolatedWork implements Work, LandingSite {
     });
   }
 
-  get #gitStart(): GitStart {
+  get gitStart(): GitStart {
     const { landed, before } = this.commits;
     return { base: landed ?? before, withHistory: !this.record.guest };
   }
@@ -205,7 +205,7 @@ export class IsolatedWork implements Work, LandingSite {
     }
     await this.show(commits, {}, !afresh);
     // Now, so that a child with a shell finds the user's branches and index as they were at its start.
-    if (this.record.plan.tools.includes("bash")) await workspace.git.open(this.#gitStart);
+    if (this.record.plan.tools.includes("bash")) await workspace.git.open(this.gitStart);
   }
 
   async show(commits: Commits, changes: Partial<Changes>, checkOut = true): Promise<void> {

@@ -13,6 +13,7 @@ import { readUsersRepository } from "../../changes/users-repository.ts";
 import { makePrivateFolder, namesIn } from "../../store/files.ts";
 import { Store } from "../../store/store.ts";
 import { codeOf, listed, quoted } from "../../text/plain.ts";
+import type { Isolation } from "../child.ts";
 import { type Folders, type ReadingCall, readArguments, wordsOf } from "./arguments.ts";
 
 const TIME_LIMIT_MS = 120_000;
@@ -27,8 +28,8 @@ export interface ReaderPlace extends Folders {
   agentDir: string;
   /** Where the generated git folders go. No command may be able to write there. */
   folder: string;
-  /** For a workspace: the commit of Belay's that its files build on, and whether the checkout's history is the user's. */
-  start?(): { base: string; withHistory: boolean };
+  /** Set for a workspace. */
+  start?: Isolation["gitStart"];
 }
 
 export interface GitAnswer {

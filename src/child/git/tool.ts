@@ -1,14 +1,29 @@
+import { dirname, join } from "node:path";
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { GIT_TOOL } from "../../rights/capability.ts";
 import { clip, counted, messageOf } from "../../text/plain.ts";
+import type { ChildSpec, Isolation } from "../child.ts";
 import type { Sdk } from "../host.ts";
 import { COMMANDS } from "./commands.ts";
-import type { GitReader } from "./reader.ts";
+import { GitReader } from "./reader.ts";
 
 const MAX_REMARK = 4000;
 /** One minified file must not use up a whole diff's room. */
 const MAX_LINE = 2000;
 const NARROWER = 'Ask for less: "--stat" first, then a few paths after "--", or "-n" and "--skip" for commits.';
+
+/** A child may outlive a pause in memory, so `present` gives its isolation as it is now. */
+export function gitReaderOf(sdk: Sdk, spec: ChildSpec, present: () => Isolation): GitReader {
+  const { plan, cwd, isolation, transcriptFile } = spec;
+  return new GitReader({
+    root: isolation?.root ?? plan.project,
+    cwd,
+    checkout: plan.project,
+    agentDir: sdk.getAgentDir(),
+    folder: join(dirname(transcriptFile), "git-reader"),
+    start: isolation && (() => present().gitStart()),
+  });
+}
 
 export function gitTool(sdk: Sdk, reader: GitReader): ToolDefinition {
   return {
