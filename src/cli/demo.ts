@@ -1,45 +1,19 @@
 import type { Run } from "../contract/run.ts";
 import { bash, call, type Reply, say } from "../testing/index.ts";
-import { changesOf } from "../ui/report.ts";
-import { statusOf } from "../ui/words.ts";
+import { buildAndReview, TOTAL_FILES } from "./demo-build.ts";
+import { type Narrator, narrator } from "./demo-narrator.ts";
 import { Stage } from "./demo-stage.ts";
 import { EXIT, print, printJson } from "./output.ts";
 
 const HOURS = "Mon 9-17\nTue 9-17\nWed 9-17\nThu 9-17\nFri 9-17\n";
 const FILES = {
+  ...TOTAL_FILES,
   "hours.txt": HOURS,
   "README.md": "# Shop\n",
   "prices.csv": "tea,3\ncoffee,4\n",
 };
 const DEADLINE_MS = 2000;
 const SLOW_COMMAND = "echo 'tea,3,EUR' > prices.csv; sleep 3; echo 'coffee,4,EUR' >> prices.csv";
-
-interface Narrator {
-  step(title: string): void;
-  show(text: string | undefined): void;
-  run(run: Run): void;
-  /** Says a thing only if it is so. */
-  observe(isSo: boolean, claim: string): void;
-}
-
-function narrator(say: (text: string) => void): Narrator {
-  let steps = 0;
-  const show = (text = ""): void => say(text.trimEnd().replace(/^/gm, "   "));
-  return {
-    show,
-    step: (title) => say(`\n${++steps}. ${title}`),
-    run: (run) =>
-      show(
-        [`${run.id}  ${run.name.padEnd(8)} ${statusOf(run).padEnd(17)}`, changesOf(run, 5) ?? `"${run.answer}"`].join(
-          " ",
-        ),
-      ),
-    observe(isSo, claim) {
-      if (!isSo) throw new Error(`The demo expected this, and did not see it: ${claim}`);
-      show(`✓ ${claim}`);
-    },
-  };
-}
 
 async function pauseResumeUndo(stage: Stage, tell: Narrator): Promise<void> {
   stage.model.on("What does", call("read", { path: "prices.csv" }), ({ messages }) =>
@@ -138,6 +112,7 @@ export async function demo(packageRoot: string, json: boolean): Promise<number> 
     const tell = narrator(say);
     await pauseResumeUndo(stage, tell);
     await landTogether(stage, tell);
+    await buildAndReview(stage, tell);
     if (json) printJson(await stage.belay<Run[]>("ls"));
     say('\nWith a provider set up in Pi, belay run "…" does the same for real.');
     return EXIT.done;

@@ -4,6 +4,7 @@ import { delimiter, join } from "node:path";
 import { expect } from "vitest";
 import { bash, httpError, say, silence } from "../../src/testing/index.ts";
 import { Process } from "../support/process.ts";
+import { hasSandbox, withoutSandbox } from "../support/sandbox.ts";
 import { BELAY, delegate, PACKAGE, PI, test, type World } from "../support/world.ts";
 
 /** Another copy of the package, with its runtime dependencies only. */
@@ -169,8 +170,18 @@ test("the demo passes, says that its model is scripted, and leaves the user's se
   expect(code, stderr).toBe(0);
   expect(stdout).toMatch(/The model is scripted.*paused \(timeout\).*completed.*undone/s);
   expect(stdout).toMatch(/Mon 7-17.*Wed closed.*Fri 9-21.*Both landed.*undo early.*undone/s);
+  expect(stdout).toMatch(/The total is 0.*was refused.*both files landed.*reviewer.*-tea,3.*\+tea;3/s);
+  expect(stdout).toContain(hasSandbox ? "thrown away" : "no sandbox");
   expect(model.requests).toEqual([]);
   expect(world.agent.has("belay")).toBe(false);
+});
+
+test.skipIf(process.platform !== "linux")("the demo works without a sandbox, and says so", async ({ world }) => {
+  withoutSandbox(world);
+  const { code, stdout, stderr } = await world.belay("demo");
+
+  expect(code, stderr).toBe(0);
+  expect(stdout).toMatch(/no sandbox.*was refused.*both files landed.*\+tea;3.*reviewer is a scout/s);
 });
 
 test("an install from git, which has no build, still delegates", async ({ world, repo }) => {

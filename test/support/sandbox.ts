@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
-import { existsSync } from "node:fs";
-import { test } from "./world.ts";
+import { chmodSync, existsSync } from "node:fs";
+import { delimiter, dirname } from "node:path";
+import { test, type World } from "./world.ts";
 
 /** Asked of the machine, not of Belay, so that a fault in Belay's own check cannot skip its tests. */
 function whyNoSandbox(): string | undefined {
@@ -12,6 +13,14 @@ function whyNoSandbox(): string | undefined {
 }
 
 const problem = whyNoSandbox();
+export const hasSandbox = !problem;
+
+/** Makes the world a Linux machine whose bubblewrap cannot start. */
+export function withoutSandbox(world: World) {
+  const bwrap = world.folder("no-sandbox").write("bwrap", "#!/bin/sh\necho No permissions >&2\nexit 1\n");
+  chmodSync(bwrap, 0o755);
+  world.env.PATH = dirname(bwrap) + delimiter + world.env.PATH;
+}
 
 /** A test that needs the OS sandbox. Without one it is skipped aloud, and in CI it fails. */
 export const sandboxTest = test.extend<{ needsSandbox: undefined }>({
