@@ -111,6 +111,24 @@ export interface CommandResult {
   output: string;
 }
 
+/** The user's own shell in a run's view. */
+export interface UsersShell {
+  run: string;
+  cwd: string;
+  isolation: Isolation;
+  /** Without one, the shell reads its commands from `input`. */
+  command?: string;
+  /** File descriptors. Without `output`, what it prints is in the result. */
+  input?: number;
+  output?: number;
+  signal: AbortSignal;
+}
+
+export interface ShellExit {
+  code: number;
+  output: string;
+}
+
 export interface ChildSpec {
   id: string;
   name: string;
@@ -159,6 +177,7 @@ export interface Parent {
   seedTranscript(transcriptFile: string, cwd: string, conversation: string): void;
   open(spec: ChildSpec): Promise<Child>;
   run(command: Command): Promise<CommandResult>;
+  runUsersShell(shell: UsersShell): Promise<ShellExit>;
   /** Asks the user. False where there is none. */
   confirm(title: string, message: string): Promise<boolean>;
   /** Asks the user to pick one. Undefined where there is no user, or no answer. */

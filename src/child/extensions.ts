@@ -1,7 +1,8 @@
 import { isAbsolute } from "node:path";
 import type { Extension, ExtensionFactory, LoadExtensionsResult } from "@earendil-works/pi-coding-agent";
-import { isWriter } from "../rights/capability.ts";
+import { canWrite } from "../rights/capability.ts";
 import type { ExtensionPlan } from "../rights/extensions.ts";
+import type { Plan } from "../store/record.ts";
 import type { Host } from "./host.ts";
 
 type Handlers = Extension["handlers"];
@@ -60,7 +61,7 @@ async function loadCopies(host: Host, paths: string[], factories: ExtensionFacto
  */
 export async function childExtensions(
   host: Host,
-  tools: readonly string[],
+  { mode, tools }: Plan,
   plan: ExtensionPlan,
 ): Promise<LoadExtensionsResult> {
   const { session } = host;
@@ -72,7 +73,7 @@ export async function childExtensions(
         !isBelay(extension) && !extension.path.startsWith("builtin:") && !plan.drop.includes(extension.resolvedPath),
     );
   const loads = (path: string): boolean =>
-    plan.load.includes(path) || (isWriter(tools) && !plan.withhold.includes(path));
+    plan.load.includes(path) || (canWrite({ mode, tools }) && !plan.withhold.includes(path));
   const files = parents.filter(
     ({ path, resolvedPath }) => !path.startsWith("<") && isAbsolute(resolvedPath) && loads(resolvedPath),
   );

@@ -7,7 +7,17 @@ import type { ParentExtension } from "../rights/extensions.ts";
 import type { ParentTools } from "../rights/grant.ts";
 import type { ModelCatalog } from "../rights/model.ts";
 import type { SkillCatalog } from "../rights/skills.ts";
-import type { Child, ChildSpec, Choice, Command, CommandResult, InstalledPackage, Parent } from "./child.ts";
+import type {
+  Child,
+  ChildSpec,
+  Choice,
+  Command,
+  CommandResult,
+  InstalledPackage,
+  Parent,
+  ShellExit,
+  UsersShell,
+} from "./child.ts";
 import { runCommand } from "./command.ts";
 import { Dialogs } from "./dialogs.ts";
 import { type Host, isTrusted } from "./host.ts";
@@ -103,6 +113,10 @@ export class PiParent implements Parent {
 
   run(command: Command): Promise<CommandResult> {
     return runCommand(this.#host, command);
+  }
+
+  async runUsersShell(shell: UsersShell): Promise<ShellExit> {
+    return (await import("./users-shell.ts")).runUsersShell(this.#host, shell);
   }
 
   confirm(title: string, message: string): Promise<boolean> {

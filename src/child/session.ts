@@ -82,7 +82,7 @@ export class PiChild implements Child {
       : parent.modelRuntime.getModel(plan.model.slice(0, slash), plan.model.slice(slash + 1));
     if (!model) throw new Error(`The model ${plan.model} is no longer available.`);
 
-    const extensions = await childExtensions(host, plan.tools, this.#spec.extensions);
+    const extensions = await childExtensions(host, plan, this.#spec.extensions);
     const listener = (): ChildListener => this.#listener;
     const own = ownTools(host, cwd, plan.tools, this.#shell, listener);
     if (isolation) {

@@ -12,7 +12,7 @@ const TERMINATE_MS = 300;
 /** How long output may keep coming after the shell has exited. A background job can hold the pipe for ever. */
 const DRAIN = { quietMs: 100, mostMs: 1000 };
 
-function exitOf(shell: ChildProcess): Promise<number> {
+export function exitOf(shell: ChildProcess): Promise<number> {
   return new Promise((resolve, reject) => {
     shell.on("error", reject).on("exit", (code, signal) => {
       const finish = (): void => {

@@ -2,17 +2,20 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Checkup, type Finding, findingOf } from "../contract/setup.ts";
+import { createInterface } from "node:readline";
+import { Refusal } from "../contract/refusal.ts";
+import { type Checkup, type Finding, findingOf, type VerifyTrial } from "../contract/setup.ts";
 import { checkSandbox } from "../exec/sandbox.ts";
 import { unreachableLimits } from "../guards/unreachable-limits.ts";
 import { readJsonFile } from "../settings/json-file.ts";
 import { USERS_POLICY } from "../settings/policy.ts";
 import { loadSettings } from "../settings/settings.ts";
-import { messageOf } from "../text/plain.ts";
+import { messageOf, quoted } from "../text/plain.ts";
 import { findingList } from "../ui/setup.ts";
 import { agentDir } from "./agent-dir.ts";
 import { EXIT, print, printJson } from "./output.ts";
 import { inPi } from "./pi-process.ts";
+import type { Options } from "./subcommands.ts";
 
 const OLDEST = { git: "2.39", Pi: "1.10" };
 
@@ -87,7 +90,35 @@ async function pi(packageRoot: string): Promise<Omit<Checkup, "version">> {
   }
 }
 
-export async function doctor(packageRoot: string, json: boolean): Promise<number> {
+/** The command may write there, which a check-up must not do unasked. */
+async function consents(command: string): Promise<boolean> {
+  if (!process.stdin.isTTY || !process.stderr.isTTY) return false;
+  const terminal = createInterface({ input: process.stdin });
+  process.stderr.write(`Run ${quoted(command)} in the checkout too, to compare? It may change files there. [y/N] `);
+  for await (const answer of terminal) {
+    terminal.close();
+    return /^y(es)?$/i.test(answer.trim());
+  }
+  return false;
+}
+
+async function trialOf({ verify, checkout, approve }: Options): Promise<VerifyTrial | undefined> {
+  if (verify === undefined && !checkout && !approve) return undefined;
+  const command = verify?.trim();
+  if (!command) throw new Refusal('There is no command to try. Name one, as in: belay doctor --verify "npm test"');
+  return { command, inCheckout: Boolean(checkout) || (await consents(command)), approve: Boolean(approve) };
+}
+
+async function tried(packageRoot: string, trial: VerifyTrial): Promise<Finding[]> {
+  try {
+    return await inPi(packageRoot, { trial });
+  } catch (error) {
+    return [findingOf("error", "verify", error, "Mend that, and try again.")];
+  }
+}
+
+export async function doctor(packageRoot: string, json: boolean, options: Options): Promise<number> {
+  const trial = await trialOf(options);
   const checkup = await pi(packageRoot);
   const findings: Finding[] = [
     // The binary has refused an older one already.
@@ -98,6 +129,7 @@ export async function doctor(packageRoot: string, json: boolean): Promise<number
     ...(await settingsFiles(agentDir(), process.cwd(), checkup.isTrusted)),
     // Belay reads the same agent files, and there a limit only pauses.
     ...(checkup.hasSubagents === false ? [] : otherLaunchers()),
+    ...(trial ? await tried(packageRoot, trial) : []),
   ];
   const ok = findings.every(({ level }) => level !== "error");
   if (json) printJson({ ok, findings });

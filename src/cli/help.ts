@@ -17,6 +17,8 @@ const EXAMPLES: Record<string, readonly string[]> = {
   show: ["belay show last", "belay show last --follow", "belay show last --html transcript.html"],
   diff: ["belay diff last", "belay diff last > changes.patch"],
   apply: ["belay apply last", "belay apply last --markers"],
+  shell: ["belay shell last", "belay shell last -- npm test", "belay shell last --json -- 'git status | head'"],
+  doctor: ["belay doctor", 'belay doctor --verify "npm test"', 'belay doctor --verify "npm test" --checkout'],
   agents: ["belay agents", "belay agents scout"],
   workflow: ["belay workflow ls", "belay workflow run review", "belay workflow resume last"],
   schedule: ['belay schedule add "List the TODO comments" --agent scout --cron "0 9 * * 1-5"', "belay schedule ls"],

@@ -11,11 +11,12 @@ import { EXIT, printJson, warn } from "./output.ts";
 import { addRemoteCommands } from "./remote.ts";
 import { addRightsCommands } from "./rights.ts";
 import { addScheduleCommands } from "./schedule.ts";
+import { addShellCommand } from "./shell.ts";
 import { addShowCommands } from "./show.ts";
-import { adder, declare, type Options } from "./subcommands.ts";
+import { APPROVE, adder, declare, type Options } from "./subcommands.ts";
 import { addWorkflowCommands } from "./workflow.ts";
 
-type Standalone = (packageRoot: string, json: boolean) => Promise<number>;
+type Standalone = (packageRoot: string, json: boolean, options: Options) => Promise<number>;
 
 /** One of Commander's errors, in the voice of Belay's own. */
 function plainly(error: string): string {
@@ -35,6 +36,7 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
   addControlCommands(belay, add);
   addShowCommands(belay, add);
   addChangeCommands(belay, add);
+  addShellCommand(belay, add);
   addRightsCommands(belay, add);
   addRemoteCommands(belay, add);
   addWorkflowCommands(belay, add);
@@ -42,14 +44,17 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
 
   /** For a command that leaves the user's runs alone. */
   const addAlone = (name: string, description: string, load: () => Promise<Standalone>): Command =>
-    declare(belay, name, description).action(async ({ json }: Options) =>
-      finish(await (await load())(packageRoot, Boolean(json))),
+    declare(belay, name, description).action(async ({ json, ...options }: Options) =>
+      finish(await (await load())(packageRoot, Boolean(json), options)),
     );
   addAlone(
     "doctor",
     "check the set-up, and say how to mend what is wrong",
     async () => (await import("./doctor.ts")).doctor,
-  );
+  )
+    .option("--verify <command>", "also try this command in a fresh view, as a writer's verify")
+    .option("--checkout", "run that command in the checkout too, without asking, and compare")
+    .option(...APPROVE);
   addAlone(
     "demo",
     "see Belay work in a throwaway repository, with a scripted model and no API key",

@@ -27,7 +27,8 @@ export async function inPi<Request extends AnyRequest>(
     pi = spawnPi(packageRoot, SERVE_ARGS, {
       cwd,
       env: { ...process.env, [CLI_FOLDER]: folder },
-      stdio: ["ignore", process.stderr, process.stderr],
+      // The last two are `USERS_STREAMS`.
+      stdio: ["ignore", process.stderr, process.stderr, ...("shell" in request ? [0, 1] : [])],
       ...("inspect" in request && { timeout: INQUIRY_MS, killSignal: "SIGKILL" }),
     });
     for (const signal of SIGNALS) process.on(signal, pause);

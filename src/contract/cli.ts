@@ -3,7 +3,7 @@
 import type { WorkerSummary } from "./remote.ts";
 import type { Report } from "./run.ts";
 import type { Ceiling, Schedule, ScheduleRequest } from "./schedule.ts";
-import type { AgentListing, Checkup } from "./setup.ts";
+import type { AgentListing, Checkup, Finding, VerifyTrial } from "./setup.ts";
 import type { Task } from "./task.ts";
 import type { WorkflowIndex, WorkflowOptions, WorkflowRequest, WorkflowRun } from "./workflow.ts";
 
@@ -50,6 +50,26 @@ export interface CliResult {
   attempt?: { ok: boolean; message: string };
 }
 
+/** The user's shell, or with `command` that alone, in the view of the run `shell`. */
+export interface ShellStart {
+  shell: string;
+  command?: string;
+  /** Whether its output goes into the result, and not to the user's streams. */
+  isCaptured: boolean;
+  approve?: boolean;
+}
+
+/** Where Pi finds the binary's standard input and output for a `ShellStart`. It would read and write its own. */
+export const USERS_STREAMS = { input: 3, output: 4 } as const;
+
+export interface ShellResult {
+  code: number;
+  output: string;
+  /** Whether the run's files changed. */
+  hasChanged: boolean;
+  report: Report;
+}
+
 /** A question about the user's set-up, which starts nothing. */
 export type Inquiry = { inspect: "agents"; name?: string } | { inspect: "setup" } | { inspect: "workflows" };
 
@@ -63,6 +83,8 @@ export interface Answers {
 type Exchange =
   | [CliRequest, CliResult]
   | [Attend, Report[]]
+  | [ShellStart, ShellResult]
+  | [{ trial: VerifyTrial }, Finding[]]
   | [WorkerStart, WorkerSummary]
   | [WorkflowStart, WorkflowRun]
   | [{ schedule: ScheduleRequest }, Schedule];

@@ -38,6 +38,13 @@ export function findingOf(level: "warning" | "error", subject: string, error: un
   return { level, subject, message, fix };
 }
 
+/** `belay doctor --verify`. `inCheckout` is the user's consent to run the command there too. */
+export interface VerifyTrial {
+  command: string;
+  inCheckout: boolean;
+  approve?: boolean;
+}
+
 /** The part of a check-up that only a running Pi can do. */
 export interface Checkup {
   version: string;

@@ -1,9 +1,21 @@
 import { awaitDeclaredMcpTools, type Host } from "../child/host.ts";
 import { providerHookFiles } from "../child/provider-hooks.ts";
-import type { Answers, Attend, CliRequest, CliResult, Inquiry, WorkerStart, WorkflowStart } from "../contract/cli.ts";
+import {
+  type Answers,
+  type Attend,
+  type CliRequest,
+  type CliResult,
+  type Inquiry,
+  type ShellResult,
+  type ShellStart,
+  USERS_STREAMS,
+  type WorkerStart,
+  type WorkflowStart,
+} from "../contract/cli.ts";
 import type { WorkerSummary } from "../contract/remote.ts";
 import type { Report } from "../contract/run.ts";
 import type { Schedule, ScheduleRequest } from "../contract/schedule.ts";
+import type { Finding, VerifyTrial } from "../contract/setup.ts";
 import type { WorkflowRun } from "../contract/workflow.ts";
 import { dialectAmong } from "../guards/timeouts.ts";
 import { applyRun, stopRun } from "../runs/actions.ts";
@@ -65,6 +77,20 @@ export class CliCalls {
     const [supervisor] = await launch(fleet, request);
     this.replied = supervisor?.settled.then(() => reply({ report: reportOf(fleet.store, supervisor.record) }));
     await this.replied;
+  }
+
+  runInView(
+    request: ShellStart | { trial: VerifyTrial },
+    reply: (result: ShellResult | Finding[]) => void,
+  ): Promise<void> {
+    const work = async (): Promise<ShellResult | Finding[]> => {
+      if ("trial" in request) return (await import("../runs/verify-trial.ts")).tryVerify(this.#fleet, request.trial);
+      const { shell, command, isCaptured, approve } = request;
+      const streams = isCaptured ? { input: USERS_STREAMS.input } : USERS_STREAMS;
+      return (await import("../runs/shell.ts")).openShell(this.#fleet, shell, { command, approve, ...streams });
+    };
+    this.replied = work().then(reply);
+    return this.replied;
   }
 
   awaitTools(): Promise<void> {

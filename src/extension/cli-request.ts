@@ -31,6 +31,8 @@ export async function serveCli(folder: string, load: () => Promise<BelaySession>
       if (!isAwaited()) remove();
     } else if ("inspect" in request) reply({ result: await session.cli.inspect(request) });
     else if ("schedule" in request) reply({ result: await session.cli.addSchedule(request.schedule) });
+    else if ("shell" in request || "trial" in request)
+      await session.cli.runInView(request, (result) => reply({ result }));
     else await session.cli.run(request, (result) => reply({ result }));
   } catch (error) {
     reply(error instanceof Refusal ? { refusal: error.message } : { error: messageOf(error) });

@@ -1,7 +1,7 @@
 // The subcommands of `/belay` that act on runs. They speak to the user, so none counts as a report to the parent.
 import { searchAgents } from "../agents/search.ts";
 import { Refusal } from "../contract/refusal.ts";
-import { hasUnappliedWork, isActive } from "../contract/run.ts";
+import { hasUnappliedWork, isActive, isIsolated } from "../contract/run.ts";
 import { applyRun, type Done, discardRun, stopRun, undoRun } from "../runs/actions.ts";
 import { catalogOf } from "../runs/agents.ts";
 import { attend } from "../runs/attend.ts";
@@ -18,6 +18,7 @@ import { diff } from "../work/apply.ts";
 import { type SlashContext, type Subcommand, splitWord } from "./subcommand.ts";
 
 const MOST_LISTED = 64;
+const MOST_OUTPUT = 8000;
 const MOST_DIFF_BYTES = 48_000;
 
 type Act = (record: RunRecord, rest: string, context: SlashContext) => ReturnType<Subcommand["run"]>;
@@ -144,6 +145,28 @@ export const RUN_COMMANDS: Record<string, Subcommand> = {
       return void context.say("Nothing was discarded.");
     return tell(await discardRun(context.fleet.store, record.id), context);
   }),
+  shell: onRun(
+    "shell ID COMMAND",
+    /./,
+    (record) => isIsolated(record.plan.mode) && !isActive(record),
+    async (record, line, { fleet, changed, say }) => {
+      const { checkHasView, openShell } = await import("../runs/shell.ts");
+      checkHasView(record);
+      const command = line.replace(/^--\s+/, "");
+      say(`Running it in the view of ${record.id}.`);
+      const ended = openShell(fleet, record.id, { command, isTimed: true }).then(
+        ({ code, output, hasChanged, report }) => {
+          changed(fleet.read(record.id) ?? record);
+          say(
+            [output.slice(-MOST_OUTPUT).trimEnd(), `Exit code ${code}.`, hasChanged && summary(report)]
+              .filter(Boolean)
+              .join("\n"),
+          );
+        },
+      );
+      return { ended };
+    },
+  ),
   agents: {
     usage: "agents [WORDS]",
     run: async (words, { fleet, say }) => void say(searchAgents(await agentsOf(fleet), words)),

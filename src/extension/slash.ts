@@ -5,6 +5,7 @@ import { readTask } from "../contract/task.ts";
 import { openFleet } from "../live/fleet-open.ts";
 import { launch } from "../runs/launch.ts";
 import { inert, messageOf } from "../text/plain.ts";
+import { findingList } from "../ui/setup.ts";
 import { workflowList, workflowSummary } from "../ui/workflow.ts";
 import { describeWorkflows } from "../workflows/start.ts";
 import { AUDIT_USAGE, showAudit } from "./audit.ts";
@@ -26,6 +27,23 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
   audit: {
     usage: AUDIT_USAGE,
     run: async (rest, { fleet, say }) => void say(showAudit(fleet.store.agentDir, fleet.parent.cwd, rest.trim())),
+  },
+  doctor: {
+    usage: "doctor --verify COMMAND",
+    async run(rest, { fleet, say }) {
+      const [flag, line] = splitWord(rest);
+      // Quotes around the whole command are a habit from the shell, where they are needed.
+      const command = line.trim().replace(/^(["'])((?:(?!\1).)*)\1$/s, "$2");
+      if (flag !== "--verify" || !command)
+        throw new Refusal(`Usage: /belay ${this.usage}. For the other checks, run "belay doctor" in a shell.`);
+      const { tryVerify } = await import("../runs/verify-trial.ts");
+      const inCheckout = await fleet.parent.confirm(
+        "Run it in the checkout too? It may change files there.",
+        inert(command),
+      );
+      say("Trying it in a fresh view.");
+      return { ended: tryVerify(fleet, { command, inCheckout }).then((findings) => say(findingList(findings))) };
+    },
   },
   schedule: {
     usage: SCHEDULE_USAGE,

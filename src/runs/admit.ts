@@ -4,13 +4,13 @@ import { hasUnappliedWork, isActive } from "../contract/run.ts";
 import { GIT_TOOL } from "../rights/capability.ts";
 import type { Settings } from "../settings/settings.ts";
 import { realTarget } from "../store/paths.ts";
-import { addNote, type RunRecord } from "../store/record.ts";
+import { addNote, type RunRecord, setWarning } from "../store/record.ts";
 import { counted, messageOf } from "../text/plain.ts";
 import { retire } from "./actions.ts";
 import type { Draft } from "./draft.ts";
 import type { Fleet } from "./fleet.ts";
 import { planAgain, planAside } from "./plan.ts";
-import { resumeInbox } from "./resume-message.ts";
+import { resumeInbox, startsAfresh } from "./resume-message.ts";
 import { nearestCap } from "./spend.ts";
 import { workspaceOf } from "./workspaces.ts";
 
@@ -151,6 +151,10 @@ export function admitAgain(
   if (lost.length) addNote(record, `${guest ? "Run" : "Resumed"} without ${lost.join(", ")}, which ${why}.`);
   const cleared = { reason: undefined, error: undefined, interrupted: undefined, question: undefined };
   const inbox = guest ? record.inbox : resumeInbox(record, message);
+  if (startsAfresh(record)) {
+    record.changes = { state: "none", files: [] };
+    setWarning(record, "not-landed", undefined);
+  }
   store.write(Object.assign(record, { inbox }, cleared, { plan, status: "queued" }));
   return [record];
 }

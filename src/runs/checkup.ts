@@ -1,6 +1,7 @@
 // The checks of `belay doctor` that need the parent's tools, extensions and trust.
-import { existsSync } from "node:fs";
-import { isAbsolute, join } from "node:path";
+import { existsSync, mkdtempSync } from "node:fs";
+import { dirname, isAbsolute, join } from "node:path";
+import { projectOf } from "../changes/paths.ts";
 import type { Parent } from "../child/child.ts";
 import type { Remote } from "../contract/remote.ts";
 import { type Finding, findingOf } from "../contract/setup.ts";
@@ -10,8 +11,11 @@ import { chooseModel } from "../rights/model.ts";
 import type { Policy, Rule } from "../rights/policy.ts";
 import { matchesTool, readToolName } from "../rights/tool-names.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../settings/settings.ts";
+import { realTarget } from "../store/paths.ts";
 import { nearest } from "../text/nearest.ts";
 import { counted, quoted } from "../text/plain.ts";
+import { removeTree } from "../work/scrub.ts";
+import { chooseView } from "../work/view/choose.ts";
 import { catalogOf } from "./agents.ts";
 import type { Fleet } from "./fleet.ts";
 import { settingsOf } from "./launch.ts";
@@ -88,6 +92,23 @@ function providerHooks(parent: Parent, { extensions }: Policy, files: readonly s
     }));
 }
 
+/** Found by a trial mount where the workspaces would be. */
+async function view({ store, parent }: Fleet, { workspaceView, workspaceDir }: Settings): Promise<Finding> {
+  const subject = "view";
+  let scratch: string | undefined;
+  try {
+    let home = workspaceDir ?? store.folder;
+    while (!existsSync(home)) home = dirname(home);
+    scratch = mkdtempSync(join(realTarget(home), "belay-doctor-"));
+    const { why } = await chooseView({ setting: workspaceView }, projectOf(realTarget(parent.cwd)), scratch);
+    return { level: "ok", subject, message: why ? `copy, since ${why}` : "mount, since overlays work here" };
+  } catch (error) {
+    return findingOf("error", subject, error, 'Check "workspaceDir" in belay.json.');
+  } finally {
+    if (scratch) removeTree(scratch);
+  }
+}
+
 async function workers(fleet: Fleet, remote: Remote): Promise<Finding> {
   const subject = "remote";
   try {
@@ -104,6 +125,7 @@ export async function checkParent(fleet: Fleet, providerHookFiles: readonly stri
   const settings = await settingsOf(parent).catch(() => undefined);
   await parent.toolsSettled();
   return [
+    ...(settings ? [await view(fleet, settings)] : []),
     model(parent),
     ...(await agents(parent, settings ?? DEFAULT_SETTINGS)),
     ...(settings

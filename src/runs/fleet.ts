@@ -204,7 +204,7 @@ export class Fleet extends EventEmitter<FleetEvents> {
         store,
         clock: systemClock,
         site: (signal, listener) =>
-          siteOrScouts(record, () => siteFor(store, record, parent, settings, signal, listener), signal),
+          siteOrScouts(record, (heard) => siteFor(store, record, parent, settings, signal, heard), signal, listener),
         openChild: async (site) => {
           if (guest || plan.orScout) await site.work.open();
           const { cwd, isolation } = site;

@@ -4,8 +4,9 @@ import type { Parent } from "../child/child.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { addNote, type Plan, type RunRecord } from "../store/record.ts";
 import { messageOf, oneLine } from "../text/plain.ts";
+import { IsolatedWork } from "../work/isolated-work.ts";
 import { overlaid } from "./ceiling.ts";
-import type { Site } from "./work.ts";
+import type { Site, ViewListener } from "./work.ts";
 
 /** Why no child of this parent can run in `inspect` on this machine, as a sentence. */
 export function whyNoInspect(parent: Parent): string | undefined {
@@ -32,14 +33,19 @@ export const asScout = (plan: Plan): Plan => ({
  * The run's site, which turns into a scout's if its workspace cannot be made: the project may be too large to
  * snapshot, or `setup` may fail. So wait for `work.open()` before reading the site or the plan for a child.
  */
-export function siteOrScouts(record: RunRecord, siteOfPlan: () => Site, signal: AbortSignal): Site {
-  const site = siteOfPlan();
-  if (!record.plan.orScout) return site;
+export function siteOrScouts(
+  record: RunRecord,
+  siteOfPlan: (listener?: ViewListener) => Site,
+  signal: AbortSignal,
+  listener?: ViewListener,
+): Site {
+  if (!record.plan.orScout) return siteOfPlan(listener);
+  // A view that cannot be made, as for lack of disk, fails that command alone. The child can still read.
+  const site = siteOfPlan({ progress: (text) => listener?.progress(text), broke: (error) => addNote(record, error) });
   const { work } = site;
   const becomeScout = async (error: unknown): Promise<void> => {
     if (signal.aborted) throw error;
-    // This removes whatever was built.
-    await work.save();
+    if (work instanceof IsolatedWork) work.workspace.remove();
     Object.assign(record, { plan: asScout(record.plan), changes: { state: "none", files: [] } });
     addNote(record, scoutNote(oneLine(messageOf(error), 600)));
     Object.assign(site, { isolation: undefined }, siteOfPlan());

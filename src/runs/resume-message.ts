@@ -10,6 +10,9 @@ const WHY: Record<string, string> = {
   crash: "You were interrupted by a crash",
 };
 
+/** A finished `inspect` run that goes on, as with "I have fixed it, look again", must see the project as it is now. */
+export const startsAfresh = ({ plan, status }: RunRecord): boolean => plan.mode === "inspect" && status === "completed";
+
 /** What a child is told as it goes on: what it cannot know from its own transcript, then `message`. */
 export function resumeInbox(record: RunRecord, message: string | undefined): string[] {
   const { status, reason, error, interrupted, changes, inbox, usage } = record;
@@ -21,6 +24,7 @@ export function resumeInbox(record: RunRecord, message: string | undefined): str
   if (interrupted) facts.push(`This call was cut short, and may have run wholly or in part: ${interrupted}`);
   if (changes.state === "undone" || changes.state === "discarded")
     facts.push(`Your earlier changes to files have been ${changes.state}.`);
+  if (startsAfresh(record)) facts.push("You now see the project as it is at this moment, without any edits of yours.");
   if (!message && !inbox.length) facts.push(GO_ON);
   return [...inbox, ...(facts.length ? [`[Belay] ${facts.join("\n")}`] : []), ...(message ? [message] : [])];
 }

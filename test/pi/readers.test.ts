@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
-import { held } from "../support/held.ts";
+import { after, held } from "../support/held.ts";
 import { ASK, echo, launch, READS, refused } from "../support/rights.ts";
 import { sandboxTest, withoutSandbox } from "../support/sandbox.ts";
 import { delegate, inBackground, manage, test } from "../support/world.ts";
@@ -94,7 +94,7 @@ sandboxTest("a workspace that cannot be made costs a reviewer its shell, and not
   expect(reviewer).toMatchObject({ ...scoutBecause("No such compiler"), answer: having("hello") });
   expect(reviewer.tools).not.toContain("bash");
   expect(inspect.run).toMatchObject({ status: "failed", error: having("No such compiler") });
-  expect((await world.belay("gc", "--json")).json).toMatchObject({ problems: [], workspaces: [] });
+  expect((await world.belay("gc", "--json")).json).toMatchObject({ problems: [], workspaces: [inspect.run.id] });
 });
 
 sandboxTest("a reviewer needs no approval for a project's setup, and goes on as a scout", async ({ world, repo }) => {
@@ -148,4 +148,14 @@ sandboxTest("inspect is a reader: it loads no extension, and its files are no ev
 
   expect(run).toMatchObject({ status: "failed", reason: "evidence", error: having("report.txt") });
   expect(world.agent.read("starts")).toBe("x");
+});
+
+sandboxTest("a reviewer that is asked to look again sees the project as it now is", async ({ world, model, repo }) => {
+  const { task } = world.script(bash("echo scratch > scratch.txt"), say("It has a fault."));
+  model.on(/Look again/, bash("cat *"), echo);
+  const fix = after(() => repo.write("README.md", "fixed\n"), manage("resume", "last", { message: "Look again." }));
+
+  const { results } = await world.pi([delegate({ task, agent: "reviewer" }), fix]);
+
+  expect(results[1].run).toMatchObject({ mode: "inspect", answer: "fixed\n", warnings: [] });
 });

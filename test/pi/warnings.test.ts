@@ -53,10 +53,9 @@ test.skipIf(!hasSandbox)(
     const [file] = globSync(world.agent.path("sessions/*/*.jsonl"));
     const without = (line: string) =>
       JSON.stringify(JSON.parse(line), (key, value) => (key === "warnings" ? undefined : value));
-    const older = world.agent.write(
-      "older.jsonl",
-      `${readFileSync(file, "utf8").trim().split("\n").map(without).join("\n")}\n`,
-    );
+    const older = world
+      .folder("older")
+      .write("older.jsonl", `${readFileSync(file, "utf8").trim().split("\n").map(without).join("\n")}\n`);
     expect(await openPi(["--session", older]).shows(/✓ Script.* completed.*The answer\./s)).not.toContain("not-landed");
   },
 );
