@@ -57,9 +57,7 @@ test.for(Object.keys(TOOLS))(
     symlinkSync(".git", repo.path("git-link"));
     repo.commit({ "src/a.txt": "old\n" });
     const config = repo.read(".git/config");
-    const inCheckout = repo.path("src/a.txt");
     const cases = {
-      "outside your workspace. Use ROOT/src/a.txt,": [inCheckout, `@${inCheckout}`, pathToFileURL(inCheckout).href],
       "outside your workspace. Use ROOT/x,": ["../x", "src/../../x", "@../x", "~/x", "@~/x", outside.path("x")],
       ".git is out of reach. Work on the files in ROOT.": [
         ".git/config",
@@ -68,6 +66,7 @@ test.for(Object.keys(TOOLS))(
         "src/../.git",
         ".GIT/config",
         "git-link/config",
+        repo.path(".git/config"),
       ],
       "a link that leads outside your workspace. Use a real file under ROOT.": [
         ...["folder-link", "folder-link/x", "folder-link/new/x", "file-link", "dangling"],
@@ -90,7 +89,7 @@ test.for(Object.keys(TOOLS))(
   },
 );
 
-test("paths that stay inside are written in the workspace, and reach the checkout only by apply", async ({
+test("paths in the workspace or the checkout are written in the workspace, and reach the checkout only by apply", async ({
   world,
   repo,
 }) => {
@@ -99,12 +98,13 @@ test("paths that stay inside are written in the workspace, and reach the checkou
   repo.commit({ "src/a.txt": "old\n" });
   const calls = [
     ...["@at", "src/../up", "link/linked", "..dots", ".github/x"].map(write),
-    call("multi_file_edit", { edits: [{ path: "one" }, { file_path: "@two" }] }),
+    ...[repo.path("src/a.txt"), `@${repo.path("src/b")}`, pathToFileURL(repo.path("src/c")).href].map(write),
+    call("multi_file_edit", { edits: [{ path: repo.path("one") }, { file_path: "@two" }] }),
   ];
 
   const { run } = await attempt(world, calls, { apply: false });
 
-  const files = ["..dots", ".github/x", "at", "one", "src/linked", "two", "up"];
+  const files = ["..dots", ".github/x", "at", "one", "src/a.txt", "src/b", "src/c", "src/linked", "two", "up"];
   expect(run.changes).toEqual({ state: "held", files });
   expect(repo.git("status", "--short")).toBe("");
   expect((await world.belay("apply", run.id)).code).toBe(0);
@@ -114,8 +114,8 @@ test("paths that stay inside are written in the workspace, and reach the checkou
 test("every field that names a place is checked, and a write that names none is blocked", async ({ world, repo }) => {
   installMultiFileEdit(world);
   const inputs = [
-    { edits: [{ file_path: repo.path("x") }] },
-    { cwd: repo.root, edits: [{ path: "x" }] },
+    { edits: [{ file_path: repo.path("../x") }] },
+    { cwd: world.root, edits: [{ path: "x" }] },
     { root: "..", edits: [{ path: "x" }] },
     { edits: [{ file: "x" }] },
     { edits: [{ path: "fine" }, { file: "x" }] },
@@ -132,13 +132,13 @@ test("every field that names a place is checked, and a write that names none is 
 });
 
 test("a path is checked after a hook has rewritten it", async ({ world, repo }) => {
-  const target = JSON.stringify(repo.path("x"));
+  const target = JSON.stringify(repo.path("../x"));
   world.extension("move", `pi.on("tool_call", ({ input }) => { if (input.path === "fine") input.path = ${target}; });`);
 
   const { answers, root } = await attempt(world, [write("fine")]);
 
   expect(answers[0]).toContain(`outside your workspace. Use ${root}/x,`);
-  expect(repo.has("x")).toBe(false);
+  expect(repo.has("../x")).toBe(false);
 });
 
 test("the checkout's dependencies can be read but not written", async ({ world, repo }) => {

@@ -7,6 +7,7 @@ import { expect, onTestFinished } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
 import { Folder } from "../support/folder.ts";
 import { sandboxTest } from "../support/sandbox.ts";
+import { VIEWS } from "../support/views.ts";
 import { delegate, PACKAGE, test, type World } from "../support/world.ts";
 
 const linuxTest = sandboxTest.runIf(process.platform === "linux");
@@ -45,21 +46,21 @@ sandboxTest("a shell writes in its workspace and nowhere else", async ({ world, 
   symlinkSync(outside.root, repo.path("link"));
   repo.commit({ ".gitignore": "node_modules\n" });
   repo.write("node_modules/pkg/index.js", "old\n");
-  const paths = [
-    repo.path("README.md"),
-    repo.path(".git/x"),
-    outside.path("x"),
-    "link/x",
-    "../x",
-    "node_modules/pkg/index.js",
-  ];
+  const refused = [outside.path("x"), "link/x", "../x"];
+  const written = ["node_modules/pkg/index.js", "inside"];
+  // In the mount view these are the view's own files, and in the copy view they cannot be written.
+  const atCheckout = [repo.path(".git/x"), repo.path("node_modules/pkg/index.js")];
 
-  const { outputs, run } = await shell(world, [[...paths, "inside"].map(tryWrite).join("\n")]);
+  for (const workspaceView of VIEWS) {
+    world.settings({ workspaceView });
+    const commands = [[...refused, ...written], atCheckout].map((paths) => paths.map(tryWrite).join("\n"));
+    const { outputs, run } = await shell(world, commands, { apply: false });
 
-  expect(outputs[0].split("\n")).toEqual([...paths.map(() => "refused"), "written"]);
-  expect(run.changes).toEqual({ state: "applied", files: ["inside"] });
-  expect(readdirSync(outside.root)).toEqual([]);
-  expect([repo.read("README.md"), repo.read("node_modules/pkg/index.js")]).toEqual(["hello\n", "old\n"]);
+    expect(outputs[0].split("\n")).toEqual([...refused.map(() => "refused"), ...written.map(() => "written")]);
+    expect(run.changes).toEqual({ state: "held", files: ["inside"] });
+    expect(readdirSync(outside.root)).toEqual([]);
+    expect([repo.has(".git/x"), repo.read("node_modules/pkg/index.js")]).toEqual([false, "old\n"]);
+  }
 });
 
 linuxTest("/tmp is private, lasts between commands, and is empty for the next run", async ({ world }) => {
@@ -127,12 +128,12 @@ sandboxTest("a shell reads no credentials, and inherits only the variables that 
   expect(outputs.join()).not.toMatch(/fake-secret|scripted-key/);
 });
 
-sandboxTest("git status and git diff show the child's own changes", async ({ world, repo }) => {
+sandboxTest("git status and git diff show the child's changes beside the user's", async ({ world, repo }) => {
   repo.write("users.txt", "untracked\n");
 
   const { outputs } = await shell(world, ["echo more >> README.md; touch new", "git status --short", "git diff"]);
 
-  expect(outputs[1]).toBe("M README.md\n?? new");
+  expect(outputs[1]).toBe("M README.md\n?? new\n?? users.txt");
   expect(outputs[2]).toContain(" hello\n+more");
 });
 
@@ -159,13 +160,14 @@ sandboxTest("commit, stash and checkout -b leave the user's git alone, and the f
   expect(state()).toEqual(before);
 });
 
-sandboxTest("verify is confined as the shell is", async ({ world, repo }) => {
-  const verify = `${tryWrite(repo.path("leak"))} | grep refused && test -z "$OPENAI_API_KEY" && test -e made`;
+sandboxTest("verify is confined as the shell is", async ({ world }) => {
+  const outside = visibleFolder(world);
+  const verify = `${tryWrite(outside.path("leak"))} | grep refused && test -z "$OPENAI_API_KEY" && test -e made`;
 
   const { run } = await shell(world, ["touch made"], { verify }, { env: { OPENAI_API_KEY: "fake-secret" } });
 
   expect(run).toMatchObject({ evidence: [{ check: "verify", ok: true }], changes: { state: "applied" } });
-  expect(repo.has("leak")).toBe(false);
+  expect(outside.has("leak")).toBe(false);
 });
 
 linuxTest.for(["its command", "a killed Pi"])("no process outlives %s", async (end, { world }) => {

@@ -62,10 +62,10 @@ for (const [form, content] of Object.entries({
   "with a BOM and CRLF": `\uFEFF${INCLUDE.replaceAll("\n", "\r\n")}`,
   "in UTF-16": Buffer.from(`\uFEFF${INCLUDE}`, "utf16le"),
 })) {
-  test(`a .worktreeinclude ${form} brings the files that it lists, and no others`, async ({ world, repo }) => {
+  test(`a .worktreeinclude ${form} brings the secrets that it lists, and no others`, async ({ world, repo }) => {
     repo.commit({ ".gitignore": ".env*\nlocal\n", ".worktreeinclude": content });
-    for (const file of [".env", ".env.prod", "local/a.pem", "local/b.txt"]) repo.write(file, file);
-    const verify = "test -f .env -a -f local/a.pem -a ! -e .env.prod -a ! -e local/b.txt";
+    for (const file of [".env", ".env.prod", "local/a.pem", "local/b.key"]) repo.write(file, file);
+    const verify = "test -f .env -a -f local/a.pem -a ! -e .env.prod -a ! -e local/b.key";
     expect((await lands(world, repo.root, "f", verify)).changes.files).toEqual(["f"]);
   });
 }
@@ -100,7 +100,7 @@ const SHAPES: Record<string, (world: World, repo: Folder) => [Folder, string]> =
     repo.git("worktree", "add", "--quiet", linked.root);
     repo.write(".git/info/exclude", "private\n");
     for (const file of ["here", "private"]) linked.write(file, file);
-    return [linked, "test -f here -a -f README.md -a ! -e private"];
+    return [linked, "test -f here -a -f README.md && git check-ignore private"];
   },
   "no commit": (world) => {
     const fresh = world.folder("fresh");

@@ -64,8 +64,10 @@ export function bubblewrap(sandbox: Sandbox, cwd: string, env: NodeJS.ProcessEnv
     const top = /^\/tmp\/[^/]+/.exec(path)?.[0];
     if (top && !mounts.has(top)) hide(top, ["--tmpfs", top]);
   }
+  // No one listens at a socket's place in a view, where hiding it would leave a file behind.
+  const isElsewhere = (socket: string): boolean => !["/dev", ...sandbox.writable].some((top) => isInside(top, socket));
   for (const socket of listeningSockets())
-    if (isVisible(socket) && !isInside("/dev", socket)) hide(socket, ["--ro-bind", "/dev/null", socket]);
+    if (isVisible(socket) && isElsewhere(socket)) hide(socket, ["--ro-bind", "/dev/null", socket]);
 
   const ordered = [...mounts].sort(([a], [b]) => a.length - b.length).map(([, mount]) => mount);
   // A write to a folder that only hides another must fail, not vanish.
