@@ -52,11 +52,11 @@ export async function launchIn(
       env: confined?.env ?? env,
       async end(hasFailed) {
         await confined?.end();
-        placement.leave(hasFailed);
+        await placement.leave(hasFailed);
       },
     };
   } catch (error) {
-    placement.leave(false);
+    await placement.leave(false);
     throw error;
   }
 }

@@ -14,8 +14,8 @@ export interface Placement {
   writable: readonly string[];
   readable: readonly string[];
   hidden: readonly string[];
-  /** Called once the command has ended. */
-  leave(hasFailed: boolean): void;
+  /** Called once the command has ended. Rejects if it never got into the view. */
+  leave(hasFailed: boolean): Promise<void>;
 }
 
 export interface Entering {

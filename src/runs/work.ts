@@ -120,11 +120,14 @@ export function siteFor(
     progress: listener?.progress,
   });
   const { workspace, view } = work;
-  const enter: View["enter"] = (entering) =>
-    view.enter(entering).catch((error: unknown) => {
-      if (!entering.signal?.aborted) listener?.broke(`Its view could not be made: ${messageOf(error)}`);
-      throw error;
-    });
+  const breakWith = (error: unknown, signal?: AbortSignal): never => {
+    if (!signal?.aborted) listener?.broke(`Its view could not be made: ${messageOf(error)}`);
+    throw error;
+  };
+  const enter: View["enter"] = async (entering) => {
+    const placement = await view.enter(entering).catch((error: unknown) => breakWith(error, entering.signal));
+    return { ...placement, leave: (hasFailed) => placement.leave(hasFailed).catch(breakWith) };
+  };
   const isolation: Isolation = {
     checkout: plan.project,
     root: workspace.root,

@@ -23,11 +23,15 @@ export async function verifyInView({ record, view, changed, verify, signal }: Ve
   const manifests = files.filter(isManifest);
   const withChildsInstall = manifests.length > 0 && view.wasEntered;
   const check = { signal, withChildsInstall, watched: changed };
-  let { result, readNone } = await view.check(check, verify);
+  let checked = await view.check(check, verify);
   // A script that the command calls may use sudo, which no one could tell beforehand.
-  const needsCopy = !result.ok && record.plan.mode === "worktree" && SUDO_REFUSED.test(result.detail);
-  if (needsCopy && view.canCheckAsCopy) ({ result, readNone } = await view.check({ ...check, asCopy: true }, verify));
+  const needsSudo = !checked.result.ok && record.plan.mode === "worktree" && SUDO_REFUSED.test(checked.result.detail);
+  if (needsSudo && view.canCheckAsCopy) checked = await view.check({ ...check, asCopy: true }, verify);
+  // The mount view shows the user's builds as they are made. If they go on building, only a copy stands still.
+  for (const asCopy of [false, view.canCheckAsCopy])
+    if (checked.wasBuiltMeanwhile && !signal.aborted) checked = await view.check({ ...check, asCopy }, verify);
 
+  const { result, readNone } = checked;
   const blind = files.length ? readNone && blindText(files) : record.plan.mode !== "inspect" && BLIND_WITHOUT_CHANGES;
   setWarning(record, "verify-blind", (result.ok && blind) || undefined);
   setWarning(record, "install-needed", installText(manifests, withChildsInstall));

@@ -1,4 +1,5 @@
-import { chmodSync, existsSync, readdirSync, statSync, symlinkSync, truncateSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { chmodSync, existsSync, readdirSync, realpathSync, statSync, symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { bash, call, type Step, say } from "../../src/testing/index.ts";
@@ -6,9 +7,11 @@ import { after } from "../support/held.ts";
 import { listing } from "../support/listing.ts";
 import { sandboxTest } from "../support/sandbox.ts";
 import { VIEWS } from "../support/views.ts";
-import { delegate, manage, test, type World } from "../support/world.ts";
+import { BELAY, delegate, manage, test, type World } from "../support/world.ts";
 
 const write = (path: string, content = "child\n") => call("write", { path, content });
+/** Pi's grep needs it, and would try to download it. */
+const hasRipgrep = !spawnSync("rg", ["--version"]).error;
 const LANDED = { status: "completed", changes: { state: "applied" } };
 const REFUSED = { status: "failed", reason: "verify", changes: { state: "held" } };
 const codesOf = (run) => run.warnings.map(({ code }) => code).sort();
@@ -158,8 +161,7 @@ describe.for(VIEWS)("in the %s view", (workspaceView) => {
       call("read", { path: repo.path("node_modules/dep/index.js") }),
       call("ls", {}),
       call("ls", { path: "local" }),
-      call("grep", { pattern: "in ", path: "node_modules/dep" }),
-      call("edit", { path: "local/settings", edits: [{ oldText: "in", newText: "edited" }] }),
+      call("edit", { path: "local/settings", edits: [{ oldText: "in ", newText: "edited " }] }),
       ...[".env", repo.path(".env"), "local/site.key"].map((path) => call("read", { path })),
       call("grep", { pattern: "in ", path: "local" }),
       write("node_modules/dep/index.js"),
@@ -168,14 +170,14 @@ describe.for(VIEWS)("in the %s view", (workspaceView) => {
 
     const { run, text, answers } = await child(world, steps, { mode: "worktree" }, { args });
 
-    expect(answers.slice(1, 6)).toEqual([
+    expect(answers.slice(1, 5)).toEqual([
       "new",
       "in node_modules/dep/index.js",
       ".git/\n.gitignore\nlocal/\nnode_modules/\nown/\nREADME.md",
       "settings",
-      expect.stringContaining("index.js:1: in node_modules"),
     ]);
-    expect(answers.slice(7).join()).not.toMatch(/in \.env|in local\/site/);
+    expect(answers.slice(6).join()).not.toMatch(/in \.env|in local\/site/);
+    expect(answers.at(-2)).toContain("holds files that are kept from you");
     expect(answers.at(-1)).toContain("belongs to an installed package");
     expect(run, text).toMatchObject({ ...LANDED, changes: { files: ["local/settings", "own/index.js"] } });
     expect(repo.read("local/settings")).toBe("edited local/settings\n");
@@ -258,6 +260,37 @@ describe.for(VIEWS)("in the %s view", (workspaceView) => {
       "later/node_modules/z:z",
       first.answers[0],
     ]);
+  });
+
+  sandboxTest.runIf(hasRipgrep)(
+    "grep searches both the user's ignored files and a command's",
+    async ({ world, repo }) => {
+      settle(world);
+      repo.commit({ ".gitignore": "node_modules\n" });
+      repo.write("node_modules/old", "word\n");
+      const steps = [bash("echo word > node_modules/new"), call("grep", { pattern: "word", path: "node_modules" })];
+
+      const { answers } = await child(world, steps, { mode: "sandbox" });
+
+      expect(answers[1].split("\n").sort()).toEqual(["new:1: word", "old:1: word"]);
+    },
+  );
+
+  sandboxTest("a link in the place of a folder on the PATH shows nothing hidden", async ({ world, repo }) => {
+    settle(world);
+    repo.commit({ ".gitignore": "env\n" });
+    const hidden = world.folder("hidden/deep");
+    hidden.write("word", "fake-secret");
+    const steps = [bash(`mkdir env && ln -s ${hidden.root} env/bin`), bash("cat env/bin/word")];
+
+    const { answers } = await child(
+      world,
+      steps,
+      { mode: "sandbox" },
+      { env: { PATH: `${repo.path("env/bin")}:${world.env.PATH}` } },
+    );
+
+    expect(answers[1]).toContain("No such file");
   });
 
   sandboxTest("the given files never land, whatever the child does to .gitignore", async ({ world, repo }) => {
@@ -407,8 +440,40 @@ describe.runIf(VIEWS.includes("mount"))("in the mount view", () => {
     const [applied] = (await world.pi([manage("apply", run.id)])).results;
 
     expect(applied.run, applied.text).toMatchObject({ changes: { state: "applied" } });
-    expect(existsSync(run.workspace)).toBe(false);
+    expect(realpathSync(run.workspace)).toBe(applied.run.workspace);
   });
+
+  test("a verify that the user's own build overtakes is run again", async ({ world, repo }) => {
+    world.settings({ repairs: 0 });
+    repo.commit({ ".gitignore": "*.o\n", Makefile: "a.o: a\n\tcp a a.o\n", a: "good\n" });
+    repo.write("a.o", "good\n");
+    const gate = world.folder("gate");
+    const verify = `touch ${gate.path("begun")}; until test -e ${gate.path("built")}; do sleep 0.05; done; make && grep good a.o`;
+
+    const running = child(world, [write("a", "evil\n")], { mode: "worktree", verify });
+    await expect.poll(() => gate.has("begun")).toBe(true);
+    repo.write("a.o", "good\n");
+    gate.write("built", "");
+
+    expect((await running).run).toMatchObject(REFUSED);
+  });
+
+  test.for(["repo/node_modules", "home/.cache/tool"])(
+    "a volume mounted at %s is copied, with the folder around it",
+    async (place, { world, repo }) => {
+      repo.commit({ ".gitignore": "node_modules\n" });
+      const [volume, at] = [world.folder("volume"), world.folder(place).root];
+      volume.write("word", "in the volume\n");
+      const verify = `cat f && grep volume ${at}/word && echo new > ${at}/word`;
+      const belay = [process.execPath, BELAY, "run", world.script(write("f"), say("Done.")).task, "--mode", "worktree"];
+      const script = `mount --bind ${volume.root} ${at} && exec "$@"`;
+
+      const started = world.spawn("unshare", ["-Urm", "sh", "-c", script, "sh", ...belay, "--verify", verify]);
+
+      expect(await started.exited, started.stdout + started.stderr).toMatchObject({ code: 0 });
+      expect([repo.has("f"), volume.read("word")]).toEqual([true, "in the volume\n"]);
+    },
+  );
 });
 
 test("a copy that cannot fit is refused before it starts, and the work is kept", async ({ world, repo }) => {

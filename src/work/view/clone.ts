@@ -16,6 +16,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
+import { dirname, isAbsolute, join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { promisify } from "node:util";
 import { statOf } from "../../changes/entry.ts";
@@ -116,7 +117,9 @@ class Cloning {
     const last = this.#last;
     if (last?.sources[top] !== from || stats.ctimeMs >= last.startedAt || copy.ctimeMs >= last.finishedAt) return false;
     if (stats.mode !== copy.mode || Math.abs(stats.mtimeMs - copy.mtimeMs) >= 1) return false;
-    return this.#rewritten.has(path) ? last.root === this.#job.root : stats.size === copy.size;
+    return this.#rewritten.has(path)
+      ? last.root === this.#job.root
+      : stats.isSymbolicLink() || stats.size === copy.size;
   }
 
   /** Removes what is out of date at `path`, and lists what is to be copied there. */
@@ -148,9 +151,8 @@ class Cloning {
   #write({ path, from, stats }: Copy): void {
     const { root, rewrite } = this.#job;
     const [source, copy] = [onDisk(from, path), onDisk(root, path)];
+    const raw = (folder: string): string => Buffer.from(folder).toString("latin1");
     const moved = (text: string): string => {
-      const raw = (folder: string): string => Buffer.from(folder).toString("latin1");
-      // An original that `setup` made already names the workspace.
       const result = rewrite ? relocate(text, raw(rewrite), raw(root)) : text;
       if (result !== text) this.#rewritten.add(path);
       return result;
@@ -158,7 +160,11 @@ class Cloning {
     if (stats.isDirectory()) return void mkdirSync(copy, { recursive: true, mode: stats.mode | 0o700 });
     if (stats.isSymbolicLink()) {
       removeTree(copy);
-      symlinkSync(Buffer.from(moved(readlinkSync(source, "latin1")), "latin1"), copy, "junction");
+      const written = readlinkSync(source, "latin1");
+      // From the copy, a way up out of the original tree would lead somewhere else.
+      const leavesTree = rewrite === from && join(dirname(path), written).startsWith("..") && !isAbsolute(written);
+      const target = leavesTree ? join(raw(from), dirname(path), written) : written;
+      symlinkSync(Buffer.from(moved(target), "latin1"), copy, "junction");
     } else {
       const text = rewrite && textOf(source, stats.size);
       const changed = text && moved(text);

@@ -60,7 +60,7 @@ export class CopyLayers implements Layers {
       cacheEnv: isConfined ? planCaches({ env, checkout, workspace, more, privateFolder, canLayOver: false }).env : {},
       writable: [root, privateFolder],
       hidden: files.secrets.map((path) => join(checkout, toText(path))),
-      leave: () => {},
+      leave: async () => {},
     };
   }
 }

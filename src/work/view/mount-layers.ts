@@ -121,7 +121,7 @@ export class MountLayers implements Layers {
       cacheEnv: plan.env,
       writable: [root, checkout, privateFolder, ...plan.laidOver],
       hidden: [],
-      leave: mounts.remove,
+      leave: async () => mounts.remove(),
     };
   }
 }

@@ -1,8 +1,10 @@
 // Overlay mounts that last for one command, in a mount namespace of its own. They need no root.
 import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { ifExists } from "../../store/files.ts";
+import { isInside } from "../../store/paths.ts";
 import { messageOf, oneLine } from "../../text/plain.ts";
 import { removeTree } from "../scrub.ts";
 import { makeWhiteout } from "./mask.ts";
@@ -19,11 +21,17 @@ export interface Mount {
 export interface Mounts {
   /** Makes the mounts, and then runs the words that follow in `cwd`. */
   prefix(cwd: string): string[];
+  /** Throws if the mounts could not be made, so that this is not taken for a failure of the command. */
   remove(): void;
 }
 
 const PROBE_MS = 20_000;
-const SCRIPT = 'cd "$1" && "$2" --all --fstab fstab && cd "$3" && unset OLDPWD && shift 3 && exec "$@"';
+const SCRIPT =
+  'cd "$1" && "$2" --all --fstab fstab 2>failure && : >failure && cd "$3" && unset OLDPWD && shift 3 && exec "$@"';
+
+/** A path as a table of mounts holds it. */
+const field = (path: string): string =>
+  path.replace(/[ \t\n\\]/g, (sign) => `\\${sign.charCodeAt(0).toString(8).padStart(3, "0")}`);
 
 /** Only root may mount, so anyone else is root in a user namespace for that long, and is then themselves again. */
 function namespaces(isPrivileged: boolean, unshare: string): { enter: string[]; leave: string[] } {
@@ -53,7 +61,6 @@ export function prepareMounts(
     symlinkSync(path, join(folder, String(++count)));
     return String(count);
   };
-  const field = (path: string): string => path.replace(/[\s\\]/g, (sign) => escaped(sign));
   const lines = mounts.flatMap(({ top, below, at }, nth) => {
     mkdirSync(top, { recursive: true });
     const bind = (from: string, to: string): string => `${field(from)} ${field(to)} none bind 0 0`;
@@ -68,15 +75,26 @@ export function prepareMounts(
   const { enter, leave } = namespaces(isPrivileged, unshare);
   return {
     prefix: (cwd) => [...enter, "/bin/sh", "-c", SCRIPT, "belay-view", folder, mount, cwd, ...leave],
-    remove: () => removeTree(folder),
+    remove() {
+      const failure = ifExists(() => readFileSync(join(folder, "failure"), "utf8"));
+      removeTree(folder);
+      if (failure) throw new Error(failure.split("\n")[0]);
+    },
   };
 }
 
-const escaped = (sign: string): string =>
-  [...Buffer.from(sign)].map((byte) => `\\${byte.toString(8).padStart(3, "0")}`).join("");
-
 const run = (program: string, args: string[]): Promise<{ stdout: string }> =>
   promisify(execFile)(program, args, { timeout: PROBE_MS, killSignal: "SIGKILL", cwd: "/" });
+
+/** What a trial would not show. An overlay silently leaves out a mount inside it, such as a container's volume. */
+function obstacleIn(folder: string, scratch: string): string | undefined {
+  if (isInside(folder, scratch)) return "the workspace is inside it";
+  const mounted = readFileSync("/proc/self/mounts", "utf8")
+    .split("\n")
+    .map((line) => line.split(" ")[1] ?? "")
+    .find((place) => place.startsWith(`${field(folder)}/`));
+  return mounted && `${mounted} is a mount inside it`;
+}
 
 /** Why these folders cannot be laid over, with the layers kept in `scratch`. Nothing if they can. */
 export async function whyNotOver(
@@ -84,12 +102,15 @@ export async function whyNotOver(
   scratch: string,
   folders: readonly string[],
 ): Promise<string | undefined> {
+  const obstacle = folders.map((folder) => obstacleIn(folder, scratch)).find(Boolean);
+  if (obstacle) return obstacle;
   mkdirSync(scratch, { recursive: true });
   const trial = mkdtempSync(join(scratch, "trial-"));
   try {
     const mounts = folders.map((folder, nth) => ({ top: join(trial, `top${nth}`), below: [folder], at: [folder] }));
-    const [program = "", ...args] = prepareMounts(mounter, trial, mounts).prefix("/");
-    await run(program, [...args, "/bin/sh", "-c", ":"]);
+    const { prefix, remove } = prepareMounts(mounter, trial, mounts);
+    const [program = "", ...args] = prefix("/");
+    await run(program, [...args, "/bin/sh", "-c", ":"]).finally(remove);
     return undefined;
   } catch (error) {
     return oneLine((error as { stderr?: string }).stderr?.split("\n")[0] || messageOf(error), 200);

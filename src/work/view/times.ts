@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { statOf } from "../../changes/entry.ts";
 import { onDisk, type RawPath, splitNul } from "../../changes/paths.ts";
 import type { Project } from "../../changes/project.ts";
-import { isReachable } from "./folders.ts";
+import { childOf, entriesIn, isReachable } from "./folders.ts";
 
 /** A workspace's tree, and the index of its last snapshot. */
 export interface Tree {
@@ -46,6 +46,15 @@ export async function copyTimes(project: Project, place: Tree, tree: string): Pr
 export function touch(root: string, paths: Iterable<RawPath>): void {
   const now = Date.now() / 1000;
   for (const path of paths) if (isFileIn(root, path)) lutimesSync(onDisk(root, path), UNREAD, now);
+}
+
+/** Whether a compiler has written anything at `path` since `time`. */
+export function hasNewObjects(root: string, path: RawPath, time: number, isFolder = true): boolean {
+  if (/\.(o|obj|a|so|rlib|rmeta|class)$/.test(path) && (statOf(onDisk(root, path))?.ctimeMs ?? 0) > time) return true;
+  return (
+    isFolder &&
+    entriesIn(root, path).some((entry) => hasNewObjects(root, childOf(path, entry.name), time, entry.isDirectory()))
+  );
 }
 
 /** Whether the file system of `folder` records that a file was read. */

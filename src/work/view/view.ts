@@ -28,7 +28,7 @@ import { MountLayers } from "./mount-layers.ts";
 import { isDependency, isToolCache, nameOf } from "./names.ts";
 import { linkSiblings } from "./relocate.ts";
 import type { Party, ViewKind } from "./state.ts";
-import { copyTimes, differingFiles, touch, watchReads } from "./times.ts";
+import { copyTimes, differingFiles, hasNewObjects, touch, watchReads } from "./times.ts";
 import { findUsersFiles, linkTargets, type UsersFiles } from "./users-files.ts";
 
 export interface ViewSettings extends ViewWish {
@@ -61,6 +61,14 @@ export interface Check {
   asCopy?: boolean;
   /** Files of which to tell whether it read any. */
   watched?: readonly RawPath[];
+}
+
+export interface Checked<T> {
+  result: T;
+  /** Whether it is known to have read none of the watched files. */
+  readNone: boolean;
+  /** Whether the user compiled in the checkout meanwhile, so that it may have taken their build for its own. */
+  wasBuiltMeanwhile: boolean;
 }
 
 /** A party's turn in the view. */
@@ -177,7 +185,7 @@ export class WorkspaceView implements View {
       if (party === "check") folder.update({ inTree: { party, kind: layers.kind } });
       await layers.fill({ party, files, own: new PathSet(layers.isLive ? [] : await own()), signal });
       folder.update({ inTree: { party, kind: layers.kind } });
-      if (this.#hasBuilds(files) && !folder.state.hasTimes) {
+      if (this.#builds(files).length && !folder.state.hasTimes) {
         await copyTimes(project, workspace, (await workspace.snapshot([])).tree);
         folder.update({ hasTimes: true });
       }
@@ -201,13 +209,13 @@ export class WorkspaceView implements View {
     return isDependency(path) || [root, checkout].some((tree) => statOf(onDisk(tree, `${path}/pyvenv.cfg`)));
   }
 
-  #hasBuilds({ shown }: UsersFiles): boolean {
-    return shown.outermost().some((path) => !this.#isInstall(path) && !isToolCache(nameOf(path)));
+  #builds({ shown }: UsersFiles): RawPath[] {
+    return shown.outermost().filter((path) => !isToolCache(nameOf(path)) && !this.#isInstall(path));
   }
 
   async #touchChanged(files: UsersFiles): Promise<void> {
     const { project, workspace, changed } = this.#owner;
-    if (!this.#hasBuilds(files)) return;
+    if (!this.#builds(files).length) return;
     touch(workspace.root, new Set((await Promise.all([differingFiles(project, workspace), changed()])).flat()));
   }
 
@@ -228,8 +236,8 @@ export class WorkspaceView implements View {
         layers.place(cachesOf, files, entering),
         layers.isLive && this.#touchChanged(files),
       ]);
-      const leave = (hasFailed: boolean): void => {
-        placed.leave(hasFailed);
+      const leave = async (hasFailed: boolean): Promise<void> => {
+        await placed.leave(hasFailed);
         if (hasFailed && files.secrets.length) onMissed(files.secrets.map(toText));
       };
       return { ...placed, readable, leave };
@@ -239,7 +247,7 @@ export class WorkspaceView implements View {
   /** Runs `command` apart from the child's commands. `keep` may first take from the tree what it wrote. */
   async #apart<T>(
     { signal, withChildsInstall, asCopy }: Check,
-    command: () => Promise<T>,
+    command: (turn: Turn) => Promise<T>,
     keep?: (layers: Layers, paths: RawPath[], own: PathSet) => void,
   ): Promise<T> {
     const { workspace, inTurn, gitStart } = this.#owner;
@@ -265,7 +273,7 @@ export class WorkspaceView implements View {
         const turn = await this.#beginTurn("check", layers, async () => [...ownFiles, ...installed], signal);
         return withChildsInstall && before ? { ...turn, cachesOf: "child" } : turn;
       });
-      return await command();
+      return await command(this.#check);
     } finally {
       await inTurn(async () => {
         this.#check = undefined;
@@ -280,12 +288,16 @@ export class WorkspaceView implements View {
     }
   }
 
-  /** Runs `verify` on what will land, and says whether it is known to have read none of the watched files. */
-  check<T>(check: Check, verify: () => Promise<T>): Promise<{ result: T; readNone: boolean }> {
-    const { root, folder } = this.#parts;
-    return this.#apart(check, async () => {
+  /** Runs `verify` on what will land. */
+  check<T>(check: Check, verify: () => Promise<T>): Promise<Checked<T>> {
+    const { root, checkout, folder } = this.#parts;
+    return this.#apart(check, async ({ layers, files }) => {
       const readNone = watchReads(root, check.watched ?? [], folder.scratch);
-      return { result: await verify(), readNone: readNone() };
+      const startedAt = Date.now();
+      const result = await verify();
+      const wasBuiltMeanwhile =
+        layers.isLive && this.#builds(files).some((path) => hasNewObjects(checkout, path, startedAt));
+      return { result, readNone: readNone(), wasBuiltMeanwhile };
     });
   }
 
@@ -310,6 +322,6 @@ export class WorkspaceView implements View {
     const isCache = (path: RawPath): boolean =>
       isToolCache(nameOf(path)) || [root, checkout].some((tree) => statOf(onDisk(tree, `${path}/CACHEDIR.TAG`)));
     const paths = (await this.#ignoredPaths()).filter((path) => !own.has(path) && !isCache(path));
-    return layers.changed("child", paths, isToolCache).map(toText);
+    return layers.changed("child", paths, isToolCache).map(toText).sort();
   }
 }
