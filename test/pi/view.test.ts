@@ -161,7 +161,7 @@ describe.for(VIEWS)("in the %s view", (workspaceView) => {
       call("read", { path: repo.path("node_modules/dep/index.js") }),
       call("ls", {}),
       call("ls", { path: "local" }),
-      call("edit", { path: "local/settings", edits: [{ oldText: "in ", newText: "edited " }] }),
+      call("edit", { path: "local/settings", edits: [{ oldText: "in local", newText: "edited local" }] }),
       ...[".env", repo.path(".env"), "local/site.key"].map((path) => call("read", { path })),
       call("grep", { pattern: "in ", path: "local" }),
       write("node_modules/dep/index.js"),
@@ -176,6 +176,7 @@ describe.for(VIEWS)("in the %s view", (workspaceView) => {
       ".git/\n.gitignore\nlocal/\nnode_modules/\nown/\nREADME.md",
       "settings",
     ]);
+    expect(answers[5]).toMatch(/^Success/);
     expect(answers.slice(6).join()).not.toMatch(/in \.env|in local\/site/);
     expect(answers.at(-2)).toContain("holds files that are kept from you");
     expect(answers.at(-1)).toContain("belongs to an installed package");
