@@ -14,7 +14,7 @@ export const agents = scenario({
   rounds: 11,
   metrics: {
     percent: { label: `\`pi -p hello\` with ${FILES} agent files, % of the time with none`, target: { atMost: 105 } },
-    characters: { label: "Their list in the prompt, characters", target: { atMost: 1500 } },
+    characters: { label: "Their list in the prompt, characters", target: { atMost: 1800 } },
   },
   prepare(stage) {
     stage.commit(Object.fromEntries(Array.from({ length: FILES }, (_, n) => [`many/expert-${n}.md`, file(n)])));

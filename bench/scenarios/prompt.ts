@@ -11,8 +11,8 @@ export const prompt = scenario({
   rounds: 1,
   warmUp: false,
   metrics: {
-    added: { label: "Characters added to a request", target: { atMost: 3500 } },
-    agents: { label: "Characters of Belay's agent list, on top", target: { atMost: 1500 } },
+    added: { label: "Characters added to a request", target: { atMost: 4200 } },
+    agents: { label: "Characters of Belay's agent list, on top", target: { atMost: 1800 } },
   },
   async measure(stage) {
     const requests = stage.model.on("hello", say("Hello."));

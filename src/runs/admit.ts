@@ -150,8 +150,8 @@ export function admitAgain(
   const why = guest ? "the worker's Pi or policy does not grant" : "the parent or the policy no longer grants";
   if (lost.length) addNote(record, `${guest ? "Run" : "Resumed"} without ${lost.join(", ")}, which ${why}.`);
   const cleared = { reason: undefined, error: undefined, interrupted: undefined, question: undefined };
-  const inbox = guest ? record.inbox : resumeInbox(record, message);
-  if (startsAfresh(record)) {
+  const inbox = guest ? record.inbox : resumeInbox(record, message, plan.mode);
+  if (startsAfresh(record, plan.mode)) {
     record.changes = { state: "none", files: [] };
     setWarning(record, "not-landed", undefined);
   }

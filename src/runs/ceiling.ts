@@ -1,19 +1,9 @@
 import type { Parent } from "../child/child.ts";
 import type { Ceiling } from "../contract/schedule.ts";
 import type { Fleet } from "./fleet.ts";
+import { overlaid } from "./overlaid.ts";
 
 export const ceilingOf = (parent: Parent): Ceiling => ({ ...parent.tools(), trusted: parent.isTrusted() });
-
-/** `target` with some members replaced. Its own methods stay bound to it, for their private fields. */
-export function overlaid<T extends object>(target: T, members: Partial<T>): T {
-  return new Proxy(target, {
-    get(_target, key) {
-      if (Object.hasOwn(members, key)) return Reflect.get(members, key);
-      const value: unknown = Reflect.get(target, key);
-      return typeof value === "function" ? value.bind(target) : value;
-    },
-  });
-}
 
 const wholeParents = new WeakMap<Parent, Parent>();
 

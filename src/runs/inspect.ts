@@ -5,7 +5,7 @@ import { Refusal } from "../contract/refusal.ts";
 import { addNote, type Plan, type RunRecord } from "../store/record.ts";
 import { messageOf, oneLine } from "../text/plain.ts";
 import { IsolatedWork } from "../work/isolated-work.ts";
-import { overlaid } from "./ceiling.ts";
+import { overlaid } from "./overlaid.ts";
 import type { Site, ViewListener } from "./work.ts";
 
 /** Why no child of this parent can run in `inspect` on this machine, as a sentence. */

@@ -1,3 +1,4 @@
+import type { Mode } from "../contract/run.ts";
 import type { RunRecord } from "../store/record.ts";
 
 export const GO_ON = "Go on with your task from where you stopped, and end with your report.";
@@ -10,11 +11,15 @@ const WHY: Record<string, string> = {
   crash: "You were interrupted by a crash",
 };
 
-/** A finished `inspect` run that goes on, as with "I have fixed it, look again", must see the project as it is now. */
-export const startsAfresh = ({ plan, status }: RunRecord): boolean => plan.mode === "inspect" && status === "completed";
+/**
+ * Whether an `inspect` run leaves its view behind as it goes on in `mode`. One that had finished, and is now told
+ * "I have fixed it, look again", must see the fix.
+ */
+export const startsAfresh = ({ plan, status }: RunRecord, mode: Mode): boolean =>
+  plan.mode === "inspect" && (status === "completed" || mode !== "inspect");
 
 /** What a child is told as it goes on: what it cannot know from its own transcript, then `message`. */
-export function resumeInbox(record: RunRecord, message: string | undefined): string[] {
+export function resumeInbox(record: RunRecord, message: string | undefined, mode: Mode): string[] {
   const { status, reason, error, interrupted, changes, inbox, usage } = record;
   const facts: string[] = [];
   const neverBegan = inbox.length > 0 && usage.turns === 0 && !interrupted;
@@ -24,7 +29,8 @@ export function resumeInbox(record: RunRecord, message: string | undefined): str
   if (interrupted) facts.push(`This call was cut short, and may have run wholly or in part: ${interrupted}`);
   if (changes.state === "undone" || changes.state === "discarded")
     facts.push(`Your earlier changes to files have been ${changes.state}.`);
-  if (startsAfresh(record)) facts.push("You now see the project as it is at this moment, without any edits of yours.");
+  if (startsAfresh(record, mode))
+    facts.push("You now see the project as it is at this moment, without any edits of yours.");
   if (!message && !inbox.length) facts.push(GO_ON);
   return [...inbox, ...(facts.length ? [`[Belay] ${facts.join("\n")}`] : []), ...(message ? [message] : [])];
 }

@@ -58,7 +58,7 @@ test("500 agents stay within the list's cap, and the rest can be found and launc
   expect(list).toMatch(/\nworker: .*\nodd: \\u001b.* second line\n.*action "agents"/s);
   expect(list).not.toMatch(/trellis|\nscout:/);
   expect(results[0].text).toMatch(/^a250: Knows topic250x[^\n]*$/);
-  expect(results[1].text).toContain("And 482 more");
+  expect(results[1].text).toContain("And 483 more");
   expect(results[2].runs).toMatchObject([{ status: "completed", tools: ["read"] }]);
 });
 

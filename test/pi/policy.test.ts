@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
 import { after } from "../support/held.ts";
-import { ASK, echo, launch, notesServer, READS, refused, skill, tool } from "../support/rights.ts";
+import { ASK, echo, GIT, launch, notesServer, READS, refused, skill, tool } from "../support/rights.ts";
 import { delegate, manage, PACKAGE, test, type World } from "../support/world.ts";
 
 const like = (pattern: RegExp) => expect.stringMatching(pattern);
@@ -39,8 +39,8 @@ test.for(FILES)("the rules for tools and skills in %s hold for every child", asy
   });
   expect(children).toMatchObject([
     { tools: ["read", "notes_search", ASK], skills: [] },
-    { tools: [...READS, ASK], skills: ["far", "plain"] },
-    { tools: [...READS, "write", ASK], skills: ["extra", "tidy"] },
+    { tools: [...READS, GIT, ASK], skills: ["far", "plain"] },
+    { tools: [...READS, "write", GIT, ASK], skills: ["extra", "tidy"] },
     refused(expect.stringContaining(world.agent.path(file))),
     refused(expect.stringContaining(world.agent.path(file))),
     refused(like(/"plian".*plain/)),
@@ -81,7 +81,7 @@ test.for(FILES)("%s allows and denies extensions by source, short name and path"
     answer: "hello\n",
   });
   expect(marks(scout)).toEqual(["auth", "outside", "wanted"]);
-  expect(scout.tools).toEqual([...READS, ASK]);
+  expect(scout.tools).toEqual([...READS, GIT, ASK]);
   expect(named).toMatchObject(refused(expect.stringContaining(file)));
 });
 

@@ -1,11 +1,10 @@
 import { expect } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
 import { after, held } from "../support/held.ts";
-import { ASK, echo, launch, READS, refused } from "../support/rights.ts";
+import { ASK, echo, GIT, launch, READS, refused } from "../support/rights.ts";
 import { sandboxTest, withoutSandbox } from "../support/sandbox.ts";
 import { delegate, inBackground, manage, test } from "../support/world.ts";
 
-const GIT = "belay_git";
 const having = (text: string) => expect.stringContaining(text);
 const scoutBecause = (why: string) => ({
   run: { mode: "scout", status: "completed" },

@@ -4,6 +4,7 @@ import { delegate, type World } from "./world.ts";
 
 export const READS = ["read", "grep", "find", "ls"];
 export const ASK = "belay_ask";
+export const GIT = "belay_git";
 
 /** Answers with the result of the last call. */
 export const echo: Step = ({ messages }) => say(messages.at(-1)?.text ?? "");
