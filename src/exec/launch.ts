@@ -27,7 +27,8 @@ export async function launchIn(
   command: Invocation,
   signal?: AbortSignal,
 ): Promise<Launch> {
-  const placement = await view.enter({ isConfined: sandbox !== undefined, env: command.env, signal });
+  const hasNetwork = Boolean(sandbox?.settings.network);
+  const placement = await view.enter({ isConfined: sandbox !== undefined, hasNetwork, env: command.env, signal });
   const { writable, readable, hidden, cacheEnv } = placement;
   const cwd = placement.folderOf(command.cwd);
   const env = { ...placement.moved(command.env), ...cacheEnv };

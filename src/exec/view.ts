@@ -20,6 +20,8 @@ export interface Placement {
 
 export interface Entering {
   isConfined: boolean;
+  /** Whether its sandbox may reach any host. */
+  hasNetwork: boolean;
   signal?: AbortSignal;
   /** The environment that the command would have in the checkout. */
   env: NodeJS.ProcessEnv;

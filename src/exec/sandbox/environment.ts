@@ -95,9 +95,11 @@ export function environmentOf(
   }
   // The home folder cannot be written.
   Object.assign(env, { TMPDIR: temp, XDG_CACHE_HOME: join(temp, ".cache"), npm_config_cache: join(temp, ".npm") });
-  Object.assign(env, setEnv);
+  // uv would rather fail than use what it has cached without asking the index again.
+  if (!network) env.UV_OFFLINE = "1";
+  const javaOptions = [env.JAVA_TOOL_OPTIONS, setEnv.JAVA_TOOL_OPTIONS].filter(Boolean).join(" ");
+  Object.assign(env, setEnv, javaOptions && { JAVA_TOOL_OPTIONS: javaOptions });
   if (!gateway) return env;
   const proxy = proxyVariables(gateway);
-  const javaOptions = [proxy.JAVA_TOOL_OPTIONS, env.JAVA_TOOL_OPTIONS].filter(Boolean).join(" ");
-  return { ...env, ...proxy, ...setEnv, JAVA_TOOL_OPTIONS: javaOptions };
+  return { ...env, ...proxy, ...setEnv, JAVA_TOOL_OPTIONS: `${proxy.JAVA_TOOL_OPTIONS} ${javaOptions}`.trim() };
 }

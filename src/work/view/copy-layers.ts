@@ -1,12 +1,13 @@
 import { mkdirSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { type RawPath, toText } from "../../changes/paths.ts";
 import type { Entering, Placement } from "../../exec/view.ts";
 import { removeTree } from "../scrub.ts";
-import { planCaches } from "./caches.ts";
+import { planCopyCaches, unconfinedCaches } from "./caches-copy.ts";
 import { clone, clonedAt } from "./clone.ts";
 import { hasChanged, movePaths, PathSet } from "./folders.ts";
 import type { Filling, Layers, Parts } from "./layers.ts";
+import { nameOf } from "./names.ts";
 import { relocateEnv } from "./relocate.ts";
 import type { Party } from "./state.ts";
 import type { UsersFiles } from "./users-files.ts";
@@ -16,6 +17,7 @@ export class CopyLayers implements Layers {
   readonly kind = "copy";
   readonly isLive = false;
   readonly #parts: Parts;
+  #names?: Set<string>;
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -47,17 +49,37 @@ export class CopyLayers implements Layers {
     return paths.filter((path) => hasChanged(this.#parts.root, path, since, skips));
   }
 
-  async place(cachesOf: Party, files: UsersFiles, { isConfined, env }: Entering): Promise<Omit<Placement, "readable">> {
-    const { checkout, root, folder, caches: more } = this.#parts;
+  async #fileNames(): Promise<Set<string>> {
+    this.#names ??= new Set((await this.#parts.paths()).map(nameOf));
+    return this.#names;
+  }
+
+  async place(
+    cachesOf: Party,
+    files: UsersFiles,
+    { isConfined, hasNetwork, env, signal }: Entering,
+  ): Promise<Placement> {
+    const { checkout, root, folder, progress } = this.#parts;
     const privateFolder = join(folder.caches(cachesOf), "private");
     mkdirSync(privateFolder, { recursive: true });
-    const workspace = dirname(folder.path);
+    const options = { env, checkout, root, files, privateFolder };
+    const caches = isConfined
+      ? await planCopyCaches({
+          ...options,
+          names: await this.#fileNames(),
+          hasNetwork,
+          wrappers: join(folder.caches(cachesOf), "wrappers"),
+          scratch: folder.scratch,
+          signal,
+          progress,
+        })
+      : unconfinedCaches(options);
     return {
       folderOf: (cwd) => cwd,
       prefix: () => [],
       moved: (inherited) => relocateEnv(inherited, checkout, root),
-      // An unconfined command uses the user's caches as any other of their commands does.
-      cacheEnv: isConfined ? planCaches({ env, checkout, workspace, more, privateFolder, canLayOver: false }).env : {},
+      cacheEnv: caches.env,
+      readable: caches.readable,
       writable: [root, privateFolder],
       hidden: files.secrets.map((path) => join(checkout, toText(path))),
       leave: async () => {},

@@ -12,6 +12,8 @@ export interface Parts {
   folder: ViewFolder;
   /** The user's `sandbox.caches`. */
   caches: readonly string[];
+  /** The project's files in the tree. */
+  paths(): Promise<RawPath[]>;
   progress(text: string | undefined): void;
 }
 
@@ -35,5 +37,5 @@ export interface Layers {
   /** Which of the ignored `paths` a party's commands have made or changed. */
   changed(party: Party, paths: readonly RawPath[], skips: (name: string) => boolean): RawPath[];
   /** `cachesOf` is the party whose downloads and builds the command goes on from. */
-  place(cachesOf: Party, files: UsersFiles, entering: Entering): Promise<Omit<Placement, "readable">>;
+  place(cachesOf: Party, files: UsersFiles, entering: Entering): Promise<Placement>;
 }

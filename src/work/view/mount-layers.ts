@@ -6,7 +6,7 @@ import type { Entering, Placement } from "../../exec/view.ts";
 import { sha256 } from "../../store/hash.ts";
 import { isInside } from "../../store/paths.ts";
 import { removeTree } from "../scrub.ts";
-import { planCaches } from "./caches.ts";
+import { planMountedCaches } from "./caches.ts";
 import { clone } from "./clone.ts";
 import { childOf, entriesIn, hasChanged, isReachable, movePaths, PathSet } from "./folders.ts";
 import type { Filling, Layers, Parts } from "./layers.ts";
@@ -94,16 +94,12 @@ export class MountLayers implements Layers {
     return mounts;
   }
 
-  async place(
-    cachesOf: Party,
-    files: UsersFiles,
-    { isConfined, env, signal }: Entering,
-  ): Promise<Omit<Placement, "readable">> {
+  async place(cachesOf: Party, files: UsersFiles, { isConfined, env, signal }: Entering): Promise<Placement> {
     const { checkout, root, folder, caches: more } = this.#parts;
     const privateFolder = join(folder.caches(cachesOf), "private");
     mkdirSync(privateFolder, { recursive: true });
     const workspace = dirname(folder.path);
-    const plan = planCaches({ env, checkout, workspace, more, privateFolder, canLayOver: true });
+    const plan = planMountedCaches({ env, checkout, files, workspace, more, privateFolder });
     const caches = await this.#cacheMounts(plan.laidOver, cachesOf, signal);
     if (this.#mask?.of !== files) this.#mask = { of: files, mask: new Mask(folder.mask, checkout, files) };
     this.#mask.mask.refresh();
@@ -120,6 +116,7 @@ export class MountLayers implements Layers {
       moved: (inherited) => (isConfined ? inherited : relocateEnv(inherited, checkout, root)),
       cacheEnv: plan.env,
       writable: [root, checkout, privateFolder, ...plan.laidOver],
+      readable: [],
       hidden: [],
       leave: async () => mounts.remove(),
     };

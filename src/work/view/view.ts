@@ -96,6 +96,7 @@ export class WorkspaceView implements View {
       root: workspace.root,
       folder: workspace.viewFolder,
       caches: settings.caches,
+      paths: () => workspace.paths(),
       progress,
     };
     this.files = new LayeredFiles({
@@ -240,7 +241,7 @@ export class WorkspaceView implements View {
         await placed.leave(hasFailed);
         if (hasFailed && files.secrets.length) onMissed(files.secrets.map(toText));
       };
-      return { ...placed, readable, leave };
+      return { ...placed, readable: [...readable, ...placed.readable], leave };
     });
   }
 
