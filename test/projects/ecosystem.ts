@@ -24,6 +24,8 @@ export interface Ecosystem {
   source: string;
   /** What `test` prints when `add(2, 3)` gives -1. */
   failure: RegExp;
+  /** What `test` prints when it builds the dependency, which a child must find built. */
+  coldBuild?: RegExp;
   /** A new function `twice` in the source, and a test of it with this name. */
   feature(testName: string): Files;
   /** How a child adds `extra`: its command, the tracked files which that changes, and a test that uses the package. */

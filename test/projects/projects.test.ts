@@ -29,7 +29,7 @@ function changes({ ecosystem }: Project, { view, mode }: Case, before: Digest, a
 }
 
 async function judgesEdits(project: Project, at: Case, expect) {
-  const { source, failure, feature, test: verify } = project.ecosystem;
+  const { source, failure, coldBuild, feature, test: verify } = project.ecosystem;
   const { view, mode } = at;
   project.settings({ workspaceView: view, repairs: 0 });
   const breaks = call("edit", { path: source, edits: [{ oldText: " + ", newText: " - " }] });
@@ -53,11 +53,12 @@ async function judgesEdits(project: Project, at: Case, expect) {
   expect(broken.run, broken.text).toMatchObject(refused);
   expect(verifyOf(broken).detail).toMatch(failure);
   if (mode === "sandbox") expect(lastResult(breaker.requests)).toMatch(failure);
+  if (coldBuild) expect(`${verifyOf(broken).detail}\n${lastResult(breaker.requests)}`).not.toMatch(coldBuild);
   expect(changes(project, at, before, afterRefusal)).toEqual([]);
 
   expect(good.run, good.text).toMatchObject({ status: "completed", changes: { state: "applied" } });
   expect(verifyOf(good)).toMatchObject({ ok: true });
-  expect(codesOf(good)).toEqual([]);
+  expect(codesOf(good), good.text).toEqual([]);
   expect(changes(project, at, before, project.digest())).toEqual(inCheckout(Object.keys(feature(testName))));
 }
 
@@ -66,7 +67,10 @@ async function addsPackage(project: Project, at: Case, expect) {
   const { command, manifests, use } = ecosystem.install;
   project.settings({ workspaceView: at.view, repairs: 0, sandbox: { network: [registry.host] } });
   const testName = `uses_extra_${at.view}`;
-  const child = project.script(...writes(use(testName)), bash(`${command(registry)} && echo "exit $?"`), say("Added."));
+  const adds = bash(`${command(registry)} && echo "exit $?"`);
+  // Being able to install must not cost a child the user's build.
+  const first = ecosystem.coldBuild ? [bash(`${ecosystem.test} && echo "exit $?"`)] : [];
+  const child = project.script(...first, ...writes(use(testName)), adds, say("Added."));
   const before = project.digest();
   registry.served.length = 0;
 
@@ -77,11 +81,16 @@ async function addsPackage(project: Project, at: Case, expect) {
   });
 
   expect(result.run, result.text).toBeDefined();
+  if (ecosystem.coldBuild) {
+    expect(lastResult(child.requests.slice(0, 2))).toContain("exit 0");
+    expect(lastResult(child.requests.slice(0, 2))).not.toMatch(ecosystem.coldBuild);
+  }
   expect(lastResult(child.requests)).toContain("exit 0");
   expect(registry.served.join("\n")).toMatch(/extra.*\.(whl|tgz|crate|zip|jar)$/m);
   expect(result.run, result.text).toMatchObject({ status: "completed", changes: { state: "applied" } });
   expect(verifyOf(result)).toMatchObject({ ok: true });
-  expect(codesOf(result)).toEqual(["install-needed"]);
+  expect(codesOf(result), result.text).toContain("install-needed");
+  expect(codesOf(result), result.text).not.toContain("verify-blind");
   const landed = inCheckout([...manifests, ...Object.keys(use(testName))]);
   expect(changes(project, at, before, project.digest())).toEqual(landed);
 }

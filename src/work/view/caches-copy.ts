@@ -46,7 +46,7 @@ const LINKED = {
     skip: /(^\.locks|\/_remote\.repositories|\.(lastUpdated|lock|part))$/,
     copy: /-SNAPSHOT\/|(maven-metadata[^/]*|resolver-status\.properties)$/,
   },
-  uv: { marker: "uv.lock", skip: /^(?!(archive|wheels|simple|flat-index)-v)|\.lock$/, whole: /^archive-v\d+\/./ },
+  pnpmMetadata: { marker: "pnpm-lock.yaml", skip: /^dlx$/, copy: /^[^/]+$/ },
 } satisfies Record<string, LinkRules & { marker: string }>;
 
 export interface CopyCacheOptions extends CacheOptions, Linking {
@@ -121,9 +121,10 @@ export async function planCopyCaches(options: CopyCacheOptions): Promise<CachePl
     if (WORKS_READ_ONLY.includes(variable) && isFolder(folder)) readable.push(folder);
     else variables[variable] = own(variable);
   }
-  const goCaches = process.platform === "darwin" ? join(homeOf(env), "Library", "Caches") : users("XDG_CACHE_HOME");
-  variables.GOCACHE = await linked("goBuilds", users("GOCACHE", join(goCaches, "go-build")));
-  variables.UV_CACHE_DIR = await linked("uv", users("UV_CACHE_DIR", join(users("XDG_CACHE_HOME"), "uv")));
+  const usualCaches = process.platform === "darwin" ? join(homeOf(env), "Library", "Caches") : users("XDG_CACHE_HOME");
+  variables.GOCACHE = await linked("goBuilds", users("GOCACHE", join(usualCaches, "go-build")));
+  // uv would build the project again for its new path, with a build backend that it cannot fetch.
+  if (!hasNetwork) variables.UV_NO_SYNC = "1";
   if (names.has(LINKED.maven.marker))
     Object.assign(variables, pointMavenAt(await linked("maven", mavenRepository(env))));
 
@@ -143,7 +144,8 @@ export async function planCopyCaches(options: CopyCacheOptions): Promise<CachePl
   const store = pnpmStore(options);
   if (store) {
     readable.push(store.folder);
-    variables[store.variable] = mayDownload("pnpm") ? own("pnpm") : store.folder;
+    variables[`${store.prefix}store_dir`] = mayDownload("pnpm") ? own("pnpm") : store.folder;
+    variables[`${store.prefix}cache_dir`] = await linked("pnpmMetadata", join(usualCaches, "pnpm"));
     if (mayDownload("pnpm")) scripts.pnpm = movePnpmStore(store, own("pnpm"), root);
   }
   for (const [program, lines] of Object.entries(scripts)) {

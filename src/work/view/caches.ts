@@ -97,8 +97,8 @@ export interface PnpmStore {
   folder: string;
   /** The files that name it, from the project's root. */
   records: string[];
-  /** The variable that points this version of pnpm at a store. */
-  variable: string;
+  /** How the variables start that this version of pnpm reads. */
+  prefix: string;
 }
 
 /**
@@ -116,9 +116,9 @@ export function pnpmStore({ checkout, files }: CacheOptions): PnpmStore | undefi
     });
   const named = stores[0]?.named;
   if (!named) return undefined;
-  const prefix = Number(basename(named).slice(1)) > 10 ? "pnpm" : "npm";
+  const prefix = Number(basename(named).slice(1)) > 10 ? "pnpm_config_" : "npm_config_";
   const records = stores.map(({ record }) => record);
-  return { folder: dirname(named), records, variable: `${prefix}_config_store_dir` };
+  return { folder: dirname(named), records, prefix };
 }
 
 /** Where Maven keeps what it has downloaded. */
@@ -165,7 +165,7 @@ export function planMountedCaches(options: CacheOptions & { workspace: string; m
   const store = pnpmStore(options);
   if (store) {
     layOver(store.folder);
-    variables[store.variable] = store.folder;
+    variables[`${store.prefix}store_dir`] = store.folder;
   }
   more.forEach(layOver);
   const laidOver = [...folders].filter((one) => ![...folders].some((other) => other !== one && isInside(other, one)));

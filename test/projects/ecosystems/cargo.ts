@@ -37,6 +37,7 @@ export const cargo: Ecosystem = {
   caches: [".cargo"],
   source: "src/lib.rs",
   failure: /left: -1\s+right: 5/,
+  coldBuild: /Compiling itoa/,
   feature: (name) => ({
     "src/lib.rs": `${SOURCE}\npub fn twice(a: i32) -> i32 {\n    add(a, a)\n}\n`,
     "tests/twice.rs": testFile(name, "calc::twice(4)", 8),

@@ -42,10 +42,11 @@ export const go: Ecosystem = {
       registry.folder.write(`${EXTRA}/@v/${name}`, content);
   },
   setUp: "go mod tidy",
-  test: "go test -v ./...",
+  test: "go build -v ./... && go test -v ./...",
   caches: ["go/pkg/mod", ".cache/go-build"],
   source: "calc.go",
   failure: /got -1, want 5/,
+  coldBuild: /^github.com\/google\/uuid$/m,
   feature: (name) => ({
     "calc.go": `${SOURCE}\nfunc Twice(a int) int { return Add(a, a) }\n`,
     "twice_test.go": testFile(name, "Twice(4)", 8),
