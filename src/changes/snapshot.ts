@@ -42,6 +42,8 @@ export class Snapshots {
   readonly #index: string;
   readonly #permissions: Permissions;
   readonly #checkout?: string;
+  /** The linked worktrees that the last snapshot left out. They count as ignored. */
+  #worktrees: RawPath[] = [];
   #last?: { index: string; tree: string };
 
   /** `checkout` is given for a workspace, whose commands may see it at that path too. */
@@ -73,8 +75,9 @@ export class Snapshots {
   }
 
   /** What the last snapshot left out as ignored. A folder stands for all that is in it, and ends in a slash. */
-  ignored({ options }: Ignores): Promise<RawPath[]> {
-    return this.#list("--others", "--ignored", "--directory", "--exclude-standard", ...options);
+  async ignored({ options }: Ignores): Promise<RawPath[]> {
+    const ignored = await this.#list("--others", "--ignored", "--directory", "--exclude-standard", ...options);
+    return [...ignored.filter((path) => !this.#isInWorktree(path)), ...this.#worktrees.map((folder) => `${folder}/`)];
   }
 
   /** The files that match the patterns in `file`, whether the last snapshot holds them or not. */
@@ -154,8 +157,12 @@ export class Snapshots {
       const link = statOf(file)?.isFile() && /^gitdir: (.+)/.exec(readUntrusted(file) ?? "")?.[1];
       return !!link && lists.includes(dirname(resolve(this.#root, toText(folder), link)));
     };
-    const worktrees = [...new Set(paths.flatMap(parentsOf))].filter(isWorktree);
-    return paths.filter((path) => !worktrees.some((folder) => path.startsWith(`${folder}/`)));
+    this.#worktrees = [...new Set(paths.flatMap(parentsOf))].filter(isWorktree);
+    return paths.filter((path) => !this.#isInWorktree(path));
+  }
+
+  #isInWorktree(path: RawPath): boolean {
+    return this.#worktrees.some((folder) => path.startsWith(`${folder}/`));
   }
 
   #isBehindLink(path: RawPath): boolean {

@@ -1,9 +1,10 @@
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { realTarget } from "../store/paths.ts";
+import { isInside, realTarget } from "../store/paths.ts";
 import { askUsersGit } from "./git.ts";
 import { joinNul, splitNul } from "./paths.ts";
+import { readUntrusted } from "./untrusted-file.ts";
 
 /** A ref. Its name and target have one character for each byte, as a `RawPath` has. */
 interface Ref {
@@ -97,4 +98,14 @@ async function read(root: string): Promise<UsersRepository | undefined> {
 /** Undefined if the folder is not the top of a repository, or git cannot read it, as when it is another user's. */
 export async function readUsersRepository(root: string): Promise<UsersRepository | undefined> {
   return existsSync(join(root, ".git")) ? read(root).catch(() => undefined) : undefined;
+}
+
+/** Where the checkout's git keeps its config and logs. It starts no process, and works where git would refuse. */
+export function usersGitPaths(root: string): string[] {
+  const dotGit = realTarget(join(root, ".git"));
+  // A linked worktree's or a submodule's `.git` is a file that names a folder elsewhere.
+  const gitDir = resolve(root, /^gitdir: (.+)/.exec(readUntrusted(dotGit) ?? "")?.[1] ?? dotGit);
+  const commonDir = realTarget(resolve(gitDir, readUntrusted(join(gitDir, "commondir"))?.trim() ?? "."));
+  // Some people keep their worktrees inside a bare repository.
+  return isInside(commonDir, root) ? [join(commonDir, "config")] : [commonDir];
 }

@@ -132,6 +132,18 @@ test("a view has none of the user's stash, remotes or programs, and commits need
   expect(await git.leftBehind()).toEqual([]);
 });
 
+test("a sandbox is told to hide the user's git folder, wherever it is", async () => {
+  const { busy, folder } = repositories();
+  const [main, linked] = [busy(), folder("linked")];
+  main.git("worktree", "add", "--quiet", linked.root, "old");
+  const hidden = async (checkout: Folder) => {
+    const { git } = await viewOf(checkout);
+    return [git.hidden(false), git.hidden(true)];
+  };
+  expect(await hidden(main)).toEqual([[main.path(".git")], []]);
+  expect(await hidden(linked)).toEqual([[main.path(".git")], [main.path(".git")]]);
+});
+
 test("a stash does not replace a filtered file with what the filter stored", async () => {
   const checkout = after(repositories().busy(), "config filter.crypt.clean rev", "config filter.crypt.smudge rev");
   checkout.commit({ ".gitattributes": "*.key filter=crypt\n", "a.key": "plain\n" });

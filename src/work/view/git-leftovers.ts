@@ -45,16 +45,22 @@ function readRefs(git: string): Map<string, string> {
 }
 
 /** Each branch's commit, by the branch's name. */
-export function branchesOf(git: string, refs = readRefs(git)): Record<string, string> {
+function branchesOf(refs: Map<string, string>): Record<string, string> {
   return Object.fromEntries(
     [...refs].flatMap(([name, id]) => (name.startsWith(BRANCH) ? [[name.slice(BRANCH.length), id]] : [])),
   );
 }
 
-/** Changes with any commit, stash, branch, tag, checkout or worktree. */
-export function fingerprintOf(git: string): string {
-  const head = readUntrusted(join(git, "HEAD"));
-  return sha256(JSON.stringify([head, [...readRefs(git)].sort(), hasFolder(git, "worktrees")]));
+export interface RefState {
+  branches: Record<string, string>;
+  /** Changes with any commit, stash, branch, tag, checkout or worktree. */
+  fingerprint: string;
+}
+
+export function refStateOf(git: string): RefState {
+  const refs = readRefs(git);
+  const all = [readUntrusted(join(git, "HEAD")), hasFolder(git, "worktrees"), ...refs.keys(), ...refs.values()];
+  return { branches: branchesOf(refs), fingerprint: sha256(all.join("\n")) };
 }
 
 /** Those of `tips` that `head` does not contain, or all of them if git cannot tell. */
@@ -103,7 +109,7 @@ export async function leftoversOf({ git, isAsAtStart, roots, scratch }: Leftover
   const refs = readRefs(git);
   const headText = readUntrusted(join(git, "HEAD"))?.trim() ?? "";
   const head = OBJECT_ID.test(headText) ? headText : refs.get(headText.replace(/^ref: */, ""));
-  const moved = Object.entries(branchesOf(git, refs)).filter(([name, id]) => id !== head && !isAsAtStart(name, id));
+  const moved = Object.entries(branchesOf(refs)).filter(([name, id]) => id !== head && !isAsAtStart(name, id));
   const tips = moved.map(([, id]) => id);
   const apart = head && tips.length ? await unmerged(git, tips, head, scratch) : new Set(tips);
   return [

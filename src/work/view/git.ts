@@ -15,12 +15,12 @@ import {
   writeHistoryFolder,
 } from "../../changes/git-folder.ts";
 import type { Project } from "../../changes/project.ts";
-import { readUsersRepository } from "../../changes/users-repository.ts";
+import { readUsersRepository, usersGitPaths } from "../../changes/users-repository.ts";
 import { makePrivateFolder, readStored, writeStored } from "../../store/files.ts";
-import { realTarget } from "../../store/paths.ts";
+import { isInside, realTarget } from "../../store/paths.ts";
 import { codeOf } from "../../text/plain.ts";
 import { removeTree } from "../scrub.ts";
-import { branchesOf, fingerprintOf, leftoversOf } from "./git-leftovers.ts";
+import { leftoversOf, type RefState, refStateOf } from "./git-leftovers.ts";
 import { keepObjects, objectSetsOf } from "./git-objects.ts";
 
 export interface GitPlace {
@@ -39,11 +39,9 @@ export interface GitStart {
 }
 
 /** The child's repository as it was made. One that an earlier release made has no such record. */
-interface Origin {
+interface Origin extends RefState {
   base: string;
   hasHistory: boolean;
-  branches: Record<string, string>;
-  fingerprint: string;
 }
 
 /** A file in each repository that is nobody's. */
@@ -116,6 +114,15 @@ export class ViewGit {
     return (hasHistory ? [sets] : [sets, join(repo.folder, "objects")]).map(realTarget);
   }
 
+  /**
+   * The user's own git data, which a sandbox must hide: a remote's URL there may hold a token. `isCovered` says that
+   * the view is mounted over the checkout, where a path then means the view's.
+   */
+  hidden(isCovered: boolean): string[] {
+    const { root } = this.#place.project;
+    return usersGitPaths(root).filter((path) => !isCovered || !isInside(root, path));
+  }
+
   get #treeHasChilds(): boolean {
     if (existsSync(this.#stored) || !isFolder(this.#inTree)) return false;
     return !existsSync(join(this.#inTree, THROWAWAY));
@@ -148,12 +155,7 @@ export class ViewGit {
     discard(this.#inTree, this.#treeDraft);
     const draft = this.#treeDraft;
     const hasHistory = await this.#draft(start, this.#originFile);
-    const origin: Origin = {
-      base: start.base,
-      hasHistory,
-      branches: branchesOf(draft),
-      fingerprint: fingerprintOf(draft),
-    };
+    const origin: Origin = { base: start.base, hasHistory, ...refStateOf(draft) };
     writeStored(this.#originFile, origin);
     renameSync(draft, this.#inTree);
   }
@@ -166,7 +168,7 @@ export class ViewGit {
     if (this.#checkedBase === base) return false;
     this.#checkedBase = base;
     const origin = readStored<Origin>(this.#originFile);
-    return !!origin && origin.base !== base && origin.fingerprint === fingerprintOf(this.#inTree);
+    return !!origin && origin.base !== base && origin.fingerprint === refStateOf(this.#inTree).fingerprint;
   }
 
   /** Gives the tree a new repository that is nobody's, for `verify` and `setup`. The child's is put away first. */

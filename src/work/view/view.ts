@@ -241,7 +241,8 @@ export class WorkspaceView implements View {
         await placed.leave(hasFailed);
         if (hasFailed && files.secrets.length) onMissed(files.secrets.map(toText));
       };
-      return { ...placed, readable: [...readable, ...placed.readable], leave };
+      const hidden = [...placed.hidden, ...workspace.git.hidden(layers.kind === "mount")];
+      return { ...placed, readable: [...readable, ...placed.readable], hidden, leave };
     });
   }
 
