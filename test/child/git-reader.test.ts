@@ -1,7 +1,9 @@
 import { chmodSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { expect, test } from "vitest";
+import { Project } from "../../src/changes/project.ts";
 import { COMMANDS } from "../../src/child/git/commands.ts";
 import { GitReader, type ReaderPlace } from "../../src/child/git/reader.ts";
+import { Store } from "../../src/store/store.ts";
 import { messageOf } from "../../src/text/plain.ts";
 import type { Folder } from "../support/folder.ts";
 import { listing } from "../support/listing.ts";
@@ -148,6 +150,17 @@ test("a workspace is read against the user's history as it first was, whatever i
   expect(await diff()).not.toContain("-three");
   base = "second";
   expect(await diff()).toContain("-three");
+});
+
+test("on a worker it shows one commit, and nothing of the clone there", async () => {
+  const checkout = repositories().busy();
+  const agentDir = scratch();
+  const project = new Project(new Store(agentDir), checkout.root);
+  const { tree } = await project.exclusively(() => project.baseline([]));
+  const [base = ""] = await project.repo.commit([{ message: "Base", tree }]);
+  const git = readerOf(checkout, { agentDir, start: () => ({ base, withHistory: false }) });
+  checkout.write("new.txt", "edited\n");
+  expect([await git("log --all --format=%s"), await git("diff --name-only")]).toEqual(["Base\n", "new.txt\n"]);
 });
 
 test("a folder that is no repository is refused with the way out", async () => {
