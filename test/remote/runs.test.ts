@@ -29,7 +29,10 @@ test("a remote run starts from the dirty tree, lands here, and leaves nothing be
   );
 
   const pi = world.startPi([
-    delegate(remote(writer.task, { mode: "sandbox", cwd: "new" }), remote(scout.task, { agent: "reviewer" })),
+    delegate(
+      remote(writer.task, { mode: "sandbox", cwd: "new" }),
+      remote(scout.task, { agent: "reviewer", mode: undefined }),
+    ),
     manage("resume", "last", { message: scout.task }),
   ]);
   await expect.poll(() => writer.requests.length).toBe(2);
