@@ -1,5 +1,16 @@
 import { spawnSync } from "node:child_process";
-import { chmodSync, existsSync, readdirSync, realpathSync, statSync, symlinkSync, truncateSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  statSync,
+  symlinkSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { bash, call, type Step, say } from "../../src/testing/index.ts";
@@ -66,9 +77,10 @@ describe.for(VIEWS)("in the %s view", (workspaceView) => {
 
   sandboxTest("verify sees nothing that the child's commands left in ignored places", async ({ world, repo }) => {
     settle(world, { repairs: 1 });
-    repo.commit({ ".gitignore": "node_modules\nlib\nbuild\n", "app/code": "good\n" });
+    repo.commit({ ".gitignore": "node_modules\nlib\nbuild\n*.gen\n", "app/code": "good\n" });
     repo.write("app/node_modules/runner", "grep good app/code");
     repo.write("build/data", "data\n");
+    repo.write("untouched.gen", "");
     const verify = "cat build/data && test ! -e lib && sh app/node_modules/runner";
     const script = world.script(
       bash(
@@ -85,7 +97,7 @@ describe.for(VIEWS)("in the %s view", (workspaceView) => {
     const heard = script.requests.map(({ messages }) => messages.at(-1).text.trim());
     expect(heard.slice(2)).toEqual(["passes", expect.stringMatching(/not accepted.*failed:\ndata/s), "hello\ntrue"]);
     expect(run, text).toMatchObject({ ...LANDED, warnings: [{ code: "not-landed" }] });
-    expect(run.warnings[0].text).toMatch(/: app\/node_modules, .*lib\.$/);
+    expect(run.warnings[0].text).toMatch(/: app\/node_modules, lib\.$/);
     expect(text.indexOf("not-landed")).toBeLessThan(text.indexOf("<child-answer>"));
     expect(repo.read("app/node_modules/runner")).toBe("grep good app/code");
   });
@@ -195,11 +207,15 @@ describe.for(VIEWS)("in the %s view", (workspaceView) => {
     "secrets stay out until .worktreeinclude lists them, and a failure names the line",
     async ({ world, repo }) => {
       settle(world);
-      repo.commit({ ".gitignore": ".env*\nlocal\nnode_modules\nlink\n", ".worktreeinclude": "link\n" });
-      for (const file of [".env", "local/deep/id.pem"]) repo.write(file, "fake-secret\n");
+      repo.commit({
+        ".gitignore": ".env*\nlocal\nnode_modules\nlink\n",
+        ".worktreeinclude": "link\n",
+        "vendor/own/x": "",
+      });
+      for (const file of [".env", "local/deep/id.pem", "vendor/own/.env"]) repo.write(file, "fake-secret\n");
       repo.write("node_modules/dep/cert.pem", "certificate\n");
       symlinkSync(world.agent.write("auth.json", '{"x":{"type":"api_key","key":"fake-secret"}}'), repo.path("link"));
-      const read = `cat node_modules/dep/cert.pem link .env local/deep/id.pem ${repo.path(".env")} 2>/dev/null`;
+      const read = `cat node_modules/dep/cert.pem link .env local/deep/id.pem vendor/own/.env ${repo.path(".env")} 2>/dev/null`;
       const later = after(() => repo.write(".env.new", "fake-secret"), bash("cat .env.new 2>/dev/null; true"));
 
       const first = await child(world, [bash(read), later, call("read", { path: "link" })], { mode: "sandbox" });
@@ -208,7 +224,7 @@ describe.for(VIEWS)("in the %s view", (workspaceView) => {
 
       expect(first.answers[0]).toMatch(/^certificate/);
       expect(first.answers.join()).not.toContain("fake-secret");
-      expect(first.text).toMatch(/\.env, local\/deep\/id\.pem\. .*"\/\.env" to \.worktreeinclude/);
+      expect(first.text).toMatch(/\.env, local\/deep\/id\.pem, vendor.*"\/\.env" to \.worktreeinclude/);
       expect([second.answers, second.text.includes(".worktreeinclude")]).toEqual([["fake-secret"], false]);
     },
   );
@@ -475,6 +491,29 @@ describe.runIf(VIEWS.includes("mount"))("in the mount view", () => {
       expect([repo.has("f"), volume.read("word")]).toEqual([true, "in the volume\n"]);
     },
   );
+});
+
+test("a workspace of the first release loses its links into the checkout before a command runs there", async ({
+  world,
+  repo,
+}) => {
+  repo.commit({ ".gitignore": "node_modules\n" });
+  repo.write("node_modules/dep/word", "old\n");
+  const verify = "cat f && echo new > node_modules/dep/word";
+  const { run } = await child(world, [write("f")], { mode: "worktree", verify, apply: false });
+  const stateFile = join(run.workspace, "../../state.json");
+  const links = { dependencies: ["node_modules"], linked: [repo.path("node_modules")] };
+  writeFileSync(stateFile, JSON.stringify({ ...JSON.parse(readFileSync(stateFile, "utf8")), ...links }));
+  mkdirSync(join(run.workspace, "node_modules"));
+  symlinkSync(repo.path("node_modules/dep"), join(run.workspace, "node_modules/dep"));
+  writeFileSync(join(run.workspace, "by-hand"), "kept");
+  const script = world.script(call("ls", { path: "node_modules/dep" }), say("Done."));
+
+  await world.belay("resume", run.id, script.task);
+
+  expect(existsSync(join(run.workspace, "node_modules"))).toBe(false);
+  expect((await world.belay("apply", run.id)).code).toBe(0);
+  expect(["by-hand", "node_modules/dep/word"].map((file) => repo.read(file))).toEqual(["kept", "old\n"]);
 });
 
 test("a copy that cannot fit is refused before it starts, and the work is kept", async ({ world, repo }) => {

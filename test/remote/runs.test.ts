@@ -14,6 +14,7 @@ test("a remote run starts from the dirty tree, lands here, and leaves nothing be
   const worker = await cluster.worker({}, (machine) =>
     machine.repo.write("node_modules/dep/index.js", "the worker's\n"),
   );
+  worker.world.repo.write(".env", "KEY=the worker's\n");
   repo.write("README.md", "uncommitted\n");
   repo.write("new/AGENTS.md", "Indent with three spaces.\n");
   repo.write(".env", "KEY=hunter2\n");
@@ -21,7 +22,9 @@ test("a remote run starts from the dirty tree, lands here, and leaves nothing be
   symlinkSync("README.md", repo.path("link"));
   const last = held(say("All done."));
   const writer = world.script(
-    bash("cd ..; cat link node_modules/dep/index.js > seen.txt; ls .env; rm gone.txt; cp -P link run.sh new/"),
+    bash(
+      "cd ..; cat link node_modules/dep/index.js > seen.txt; cat .env >> seen.txt; git rev-list --count --all >> seen.txt; rm gone.txt; cp -P link run.sh new/",
+    ),
     last.step,
   );
   const scout = world.script(call("read", { path: "README.md" }), ({ messages }) =>
@@ -54,7 +57,8 @@ test("a remote run starts from the dirty tree, lands here, and leaves nothing be
   expect(written.usage).toMatchObject({ turns: 2, toolCalls: 1, tokens: 220 });
   expect(read).toMatchObject({ status: "completed", answer: "Saw uncommitted\n", mode: "scout" });
   expect(pi.results[1].run).toMatchObject({ id: read.id, status: "completed", usage: { turns: 4 } });
-  expect(repo.read("seen.txt")).toBe("uncommitted\nthe worker's\n");
+  expect(repo.read("seen.txt")).toBe("uncommitted\nthe worker's\n1\n");
+  expect(writer.requests[0].system).toContain("sent neither the user's ignored files nor their git history");
   expect(readlinkSync(repo.path("new/link"))).toBe("README.md");
   expect(statSync(repo.path("new/run.sh")).mode & 0o100).toBe(0o100);
   expect(writer.requests[0].system).toContain("Indent with three spaces.");

@@ -5,7 +5,7 @@ import type { Entering, Placement } from "../../exec/view.ts";
 import { removeTree } from "../scrub.ts";
 import { planCopyCaches, unconfinedCaches } from "./caches-copy.ts";
 import { clone, clonedAt } from "./clone.ts";
-import { hasChanged, movePaths, PathSet } from "./folders.ts";
+import { movePaths, PathSet } from "./folders.ts";
 import type { Filling, Layers, Parts } from "./layers.ts";
 import { nameOf } from "./names.ts";
 import { relocateEnv } from "./relocate.ts";
@@ -44,9 +44,8 @@ export class CopyLayers implements Layers {
     movePaths(root, folder.clones("check"), paths, own);
   }
 
-  changed(party: Party, paths: readonly RawPath[], skips: (name: string) => boolean): RawPath[] {
-    const since = clonedAt(this.#stateFile(party));
-    return paths.filter((path) => hasChanged(this.#parts.root, path, since, skips));
+  filledAt(party: Party): number {
+    return clonedAt(this.#stateFile(party));
   }
 
   async #fileNames(): Promise<Set<string>> {

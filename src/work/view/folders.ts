@@ -65,10 +65,3 @@ export function movePaths(from: string, to: string, paths: readonly RawPath[], s
   };
   for (const path of paths) if (isReachable(from, path) && !stays.covers(path)) move(path);
 }
-
-/** Whether anything at `path` has changed since `time`, leaving out the names that `skips` picks. */
-export function hasChanged(root: string, path: RawPath, time: number, skips: (name: string) => boolean): boolean {
-  const stats = statOf(onDisk(root, path));
-  if (!stats?.isDirectory()) return stats !== undefined && stats.ctimeMs >= time;
-  return entriesIn(root, path).some(({ name }) => !skips(name) && hasChanged(root, childOf(path, name), time, skips));
-}

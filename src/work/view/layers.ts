@@ -34,8 +34,8 @@ export interface Layers {
   fill(filling: Filling): Promise<void>;
   /** Takes the ignored `paths` out of the tree after a `verify` or `setup`. */
   drain(paths: readonly RawPath[], own: PathSet): void;
-  /** Which of the ignored `paths` a party's commands have made or changed. */
-  changed(party: Party, paths: readonly RawPath[], skips: (name: string) => boolean): RawPath[];
+  /** Ignored files in the tree that have changed since this time are the doing of the party's commands. */
+  filledAt(party: Party): number;
   /** `cachesOf` is the party whose downloads and builds the command goes on from. */
   place(cachesOf: Party, files: UsersFiles, entering: Entering): Promise<Placement>;
 }

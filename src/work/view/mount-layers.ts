@@ -8,7 +8,7 @@ import { isInside } from "../../store/paths.ts";
 import { removeTree } from "../scrub.ts";
 import { planMountedCaches } from "./caches.ts";
 import { clone } from "./clone.ts";
-import { childOf, entriesIn, hasChanged, isReachable, movePaths, PathSet } from "./folders.ts";
+import { childOf, entriesIn, isReachable, movePaths, PathSet } from "./folders.ts";
 import type { Filling, Layers, Parts } from "./layers.ts";
 import { Mask } from "./mask.ts";
 import { type Mount, type Mounter, prepareMounts, whyNotOver } from "./overlay.ts";
@@ -66,8 +66,9 @@ export class MountLayers implements Layers {
     for (const path of [spent, folder.caches("check")]) removeTree(path);
   }
 
-  changed(_party: Party, paths: readonly RawPath[], skips: (name: string) => boolean): RawPath[] {
-    return paths.filter((path) => hasChanged(this.#parts.root, path, 0, skips));
+  /** The tree holds none of the user's ignored files. */
+  filledAt(): number {
+    return 0;
   }
 
   async #cacheMounts(caches: readonly string[], party: Party, signal?: AbortSignal): Promise<Mount[]> {

@@ -3,6 +3,7 @@ import { relative } from "node:path";
 import { statOf } from "../../changes/entry.ts";
 import { onDisk, type RawPath, toRaw } from "../../changes/paths.ts";
 import type { Project } from "../../changes/project.ts";
+import { readUntrusted } from "../../changes/untrusted-file.ts";
 import { credentialPaths } from "../../store/credentials.ts";
 import { ifExists } from "../../store/files.ts";
 import { isInside, realTarget } from "../../store/paths.ts";
@@ -41,19 +42,19 @@ export async function findUsersFiles(
   const admit = (path: RawPath, isFolder: boolean): boolean => {
     const name = nameOf(path);
     if (credentials.covers(path)) return false;
-    if (isDependency(path) && !credentials.above.has(path)) return true;
-    // Python trusts a compiled file whose source has the same size and second, which the child's version may have.
-    if (name === "__pycache__") return false;
     if (!isFolder) {
       if (wanted.covers(path)) return true;
       if (isSecretName(name)) secrets.push(path);
-      return !isSecretName(name) && !onlyDependencies;
+      return !isSecretName(name) && (!onlyDependencies || isDependency(path));
     }
+    // Python trusts a compiled file whose source has the same size and second, which the child's version may have.
+    if (name === "__pycache__") return false;
+    if (isDependency(path) && !credentials.above.has(path)) return true;
     if (onlyDependencies && !wanted.above.has(path) && !wanted.covers(path)) return false;
     const entries = entriesIn(root, path);
     const holds = (file: string): boolean => entries.some((entry) => entry.name === file && entry.isFile());
     // Another worktree of the user's is no part of this one.
-    if (holds(".git") && /worktree/i.test(path)) return false;
+    if (holds(".git") && /[\\/]worktrees[\\/]/.test(readUntrusted(onDisk(root, `${path}/.git`)) ?? "")) return false;
     // A virtual environment or a build cache, whose certificates and test keys are nobody's secret.
     if (holds("pyvenv.cfg") || holds("CACHEDIR.TAG")) return true;
     for (const entry of entries)

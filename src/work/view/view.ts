@@ -26,6 +26,7 @@ import type { GitStart } from "./git.ts";
 import type { Layers, Parts } from "./layers.ts";
 import { MountLayers } from "./mount-layers.ts";
 import { isDependency, isToolCache, nameOf } from "./names.ts";
+import { hasChanged, hasOutput } from "./output.ts";
 import { linkSiblings } from "./relocate.ts";
 import type { Party, ViewKind } from "./state.ts";
 import { copyTimes, differingFiles, hasNewObjects, touch, watchReads } from "./times.ts";
@@ -307,7 +308,8 @@ export class WorkspaceView implements View {
   setUp(signal: AbortSignal, setup: () => Promise<void>): Promise<void> {
     const { root, folder } = this.#parts;
     return this.#apart({ signal }, setup, (layers, paths, own) => {
-      const made = layers.changed("check", paths, () => false);
+      const since = layers.filledAt("check");
+      const made = paths.filter((path) => hasChanged(root, path, since));
       movePaths(root, folder.setup, made, own);
       if (layers.isLive && existsSync(folder.caches("check")))
         renameSync(folder.caches("check"), folder.caches("setup"));
@@ -324,6 +326,10 @@ export class WorkspaceView implements View {
     const isCache = (path: RawPath): boolean =>
       isToolCache(nameOf(path)) || [root, checkout].some((tree) => statOf(onDisk(tree, `${path}/CACHEDIR.TAG`)));
     const paths = (await this.#ignoredPaths()).filter((path) => !own.has(path) && !isCache(path));
-    return layers.changed("child", paths, isToolCache).map(toText).sort();
+    const since = layers.filledAt("child");
+    return paths
+      .filter((path) => hasOutput(root, path, since))
+      .map(toText)
+      .sort();
   }
 }
