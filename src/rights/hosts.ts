@@ -70,7 +70,7 @@ export function commonNetwork(one: Network, other: Network): Network {
   return [...new Set(candidates)].filter((rule) => allowsHost(one, rule) && allowsHost(other, rule));
 }
 
-export const isLoopback = (host: string): boolean => partsOf(host).name === LOOPBACK;
+const isLoopback = (host: string): boolean => partsOf(host).name === LOOPBACK;
 
 /** The ports of the user's own machine that these rules open. */
 export function loopbackPorts(rules: readonly string[]): number[] {

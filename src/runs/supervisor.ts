@@ -11,7 +11,8 @@ import type { Clock } from "./clock.ts";
 import { type Miss, needsEvidence } from "./evidence.ts";
 import { retryUntilStored } from "./overdue.ts";
 import { checked, missed } from "./repair.ts";
-import type { Site, ViewListener } from "./work.ts";
+import type { Site } from "./work.ts";
+import type { ViewListener } from "./workspace-site.ts";
 
 /** How long a tool that was cut has to return, before the run goes on without it. */
 const ABANDON_MS = 2000;

@@ -1,0 +1,107 @@
+// The site of a run that has a workspace: its view, its sandbox, and its `setup`.
+import { dirname } from "node:path";
+import type { Command, CommandResult, Isolation, Parent } from "../child/child.ts";
+import type { Mode } from "../contract/run.ts";
+import type { View } from "../exec/view.ts";
+import { isWriter } from "../rights/capability.ts";
+import type { SandboxSettings } from "../settings/sandbox.ts";
+import type { Settings } from "../settings/settings.ts";
+import type { RunRecord } from "../store/record.ts";
+import type { Store } from "../store/store.ts";
+import { messageOf } from "../text/plain.ts";
+import { IsolatedWork } from "../work/isolated-work.ts";
+import { relocateCommand } from "../work/view/relocate.ts";
+import { hostGateFor } from "./hosts.ts";
+
+/** Hears what making a view has to say. */
+export interface ViewListener {
+  progress(text: string | undefined): void;
+  /** The child's commands cannot be given a view. */
+  broke(error: string): void;
+}
+
+export interface SiteContext {
+  store: Store;
+  parent: Parent;
+  settings: Settings;
+  signal: AbortSignal;
+  listener?: ViewListener;
+  run(command: Pick<Command, "command" | "cwd" | "isolation" | "asParent">): Promise<CommandResult>;
+}
+
+export interface WorkspaceSite {
+  work: IsolatedWork;
+  cwd: string;
+  isolation: Isolation;
+  /** A command that was written for the checkout, as it must be in the view. */
+  inView(command: string): Promise<string>;
+}
+
+function sandboxOf(mode: Mode, { sandbox }: Settings): SandboxSettings | undefined {
+  if (mode === "inspect") return { ...sandbox, network: false, loopback: false };
+  return mode === "sandbox" ? sandbox : undefined;
+}
+
+/** Why a run's commands cannot be put in a mount namespace, if they cannot. */
+function whyNotMounted(commands: readonly (string | undefined)[], hasForeignShell: boolean): string | undefined {
+  if (commands.some((command) => /\b(sudo|doas)\s/.test(command ?? ""))) return 'its "verify" or "setup" uses sudo';
+  return hasForeignShell ? 'an extension\'s shell runs its "verify"' : undefined;
+}
+
+export function workspaceSite(
+  record: RunRecord,
+  { store, parent, settings, signal, listener, run }: SiteContext,
+): WorkspaceSite {
+  const { plan } = record;
+  const isInspecting = plan.mode === "inspect";
+  const sandbox = sandboxOf(plan.mode, settings);
+  // A reader is not worth asking the user to approve the project's command. On a worker even a scout has a workspace.
+  const skipsSetup = isInspecting ? settings.fromProject.setup : record.guest && !isWriter(plan.tools) && !plan.verify;
+  const setupCommand = skipsSetup ? undefined : settings.setup;
+  const setup = async (cwd: string): Promise<void> => {
+    const command = relocateCommand(setupCommand ?? "", plan.project, cwd);
+    const unconfined = { ...isolation, view: work.view, sandbox: undefined };
+    const { ok, ending, output } = await run({ cwd, isolation: unconfined, command, asParent: false });
+    if (!ok) throw new Error(`"setup" ${ending}: ${output.slice(-700)}`);
+  };
+  const unconfinedVerify = sandbox ? undefined : plan.verify;
+  const work = new IsolatedWork(store, record, {
+    maxWorktrees: settings.maxWorktrees,
+    workspaceDir: settings.workspaceDir,
+    view: {
+      setting: settings.workspaceView,
+      caches: settings.sandbox.caches,
+      whyNotMounted: whyNotMounted(
+        [setupCommand, unconfinedVerify],
+        Boolean(unconfinedVerify) && parent.hasForeignShell,
+      ),
+    },
+    setup: setupCommand ? setup : undefined,
+    signal,
+    progress: listener?.progress,
+  });
+  const { workspace, view } = work;
+  const breakWith = (error: unknown, signal?: AbortSignal): never => {
+    if (!signal?.aborted) listener?.broke(`Its view could not be made: ${messageOf(error)}`);
+    throw error;
+  };
+  const enter: View["enter"] = async (entering) => {
+    const placement = await view.enter(entering).catch((error: unknown) => breakWith(error, entering.signal));
+    return { ...placement, leave: (hasFailed) => placement.leave(hasFailed).catch(breakWith) };
+  };
+  const isolation: Isolation = {
+    checkout: plan.project,
+    root: workspace.root,
+    temp: workspace.temp,
+    workspaceDir: settings.workspaceDir && dirname(workspace.folder),
+    view: { enter },
+    files: view.files,
+    gitStart: () => work.gitStart,
+    sandbox,
+    hosts: sandbox && hostGateFor(store, record, parent, sandbox),
+  };
+  // A sandbox in the mount view has the workspace at the checkout's own path.
+  const inView = async (command: string): Promise<string> =>
+    sandbox && (await view.kind()).kind === "mount" ? command : relocateCommand(command, plan.project, workspace.root);
+  return { work, cwd: workspace.pathOf(plan.cwd), isolation, inView };
+}
