@@ -6,7 +6,8 @@ import { addNote, type Plan, type RunRecord } from "../store/record.ts";
 import { messageOf, oneLine } from "../text/plain.ts";
 import { IsolatedWork } from "../work/isolated-work.ts";
 import { overlaid } from "./overlaid.ts";
-import type { Site, ViewListener } from "./work.ts";
+import type { Site } from "./work.ts";
+import type { ViewListener } from "./workspace-site.ts";
 
 /** Why no child of this parent can run in `inspect` on this machine, as a sentence. */
 export function whyNoInspect(parent: Parent): string | undefined {
