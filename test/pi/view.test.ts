@@ -544,7 +544,7 @@ sandboxTest('"mount" fails the run where there are no overlays, and "auto" copie
   world.settings({ workspaceView: "mount" });
   expect((await run()).run).toMatchObject({
     status: "failed",
-    error: expect.stringMatching(/"workspaceView" is "mount".*"auto" or "copy"/),
+    error: expect.stringMatching(/^Its view could not be made: "workspaceView" is "mount".*"auto" or "copy"\.$/),
   });
 });
 

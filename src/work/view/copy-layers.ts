@@ -4,7 +4,7 @@ import { type RawPath, toText } from "../../changes/paths.ts";
 import type { Entering, Placement } from "../../exec/view.ts";
 import { removeTree } from "../scrub.ts";
 import { planCopyCaches, unconfinedCaches } from "./caches-copy.ts";
-import { clone, clonedAt } from "./clone.ts";
+import { clone } from "./clone.ts";
 import { movePaths, PathSet } from "./folders.ts";
 import type { Filling, Layers, Parts } from "./layers.ts";
 import { nameOf } from "./names.ts";
@@ -23,10 +23,6 @@ export class CopyLayers implements Layers {
     this.#parts = parts;
   }
 
-  #stateFile(party: Party): string {
-    return `${this.#parts.folder.clones(party)}.json`;
-  }
-
   async fill({ party, files, own, signal }: Filling): Promise<void> {
     const { checkout, root, folder, progress } = this.#parts;
     const { given, setup } = folder.state;
@@ -35,17 +31,13 @@ export class CopyLayers implements Layers {
     movePaths(folder.clones(party), root, paths);
     removeTree(folder.clones(party));
     const sources = new Map(paths.map((path) => [path, ofSetup.has(path) ? folder.setup : checkout]));
-    const stateFile = this.#stateFile(party);
+    const stateFile = folder.cloneState(party);
     await clone({ root, sources, hidden: files.hidden, own, rewrite: checkout, stateFile, signal, progress });
   }
 
   drain(paths: readonly RawPath[], own: PathSet): void {
     const { root, folder } = this.#parts;
     movePaths(root, folder.clones("check"), paths, own);
-  }
-
-  filledAt(party: Party): number {
-    return clonedAt(this.#stateFile(party));
   }
 
   async #fileNames(): Promise<Set<string>> {

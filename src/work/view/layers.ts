@@ -34,8 +34,6 @@ export interface Layers {
   fill(filling: Filling): Promise<void>;
   /** Takes the ignored `paths` out of the tree after a `verify` or `setup`. */
   drain(paths: readonly RawPath[], own: PathSet): void;
-  /** Ignored files in the tree that have changed since this time are the doing of the party's commands. */
-  filledAt(party: Party): number;
   /** `cachesOf` is the party whose downloads and builds the command goes on from. */
   place(cachesOf: Party, files: UsersFiles, entering: Entering): Promise<Placement>;
 }

@@ -66,11 +66,6 @@ export class MountLayers implements Layers {
     for (const path of [spent, folder.caches("check")]) removeTree(path);
   }
 
-  /** The tree holds none of the user's ignored files. */
-  filledAt(): number {
-    return 0;
-  }
-
   async #cacheMounts(caches: readonly string[], party: Party, signal?: AbortSignal): Promise<Mount[]> {
     const { folder, progress } = this.#parts;
     const untried = caches.filter((cache) => !canLayOver.has(cache));

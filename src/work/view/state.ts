@@ -2,6 +2,7 @@ import { join } from "node:path";
 import type { RawPath } from "../../changes/paths.ts";
 import { readStored, writeStored } from "../../store/files.ts";
 import { removeTree } from "../scrub.ts";
+import { clonedAt } from "./clone.ts";
 import { movePaths } from "./folders.ts";
 
 export type ViewKind = "mount" | "copy";
@@ -50,6 +51,16 @@ export class ViewFolder {
   /** The copy view's copies while they are not in the tree. They pass to the next run. */
   clones(party: Party): string {
     return join(this.path, "clones", party);
+  }
+
+  cloneState(party: Party): string {
+    return `${this.clones(party)}.json`;
+  }
+
+  /** Ignored files in the tree that have changed since this time are the doing of commands. A mount puts none there. */
+  get filledAt(): number {
+    const { inTree } = this.state;
+    return inTree?.kind === "copy" ? clonedAt(this.cloneState(inTree.party)) : 0;
   }
 
   get state(): ViewState {

@@ -308,7 +308,7 @@ export class WorkspaceView implements View {
   setUp(signal: AbortSignal, setup: () => Promise<void>): Promise<void> {
     const { root, folder } = this.#parts;
     return this.#apart({ signal }, setup, (layers, paths, own) => {
-      const since = layers.filledAt("check");
+      const since = folder.filledAt;
       const made = paths.filter((path) => hasChanged(root, path, since));
       movePaths(root, folder.setup, made, own);
       if (layers.isLive && existsSync(folder.caches("check")))
@@ -320,13 +320,12 @@ export class WorkspaceView implements View {
 
   /** What the child's commands wrote to ignored places, apart from the caches that tools keep for themselves. */
   async ignoredOutput(): Promise<string[]> {
-    const { root, checkout } = this.#parts;
-    const { layers } = await this.#choose();
+    const { root, checkout, folder } = this.#parts;
     const own = new Set([...(await this.#owner.changed()), ...this.#owner.workspace.state.copied]);
     const isCache = (path: RawPath): boolean =>
       isToolCache(nameOf(path)) || [root, checkout].some((tree) => statOf(onDisk(tree, `${path}/CACHEDIR.TAG`)));
     const paths = (await this.#ignoredPaths()).filter((path) => !own.has(path) && !isCache(path));
-    const since = layers.filledAt("child");
+    const since = folder.filledAt;
     return paths
       .filter((path) => hasOutput(root, path, since))
       .map(toText)
