@@ -41,7 +41,7 @@ export const go: Ecosystem = {
     }))
       registry.folder.write(`${EXTRA}/@v/${name}`, content);
   },
-  setUp: "go mod tidy",
+  setUp: "go mod tidy && go test",
   test: "go build -v ./... && go test -v ./...",
   caches: ["go/pkg/mod", ".cache/go-build"],
   source: "calc.go",
