@@ -12,6 +12,8 @@ export interface Ignores {
   options: string[];
   /** Files that the user's repository tracks although a rule ignores them. */
   tracked: RawPath[];
+  /** Paths that stay out even if a rule in the tree asks for them. */
+  always?: { covers(path: RawPath): boolean };
 }
 
 const USUAL_EXCLUDE = ".git/info/exclude";

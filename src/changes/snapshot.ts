@@ -127,7 +127,7 @@ export class Snapshots {
         this.#git(["diff-files", "-z", "--name-status"]).then(splitNul),
         this.#git(["ls-files", "-z", "--others", "--exclude-standard", ...ignores.options]).then(splitNul),
       ]);
-      const untracked = this.#withoutWorktrees(others);
+      const untracked = this.#withoutWorktrees(others).filter((path) => !ignores.always?.covers(path));
       const nested = untracked.filter((path) => path.endsWith("/") && !opened.has(path));
       if (!nested.length) {
         const paths = (wanted: (status?: string) => boolean): RawPath[] =>

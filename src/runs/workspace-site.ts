@@ -1,4 +1,5 @@
 // The site of a run that has a workspace: its view, its sandbox, and its `setup`.
+import { homedir } from "node:os";
 import { dirname } from "node:path";
 import type { Command, CommandResult, Isolation, Parent } from "../child/child.ts";
 import type { Mode } from "../contract/run.ts";
@@ -10,7 +11,7 @@ import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
 import { IsolatedWork } from "../work/isolated-work.ts";
-import { relocateCommand } from "../work/view/relocate.ts";
+import { namesPath, relocateCommand, spellingsOf } from "../work/view/relocate.ts";
 import { hostGateFor } from "./hosts.ts";
 
 /** Hears what making a view has to say. */
@@ -43,9 +44,12 @@ function sandboxOf(mode: Mode, { sandbox }: Settings): SandboxSettings | undefin
 }
 
 /** Why a run's commands cannot be put in a mount namespace, if they cannot. */
-function whyNotMounted(commands: readonly (string | undefined)[], hasForeignShell: boolean): string | undefined {
-  if (commands.some((command) => /\b(sudo|doas)\s/.test(command ?? ""))) return 'its "verify" or "setup" uses sudo';
-  return hasForeignShell ? 'an extension\'s shell runs its "verify"' : undefined;
+function whyNotMounted(checkout: string, parent: Parent, setup = "", unconfinedVerify = ""): string | undefined {
+  if (/\b(sudo|doas)\s/.test(`${setup} ${unconfinedVerify}`)) return 'its "verify" or "setup" uses sudo';
+  // It means to take something from there, and a mount would show it the view instead.
+  if (namesPath(setup.replace(/~(?=\/)|"?\$\{?HOME\}?"?/g, homedir), spellingsOf(checkout)))
+    return 'its "setup" names the checkout';
+  return unconfinedVerify && parent.hasForeignShell ? 'an extension\'s shell runs its "verify"' : undefined;
 }
 
 export function workspaceSite(
@@ -59,22 +63,22 @@ export function workspaceSite(
   const skipsSetup = isInspecting ? settings.fromProject.setup : record.guest && !isWriter(plan.tools) && !plan.verify;
   const setupCommand = skipsSetup ? undefined : settings.setup;
   const setup = async (cwd: string): Promise<void> => {
-    const command = relocateCommand(setupCommand ?? "", plan.project, cwd);
     const unconfined = { ...isolation, view: work.view, sandbox: undefined };
-    const { ok, ending, output } = await run({ cwd, isolation: unconfined, command, asParent: false });
+    const { ok, ending, output } = await run({
+      cwd,
+      isolation: unconfined,
+      command: setupCommand ?? "",
+      asParent: false,
+    });
     if (!ok) throw new Error(`"setup" ${ending}: ${output.slice(-700)}`);
   };
-  const unconfinedVerify = sandbox ? undefined : plan.verify;
   const work = new IsolatedWork(store, record, {
     maxWorktrees: settings.maxWorktrees,
     workspaceDir: settings.workspaceDir,
     view: {
       setting: settings.workspaceView,
       caches: settings.sandbox.caches,
-      whyNotMounted: whyNotMounted(
-        [setupCommand, unconfinedVerify],
-        Boolean(unconfinedVerify) && parent.hasForeignShell,
-      ),
+      whyNotMounted: whyNotMounted(plan.project, parent, setupCommand, sandbox ? undefined : plan.verify),
     },
     setup: setupCommand ? setup : undefined,
     signal,
@@ -102,6 +106,8 @@ export function workspaceSite(
   };
   // A sandbox in the mount view has the workspace at the checkout's own path.
   const inView = async (command: string): Promise<string> =>
-    sandbox && (await view.kind()).kind === "mount" ? command : relocateCommand(command, plan.project, workspace.root);
+    sandbox && (await view.kind()).kind === "mount"
+      ? command
+      : relocateCommand(command, spellingsOf(plan.project), workspace.root);
   return { work, cwd: workspace.pathOf(plan.cwd), isolation, inView };
 }

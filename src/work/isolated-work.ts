@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { join, relative } from "node:path";
 import { replaceFile } from "../changes/atomic-file.ts";
-import { type Entry, entryOf, REGULAR, readEntry, same, statOf } from "../changes/entry.ts";
+import { type Entry, entryOf, modeOf, REGULAR, readEntry, same, statOf } from "../changes/entry.ts";
 import { History } from "../changes/history.ts";
 import { Landing, type LandingSite } from "../changes/landing.ts";
 import { onDisk, type RawPath, toRaw, toText } from "../changes/paths.ts";
@@ -54,6 +54,7 @@ export class IsolatedWork implements Work, LandingSite {
   #opening?: Promise<void>;
   /** Files to take into the next snapshot even if they are ignored. */
   #written?: Set<RawPath>;
+  readonly #everChanged = new Set<RawPath>();
   /** False while the checkpoint is known to equal the workspace. */
   #mayDiffer = true;
   #ranCommands = false;
@@ -71,6 +72,7 @@ export class IsolatedWork implements Work, LandingSite {
       project: this.project,
       workspace: this.workspace,
       agentDir: store.agentDir,
+      cwd: toRaw(relative(record.plan.project, record.plan.cwd)),
       isGuest: Boolean(record.guest),
       settings: options.view,
       gitStart: () => this.gitStart,
@@ -125,7 +127,7 @@ export class IsolatedWork implements Work, LandingSite {
   async #open(): Promise<void> {
     const { store, record, project, workspace } = this;
     const { maxWorktrees, workspaceDir } = this.#options;
-    if (workspaceDir && isInside(project.root, workspace.folder) && !isInside(project.root, realTarget(store.agentDir)))
+    if (workspaceDir && isInside(project.root, workspace.folder))
       throw new Error(`"workspaceDir" (${workspaceDir}) is inside the project. Set it to a folder outside.`);
     await this.#leaveOutdated();
     const most = this.#isThrownAway ? Infinity : maxWorktrees;
@@ -284,10 +286,22 @@ export class IsolatedWork implements Work, LandingSite {
     return this.#inTurn(() => this.#checkpoint(summary));
   }
 
+  /** The files to take even if they are ignored. One that a command removes and another puts back is still the work. */
+  async #forced(): Promise<RawPath[]> {
+    const { before, after } = this.commits;
+    const edits = await this.project.repo.edits(before, after);
+    // A file that is no longer in the checkpoint has left the index too.
+    const kept = new Set(edits.flatMap((edit) => (edit.after ? edit.path : [])));
+    for (const { path } of edits) this.#everChanged.add(path);
+    const isBack = (path: RawPath): boolean =>
+      !kept.has(path) && modeOf(statOf(onDisk(this.workspace.root, path))) !== undefined;
+    return [...(this.#written ?? kept), ...[...this.#everChanged].filter(isBack)];
+  }
+
   async #checkpoint(message: string): Promise<void> {
     const { workspace, project, history } = this;
     if (!this.#mayDiffer || !this.isCurrent) return;
-    const { tree, skipped } = await workspace.snapshot([...(this.#written ?? (await history.paths(this.commits)))]);
+    const { tree, skipped } = await workspace.snapshot(await this.#forced());
     if (skipped.length) addNote(this.record, skippedNote(skipped));
     const isSame = tree === (await project.repo.treeOf(this.commits.after));
     const commits = isSame ? this.commits : await history.add(this.commits, message, { tree });
@@ -324,8 +338,7 @@ export class IsolatedWork implements Work, LandingSite {
       : await Promise.all([view.ignoredOutput(), workspace.git.leftBehind()]);
     const edits = this.#isThrownAway ? (await this.history.paths(this.commits)).map(toText) : [];
     setWarning(record, "not-landed", notLandedText({ edits, ignored, inGit }));
-    if (view.wasEntered)
-      setWarning(record, "install-needed", installText(record.changes.files.filter(isManifest), false));
+    if (view.wasEntered) setWarning(record, "install-needed", installText(record.changes.files.filter(isManifest)));
   }
 
   /** What `verify` itself writes is no part of the work, and is taken out again. */
@@ -337,10 +350,12 @@ export class IsolatedWork implements Work, LandingSite {
       this.history.paths(this.commits),
     ]);
     workspace.mark(undefined);
-    const verified = await verifyInView({ record, view, changed, verify, signal });
-    if ((await workspace.snapshot([])).tree !== tree) await workspace.checkOut(tree);
-    workspace.mark(record.changes.generation);
-    return verified;
+    try {
+      return await verifyInView({ record, view, changed, verify, signal });
+    } finally {
+      if ((await workspace.snapshot([])).tree !== tree) await workspace.checkOut(tree);
+      workspace.mark(record.changes.generation);
+    }
   }
 
   /** A new file that a command made private lands private. */

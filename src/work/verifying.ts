@@ -26,14 +26,25 @@ export async function verifyInView({ record, view, changed, verify, signal }: Ve
   let checked = await view.check(check, verify);
   // A script that the command calls may use sudo, which no one could tell beforehand.
   const needsSudo = !checked.result.ok && record.plan.mode === "worktree" && SUDO_REFUSED.test(checked.result.detail);
-  if (needsSudo && view.canCheckAsCopy) checked = await view.check({ ...check, asCopy: true }, verify);
-  // The mount view shows the user's builds as they are made. If they go on building, only a copy stands still.
-  for (const asCopy of [false, view.canCheckAsCopy])
-    if (checked.wasBuiltMeanwhile && !signal.aborted) checked = await view.check({ ...check, asCopy }, verify);
+  // In the mount view, the child's install is only what it added to the user's.
+  const canCopy = view.canCheckAsCopy && !withChildsInstall;
+  if (needsSudo && canCopy) checked = await view.check({ ...check, asCopy: true }, verify);
+  // The mount view shows the checkout's new files and builds as they come. If those go on, only a copy stands still.
+  for (const asCopy of [false, canCopy]) {
+    const isInDoubt = checked.wasBuiltMeanwhile || (checked.hasLeaked && !checked.result.ok);
+    if (isInDoubt && !signal.aborted) checked = await view.check({ ...check, asCopy }, verify);
+  }
 
   const { result, readNone } = checked;
   const blind = files.length ? readNone && blindText(files) : record.plan.mode !== "inspect" && BLIND_WITHOUT_CHANGES;
   setWarning(record, "verify-blind", (result.ok && blind) || undefined);
-  setWarning(record, "install-needed", installText(manifests, withChildsInstall));
+  setWarning(
+    record,
+    "install-needed",
+    installText(
+      manifests,
+      withChildsInstall ? "used" : record.plan.mode === "sandbox" && !result.ok ? "gone" : undefined,
+    ),
+  );
   return result;
 }

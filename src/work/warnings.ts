@@ -6,10 +6,15 @@ export const BLIND_WITHOUT_CHANGES = '"verify" passed, but the run changed no fi
 export const blindText = (files: readonly string[]): string =>
   `"verify" passed without reading any changed file (${listed(files, 5)}), so it did not test them. Check that it covers them.`;
 
-export function installText(manifests: readonly string[], usedChildsInstall: boolean): string | undefined {
+const CHILDS_INSTALL = {
+  used: ' "verify" ran with the packages that the child installed.',
+  gone: ' "verify" ran without any packages that the child installed, as its workspace does not have them; "resume" lets it install them.',
+};
+
+export function installText(manifests: readonly string[], childs?: keyof typeof CHILDS_INSTALL): string | undefined {
   if (!manifests.length) return undefined;
-  const used = usedChildsInstall ? ` "verify" ran with the packages that the child installed.` : "";
-  return `It changed ${listed(manifests, 5)}.${used} Installed packages do not land, so run the project's install in the checkout once the changes are there.`;
+  const about = childs ? CHILDS_INSTALL[childs] : "";
+  return `It changed ${listed(manifests, 5)}.${about} Installed packages do not land, so run the project's install in the checkout once the changes are there.`;
 }
 
 export function notLandedText(left: {

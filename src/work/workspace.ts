@@ -1,24 +1,24 @@
 import { existsSync, mkdirSync, rmSync } from "node:fs";
-import { basename, join, relative } from "node:path";
+import { basename, dirname, join, relative } from "node:path";
 import { excludeOption, type Ignores, wholeIgnored } from "../changes/ignores.ts";
 import { onDisk, type RawPath } from "../changes/paths.ts";
 import { Permissions } from "../changes/permissions.ts";
 import type { Project } from "../changes/project.ts";
 import { type Snapshot, Snapshots } from "../changes/snapshot.ts";
-import { makePrivateFolder, readStored, writeStored } from "../store/files.ts";
+import { makePrivateFolder, namesIn, readStored, writeStored } from "../store/files.ts";
 import { realTarget } from "../store/paths.ts";
 import { looksPlain, removeTree, scrub } from "./scrub.ts";
+import { PathSet } from "./view/folders.ts";
 import { ViewGit } from "./view/git.ts";
 import { ViewFolder } from "./view/state.ts";
 
 interface WorkspaceState {
   /** Equal to the run's own while the files are the run's work. Unset while Belay or `verify` is changing them. */
   generation?: string;
-  /** The dependency folders that its view was given. */
-  dependencies: string[];
   /** The user's ignored files that were put into the tree for a file tool. */
   copied: string[];
-  /** Only a workspace of an earlier release has any: the places in the checkout that its dependency folders link to. */
+  /** Only a workspace of the first release has any of these: folders of links, and where in the checkout they lead. */
+  dependencies: string[];
   linked: string[];
 }
 
@@ -84,18 +84,10 @@ export class Workspace {
     writeStored(this.#own("state.json"), { ...this.state, generation });
   }
 
-  #note(key: "dependencies" | "copied", paths: readonly string[]): void {
-    const { state } = this;
-    if (paths.length)
-      writeStored(this.#own("state.json"), { ...state, [key]: [...new Set([...state[key], ...paths])] });
-  }
-
-  noteDependencies(folders: readonly string[]): void {
-    this.#note("dependencies", folders);
-  }
-
   noteCopied(files: readonly string[]): void {
-    this.#note("copied", files);
+    const { state } = this;
+    if (files.length)
+      writeStored(this.#own("state.json"), { ...state, copied: [...new Set([...state.copied, ...files])] });
   }
 
   /** The place in the workspace of a path in the checkout. */
@@ -107,8 +99,8 @@ export class Workspace {
     const { options } = await this.#project.ignores();
     const { excludes } = this.viewFolder;
     const given = existsSync(excludes) ? [`--exclude-from=${excludes}`] : [];
-    // These outrank even a rule in .gitignore that asks for them.
-    return { options: [...options, ...given, ...this.state.dependencies.map(excludeOption)], tracked: [] };
+    const always = new PathSet(this.viewFolder.state.given);
+    return { options: [...options, ...given, ...this.state.dependencies.map(excludeOption)], tracked: [], always };
   }
 
   async snapshot(include: readonly RawPath[]): Promise<Snapshot> {
@@ -159,6 +151,8 @@ export class Workspace {
   /** Makes this a fresh copy of `tree`, once it is cleared. Only the files that differ are written. */
   async build(tree: string, cleared: Cleared): Promise<void> {
     await this.#fill(tree, cleared);
+    for (const name of namesIn(dirname(this.root)))
+      if (name !== basename(this.root)) removeTree(join(this.root, "..", name));
     rmSync(this.#own("permissions.json"), { force: true });
     removeTree(this.temp);
     makePrivateFolder(this.temp);

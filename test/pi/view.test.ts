@@ -14,17 +14,15 @@ import {
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { bash, call, type Step, say } from "../../src/testing/index.ts";
+import { LANDED, REFUSED, write } from "../support/child-run.ts";
 import { after } from "../support/held.ts";
 import { listing } from "../support/listing.ts";
 import { sandboxTest } from "../support/sandbox.ts";
 import { VIEWS } from "../support/views.ts";
 import { BELAY, delegate, manage, test, type World } from "../support/world.ts";
 
-const write = (path: string, content = "child\n") => call("write", { path, content });
 /** Pi's grep needs it, and would try to download it. */
 const hasRipgrep = !spawnSync("rg", ["--version"]).error;
-const LANDED = { status: "completed", changes: { state: "applied" } };
-const REFUSED = { status: "failed", reason: "verify", changes: { state: "held" } };
 const codesOf = (run) => run.warnings.map(({ code }) => code).sort();
 
 /** Runs a child that takes these steps. Returns its run, its report and what each call answered. */

@@ -19,7 +19,7 @@ import {
   usersCaches,
 } from "./caches.ts";
 import { type Linking, type LinkRules, linkCache } from "./caches-links.ts";
-import { relocate } from "./relocate.ts";
+import { relocate, spellingsOf } from "./relocate.ts";
 
 const WORKS_READ_ONLY: readonly CacheVariable[] = [
   "PNPM_HOME",
@@ -150,7 +150,7 @@ export async function planCopyCaches(options: CopyCacheOptions): Promise<CachePl
   }
   for (const [program, lines] of Object.entries(scripts)) {
     wrap(program, lines, wrappers);
-    variables.PATH = `${wrappers}${delimiter}${relocate(env.PATH ?? "", checkout, root)}`;
+    variables.PATH = `${wrappers}${delimiter}${relocate(env.PATH ?? "", spellingsOf(checkout), root)}`;
   }
   return { env: variables, readable };
 }

@@ -1,5 +1,7 @@
 import { statSync } from "node:fs";
-import { findMounter, type Mounter, whyNotOver } from "./overlay.ts";
+import { join } from "node:path";
+import { namesIn } from "../../store/files.ts";
+import { findMounter, isShared, type Mounter, whyNotOver } from "./overlay.ts";
 
 export interface ViewWish {
   /** The user's `workspaceView`. */
@@ -36,6 +38,12 @@ export async function chooseView(
     if (setting === "mount") throw new Error(`"workspaceView" is "mount", but ${why}. Set it to "auto" or "copy".`);
     return { why };
   }
+  const shared =
+    !mounter.isPrivileged &&
+    namesIn(checkout).find(
+      (name) => name !== ".git" && isShared(join(checkout, name)) && statSync(join(checkout, name)).isDirectory(),
+    );
+  if (shared) return { why: `${join(checkout, shared)} belongs to another user or group` };
   const key = `${device} ${scratch.startsWith(`${checkout}/`)} ${checkout}`;
   const obstacle = await remembered(obstacles, key, () => whyNotOver(mounter, scratch, [checkout]));
   return obstacle ? { why: `${checkout} cannot be laid over (${obstacle})` } : { mounter };

@@ -25,7 +25,8 @@ import { readStored, writeStored } from "../../store/files.ts";
 import { codeOf, counted } from "../../text/plain.ts";
 import { removeTree } from "../scrub.ts";
 import { childOf, entriesIn, isReachable, makeFoldersAbove, type PathSet } from "./folders.ts";
-import { relocate } from "./relocate.ts";
+import { isDependency } from "./names.ts";
+import { relocate, spellingsOf } from "./relocate.ts";
 import { checkRoom } from "./room.ts";
 
 export interface CloneJob {
@@ -74,6 +75,20 @@ function fileSystemNow(besides: string): number {
 
 /** When the copies were last made equal to their originals. */
 export const clonedAt = (stateFile: string): number => readStored<CloneState>(stateFile)?.finishedAt ?? 0;
+
+const raw = (folder: string): string => Buffer.from(folder).toString("latin1");
+
+/** What becomes of a file's text, which has one character a byte, in a copy under `root`. */
+export const inCopy = (text: string, original: string, root: string): string =>
+  relocate(text, spellingsOf(original).map(raw), raw(root));
+
+/** The files in which installers write down where they installed. */
+const INSTALL_RECORD =
+  /\/(\.?bin\/[^/]+|__editable__[^/]*|pyvenv\.cfg|direct_url\.json|\.[\w-]+\.(ya?ml|json)|[^/]+\.(pth|egg-link))$/;
+
+/** A path of one name, such as a container's /app, is also in packages' own code, where it means something else. */
+const mayNameTree = (path: RawPath, tree: string): boolean =>
+  dirname(dirname(tree)) !== dirname(tree) || !isDependency(path) || INSTALL_RECORD.test(path);
 
 const head = Buffer.alloc(8192);
 
@@ -151,9 +166,8 @@ class Cloning {
   #write({ path, from, stats }: Copy): void {
     const { root, rewrite } = this.#job;
     const [source, copy] = [onDisk(from, path), onDisk(root, path)];
-    const raw = (folder: string): string => Buffer.from(folder).toString("latin1");
     const moved = (text: string): string => {
-      const result = rewrite ? relocate(text, raw(rewrite), raw(root)) : text;
+      const result = rewrite ? inCopy(text, rewrite, root) : text;
       if (result !== text) this.#rewritten.add(path);
       return result;
     };
@@ -166,7 +180,7 @@ class Cloning {
       const target = leavesTree ? join(raw(from), dirname(path), written) : written;
       symlinkSync(Buffer.from(moved(target), "latin1"), copy, "junction");
     } else {
-      const text = rewrite && textOf(source, stats.size);
+      const text = rewrite && mayNameTree(path, rewrite) && textOf(source, stats.size);
       const changed = text && moved(text);
       if (changed && changed !== text) {
         removeTree(copy);

@@ -1,13 +1,14 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { type RawPath, toText } from "../../changes/paths.ts";
+import { statOf } from "../../changes/entry.ts";
+import { onDisk, type RawPath, toText } from "../../changes/paths.ts";
 import type { Entering, Placement } from "../../exec/view.ts";
 import { removeTree } from "../scrub.ts";
 import { planCopyCaches, unconfinedCaches } from "./caches-copy.ts";
 import { clone } from "./clone.ts";
-import { movePaths, PathSet } from "./folders.ts";
+import { entriesIn, movePaths, PathSet } from "./folders.ts";
 import type { Filling, Layers, Parts } from "./layers.ts";
-import { nameOf } from "./names.ts";
+import { isSecretName, nameOf } from "./names.ts";
 import { relocateEnv } from "./relocate.ts";
 import type { Party } from "./state.ts";
 import type { UsersFiles } from "./users-files.ts";
@@ -35,9 +36,20 @@ export class CopyLayers implements Layers {
     await clone({ root, sources, hidden: files.hidden, own, rewrite: checkout, stateFile, signal, progress });
   }
 
+  hasLeaked(): boolean {
+    return false;
+  }
+
   drain(paths: readonly RawPath[], own: PathSet): void {
     const { root, folder } = this.#parts;
     movePaths(root, folder.clones("check"), paths, own);
+  }
+
+  /** Those that the user has put at the top of the checkout since the view was filled. */
+  #newSecrets(): RawPath[] {
+    const { checkout, root } = this.#parts;
+    const names = entriesIn(checkout, "").map(({ name }) => name);
+    return names.filter((name) => isSecretName(name) && !statOf(onDisk(root, name)));
   }
 
   async #fileNames(): Promise<Set<string>> {
@@ -72,7 +84,7 @@ export class CopyLayers implements Layers {
       cacheEnv: caches.env,
       readable: caches.readable,
       writable: [root, privateFolder],
-      hidden: files.secrets.map((path) => join(checkout, toText(path))),
+      hidden: [...files.closed, ...this.#newSecrets()].map((path) => join(checkout, toText(path))),
       leave: async () => {},
     };
   }

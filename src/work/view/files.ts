@@ -1,11 +1,12 @@
-import { chmodSync, constants, copyFileSync, readlinkSync } from "node:fs";
+import { chmodSync, constants, copyFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { join, relative, resolve, sep } from "node:path";
-import { statOf } from "../../changes/entry.ts";
+import { readEntry, statOf } from "../../changes/entry.ts";
 import { onDisk, parentsOf, type RawPath, toRaw, toText } from "../../changes/paths.ts";
 import type { ViewFiles } from "../../exec/view.ts";
 import { credentialPaths } from "../../store/credentials.ts";
 import { isInside, realTarget } from "../../store/paths.ts";
 import { removeTree } from "../scrub.ts";
+import { inCopy } from "./clone.ts";
 import { childOf, entriesIn, isReachable, makeFoldersAbove, PathSet } from "./folders.ts";
 import { isDependency } from "./names.ts";
 import type { ViewFolder } from "./state.ts";
@@ -131,7 +132,7 @@ export class LayeredFiles implements ViewFiles {
   async hidesFilesIn(place: string): Promise<boolean> {
     const { checkout, root, usersFiles, agentDir } = this.#sources;
     if (isInside(root, place) || !isInside(checkout, place) || isInside(this.#sources.folder.path, place)) return false;
-    const secrets = (await usersFiles()).secrets.map((path) => join(checkout, toText(path)));
+    const secrets = (await usersFiles()).closed.map((path) => join(checkout, toText(path)));
     return [...secrets, ...credentialPaths(agentDir)].some((secret) => isInside(place, secret) && statOf(secret));
   }
 
@@ -145,6 +146,16 @@ export class LayeredFiles implements ViewFiles {
       shows(await usersFiles(), inner) &&
       !credentialPaths(agentDir).map(realTarget).some(isCredential)
     );
+  }
+
+  /** An edit will land, so it is made to the user's text, not to a copy that names the workspace. */
+  #restoreOriginal(path: RawPath): void {
+    const { root, checkout, folder } = this.#sources;
+    const { inTree, given } = folder.state;
+    if (inTree?.kind !== "copy" || !new PathSet(given).covers(path)) return;
+    const [original, copy] = [checkout, root].map((tree) => readEntry(onDisk(tree, path))?.bytes);
+    if (original && copy?.toString("latin1") === inCopy(original.toString("latin1"), checkout, root))
+      writeFileSync(onDisk(root, path), original);
   }
 
   async readyToWrite(path: string): Promise<void> {
@@ -164,6 +175,7 @@ export class LayeredFiles implements ViewFiles {
       return;
     }
     const [layer] = await this.#layersWith(inner, true);
+    if (layer === root) this.#restoreOriginal(inner);
     const stats = layer && layer !== root ? statOf(onDisk(layer, inner)) : undefined;
     if (!layer || !stats?.isFile()) return;
     makeFoldersAbove(root, inner);

@@ -1,5 +1,5 @@
 // Reading and moving parts of a tree, by paths as git holds them.
-import { type Dirent, mkdirSync, readdirSync, renameSync } from "node:fs";
+import { chmodSync, type Dirent, mkdirSync, readdirSync, renameSync } from "node:fs";
 import { statOf } from "../../changes/entry.ts";
 import { onDisk, parentsOf, type RawPath } from "../../changes/paths.ts";
 import { codeOf } from "../../text/plain.ts";
@@ -50,6 +50,19 @@ export function makeFoldersAbove(root: string, path: RawPath): void {
   mkdirSync(onDisk(root, parentsOf(path).at(-1) ?? ""), { recursive: true });
 }
 
+/** A command may have made a folder read-only, and then neither it nor anything in it can be moved. */
+function rename(from: string, to: string, path: RawPath): void {
+  const folder = parentsOf(path).at(-1) ?? "";
+  const [source, target] = [onDisk(from, path), onDisk(to, path)];
+  const locked = [source, onDisk(from, folder), onDisk(to, folder)].flatMap((place) => {
+    const stats = statOf(place);
+    return stats?.isDirectory() && !(stats.mode & 0o200) ? { place, mode: stats.mode } : [];
+  });
+  for (const { place, mode } of locked) chmodSync(place, mode | 0o200);
+  renameSync(source, target);
+  for (const { place, mode } of locked) chmodSync(place === source ? target : place, mode);
+}
+
 /** Moves `paths` to the same places in another tree. What `stays` covers is not moved, and nothing is overwritten. */
 export function movePaths(from: string, to: string, paths: readonly RawPath[], stays = new PathSet([])): void {
   const move = (path: RawPath): void => {
@@ -60,7 +73,7 @@ export function movePaths(from: string, to: string, paths: readonly RawPath[], s
       for (const { name } of entriesIn(from, path)) move(childOf(path, name));
     } else if (!there && isReachable(to, path)) {
       makeFoldersAbove(to, path);
-      renameSync(onDisk(from, path), onDisk(to, path));
+      rename(from, to, path);
     }
   };
   for (const path of paths) if (isReachable(from, path) && !stays.covers(path)) move(path);

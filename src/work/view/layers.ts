@@ -32,6 +32,8 @@ export interface Layers {
   readonly isLive: boolean;
   /** Gives a party a view with nothing of its own commands in it. */
   fill(filling: Filling): Promise<void>;
+  /** Whether a file that was added to the checkout during the last command may have shown in the view. */
+  hasLeaked(): boolean;
   /** Takes the ignored `paths` out of the tree after a `verify` or `setup`. */
   drain(paths: readonly RawPath[], own: PathSet): void;
   /** `cachesOf` is the party whose downloads and builds the command goes on from. */

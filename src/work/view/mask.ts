@@ -32,20 +32,22 @@ export class Mask {
     this.#whiteout = `${folder}-whiteout`;
   }
 
-  /** Hides what the user has added since the last time. */
-  refresh(): void {
+  /** Hides what the user has added since the last time. True if there was any. */
+  refresh(): boolean {
     const { shown, hidden } = this.#files;
     const now = Date.now();
     mkdirSync(this.#folder, { recursive: true });
     if (!existsSync(this.#whiteout)) makeWhiteout(this.#whiteout);
+    let hasGrown = false;
     for (const folder of ["", ...shown.above, ...hidden.above]) {
       const changedAt = statOf(onDisk(this.#checkout, folder))?.ctimeMs ?? now;
-      if (changedAt > this.#refreshedAt - SETTLED_MS) this.#fill(folder);
+      if (changedAt > this.#refreshedAt - SETTLED_MS && this.#fill(folder)) hasGrown = true;
     }
     this.#refreshedAt = now;
+    return hasGrown;
   }
 
-  #fill(folder: RawPath): void {
+  #fill(folder: RawPath): boolean {
     const { shown, hidden } = this.#files;
     const isShown = folder !== "" && shown.covers(folder);
     const isFolder = (path: RawPath): boolean => shown.above.has(path) || hidden.above.has(path);
@@ -61,6 +63,7 @@ export class Mask {
       if (!(entry.isDirectory() ? isFolder(path) : missing.delete(path))) removeTree(onDisk(this.#folder, path));
     }
     for (const path of missing) this.#hide(onDisk(this.#folder, path));
+    return missing.size > 0;
   }
 
   #hide(path: Buffer): void {

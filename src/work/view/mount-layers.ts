@@ -59,6 +59,10 @@ export class MountLayers implements Layers {
     for (const { name } of entriesIn(old, "")) renameSync(onDisk(old, name), onDisk(root, childOf(path, name)));
   }
 
+  hasLeaked(): boolean {
+    return this.#mask?.mask.refresh() ?? false;
+  }
+
   drain(paths: readonly RawPath[], own: PathSet): void {
     const { root, folder } = this.#parts;
     const spent = join(folder.scratch, "spent");

@@ -11,11 +11,15 @@ export function hasChanged(root: string, path: RawPath, time: number): boolean {
   return stats.isDirectory() && entriesIn(root, path).some(({ name }) => hasChanged(root, childOf(path, name), time));
 }
 
-/** Whether a file at `path` has been written since `time`, other than in a tool's own cache. */
-export function hasOutput(root: string, path: RawPath, time: number, isTop = true): boolean {
-  const stats = isToolCache(nameOf(path)) ? undefined : statOf(onDisk(root, path));
-  if (stats?.isDirectory())
-    return entriesIn(root, path).some(({ name }) => hasOutput(root, childOf(path, name), time, false));
-  // Belay itself moves the topmost paths, which changes their `ctime`. A device is an overlay's mark of a deletion.
-  return stats !== undefined && !stats.isCharacterDevice() && (isTop ? stats.mtimeMs : stats.ctimeMs) >= time;
+/** Whether a file at `path` has been written since `time`, other than one of `own` or in a tool's own cache. */
+export function hasOutput(root: string, path: RawPath, time: number, own: ReadonlySet<RawPath>): boolean {
+  const holdsOutput = (inner: RawPath): boolean => {
+    const stats = own.has(inner) || isToolCache(nameOf(inner)) ? undefined : statOf(onDisk(root, inner));
+    if (stats?.isDirectory()) return entriesIn(root, inner).some(({ name }) => holdsOutput(childOf(inner, name)));
+    // Belay itself moves the topmost paths, which changes their `ctime`. A device is an overlay's mark of a deletion.
+    return (
+      stats !== undefined && !stats.isCharacterDevice() && (inner === path ? stats.mtimeMs : stats.ctimeMs) >= time
+    );
+  };
+  return holdsOutput(path);
 }

@@ -1,6 +1,15 @@
 // Overlay mounts that last for one command, in a mount namespace of its own. They need no root.
 import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  accessSync,
+  constants,
+  lstatSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { ifExists } from "../../store/files.ts";
@@ -86,8 +95,20 @@ export function prepareMounts(
 const run = (program: string, args: string[]): Promise<{ stdout: string }> =>
   promisify(execFile)(program, args, { timeout: PROBE_MS, killSignal: "SIGKILL", cwd: "/" });
 
+/** In a user namespace, an overlay cannot take a write to a file of another user or group, even one that this user may make. */
+export function isShared(path: string): boolean {
+  try {
+    const stats = lstatSync(path);
+    accessSync(path, constants.W_OK);
+    return !stats.isSymbolicLink() && (stats.uid !== process.getuid?.() || stats.gid !== process.getgid?.());
+  } catch {
+    return false;
+  }
+}
+
 /** What a trial would not show. An overlay silently leaves out a mount inside it, such as a container's volume. */
-function obstacleIn(folder: string, scratch: string): string | undefined {
+function obstacleIn(folder: string, scratch: string, { isPrivileged }: Mounter): string | undefined {
+  if (!isPrivileged && isShared(folder)) return "it belongs to another user or group";
   if (isInside(folder, scratch)) return "the workspace is inside it";
   const mounted = readFileSync("/proc/self/mounts", "utf8")
     .split("\n")
@@ -102,7 +123,7 @@ export async function whyNotOver(
   scratch: string,
   folders: readonly string[],
 ): Promise<string | undefined> {
-  const obstacle = folders.map((folder) => obstacleIn(folder, scratch)).find(Boolean);
+  const obstacle = folders.map((folder) => obstacleIn(folder, scratch, mounter)).find(Boolean);
   if (obstacle) return obstacle;
   mkdirSync(scratch, { recursive: true });
   const trial = mkdtempSync(join(scratch, "trial-"));

@@ -1,24 +1,50 @@
 // A view at the workspace's own path is not where the project's files and settings expect it to be.
-import { type Dirent, mkdirSync, readdirSync, symlinkSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
-import { namesIn } from "../../store/files.ts";
-import { isInside, realTarget } from "../../store/paths.ts";
+import { realpathSync } from "node:fs";
+import { delimiter, dirname, isAbsolute } from "node:path";
 import { shellWord } from "../../text/plain.ts";
-import { removeTree } from "../scrub.ts";
 
 const literal = (text: string): string => text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
 
-/** Finds `from` where it is a whole path or the start of one. `to` is matched first, since it may lie inside `from`. */
-function occurrences(from: string, to: string): RegExp {
-  return new RegExp(`(?<!/[\\w.-]+)(${literal(to)}|${literal(from)})(?![\\w@+~\\x80-\\uffff-]|\\.\\w)`, "g");
+/** A path starts after a sign that no path ends in, after an option such as `-I`, or in a URL. */
+const START = String.raw`(?<=^|[^\w.~@*/)}\]\x80-\uffff-]|(?:^|[\s"'=,;])-[A-Za-z]+|:-|file://)`;
+const END = String.raw`(?![\w@+~\x80-\uffff-]|\.\w)`;
+
+/** Finds each of `from` as a whole path or the start of one. `to` is matched first, since it may lie inside one. */
+function occurrences(from: readonly string[], to: string): RegExp {
+  return new RegExp(`${START}(${[to, ...from].map(literal).join("|")})${END}`, "g");
 }
 
-export function relocate(text: string, from: string, to: string): string {
-  return text.includes(from) ? text.replace(occurrences(from, to), () => to) : text;
+function leadsTo(path: string, real: string): boolean {
+  try {
+    return realpathSync.native(path) === real;
+  } catch {
+    return false;
+  }
+}
+
+const spellings = new Map<string, string[]>();
+
+/** The checkout's real path, and those with a link in them by which the user's shell knows it. */
+export function spellingsOf(checkout: string): string[] {
+  const known = spellings.get(checkout);
+  if (known) return known;
+  const { PWD = "", VIRTUAL_ENV = "", PATH = "" } = process.env;
+  const folders = new Set<string>();
+  for (const path of [PWD, VIRTUAL_ENV, ...PATH.split(delimiter)].filter(isAbsolute))
+    for (let folder = path; folder !== dirname(folder); folder = dirname(folder)) folders.add(folder);
+  const found = [...new Set([checkout, ...[...folders].filter((folder) => leadsTo(folder, checkout))])];
+  spellings.set(checkout, found);
+  return found;
+}
+
+export const namesPath = (text: string, paths: readonly string[]): boolean => occurrences(paths, "\0").test(text);
+
+export function relocate(text: string, from: readonly string[], to: string): string {
+  return from.some((path) => text.includes(path)) ? text.replace(occurrences(from, to), () => to) : text;
 }
 
 /** The same for a shell command, where the new path is quoted as its place requires. */
-export function relocateCommand(command: string, from: string, to: string): string {
+export function relocateCommand(command: string, from: readonly string[], to: string): string {
   return command.replace(occurrences(from, to), (found: string, _path: string, at: number) => {
     if (found === to) return found;
     const [openQuote] = /['"]/.exec(command.slice(0, at).replace(/\\.|'[^']*'|"(\\.|[^"\\])*"|(['"]).*/gs, "$2")) ?? [];
@@ -27,39 +53,7 @@ export function relocateCommand(command: string, from: string, to: string): stri
   });
 }
 
-export function relocateEnv(env: NodeJS.ProcessEnv, from: string, to: string): NodeJS.ProcessEnv {
+export function relocateEnv(env: NodeJS.ProcessEnv, checkout: string, to: string): NodeJS.ProcessEnv {
+  const from = spellingsOf(checkout);
   return Object.fromEntries(Object.entries(env).map(([name, value]) => [name, value && relocate(value, from, to)]));
-}
-
-/** Puts a link beside `root` for each folder beside the checkout, so that "../library" is found. */
-export function linkSiblings(checkout: string, root: string): void {
-  const [from, to] = [dirname(checkout), dirname(root)];
-  mkdirSync(to, { recursive: true });
-  for (const name of namesIn(to)) if (name !== basename(root)) removeTree(join(to, name));
-  if (from === checkout) return;
-  for (const entry of entriesBeside(from)) {
-    // Hidden folders hold settings and credentials, and a parent's .git would claim the workspace.
-    if (entry.name.startsWith(".") || entry.name === basename(root) || !(entry.isDirectory() || entry.isSymbolicLink()))
-      continue;
-    const path = join(from, entry.name);
-    if (entry.isDirectory() || !leadsInto(checkout, path)) symlinkSync(path, join(to, entry.name), "junction");
-  }
-}
-
-function entriesBeside(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    // A user may be allowed into a folder and not into the one above it.
-    return [];
-  }
-}
-
-function leadsInto(checkout: string, link: string): boolean {
-  try {
-    const target = realTarget(link);
-    return isInside(checkout, target) || isInside(target, checkout);
-  } catch {
-    return true;
-  }
 }

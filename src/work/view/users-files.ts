@@ -17,6 +17,8 @@ export interface UsersFiles {
   hidden: PathSet;
   /** The ignored files that stay out because they are named as secrets are. */
   secrets: RawPath[];
+  /** Those, and whatever else may hold a secret. No child is to read them in the checkout either. */
+  closed: RawPath[];
 }
 
 export const shows = ({ shown, hidden }: UsersFiles, path: RawPath): boolean =>
@@ -30,41 +32,53 @@ export async function findUsersFiles(
 ): Promise<UsersFiles> {
   const { root } = project;
   const { ignored, included } = await project.ignoredFiles();
+  const outermost = new Set(new PathSet(ignored).outermost());
   const wanted = new PathSet(included);
   const credentials = new PathSet(
     credentialPaths(agentDir)
       .map(realTarget)
       .flatMap((path) => (path === root ? "belay" : isInside(root, path) ? toRaw(relative(root, path)) : [])),
   );
-  const [hidden, secrets]: [RawPath[], RawPath[]] = [[], []];
+  const [hidden, secrets, closed]: [RawPath[], RawPath[], RawPath[]] = [[], [], []];
+  const keepOut = (path: RawPath, list: RawPath[]): false => {
+    list.push(path);
+    return false;
+  };
 
   /** False if `path` stays out. Otherwise it notes what stays out within it. */
-  const admit = (path: RawPath, isFolder: boolean): boolean => {
+  const admit = (path: RawPath, isFolder: boolean, isInSecret = false): boolean => {
     const name = nameOf(path);
+    const isSecret = isInSecret || isSecretName(name);
     if (credentials.covers(path)) return false;
+    // A clone's remote may have a token in its URL.
+    if (path.endsWith("/.git/config")) return keepOut(path, closed);
     if (!isFolder) {
       if (wanted.covers(path)) return true;
-      if (isSecretName(name)) secrets.push(path);
-      return !isSecretName(name) && (!onlyDependencies || isDependency(path));
+      return isSecret ? keepOut(path, secrets) : !onlyDependencies || isDependency(path);
     }
     // Python trusts a compiled file whose source has the same size and second, which the child's version may have.
     if (name === "__pycache__") return false;
-    if (isDependency(path) && !credentials.above.has(path)) return true;
-    if (onlyDependencies && !wanted.above.has(path) && !wanted.covers(path)) return false;
+    if (isDependency(path) && !isInSecret && !credentials.above.has(path)) return true;
+    const isWanted = wanted.above.has(path) || wanted.covers(path);
+    if (onlyDependencies && !isWanted) return false;
     const entries = entriesIn(root, path);
-    const holds = (file: string): boolean => entries.some((entry) => entry.name === file && entry.isFile());
+    const holds = (wantedName: string): boolean => entries.some((entry) => entry.name === wantedName);
     // Another worktree of the user's is no part of this one.
-    if (holds(".git") && /[\\/]worktrees[\\/]/.test(readUntrusted(onDisk(root, `${path}/.git`)) ?? "")) return false;
-    // A virtual environment or a build cache, whose certificates and test keys are nobody's secret.
-    if (holds("pyvenv.cfg") || holds("CACHEDIR.TAG")) return true;
-    for (const entry of entries)
-      if (!admit(childOf(path, entry.name), entry.isDirectory())) hidden.push(childOf(path, entry.name));
+    if (holds(".git") && /[\\/]worktrees[\\/]/.test(readUntrusted(onDisk(root, `${path}/.git`)) ?? ""))
+      return keepOut(path, closed);
+    // An environment of Python's or a build cache, whose certificates and test keys are nobody's secret.
+    if (["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"].some(holds)) return true;
+    // Deeper down, a folder with such a name is the build of some source.
+    const holdsSecrets = isInSecret || (isSecret && outermost.has(path));
+    if (holdsSecrets && !isWanted) return keepOut(path, secrets);
+    for (const entry of entries) {
+      const inner = childOf(path, entry.name);
+      if (!admit(inner, entry.isDirectory(), holdsSecrets)) hidden.push(inner);
+    }
     return true;
   };
-  const shown = new PathSet(ignored)
-    .outermost()
-    .filter((path) => admit(path, statOf(onDisk(root, path))?.isDirectory() ?? false));
-  return { shown: new PathSet(shown), hidden: new PathSet(hidden), secrets };
+  const shown = [...outermost].filter((path) => admit(path, statOf(onDisk(root, path))?.isDirectory() ?? false));
+  return { shown: new PathSet(shown), hidden: new PathSet(hidden), secrets, closed: [...secrets, ...closed] };
 }
 
 /** The places outside the checkout that the shown links, and the packages in dependency folders, lead to. */

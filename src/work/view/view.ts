@@ -10,9 +10,8 @@
 import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname } from "node:path";
-import { statOf } from "../../changes/entry.ts";
 import { patternOf } from "../../changes/ignores.ts";
-import { onDisk, type RawPath, toText } from "../../changes/paths.ts";
+import { onDisk, type RawPath, toRaw, toText } from "../../changes/paths.ts";
 import type { Project } from "../../changes/project.ts";
 import type { Entering, Placement, View } from "../../exec/view.ts";
 import { isInside, realTarget } from "../../store/paths.ts";
@@ -21,13 +20,13 @@ import type { Workspace } from "../workspace.ts";
 import { chooseView, type ViewWish } from "./choose.ts";
 import { CopyLayers } from "./copy-layers.ts";
 import { LayeredFiles } from "./files.ts";
-import { movePaths, PathSet } from "./folders.ts";
+import { isReachable, movePaths, PathSet } from "./folders.ts";
 import type { GitStart } from "./git.ts";
 import type { Layers, Parts } from "./layers.ts";
 import { MountLayers } from "./mount-layers.ts";
 import { isDependency, isToolCache, nameOf } from "./names.ts";
 import { hasChanged, hasOutput } from "./output.ts";
-import { linkSiblings } from "./relocate.ts";
+import { linkSiblings } from "./siblings.ts";
 import type { Party, ViewKind } from "./state.ts";
 import { copyTimes, differingFiles, hasNewObjects, touch, watchReads } from "./times.ts";
 import { findUsersFiles, linkTargets, type UsersFiles } from "./users-files.ts";
@@ -41,6 +40,8 @@ export interface ViewOwner {
   project: Project;
   workspace: Workspace;
   agentDir: string;
+  /** The folder in the project where commands start. */
+  cwd: RawPath;
   /** True on a worker, whose clone is not the user's checkout. */
   isGuest: boolean;
   settings: ViewSettings;
@@ -70,6 +71,8 @@ export interface Checked<T> {
   readNone: boolean;
   /** Whether the user compiled in the checkout meanwhile, so that it may have taken their build for its own. */
   wasBuiltMeanwhile: boolean;
+  /** Whether it may have seen a file that came into the checkout meanwhile, without the rest of that change. */
+  hasLeaked: boolean;
 }
 
 /** A party's turn in the view. */
@@ -174,7 +177,6 @@ export class WorkspaceView implements View {
     const given = [...new Set([...folder.state.given, ...paths])];
     folder.update({ given });
     writeFileSync(folder.excludes, given.map((path) => `${patternOf(path)}\n`).join(""), "latin1");
-    this.#owner.workspace.noteDependencies(given.filter((path) => isDependency(nameOf(path))).map(toText));
   }
 
   async #beginTurn(party: Party, layers: Layers, own: () => Promise<RawPath[]>, signal?: AbortSignal): Promise<Turn> {
@@ -187,11 +189,11 @@ export class WorkspaceView implements View {
       if (party === "check") folder.update({ inTree: { party, kind: layers.kind } });
       await layers.fill({ party, files, own: new PathSet(layers.isLive ? [] : await own()), signal });
       folder.update({ inTree: { party, kind: layers.kind } });
-      if (this.#builds(files).length && !folder.state.hasTimes) {
+      if (this.#goesByTimes(files) && !folder.state.hasTimes) {
         await copyTimes(project, workspace, (await workspace.snapshot([])).tree);
         folder.update({ hasTimes: true });
       }
-      if (!layers.isLive) await this.#touchChanged(files);
+      if (!layers.isLive) await this.#touchChanged(files, party === "check");
     }
     linkSiblings(checkout, root);
     // A sandbox hides the temp folder, and with it whatever a project there links to.
@@ -208,17 +210,27 @@ export class WorkspaceView implements View {
   /** A virtual environment can have any name. */
   #isInstall(path: RawPath): boolean {
     const { root, checkout } = this.#parts;
-    return isDependency(path) || [root, checkout].some((tree) => statOf(onDisk(tree, `${path}/pyvenv.cfg`)));
+    return isDependency(path) || [root, checkout].some((tree) => existsSync(onDisk(tree, `${path}/pyvenv.cfg`)));
   }
 
   #builds({ shown }: UsersFiles): RawPath[] {
     return shown.outermost().filter((path) => !isToolCache(nameOf(path)) && !this.#isInstall(path));
   }
 
-  async #touchChanged(files: UsersFiles): Promise<void> {
+  /** Whether the view may show a build of the user's. */
+  #goesByTimes(files: UsersFiles): boolean {
+    return this.#builds(files).length > 0 || this.#parts.caches.length > 0 || Boolean(process.env.CARGO_TARGET_DIR);
+  }
+
+  async #touchChanged(files: UsersFiles, isCheck: boolean): Promise<void> {
     const { project, workspace, changed } = this.#owner;
-    if (!this.#builds(files).length) return;
-    touch(workspace.root, new Set((await Promise.all([differingFiles(project, workspace), changed()])).flat()));
+    const goesByTimes = this.#goesByTimes(files);
+    // A project's own settings may put its build anywhere, so a verdict never rests on that guess.
+    if (!goesByTimes && !isCheck) return;
+    touch(
+      workspace.root,
+      new Set((await Promise.all([goesByTimes ? differingFiles(project, workspace) : [], changed()])).flat()),
+    );
   }
 
   enter(entering: Entering): Promise<Placement> {
@@ -236,7 +248,7 @@ export class WorkspaceView implements View {
       // The user may have built since the last command, from their own version of a file.
       const [placed] = await Promise.all([
         layers.place(cachesOf, files, entering),
-        layers.isLive && this.#touchChanged(files),
+        layers.isLive && this.#touchChanged(files, this.#check !== undefined),
       ]);
       const leave = async (hasFailed: boolean): Promise<void> => {
         await placed.leave(hasFailed);
@@ -274,6 +286,8 @@ export class WorkspaceView implements View {
       this.#check = await inTurn(async () => {
         movePaths(root, folder.aside, childs, own);
         const turn = await this.#beginTurn("check", layers, async () => [...ownFiles, ...installed], signal);
+        // The run may have been started in an ignored folder, which has just been moved.
+        if (isReachable(root, `${this.#owner.cwd}/.`)) mkdirSync(onDisk(root, this.#owner.cwd), { recursive: true });
         return withChildsInstall && before ? { ...turn, cachesOf: "child" } : turn;
       });
       return await command(this.#check);
@@ -300,7 +314,7 @@ export class WorkspaceView implements View {
       const result = await verify();
       const wasBuiltMeanwhile =
         layers.isLive && this.#builds(files).some((path) => hasNewObjects(checkout, path, startedAt));
-      return { result, readNone: readNone(), wasBuiltMeanwhile };
+      return { result, readNone: readNone(), wasBuiltMeanwhile, hasLeaked: layers.hasLeaked() };
     });
   }
 
@@ -321,13 +335,13 @@ export class WorkspaceView implements View {
   /** What the child's commands wrote to ignored places, apart from the caches that tools keep for themselves. */
   async ignoredOutput(): Promise<string[]> {
     const { root, checkout, folder } = this.#parts;
-    const own = new Set([...(await this.#owner.changed()), ...this.#owner.workspace.state.copied]);
+    const own = new Set([...(await this.#owner.changed()), ...this.#owner.workspace.state.copied.map(toRaw)]);
     const isCache = (path: RawPath): boolean =>
-      isToolCache(nameOf(path)) || [root, checkout].some((tree) => statOf(onDisk(tree, `${path}/CACHEDIR.TAG`)));
-    const paths = (await this.#ignoredPaths()).filter((path) => !own.has(path) && !isCache(path));
+      isToolCache(nameOf(path)) || [root, checkout].some((tree) => existsSync(onDisk(tree, `${path}/CACHEDIR.TAG`)));
+    const paths = (await this.#ignoredPaths()).filter((path) => !isCache(path));
     const since = folder.filledAt;
     return paths
-      .filter((path) => hasOutput(root, path, since))
+      .filter((path) => hasOutput(root, path, since, own))
       .map(toText)
       .sort();
   }

@@ -1,0 +1,31 @@
+import { mkdirSync, rmSync, symlinkSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { statOf } from "../../changes/entry.ts";
+import { toText } from "../../changes/paths.ts";
+import { isInside, realTarget } from "../../store/paths.ts";
+import { entriesIn } from "./folders.ts";
+
+/** Puts a link beside `root` for each folder beside the checkout, so that "../library" is found. */
+export function linkSiblings(checkout: string, root: string): void {
+  const [from, to] = [dirname(checkout), dirname(root)];
+  mkdirSync(to, { recursive: true });
+  for (const entry of entriesIn(to, "")) if (entry.isSymbolicLink()) rmSync(join(to, toText(entry.name)));
+  if (from === checkout) return;
+  for (const entry of entriesIn(from, "")) {
+    const name = toText(entry.name);
+    // Hidden folders hold settings and credentials, and a parent's .git would claim the workspace.
+    if (name.startsWith(".") || name === basename(root) || statOf(join(to, name))) continue;
+    const path = join(from, name);
+    if (entry.isDirectory() || (entry.isSymbolicLink() && !leadsInto(checkout, path)))
+      symlinkSync(path, join(to, name), "junction");
+  }
+}
+
+function leadsInto(checkout: string, link: string): boolean {
+  try {
+    const target = realTarget(link);
+    return isInside(checkout, target) || isInside(target, checkout);
+  } catch {
+    return true;
+  }
+}

@@ -1,0 +1,22 @@
+import { call, type Step, say } from "../../src/testing/index.ts";
+import { BELAY, type World } from "./world.ts";
+
+export const write = (path: string, content = "child\n") => call("write", { path, content });
+export const LANDED = { status: "completed", changes: { state: "applied" } };
+export const REFUSED = { status: "failed", reason: "verify", changes: { state: "held" } };
+
+/** `belay run` with a child that takes these steps, started by the program in `prefix` if there is one. */
+export async function runChild(
+  world: World,
+  steps: Step[],
+  flags: Record<string, string>,
+  { prefix = [], ...options } = {},
+) {
+  const script = world.script(...steps, say("Done."));
+  const words = Object.entries(flags).flatMap(([flag, value]) => [`--${flag}`, value]);
+  const [program, ...args] = [...prefix, process.execPath, BELAY, "run", script.task, "--json", ...words];
+  const started = world.spawn(program, args, options);
+  await started.exited;
+  const answers = script.requests.slice(1, steps.length + 1).map(({ messages }) => messages.at(-1).text.trim());
+  return { run: JSON.parse(started.stdout), answers };
+}
