@@ -8,8 +8,8 @@ export interface Change {
   /** The whole tree now. Without it, `files` are laid over the last checkpoint. */
   tree?: string;
   files?: [RawPath, Entry | undefined][];
-  /** Files that the child found there although no snapshot held them. */
-  found?: [RawPath, Entry][];
+  /** Files that the child's work starts from in another version than the base has, such as ignored ones. */
+  found?: [RawPath, Entry | undefined][];
   blobs?: Buffer[];
 }
 

@@ -148,6 +148,7 @@ export class Landing {
       files: files.length ? files : this.#site.record.changes.files,
       state: "held",
       recovery: undefined,
+      reverted: undefined,
     });
   }
 

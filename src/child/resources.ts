@@ -18,7 +18,7 @@ function shellRole({ sandbox, hosts }: Isolation, isGuest: boolean): string {
   if (!sandbox) return "";
   const git = isGuest
     ? "Its git repository has one commit and none of the user's history."
-    : "Its git repository is a private copy of the user's, with their history, branches and uncommitted work, and no remotes.";
+    : "Its git repository is a private copy of the user's, with their history, branches and uncommitted work, and no remotes. A stash, checkout or clean there does not discard the user's uncommitted work.";
   return (
     `Your shell may show this copy at the project's own path. It can write only there, to its temp folder and to private caches, and ends its background jobs with each command. ${networkRole({ sandbox, hosts })} ` +
     git

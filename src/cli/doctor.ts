@@ -113,7 +113,7 @@ async function tried(packageRoot: string, trial: VerifyTrial): Promise<Finding[]
   try {
     return await inPi(packageRoot, { trial });
   } catch (error) {
-    return [findingOf("error", "verify", error, "Mend that, and try again.")];
+    return [findingOf("error", "verify", error, "Try again once nothing stands in its way.")];
   }
 }
 

@@ -83,6 +83,8 @@ function gist({ detail }: Attempted): string {
   return line.length > 700 ? `${line.slice(0, 220)} … ${line.slice(-470)}` : line;
 }
 
+const isNotFound = ({ detail }: Attempted): boolean => /exited with code 127\s*$/.test(detail);
+
 export function explainTrial(trial: Trial): Finding[] {
   const { worktree, sandbox, checkout } = trial;
   const fixOf = (attempted: Attempted): string => {
@@ -90,6 +92,8 @@ export function explainTrial(trial: Trial): Finding[] {
     if (attempted === checkout && worktree.ok)
       return "It passes in the view, so look for what only the checkout has: a secret, a stale cache or a running server.";
     if (checkout && !checkout.ok) return "It fails in the checkout, so mend the command or the project first.";
+    if (!checkout && !worktree.ok && isNotFound(attempted))
+      return "The shell did not find that program. Check its name and your PATH.";
     return checkout || worktree.ok
       ? "See the likely causes below."
       : 'Run it in the checkout too, as "belay doctor" does with --checkout. If it passes there, see the likely causes below.';
@@ -104,7 +108,7 @@ export function explainTrial(trial: Trial): Finding[] {
     const said = { subject: "verify", message: `${place}: ${gist(attempted)}` };
     return [attempted.ok ? { level: "ok", ...said } : { level: "error", ...said, fix: fixOf(attempted) }];
   });
-  const isExplained = worktree.blocked || (checkout && !checkout.ok);
+  const isExplained = worktree.blocked || (!checkout && isNotFound(worktree)) || (checkout && !checkout.ok);
   const causes = isExplained
     ? []
     : !worktree.ok

@@ -28,7 +28,13 @@ export async function launchIn(
   signal?: AbortSignal,
 ): Promise<Launch> {
   const hasNetwork = Boolean(sandbox?.settings.network);
-  const placement = await view.enter({ isConfined: sandbox !== undefined, hasNetwork, env: command.env, signal });
+  const placement = await view.enter({
+    command: command.argv.join(" "),
+    isConfined: sandbox !== undefined,
+    hasNetwork,
+    env: command.env,
+    signal,
+  });
   const { writable, readable, hidden, cacheEnv } = placement;
   const cwd = placement.folderOf(command.cwd);
   const env = { ...placement.moved(command.env), ...cacheEnv };

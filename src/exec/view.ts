@@ -19,6 +19,8 @@ export interface Placement {
 }
 
 export interface Entering {
+  /** Its words, joined. */
+  command: string;
   isConfined: boolean;
   /** Whether its sandbox may reach any host. */
   hasNetwork: boolean;

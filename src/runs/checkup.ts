@@ -16,6 +16,7 @@ import { nearest } from "../text/nearest.ts";
 import { counted, quoted } from "../text/plain.ts";
 import { removeTree } from "../work/scrub.ts";
 import { chooseView } from "../work/view/choose.ts";
+import { mindsDotFolder } from "../work/view/dot-folder.ts";
 import { catalogOf } from "./agents.ts";
 import type { Fleet } from "./fleet.ts";
 import { settingsOf } from "./launch.ts";
@@ -100,8 +101,16 @@ async function view({ store, parent }: Fleet, { workspaceView, workspaceDir }: S
     let home = workspaceDir ?? store.folder;
     while (!existsSync(home)) home = dirname(home);
     scratch = mkdtempSync(join(realTarget(home), "belay-doctor-"));
-    const { why } = await chooseView({ setting: workspaceView }, projectOf(realTarget(parent.cwd)), scratch);
-    return { level: "ok", subject, message: why ? `copy, since ${why}` : "mount, since overlays work here" };
+    const project = projectOf(realTarget(parent.cwd));
+    const { why } = await chooseView({ setting: workspaceView }, project, scratch);
+    const message = why ? `copy, since ${why}` : "mount, since overlays work here";
+    if (!mindsDotFolder(project, workspaceDir ?? store.folder)) return { level: "ok", subject, message };
+    return {
+      level: "warning",
+      subject,
+      message: `${message}. Workspaces lie below a dot folder, from which Express refuses to serve files.`,
+      fix: 'Set "workspaceDir" in your own belay.json to a folder such as "~/belay-workspaces".',
+    };
   } catch (error) {
     return findingOf("error", subject, error, 'Check "workspaceDir" in belay.json.');
   } finally {

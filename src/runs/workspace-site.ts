@@ -7,12 +7,17 @@ import type { View } from "../exec/view.ts";
 import { isWriter } from "../rights/capability.ts";
 import type { SandboxSettings } from "../settings/sandbox.ts";
 import type { Settings } from "../settings/settings.ts";
-import type { RunRecord } from "../store/record.ts";
+import { addNote, type RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
 import { IsolatedWork } from "../work/isolated-work.ts";
+import { mindsDotFolder } from "../work/view/dot-folder.ts";
 import { namesPath, relocateCommand, spellingsOf } from "../work/view/relocate.ts";
+import { DOT_FOLDER_NOTE, NETWORK_NOTE } from "../work/warnings.ts";
 import { hostGateFor } from "./hosts.ts";
+
+const INSTALL =
+  /\b(p?npm|yarn|bun|pip3?|uv|poetry|cargo|go|composer|bundle) (pip |mod )?(i|install|ci|add|get|fetch|sync|update|tidy|download|require)\b/;
 
 /** Hears what making a view has to say. */
 export interface ViewListener {
@@ -91,7 +96,14 @@ export function workspaceSite(
   };
   const enter: View["enter"] = async (entering) => {
     const placement = await view.enter(entering).catch((error: unknown) => breakWith(error, entering.signal));
-    return { ...placement, leave: (hasFailed) => placement.leave(hasFailed).catch(breakWith) };
+    const leave = (hasFailed: boolean): Promise<void> => {
+      const isOffline = entering.isConfined && plan.mode === "sandbox" && !entering.hasNetwork;
+      if (hasFailed && isOffline && INSTALL.test(entering.command)) addNote(record, NETWORK_NOTE);
+      if (hasFailed && mindsDotFolder(plan.project, placement.folderOf(workspace.root)))
+        addNote(record, DOT_FOLDER_NOTE);
+      return placement.leave(hasFailed).catch(breakWith);
+    };
+    return { ...placement, leave };
   };
   const isolation: Isolation = {
     checkout: plan.project,

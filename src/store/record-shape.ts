@@ -41,6 +41,7 @@ const changes = fields<Changes>({
   generation: optional(text),
   repair: optional(fields({ from: commits, files: texts })),
   marked: optional(fields({ commits, files: texts })),
+  reverted: optional(listOf(fields({ path: text }))),
   recovery: optional(text),
 });
 

@@ -77,6 +77,12 @@ export interface Commits {
   landed?: string;
 }
 
+/** A file whose uncommitted work the child's git took out of its copy, with the user's version of it. */
+export interface Reverted {
+  path: string;
+  entry?: { mode: string; blob: string };
+}
+
 export interface Changes {
   state: ChangeState;
   files: string[];
@@ -91,6 +97,7 @@ export interface Changes {
   repair?: { from: Commits; files: string[] };
   /** Set while a conflict's markers are in the tree: what was really written, and the files that conflicted. */
   marked?: { commits: Commits; files: string[] };
+  reverted?: Reverted[];
   /** What broke. The workspace is left alone until a retry succeeds. */
   recovery?: "checkpoint" | "landing";
 }

@@ -4,10 +4,11 @@ import { clip, counted, inert, oneLine, shellWord } from "../text/plain.ts";
 import { changesOf, usageOf } from "./report.ts";
 import { statusOf } from "./words.ts";
 
-function nextCommands({ id, status, changes }: Run): string[] {
+function nextCommands({ id, status, reason, mode, changes }: Run): string[] {
   if (isActive({ status })) return [];
   return [
     ...(status === "paused" || status === "failed" ? ["resume"] : []),
+    ...(reason === "verify" && isIsolated(mode) && changes.state === "held" ? ["shell"] : []),
     ...(changes.state === "none"
       ? []
       : ["diff", changes.state === "applied" ? "undo" : changes.state === "conflict" ? "apply --markers" : "apply"]),

@@ -144,6 +144,10 @@ export async function apply(
       addNote(record, 'It was applied without a "verify" of the result.');
       store.write(record);
     }
+    if (record.reason === "verify" && options.verify && !marked) {
+      record.error = 'Its "verify" failed when the child ended. It passed when the changes were applied.';
+      store.write(record);
+    }
     const where = marked ? listed(marked.files, 20) : "any files that conflicted";
     const settle =
       marked || (markers && !isIsolated(record.plan.mode))

@@ -16,6 +16,7 @@ import { addNote, type Changes, type Commits, type RunRecord, setWarning } from 
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
 import { Pool } from "./pool.ts";
+import { findReverted } from "./reverted.ts";
 import { verifyInView } from "./verifying.ts";
 import { PathSet } from "./view/folders.ts";
 import type { GitStart } from "./view/git.ts";
@@ -298,19 +299,43 @@ export class IsolatedWork implements Work, LandingSite {
     return [...(this.#written ?? kept), ...[...this.#everChanged].filter(isBack)];
   }
 
+  /** Makes `tree` the run's files, leaving out of its changes whatever a git command did to the user's own work. */
+  async #add(message: string, tree: string): Promise<Pick<Changes, "reverted"> & { commits: Commits }> {
+    const {
+      workspace,
+      history,
+      project: { repo },
+    } = this;
+    const earlier = this.record.changes.reverted;
+    if (!workspace.viewFolder.state.mayRevert)
+      return { commits: await history.add(this.commits, message, { tree }), reverted: earlier };
+    const { bases, blobs, reverted } = await findReverted({
+      repo,
+      trees: { base: this.gitStart.base, before: this.commits.after, after: tree },
+      earlier: earlier ?? [],
+      inGit: (paths) => workspace.git.versionsAtStart(paths),
+    });
+    const commits = await history.add(this.commits, message, { tree, found: bases, blobs });
+    workspace.git.keepFor(commits.landed ?? commits.before);
+    return { commits, reverted };
+  }
+
   async #checkpoint(message: string): Promise<void> {
     const { workspace, project, history } = this;
     if (!this.#mayDiffer || !this.isCurrent) return;
     const { tree, skipped } = await workspace.snapshot(await this.#forced());
     if (skipped.length) addNote(this.record, skippedNote(skipped));
     const isSame = tree === (await project.repo.treeOf(this.commits.after));
-    const commits = isSame ? this.commits : await history.add(this.commits, message, { tree });
+    const { commits, reverted } = isSame
+      ? { ...this.record.changes, commits: this.commits }
+      : await this.#add(message, tree);
     const described = await history.describe(commits);
     const { state, files } = this.record.changes;
     // A conflict, an undo or a discard stands until the work changes.
     const stands = isSame && state !== "held";
     if (!stands && !(isSame && described.state === state && `${described.files}` === `${files}`))
-      this.update({ ...described, commits });
+      this.update({ ...described, commits, reverted });
+    if (workspace.viewFolder.state.mayRevert) workspace.viewFolder.update({ mayRevert: undefined });
     this.#written = new Set();
     this.#mayDiffer = false;
   }
@@ -333,12 +358,14 @@ export class IsolatedWork implements Work, LandingSite {
 
   async #warn(): Promise<void> {
     const { record, view, workspace } = this;
+    const manifests = view.wasEntered ? record.changes.files.filter(isManifest) : [];
     const [ignored, inGit] = this.#isThrownAway
       ? [[], []]
-      : await Promise.all([view.ignoredOutput(), workspace.git.leftBehind()]);
+      : await Promise.all([view.ignoredOutput(!manifests.length), workspace.git.leftBehind()]);
     const edits = this.#isThrownAway ? (await this.history.paths(this.commits)).map(toText) : [];
-    setWarning(record, "not-landed", notLandedText({ edits, ignored, inGit }));
-    if (view.wasEntered) setWarning(record, "install-needed", installText(record.changes.files.filter(isManifest)));
+    const reverted = this.#isThrownAway ? [] : (record.changes.reverted ?? []).map(({ path }) => toText(path));
+    setWarning(record, "not-landed", notLandedText(record.id, { edits, ignored, inGit, reverted }));
+    if (view.wasEntered) setWarning(record, "install-needed", installText(manifests));
   }
 
   /** What `verify` itself writes is no part of the work, and is taken out again. */

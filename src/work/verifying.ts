@@ -3,7 +3,7 @@ import type { Verified } from "../changes/work.ts";
 import { type RunRecord, setWarning } from "../store/record.ts";
 import { isManifest } from "./view/names.ts";
 import type { WorkspaceView } from "./view/view.ts";
-import { BLIND_WITHOUT_CHANGES, blindText, installText } from "./warnings.ts";
+import { BLIND_WITHOUT_CHANGES, blindText, HINT, installText } from "./warnings.ts";
 
 /** What `sudo` says in a user namespace, where its own files seem to belong to nobody. */
 const SUDO_REFUSED = /^sudo: .*(owned by uid|setuid|no new privileges)/m;
@@ -37,6 +37,7 @@ export async function verifyInView({ record, view, changed, verify, signal }: Ve
 
   const { result, readNone } = checked;
   const blind = files.length ? readNone && blindText(files) : record.plan.mode !== "inspect" && BLIND_WITHOUT_CHANGES;
+  if (result.ok) record.notes = record.notes.filter((note) => !note.startsWith(HINT));
   setWarning(record, "verify-blind", (result.ok && blind) || undefined);
   setWarning(
     record,

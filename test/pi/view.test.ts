@@ -114,7 +114,7 @@ describe.for(VIEWS)("in the %s view", (workspaceView) => {
       const { run, text } = await child(world, [bash(`${install} && echo '{ }' > package.json`)], task);
 
       expect(run, text).toMatchObject(LANDED);
-      expect(codesOf(run)).toContain("install-needed");
+      expect(codesOf(run)).toEqual(["install-needed"]);
       expect(readdirSync(repo.path("node_modules"))).toEqual(["old"]);
       expect(codesOf((await world.belay("undo", run.id, "--json")).json)).not.toContain("install-needed");
     },

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { cpSync, readFileSync, symlinkSync } from "node:fs";
 import { createSecureServer } from "node:http2";
 import { type AddressInfo, connect, createServer } from "node:net";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { createServer as createTlsServer } from "node:tls";
 import { expect, onTestFinished } from "vitest";
 import { loadSettings } from "../../src/settings/settings.ts";
@@ -90,7 +90,10 @@ test("without Temporal's SDK, local runs work and the commands say what to insta
   for (const name of ["bin", "dist", "index.ts", "package.json"])
     cpSync(join(PACKAGE, name), installed.path(name), { recursive: true });
   for (const name of Object.keys(JSON.parse(readFileSync(join(PACKAGE, "package.json"), "utf8")).dependencies))
-    symlinkSync(join(PACKAGE, "node_modules", name), installed.path("..", name));
+    symlinkSync(
+      join(PACKAGE, "node_modules", name),
+      join(world.folder(`app/node_modules/${dirname(name)}`).root, basename(name)),
+    );
   world.settings({ remote: { address: "127.0.0.1:1", git: world.repo.root } });
   const belay = async (...args: string[]) => {
     const started = world.spawn(process.execPath, [installed.path("bin/belay.js"), ...args]);

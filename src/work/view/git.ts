@@ -14,6 +14,7 @@ import {
   writeEmptyFolder,
   writeHistoryFolder,
 } from "../../changes/git-folder.ts";
+import type { RawPath } from "../../changes/paths.ts";
 import type { Project } from "../../changes/project.ts";
 import { readUsersRepository, usersGitPaths } from "../../changes/users-repository.ts";
 import { makePrivateFolder, readStored, writeStored } from "../../store/files.ts";
@@ -22,6 +23,7 @@ import { codeOf } from "../../text/plain.ts";
 import { removeTree } from "../scrub.ts";
 import { leftoversOf, type RefState, refStateOf } from "./git-leftovers.ts";
 import { keepObjects, objectSetsOf } from "./git-objects.ts";
+import { versionsAtStart } from "./git-start.ts";
 
 export interface GitPlace {
   project: Project;
@@ -91,6 +93,7 @@ export class ViewGit {
   readonly #stored: string;
   readonly #storedDraft: string;
   readonly #originFile: string;
+  readonly #asAtStart: string;
   #opening?: Promise<void>;
   /** The base for which the child's repository was last found to be right. */
   #checkedBase?: string;
@@ -101,6 +104,7 @@ export class ViewGit {
     this.#treeDraft = join(dirname(place.root), ".belay-git-draft");
     this.#stored = join(place.runFolder, "git");
     this.#storedDraft = join(place.runFolder, "git-draft");
+    this.#asAtStart = join(place.runFolder, "git-start");
     this.#originFile = join(place.runFolder, "git.json");
   }
 
@@ -157,7 +161,20 @@ export class ViewGit {
     const hasHistory = await this.#draft(start, this.#originFile);
     const origin: Origin = { base: start.base, hasHistory, ...refStateOf(draft) };
     writeStored(this.#originFile, origin);
+    removeTree(this.#asAtStart);
+    if (hasHistory) cpSync(draft, this.#asAtStart, { recursive: true });
     renameSync(draft, this.#inTree);
+  }
+
+  /** Each path's staged and committed content when the child's repository was made. Nothing if it has no history. */
+  async versionsAtStart(paths: readonly RawPath[]): Promise<(Buffer | undefined)[][] | undefined> {
+    return existsSync(this.#asAtStart) ? versionsAtStart(this.#asAtStart, paths) : undefined;
+  }
+
+  /** Says that the run's base has changed without the user's newer files, so that the repository is still right. */
+  keepFor(base: string): void {
+    const origin = readStored<Origin>(this.#originFile);
+    if (origin) writeStored(this.#originFile, { ...origin, base });
   }
 
   /**

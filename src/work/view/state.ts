@@ -19,6 +19,8 @@ interface ViewState {
   setup?: { kind: ViewKind; paths: RawPath[] };
   /** Whether the tree's files have been given the times of the checkout's. */
   hasTimes?: boolean;
+  /** Set from the start of a command that may put git's version of files back, until the checkpoint after it. */
+  mayRevert?: boolean;
   /** When an overlay was first mounted on this tree, by any run. */
   mountedAt?: number;
 }

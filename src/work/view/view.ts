@@ -15,6 +15,7 @@ import { onDisk, type RawPath, toRaw, toText } from "../../changes/paths.ts";
 import type { Project } from "../../changes/project.ts";
 import type { Entering, Placement, View } from "../../exec/view.ts";
 import { isInside, realTarget } from "../../store/paths.ts";
+import { mayRevert } from "../reverted.ts";
 import { removeTree } from "../scrub.ts";
 import type { Workspace } from "../workspace.ts";
 import { chooseView, type ViewWish } from "./choose.ts";
@@ -243,6 +244,7 @@ export class WorkspaceView implements View {
           workspace.git.open(gitStart()),
         ]);
         this.#childsTurn ??= await this.#beginTurn("child", layers, () => this.#ownFiles(), entering.signal);
+        if (mayRevert(entering.command)) this.#parts.folder.update({ mayRevert: true });
       }
       const { layers, files, cachesOf, readable } = (this.#check ?? this.#childsTurn) as Turn;
       // The user may have built since the last command, from their own version of a file.
@@ -333,12 +335,14 @@ export class WorkspaceView implements View {
   }
 
   /** What the child's commands wrote to ignored places, apart from the caches that tools keep for themselves. */
-  async ignoredOutput(): Promise<string[]> {
+  async ignoredOutput(withPackages: boolean): Promise<string[]> {
     const { root, checkout, folder } = this.#parts;
     const own = new Set([...(await this.#owner.changed()), ...this.#owner.workspace.state.copied.map(toRaw)]);
     const isCache = (path: RawPath): boolean =>
       isToolCache(nameOf(path)) || [root, checkout].some((tree) => existsSync(onDisk(tree, `${path}/CACHEDIR.TAG`)));
-    const paths = (await this.#ignoredPaths()).filter((path) => !isCache(path));
+    const paths = (await this.#ignoredPaths()).filter(
+      (path) => !isCache(path) && (withPackages || !this.#isInstall(path)),
+    );
     const since = folder.filledAt;
     return paths
       .filter((path) => hasOutput(root, path, since, own))
