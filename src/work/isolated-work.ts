@@ -138,6 +138,7 @@ export class IsolatedWork implements Work, LandingSite {
     if (!this.isCurrent) workspace.git.putAway();
     // A workspace that holds none of this run's work is cleared while the user's tree is read.
     const clearing = this.isCurrent ? undefined : this.workspace.clear();
+    if (clearing && record.plan.tools.includes("bash")) this.view.lookAhead();
     const afresh = await this.#takeBase().finally(() => clearing);
     if (!this.isCurrent) await this.#build(afresh, await (clearing ?? this.workspace.clear()));
     mkdirSync(this.workspace.pathOf(record.plan.cwd), { recursive: true });
@@ -284,7 +285,8 @@ export class IsolatedWork implements Work, LandingSite {
 
   commandEnded(summary: string): Promise<void> {
     this.#mayDiffer = true;
-    return this.#inTurn(() => this.#checkpoint(summary));
+    // What is thrown away is needed only for a resume, and `save` keeps it for that.
+    return this.#isThrownAway ? Promise.resolve() : this.#inTurn(() => this.#checkpoint(summary));
   }
 
   /** The files to take even if they are ignored. One that a command removes and another puts back is still the work. */

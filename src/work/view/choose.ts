@@ -17,10 +17,20 @@ export type Choice = { mounter: Mounter; why?: undefined } | { mounter?: undefin
 const mounters = new Map<number, Promise<Mounter | string>>();
 const obstacles = new Map<string, Promise<string | undefined>>();
 
-function remembered<Key, Value>(known: Map<Key, Value>, key: Key, find: () => Value): Value {
-  const value = known.get(key) ?? find();
-  known.set(key, value);
-  return value;
+/** A trial that gave a reason is not kept, since that may have been a full disk. */
+async function remembered<Key, Value>(
+  known: Map<Key, Promise<Value>>,
+  key: Key,
+  find: () => Promise<Value>,
+): Promise<Value> {
+  const trial = known.get(key) ?? find();
+  known.set(key, trial);
+  const result = await trial.catch((error: unknown) => {
+    known.delete(key);
+    throw error;
+  });
+  if (typeof result === "string") known.delete(key);
+  return result;
 }
 
 /** Chooses the kind of view by trying a mount. `scratch` is an existing folder where the workspace's layers would be. */

@@ -68,7 +68,7 @@ const TURN_MS = 20;
 const QUIET_MS = 1000;
 
 /** The file system's clock runs a little behind the process's. */
-function fileSystemNow(besides: string): number {
+export function fileSystemNow(besides: string): number {
   writeStored(`${besides}.now`, {});
   return statSync(`${besides}.now`).ctimeMs;
 }

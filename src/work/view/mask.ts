@@ -4,6 +4,8 @@ import { execFileSync } from "node:child_process";
 import { existsSync, linkSync, mkdirSync, rmSync } from "node:fs";
 import { statOf } from "../../changes/entry.ts";
 import { onDisk, type RawPath } from "../../changes/paths.ts";
+import { readStored, writeStored } from "../../store/files.ts";
+import { sha256 } from "../../store/hash.ts";
 import { codeOf } from "../../text/plain.ts";
 import { removeTree } from "../scrub.ts";
 import { childOf, entriesIn } from "./folders.ts";
@@ -23,27 +25,34 @@ export class Mask {
   readonly #files: UsersFiles;
   /** Node cannot make a device, so every whiteout is a hard link to this one. */
   readonly #whiteout: string;
-  #refreshedAt = 0;
+  /** Where the last refresh is noted, for the next run that takes the workspace and shows the same files. */
+  readonly #stateFile: string;
+  readonly #fingerprint: string;
 
   constructor(folder: string, checkout: string, files: UsersFiles) {
     this.#folder = folder;
     this.#checkout = checkout;
     this.#files = files;
     this.#whiteout = `${folder}-whiteout`;
+    this.#stateFile = `${folder}.json`;
+    this.#fingerprint = sha256(JSON.stringify([files.shown.outermost(), files.hidden.outermost()]));
   }
 
   /** Hides what the user has added since the last time. True if there was any. */
   refresh(): boolean {
     const { shown, hidden } = this.#files;
     const now = Date.now();
+    const last = readStored<{ fingerprint: string; at: number }>(this.#stateFile);
+    const refreshedAt = last?.fingerprint === this.#fingerprint ? last.at : 0;
+    if (!refreshedAt) rmSync(this.#stateFile, { force: true });
     mkdirSync(this.#folder, { recursive: true });
     if (!existsSync(this.#whiteout)) makeWhiteout(this.#whiteout);
     let hasGrown = false;
     for (const folder of ["", ...shown.above, ...hidden.above]) {
       const changedAt = statOf(onDisk(this.#checkout, folder))?.ctimeMs ?? now;
-      if (changedAt > this.#refreshedAt - SETTLED_MS && this.#fill(folder)) hasGrown = true;
+      if (changedAt > refreshedAt - SETTLED_MS && this.#fill(folder)) hasGrown = true;
     }
-    this.#refreshedAt = now;
+    writeStored(this.#stateFile, { fingerprint: this.#fingerprint, at: now });
     return hasGrown;
   }
 

@@ -7,7 +7,7 @@ import { sha256 } from "../../store/hash.ts";
 import { isInside } from "../../store/paths.ts";
 import { removeTree } from "../scrub.ts";
 import { planMountedCaches } from "./caches.ts";
-import { clone } from "./clone.ts";
+import { clone, fileSystemNow } from "./clone.ts";
 import { childOf, entriesIn, isReachable, movePaths, PathSet } from "./folders.ts";
 import type { Filling, Layers, Parts } from "./layers.ts";
 import { Mask } from "./mask.ts";
@@ -38,14 +38,17 @@ export class MountLayers implements Layers {
   /** A folder that a command removed, or removed and made again, hides all that lies below it in the other layers. */
   async fill(_filling: Filling): Promise<void> {
     const { root, folder } = this.#parts;
-    const { mountedAt, given } = folder.state;
-    if (mountedAt === undefined) return folder.update({ mountedAt: Date.now() - 1000 });
+    const { mountedAt, remade = {}, given } = folder.state;
+    if (mountedAt === undefined) return folder.update({ mountedAt: fileSystemNow(folder.mask) });
     for (const path of new PathSet(given).above) {
       const stats = isReachable(root, path) ? statOf(onDisk(root, path)) : undefined;
       if (stats?.isCharacterDevice()) removeTree(onDisk(root, path));
-      else if (stats?.isDirectory() && !(stats.birthtimeMs && stats.birthtimeMs < mountedAt))
-        this.#remake(path, stats.mode);
+      const bornAt = stats?.birthtimeMs;
+      if (!stats?.isDirectory() || (bornAt && (bornAt <= mountedAt || bornAt === remade[path]))) continue;
+      this.#remake(path, stats.mode);
+      remade[path] = statOf(onDisk(root, path))?.birthtimeMs ?? 0;
     }
+    folder.update({ remade });
   }
 
   /** Node cannot read or remove the attribute that marks such a folder, so its contents move to a new one. */

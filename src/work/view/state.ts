@@ -23,6 +23,8 @@ interface ViewState {
   mayRevert?: boolean;
   /** When an overlay was first mounted on this tree, by any run. */
   mountedAt?: number;
+  /** When each folder was born that Belay has made again since, and that therefore hides nothing. */
+  remade?: Record<RawPath, number>;
 }
 
 /** What a workspace keeps for its view, beside the tree. */
@@ -75,10 +77,10 @@ export class ViewFolder {
 
   /** Forgets a run's view. Only what saves the next run time is kept: the mask, and the copies in `root`. */
   clear(root: string): void {
-    const { inTree, given, mountedAt } = this.state;
+    const { inTree, given, mountedAt, remade } = this.state;
     if (inTree?.kind === "copy") movePaths(root, this.clones(inTree.party), given);
     for (const path of [this.setup, this.aside, this.scratch, this.excludes, join(this.path, "caches")])
       removeTree(path);
-    writeStored(join(this.path, "state.json"), { given: [], mountedAt });
+    writeStored(join(this.path, "state.json"), { given: [], mountedAt, remade });
   }
 }

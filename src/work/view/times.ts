@@ -25,22 +25,30 @@ export async function differingFiles({ repo, root: checkout }: Project, { index 
   return splitNul(await repo.git(args, { cwd: checkout, env: { GIT_WORK_TREE: checkout, GIT_INDEX_FILE: index } }));
 }
 
-/** Gives each file that has the checkout's content the checkout's time. `tree` is the tree's last snapshot. */
-export async function copyTimes(project: Project, place: Tree, tree: string): Promise<void> {
+/** Gives each file that has the checkout's content the checkout's time. Returns the other differing files. */
+export async function copyTimes(
+  project: Project,
+  place: Tree,
+  snapshot: () => Promise<{ tree: string }>,
+): Promise<RawPath[]> {
   const { root, index } = place;
   const differing = await differingFiles(project, place);
-  if (!differing.length) return;
+  if (!differing.length) return [];
   const since = Date.now();
-  const now = await project.exclusively(() => project.snapshot());
+  const [now, { tree }] = await Promise.all([project.exclusively(() => project.snapshot()), snapshot()]);
+  const others: RawPath[] = [];
   const changed = new Set((await project.repo.edits(now.tree, tree)).map(({ path }) => path));
   for (const path of differing) {
     const original = changed.has(path) ? undefined : statOf(onDisk(project.root, path));
-    if (original?.isFile() && original.ctimeMs < since)
+    if (original?.isFile() && original.ctimeMs < since && isFileIn(root, path))
       lutimesSync(onDisk(root, path), UNREAD, original.mtimeMs / 1000);
+    else others.push(path);
   }
   // Otherwise the next snapshot would take them all for changed, and store them again.
   const env = { GIT_WORK_TREE: root, GIT_INDEX_FILE: index };
-  await project.repo.git(["update-index", "-q", "--refresh"], { cwd: root, env, alsoOk: 1 });
+  if (others.length < differing.length)
+    await project.repo.git(["update-index", "-q", "--refresh"], { cwd: root, env, alsoOk: 1 });
+  return others;
 }
 
 export function touch(root: string, paths: Iterable<RawPath>): void {

@@ -82,6 +82,8 @@ interface Turn {
   files: UsersFiles;
   cachesOf: Party;
   readable: string[];
+  /** The files that differ from the checkout's, while that is known without a new look. */
+  differing?: RawPath[];
 }
 
 export class WorkspaceView implements View {
@@ -156,6 +158,12 @@ export class WorkspaceView implements View {
     return !this.#parts.folder.state.setup;
   }
 
+  /** Finds out, while the workspace is being built, what a first command will need to know. It changes no file of the view. */
+  lookAhead(): void {
+    // A failure is met again by the command.
+    this.#choose().catch(() => undefined);
+  }
+
   /** The workspace has been built again. */
   reset(): void {
     this.#childsTurn = this.#usersFiles = undefined;
@@ -185,16 +193,17 @@ export class WorkspaceView implements View {
     const { checkout, root, folder } = this.#parts;
     const files = await this.#findUsersFiles();
     this.#give(files.shown.outermost());
+    let differing: RawPath[] | undefined;
     if (party === "check" || !this.wasEntered) {
       // First, so that copies which a failure leaves in the tree are still passed on.
       if (party === "check") folder.update({ inTree: { party, kind: layers.kind } });
       await layers.fill({ party, files, own: new PathSet(layers.isLive ? [] : await own()), signal });
       folder.update({ inTree: { party, kind: layers.kind } });
       if (this.#goesByTimes(files) && !folder.state.hasTimes) {
-        await copyTimes(project, workspace, (await workspace.snapshot([])).tree);
+        differing = await copyTimes(project, workspace, () => workspace.snapshot([]));
         folder.update({ hasTimes: true });
       }
-      if (!layers.isLive) await this.#touchChanged(files, party === "check");
+      if (!layers.isLive) await this.#touchChanged({ files, differing }, party === "check");
     }
     linkSiblings(checkout, root);
     // A sandbox hides the temp folder, and with it whatever a project there links to.
@@ -205,7 +214,7 @@ export class WorkspaceView implements View {
       ...workspace.git.readable,
       ...(isInTemp ? linkTargets(checkout, files) : []),
     ];
-    return { layers, files, cachesOf: party, readable };
+    return { layers, files, cachesOf: party, readable, differing };
   }
 
   /** A virtual environment can have any name. */
@@ -223,15 +232,14 @@ export class WorkspaceView implements View {
     return this.#builds(files).length > 0 || this.#parts.caches.length > 0 || Boolean(process.env.CARGO_TARGET_DIR);
   }
 
-  async #touchChanged(files: UsersFiles, isCheck: boolean): Promise<void> {
+  async #touchChanged(turn: Pick<Turn, "files" | "differing">, isCheck: boolean): Promise<void> {
     const { project, workspace, changed } = this.#owner;
-    const goesByTimes = this.#goesByTimes(files);
+    const goesByTimes = this.#goesByTimes(turn.files);
     // A project's own settings may put its build anywhere, so a verdict never rests on that guess.
     if (!goesByTimes && !isCheck) return;
-    touch(
-      workspace.root,
-      new Set((await Promise.all([goesByTimes ? differingFiles(project, workspace) : [], changed()])).flat()),
-    );
+    const differing = turn.differing ?? (goesByTimes ? differingFiles(project, workspace) : []);
+    turn.differing = undefined;
+    touch(workspace.root, new Set((await Promise.all([differing, changed()])).flat()));
   }
 
   enter(entering: Entering): Promise<Placement> {
@@ -246,11 +254,12 @@ export class WorkspaceView implements View {
         this.#childsTurn ??= await this.#beginTurn("child", layers, () => this.#ownFiles(), entering.signal);
         if (mayRevert(entering.command)) this.#parts.folder.update({ mayRevert: true });
       }
-      const { layers, files, cachesOf, readable } = (this.#check ?? this.#childsTurn) as Turn;
+      const turn = (this.#check ?? this.#childsTurn) as Turn;
+      const { layers, files, cachesOf, readable } = turn;
       // The user may have built since the last command, from their own version of a file.
-      const [placed] = await Promise.all([
+      const [, placed] = await Promise.all([
+        layers.isLive && this.#touchChanged(turn, this.#check !== undefined),
         layers.place(cachesOf, files, entering),
-        layers.isLive && this.#touchChanged(files, this.#check !== undefined),
       ]);
       const leave = async (hasFailed: boolean): Promise<void> => {
         await placed.leave(hasFailed);
@@ -290,7 +299,8 @@ export class WorkspaceView implements View {
         const turn = await this.#beginTurn("check", layers, async () => [...ownFiles, ...installed], signal);
         // The run may have been started in an ignored folder, which has just been moved.
         if (isReachable(root, `${this.#owner.cwd}/.`)) mkdirSync(onDisk(root, this.#owner.cwd), { recursive: true });
-        return withChildsInstall && before ? { ...turn, cachesOf: "child" } : turn;
+        // The parent's hooks may keep the command waiting, so the files are compared again when it starts.
+        return { ...turn, differing: undefined, cachesOf: withChildsInstall && before ? "child" : "check" };
       });
       return await command(this.#check);
     } finally {
