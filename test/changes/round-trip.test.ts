@@ -4,6 +4,7 @@ import {
   readdirSync,
   renameSync,
   rmdirSync,
+  statSync,
   symlinkSync,
   unlinkSync,
   writeFileSync,
@@ -88,6 +89,14 @@ const asGitSees = (root: string) =>
     .map(([path, about]) => [path, about.replace(/^\d+/, (bits) => (Number.parseInt(bits, 8) & 0o100 ? "x" : "-"))])
     .sort();
 
+function withoutCtimeOfObjects(repo) {
+  const files = Object.entries(listing(repo.path(".git"))).filter(([path]) => /^objects\/.*[^/]$/.test(path));
+  const about = (path: string) => statSync(repo.path(".git", path));
+  return Object.fromEntries(
+    files.map(([path, content]) => [path, `${about(path).ino} ${about(path).mtimeMs} ${content}`]),
+  );
+}
+
 test("apply gives the workspace's tree, undo restores every byte and mode, and .git never changes", {
   timeout: 300_000,
 }, async ({ world }) => {
@@ -101,7 +110,9 @@ test("apply gives the workspace's tree, undo restores every byte and mode, and .
     for (const entry of committed) perform(repo.root, entry);
     repo.commit();
     for (const entry of dirty) perform(repo.root, entry);
-    const [old, git] = [listing(repo.root), listing(repo.path(".git"), { times: true })];
+    // A view's hard link to an object changes that file's count of links, and so its `ctime`.
+    const gitData = () => ({ ...listing(repo.path(".git"), { times: true }), ...withoutCtimeOfObjects(repo) });
+    const [old, git] = [listing(repo.root), gitData()];
 
     const { id, workspace } = await heldWork(store, repo.root, (root) => {
       expect(asGitSees(root)).toEqual(asGitSees(repo.root));
@@ -115,7 +126,7 @@ test("apply gives the workspace's tree, undo restores every byte and mode, and .
       expect(await undoRun(store, id, false)).toMatchObject({ ok: true, message: "The changes are undone." });
     } else expect(asGitSees(repo.root)).toEqual(wanted);
     expect(listing(repo.root)).toEqual(old);
-    expect(listing(repo.path(".git"), { times: true })).toEqual(git);
+    expect(gitData()).toEqual(git);
   };
   const made = (path: string, bits = 0o644, folderBits = 0o755) => ({ path, content: path, bits, folderBits });
   await fc.assert(fc.asyncProperty(entries, entries, fc.array(edit, { minLength: 1, maxLength: 8 }), roundTrip), {

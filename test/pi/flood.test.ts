@@ -91,7 +91,12 @@ test("full reports never pass their limit, and every run keeps its frame", async
       const usage = { turns: 1, toolCalls: 1, tokens: 1, cost: 1, ms: 1 };
       const changes = { state: "applied" as const, files: Array(30).fill(texts.name) };
       const fixed = { id: "abcdefghjk", agent: "general", model: "a/b", tools: [], evidence: [], usage, changes };
-      return { run: { ...fixed, ...texts, mode: "direct", status: "paused" }, notes: [texts.error], question };
+      const warnings = Array(4).fill({ code: "not-landed", text: texts.error });
+      return {
+        run: { ...fixed, ...texts, warnings, mode: "direct", status: "paused" },
+        notes: [texts.error],
+        question,
+      };
     });
   const kinds = fc.array(report, { minLength: 1, maxLength: 3 });
   await fc.assert(

@@ -15,7 +15,8 @@ export function onEachStep(before, under = "") {
       if (inside) return real[`${call}Sync`](...args);
       inside = true;
       try {
-        if (String(args[call === "symlink" ? 1 : 0]).startsWith(under)) before(++step, call, args);
+        if (String(args[["symlink", "link", "copyFile"].includes(call) ? 1 : 0]).startsWith(under))
+          before(++step, call, args);
         return real[`${call}Sync`](...args);
       } finally {
         inside = false;
