@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { cpSync, existsSync, readdirSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { expect, test } from "vitest";
 import { Project } from "../../src/changes/project.ts";
 import { Snapshots } from "../../src/changes/snapshot.ts";
@@ -232,11 +232,18 @@ test("on a new base the repository follows the user's commits, unless the child 
 });
 
 test("a repository that an earlier release left counts as the child's", async () => {
-  const { view, git, start } = await viewOf(repositories().busy());
-  after(view, "init -q --initial-branch=belay", "add .", "commit -qm Base", "rm -q a.txt", "stash -q");
+  const { project, view, git, start } = await viewOf(repositories().busy());
+  after(view, "init -q --initial-branch=belay");
+  view.write(".git/objects/info/alternates", relative(view.path(".git/objects"), join(project.repo.folder, "objects")));
+  after(view, `reset -q ${start.base}`, "rm -q a.txt", "stash -q");
   git.putAway();
   await git.open(start);
-  expect([view.git("stash", "list"), await git.leftBehind()]).toEqual([expect.stringMatching("WIP"), ["a stash"]]);
+  expect(await git.leftBehind()).toEqual(["a stash"]);
+  // The mount view shows it at the checkout's path.
+  const elsewhere = new Folder(join(scratch(), "at", "another", "depth"), process.env);
+  cpSync(view.root, elsewhere.root, { recursive: true });
+  elsewhere.git("stash", "pop");
+  expect(elsewhere.has("a.txt")).toBe(false);
 });
 
 test("a child's config is never used, and a link in place of .git is never followed", async () => {

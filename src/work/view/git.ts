@@ -155,6 +155,7 @@ export class ViewGit {
       moveOrCopy(this.#stored, this.#inTree, this.#treeDraft);
       discard(this.#stored, this.#storedDraft);
     }
+    if (this.#treeHasChilds && !existsSync(this.#originFile)) this.#mendAlternates();
     if (this.#treeHasChilds && !this.#isOutdated(start.base)) return;
     discard(this.#inTree, this.#treeDraft);
     const draft = this.#treeDraft;
@@ -164,6 +165,13 @@ export class ViewGit {
     removeTree(this.#asAtStart);
     if (hasHistory) cpSync(draft, this.#asAtStart, { recursive: true });
     renameSync(draft, this.#inTree);
+  }
+
+  /** The first release named the objects that it borrows by a relative path, which is right at one path of the tree only. */
+  #mendAlternates(): void {
+    if (!["objects", "objects/info"].every((folder) => isFolder(join(this.#inTree, folder)))) return;
+    removeTree(join(this.#inTree, "objects", "info", "alternates"));
+    borrowObjects(this.#inTree, join(this.#place.project.repo.folder, "objects"));
   }
 
   /** Each path's staged and committed content when the child's repository was made. Nothing if it has no history. */
