@@ -10,6 +10,7 @@ import { textOf } from "../child/gate.ts";
 import { isActive, type Report, type Run } from "../contract/run.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { reportOf } from "../runs/lookup.ts";
+import { storedLate } from "../runs/overdue.ts";
 import { recoverCrashed } from "../runs/recovery.ts";
 import { NO_ANSWER, type Supervisor } from "../runs/supervisor.ts";
 import type { RunRecord } from "../store/record.ts";
@@ -132,7 +133,11 @@ export class Delivery {
         const [record] = fleet.store.readAll([id]);
         if (!record) return;
         if (!isActive(record)) return void fleet.emit("news", record);
-        await sleep(WATCH_MS, undefined, { ref: false });
+        // Not by the clock alone: the run may be resumed again before the next look, and its result would be skipped.
+        const { promise: stored, resolve } = Promise.withResolvers<void>();
+        storedLate.once(id, resolve);
+        await Promise.race([stored, sleep(WATCH_MS, undefined, { ref: false })]);
+        storedLate.off(id, resolve);
         if (fleet.store.ownerOf(id).state === "dead") await recoverCrashed(fleet.store);
       }
     } catch {

@@ -1,8 +1,12 @@
 // What a full disk kept from being stored. The run stays claimed, so that if this process ends first, the next recovers it.
+import { EventEmitter } from "node:events";
 
 const RETRY_MS = 250;
 
 const overdue = new Map<string, () => Promise<void>>();
+
+/** Emits a run's id once it is stored after all. After a reload, the session that is owed its result is a new one. */
+export const storedLate = new EventEmitter().setMaxListeners(0);
 
 /** Calls `attempt` from time to time until it returns true. That does not keep the process open. */
 export function retryUntilStored(id: string, attempt: () => boolean | Promise<boolean>): void {
@@ -12,6 +16,7 @@ export function retryUntilStored(id: string, attempt: () => boolean | Promise<bo
       if (!(await attempt())) return;
       clearInterval(timer);
       overdue.delete(id);
+      storedLate.emit(id);
     } catch {
       // The next attempt may do better.
     }
