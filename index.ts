@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import * as sdk from "@earendil-works/pi-coding-agent";
 import * as tui from "@earendil-works/pi-tui";
-import type { standDown } from "./src/extension/old-pi.ts";
-import type { register } from "./src/extension/register.ts";
+import type { standDown } from "./src/surfaces/extension/old-pi.ts";
+import type { register } from "./src/surfaces/extension/register.ts";
 
 const OLDEST_PI = [1, 10] as const;
 
@@ -21,10 +21,10 @@ const load = (built: string, source: string) => import(existsSync(inPackage(buil
  */
 export default async function belay(pi: sdk.ExtensionAPI): Promise<void> {
   if (isTooOld(sdk.VERSION)) {
-    const old: { standDown: typeof standDown } = await load("./dist/old-pi.js", "./src/extension/old-pi.ts");
+    const old: { standDown: typeof standDown } = await load("./dist/old-pi.js", "./src/surfaces/extension/old-pi.ts");
     return old.standDown(pi, sdk.VERSION, OLDEST_PI.join("."));
   }
-  const code: { register: typeof register } = await load("./dist/extension.js", "./src/extension/register.ts");
+  const code: { register: typeof register } = await load("./dist/extension.js", "./src/surfaces/extension/register.ts");
   const host = Object.create(sdk, { tui: { value: tui }, loadValidator: { value: () => import("typebox/value") } });
   code.register(pi, host, inPackage("."));
 }

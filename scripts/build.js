@@ -37,13 +37,13 @@ if (esbuild) {
       });
     },
   };
-  const entryPoints = { extension: "src/extension/register.ts", "old-pi": "src/extension/old-pi.ts" };
+  const entryPoints = { extension: "src/surfaces/extension/register.ts", "old-pi": "src/surfaces/extension/old-pi.ts" };
   const results = await Promise.all([
     await esbuild.build({ ...shared, entryPoints, splitting: false, plugins: [deferImports] }),
     ...Object.entries(later).map(([name, source]) => esbuild.build({ ...shared, entryPoints: { [name]: source } })),
-    esbuild.build({ ...shared, entryPoints: { cli: "src/cli/main.ts" }, chunkNames: "cli-[name]-[hash]" }),
+    esbuild.build({ ...shared, entryPoints: { cli: "src/surfaces/cli/main.ts" }, chunkNames: "cli-[name]-[hash]" }),
     esbuild.build({ ...shared, entryPoints: { testing: "src/testing/index.ts", api: "src/api/index.ts" } }),
-    esbuild.build({ ...shared, entryPoints: { "temporal-workflows": "src/remote/workflows.ts" } }),
+    esbuild.build({ ...shared, entryPoints: { "temporal-workflows": "src/worker/workflows.ts" } }),
   ]);
   // `npx belay` builds too, so each file is replaced in one step, under commands that may be running.
   const files = results.flatMap(({ outputFiles }) => outputFiles);

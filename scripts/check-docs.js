@@ -4,8 +4,8 @@ import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Command } from "commander";
 import ts from "typescript";
-import { main } from "../src/cli/main.ts";
-import * as tools from "../src/extension/tools.ts";
+import { main } from "../src/surfaces/cli/main.ts";
+import * as tools from "../src/surfaces/tool/tools.ts";
 
 const packageRoot = fileURLToPath(new URL("..", import.meta.url));
 const root = resolve(process.argv[2] ?? packageRoot);
@@ -44,7 +44,7 @@ function* commandGaps(command, parents = []) {
 
 /** Settings with no default exist only in the type of the file. */
 function* settingGaps() {
-  const file = join(packageRoot, "src", "settings", "settings.ts");
+  const file = join(packageRoot, "src", "config", "settings.ts");
   const compiled = ts.createProgram([file], {
     strict: true,
     types: [],

@@ -1,4 +1,4 @@
-import { GIT_TOOL, WEB_TOOLS } from "../rights/capability.ts";
+import { GIT_TOOL, WEB_TOOLS } from "../rules/rights/capability.ts";
 import type { Profile } from "./profile.ts";
 
 export const BUNDLED_AGENTS: readonly Profile[] = [

@@ -1,10 +1,10 @@
 // One reading of the keys of every dialect.
 import { dirname } from "node:path";
+import { resolveEntry } from "../config/policy.ts";
+import { lower } from "../config/settings.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { MODES, THINKING_LEVELS } from "../contract/run.ts";
 import { flag, isBlank, isObject, oneOf, optionalLimit, unwrapJson, word, words, wrong } from "../contract/values.ts";
-import { resolveEntry } from "../settings/policy.ts";
-import { lower } from "../settings/settings.ts";
 import { plainKey } from "../text/nearest.ts";
 import { clip, listed, oneLine, quoted } from "../text/plain.ts";
 import { readEvidence } from "./evidence.ts";

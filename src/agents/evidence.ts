@@ -1,6 +1,6 @@
 import { about } from "../contract/refusal.ts";
 import { flag, isObject, oneOf, type Reader, readFields, unwrapJson, word, words, wrong } from "../contract/values.ts";
-import type { EvidenceRules, Level } from "../evidence/rules.ts";
+import type { EvidenceRules, Level } from "../rules/evidence/rules.ts";
 import { keywordOf } from "./front-matter.ts";
 
 const level: Reader<Level> = (value, field) =>

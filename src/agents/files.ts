@@ -1,6 +1,6 @@
 import { type Dirent, readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, sep } from "node:path";
-import type { Settings } from "../settings/settings.ts";
+import type { Settings } from "../config/settings.ts";
 import { messageOf } from "../text/plain.ts";
 import type { AgentFolder } from "./folders.ts";
 

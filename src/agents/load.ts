@@ -1,8 +1,8 @@
 import { statSync } from "node:fs";
 import type * as Yaml from "yaml";
+import { readTextFile } from "../base/text-file.ts";
+import type { Settings } from "../config/settings.ts";
 import { Refusal } from "../contract/refusal.ts";
-import type { Settings } from "../settings/settings.ts";
-import { readTextFile } from "../settings/text-file.ts";
 import { messageOf, oneLine } from "../text/plain.ts";
 import { BUNDLED_AGENTS } from "./bundled.ts";
 import { isTrellis } from "./catalog.ts";

@@ -1,7 +1,7 @@
 import type { Thinking } from "../contract/run.ts";
-import type { EvidenceRules } from "../evidence/rules.ts";
-import type { ProfileExtensions } from "../rights/extensions.ts";
-import type { ProfileRights } from "../rights/grant.ts";
+import type { EvidenceRules } from "../rules/evidence/rules.ts";
+import type { ProfileExtensions } from "../rules/rights/extensions.ts";
+import type { ProfileRights } from "../rules/rights/grant.ts";
 
 /** An agent, from any dialect. Paths among its skills and extensions are absolute. */
 export interface Profile extends ProfileRights, ProfileExtensions {

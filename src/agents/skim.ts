@@ -1,6 +1,7 @@
 // The parent's list is made before every prompt, so it reads only the files that it has room for, and no YAML.
-import { loadSettings } from "../settings/settings.ts";
-import { readTextFile } from "../settings/text-file.ts";
+
+import { readTextFile } from "../base/text-file.ts";
+import { loadSettings } from "../config/settings.ts";
 import { BUNDLED_AGENTS } from "./bundled.ts";
 import { agentList, isTrellis, LIST_LIMIT, type Listed, lineOf } from "./catalog.ts";
 import { agentFiles, stemOf } from "./files.ts";

@@ -1,9 +1,9 @@
 // What the keys of any dialect say about tools. Denials add up, and grants intersect.
 import { Refusal } from "../contract/refusal.ts";
 import { flag, isObject, wrong } from "../contract/values.ts";
-import { observes } from "../rights/capability.ts";
-import type { ProfileRights } from "../rights/grant.ts";
-import { matchesTool, readToolName } from "../rights/tool-names.ts";
+import { observes } from "../rules/rights/capability.ts";
+import type { ProfileRights } from "../rules/rights/grant.ts";
+import { matchesTool, readToolName } from "../rules/rights/tool-names.ts";
 import { plainKey } from "../text/nearest.ts";
 import { listed, quoted } from "../text/plain.ts";
 import { keywordOf } from "./front-matter.ts";

@@ -1,7 +1,7 @@
 // Numbered files, of which the highest is appended to. Nothing is renamed or rewritten, so writers need no lock.
 import { rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { appendStored, namesIn, readStoredLines } from "../store/files.ts";
+import { appendStored, namesIn, readStoredLines } from "../base/files.ts";
 import { stateFolder } from "../store/layout.ts";
 import type { Finding } from "./risks.ts";
 

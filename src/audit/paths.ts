@@ -1,5 +1,5 @@
 import { resolve, sep } from "node:path";
-import { isInside } from "../store/paths.ts";
+import { isInside } from "../base/paths.ts";
 
 export type PathRisk = "outside" | "credentials";
 

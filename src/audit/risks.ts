@@ -1,5 +1,5 @@
+import { realTarget } from "../base/paths.ts";
 import { isObject } from "../contract/values.ts";
-import { realTarget } from "../store/paths.ts";
 import { oneLine } from "../text/plain.ts";
 import { absolute, type PathRisk, type Place, risksOfPath } from "./paths.ts";
 import {

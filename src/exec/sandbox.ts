@@ -1,5 +1,5 @@
 // The OS confines a sandboxed shell: bubblewrap on Linux, Seatbelt on macOS.
-import { allowsHost } from "../rights/hosts.ts";
+import { allowsHost } from "../rules/rights/hosts.ts";
 import { bubblewrap } from "./sandbox/bubblewrap.ts";
 import { environmentOf } from "./sandbox/environment.ts";
 import { seatbelt } from "./sandbox/seatbelt.ts";

@@ -1,7 +1,7 @@
 // Other tools' files. Reporting a broken one is its owner's job, so here it reads as empty.
 import { readdirSync, statSync } from "node:fs";
+import { readTextFile } from "../base/text-file.ts";
 import { isObject } from "../contract/values.ts";
-import { readTextFile } from "../settings/text-file.ts";
 
 export function attempt<T>(read: () => T): T | undefined {
   try {

@@ -6,7 +6,7 @@ import type {
   ToolCallEventResult,
   TurnEndEvent,
 } from "@earendil-works/pi-coding-agent";
-import { DEFAULT_SETTINGS, loadSettings, type Settings } from "../settings/settings.ts";
+import { DEFAULT_SETTINGS, loadSettings, type Settings } from "../config/settings.ts";
 import { inert, messageOf, quoted } from "../text/plain.ts";
 import { objectIn } from "./foreign-files.ts";
 import { customAgents } from "./subagents-agents.ts";

@@ -1,6 +1,6 @@
 // What pi-subagents makes of its agent files.
 import { readFileSync, statSync } from "node:fs";
-import { isWriter } from "../rights/capability.ts";
+import { isWriter } from "../rules/rights/capability.ts";
 import { attempt, listIn, objectIn } from "./foreign-files.ts";
 import { type Search, subagentsFiles } from "./subagents-files.ts";
 

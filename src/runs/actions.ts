@@ -2,13 +2,13 @@
 
 import { Refusal } from "../contract/refusal.ts";
 import { isIsolated } from "../contract/run.ts";
+import { type Attempt, apply, discard, undo } from "../landing/apply.ts";
+import { statusOf } from "../reports/words.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
-import { statusOf } from "../ui/words.ts";
-import { type Attempt, apply, discard, undo } from "../work/apply.ts";
 import { claimIdle } from "./recovery.ts";
-import { type Site, workFor } from "./work.ts";
+import { type Site, workFor } from "./supervisor/site.ts";
 
 export interface Done extends Attempt {
   record: RunRecord;

@@ -7,7 +7,7 @@ import { messageOf } from "../text/plain.ts";
 import { isUnattended } from "./away.ts";
 import { obey } from "./control.ts";
 import type { Fleet } from "./fleet.ts";
-import { launch } from "./launch.ts";
+import { launch } from "./launch/launch.ts";
 import { reportOf } from "./lookup.ts";
 
 /** The run, ready for `action`. If no one was watching it, this fleet is from now on, and will land its result. */

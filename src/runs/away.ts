@@ -1,7 +1,8 @@
 // What the launch boundary and the supervisor know of runs on other machines. `remote/` does the rest.
+
+import type { Settings } from "../config/settings.ts";
 import type { Remote } from "../contract/remote.ts";
-import type { Outcome } from "../lifecycle/state.ts";
-import type { Settings } from "../settings/settings.ts";
+import type { Outcome } from "../rules/lifecycle/state.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import type { Spend } from "./spend.ts";

@@ -1,15 +1,15 @@
 // Pausing, steering and stopping a run that another process owns.
 import { setTimeout as sleep } from "node:timers/promises";
-import { DEPTH_MARKER } from "../child/child.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { isActive } from "../contract/run.ts";
+import { DEPTH_MARKER } from "../drivers/child.ts";
 import type { RunRecord } from "../store/record.ts";
 import { type Answer, type Order, Requests } from "../store/requests.ts";
 import type { Store } from "../store/store.ts";
 import { quoted } from "../text/plain.ts";
 import type { Done } from "./actions.ts";
 import { recoverCrashed } from "./recovery.ts";
-import type { Supervisor } from "./supervisor.ts";
+import type { Supervisor } from "./supervisor/supervisor.ts";
 
 const POLL_MS = 200;
 const UPTAKE_MS = 15_000;

@@ -3,7 +3,7 @@ import { closeSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync }
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Parent } from "../child/child.ts";
+import { ifExists } from "../base/files.ts";
 import {
   CLI_FOLDER,
   type CliRequest,
@@ -14,14 +14,14 @@ import {
 } from "../contract/cli.ts";
 import { Refusal } from "../contract/refusal.ts";
 import type { Report } from "../contract/run.ts";
-import { ifExists } from "../store/files.ts";
+import type { Parent } from "../drivers/child.ts";
+import { flagsToPassOn } from "../pi/flags.ts";
+import { CHECK_PI, isPiProgram, resultOf, SERVE_ARGS, spawnPi } from "../pi/program.ts";
 import { listed, messageOf } from "../text/plain.ts";
-import { ceilingOf } from "./ceiling.ts";
 import { type Fleet, openFleets } from "./fleet.ts";
-import { checkDepth, launch } from "./launch.ts";
+import { ceilingOf } from "./launch/ceiling.ts";
+import { checkDepth, launch } from "./launch/launch.ts";
 import { reportOf } from "./lookup.ts";
-import { flagsToPassOn } from "./pi-flags.ts";
-import { CHECK_PI, isPiProgram, resultOf, SERVE_ARGS, spawnPi } from "./pi-program.ts";
 
 /** Longer than Pi waits for an MCP server. */
 const START_MS = 180_000;

@@ -1,24 +1,24 @@
 import { EventEmitter } from "node:events";
-import type { Child, Parent } from "../child/child.ts";
+import { systemClock } from "../base/clock.ts";
+import { asHost, DEFAULT_SETTINGS, type Settings } from "../config/settings.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, isActive, isIsolated, type PauseReason } from "../contract/run.ts";
-import { queued } from "../lifecycle/state.ts";
-import { canWrite } from "../rights/capability.ts";
-import { asHost, DEFAULT_SETTINGS, type Settings } from "../settings/settings.ts";
+import type { Child, Parent } from "../drivers/child.ts";
+import { queued } from "../rules/lifecycle/state.ts";
+import { canWrite } from "../rules/rights/capability.ts";
 import type { RunRecord } from "../store/record.ts";
 import { Store } from "../store/store.ts";
-import { Pool } from "../work/pool.ts";
+import { Pool } from "../work/isolated/pool.ts";
 import type { Dispatcher, Relay } from "./away.ts";
-import { systemClock } from "./clock.ts";
 import { takeOrders } from "./control.ts";
-import { examine, needsEvidence } from "./evidence.ts";
 import { IdleChildren } from "./idle-children.ts";
-import { siteOrScouts } from "./inspect.ts";
-import { extensionsFor } from "./plan.ts";
+import { siteOrScouts } from "./launch/inspect.ts";
+import { extensionsFor } from "./launch/plan.ts";
 import { Queue } from "./queue.ts";
 import { nearestCap, type Spend, shareOf } from "./spend.ts";
-import { Supervisor } from "./supervisor.ts";
-import { siteFor } from "./work.ts";
+import { examine, needsEvidence } from "./supervisor/evidence.ts";
+import { siteFor } from "./supervisor/site.ts";
+import { Supervisor } from "./supervisor/supervisor.ts";
 
 /** The grace that Escape and a shutdown give. */
 export const SHORT_GRACE_MS = 5000;

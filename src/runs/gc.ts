@@ -1,14 +1,14 @@
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { statOf } from "../changes/entry.ts";
+import { namesIn, readStoredLines, writeStored } from "../base/files.ts";
 import { DAY_MS } from "../contract/duration.ts";
 import { hasUnappliedWork } from "../contract/run.ts";
-import { namesIn, readStoredLines, writeStored } from "../store/files.ts";
+import { statOf } from "../git/entry.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { WorkflowStore } from "../store/workflows.ts";
 import { messageOf } from "../text/plain.ts";
-import { IsolatedWork } from "../work/isolated-work.ts";
+import { IsolatedWork } from "../work/isolated/isolated-work.ts";
 import { dropCheckpoints, prune } from "../work/prune.ts";
 
 /** Runs by their ids: those that were removed, and those whose workspace was. */

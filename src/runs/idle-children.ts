@@ -1,5 +1,5 @@
-import type { Child } from "../child/child.ts";
-import type { Settings } from "../settings/settings.ts";
+import type { Settings } from "../config/settings.ts";
+import type { Child } from "../drivers/child.ts";
 import type { RunRecord } from "../store/record.ts";
 
 /** Changes whenever the run goes on, in any process, or its rights change. */

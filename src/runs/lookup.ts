@@ -1,12 +1,12 @@
-import { projectOf } from "../changes/paths.ts";
-import { repositoryOf } from "../changes/project.ts";
+import { isInside, realTarget } from "../base/paths.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { ANSWER_LIMIT, type Report, type Warning } from "../contract/run.ts";
-import { isInside, realTarget } from "../store/paths.ts";
+import { projectOf } from "../git/paths.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { nearest } from "../text/nearest.ts";
 import { clip, listed, quoted } from "../text/plain.ts";
+import { repositoryOf } from "../work/project.ts";
 import { isUnattended } from "./away.ts";
 import { workspaceOf } from "./workspaces.ts";
 

@@ -5,7 +5,7 @@ import type { Done } from "./actions.ts";
 import { attend } from "./attend.ts";
 import { control, obey } from "./control.ts";
 import type { Fleet } from "./fleet.ts";
-import type { Supervisor } from "./supervisor.ts";
+import type { Supervisor } from "./supervisor/supervisor.ts";
 
 export interface Given extends Done {
   /** Set if the run is in this process. Then a pause or a stop has only begun, and is over when this has settled. */

@@ -1,9 +1,9 @@
+import type { Settings } from "../config/settings.ts";
 import { isIsolated } from "../contract/run.ts";
-import type { Settings } from "../settings/settings.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
-import { Pool } from "../work/pool.ts";
-import type { Supervisor } from "./supervisor.ts";
+import { Pool } from "../work/isolated/pool.ts";
+import type { Supervisor } from "./supervisor/supervisor.ts";
 import { checkRecovery } from "./workspaces.ts";
 
 /** Starts queued runs in their order, as far as `concurrency` and `maxWorktrees` allow. */

@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Project, repositoryOf } from "../changes/project.ts";
+import { systemClock } from "../base/clock.ts";
+import { DEFAULT_SETTINGS } from "../config/settings.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { isActive } from "../contract/run.ts";
-import { queued } from "../lifecycle/state.ts";
-import { canWrite } from "../rights/capability.ts";
-import { DEFAULT_SETTINGS } from "../settings/settings.ts";
+import { queued } from "../rules/lifecycle/state.ts";
+import { canWrite } from "../rules/rights/capability.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
-import { systemClock } from "./clock.ts";
+import { Project, repositoryOf } from "../work/project.ts";
 import { retryUntilStored, storeOverdue } from "./overdue.ts";
-import { Supervisor } from "./supervisor.ts";
-import { workFor } from "./work.ts";
+import { workFor } from "./supervisor/site.ts";
+import { Supervisor } from "./supervisor/supervisor.ts";
 
 /** Puts a run whose owner died in order, and releases its claim. Returns it if it was active. */
 async function recover(store: Store, id: string): Promise<RunRecord | undefined> {

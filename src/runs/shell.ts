@@ -1,19 +1,20 @@
 // `belay shell`: the user's own commands in an idle run's view.
-import type { UsersShell } from "../child/child.ts";
+
 import type { ShellResult } from "../contract/cli.ts";
 import { about, Refusal } from "../contract/refusal.ts";
 import { isActive, isIsolated } from "../contract/run.ts";
-import { canWrite } from "../rights/capability.ts";
+import type { UsersShell } from "../drivers/child.ts";
+import { canWrite } from "../rules/rights/capability.ts";
 import type { RunRecord } from "../store/record.ts";
 import { oneLine } from "../text/plain.ts";
-import { approve } from "./approval.ts";
-import { projectCode } from "./draft.ts";
 import type { Fleet } from "./fleet.ts";
 import { asJob } from "./job.ts";
-import { checkDepth, settingsOf } from "./launch.ts";
+import { approve } from "./launch/approval.ts";
+import { projectCode } from "./launch/draft.ts";
+import { checkDepth, settingsOf } from "./launch/launch.ts";
 import { reportOf } from "./lookup.ts";
 import { claimIdle } from "./recovery.ts";
-import { siteFor } from "./work.ts";
+import { siteFor } from "./supervisor/site.ts";
 
 export interface ShellRequest extends Pick<UsersShell, "command" | "input" | "output"> {
   /** The user's word for the project's `setup`, which a workspace that is built again needs. */

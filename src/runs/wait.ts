@@ -4,7 +4,7 @@ import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { type Fleet, SHORT_GRACE_MS } from "./fleet.ts";
 import { recoverCrashed } from "./recovery.ts";
-import type { Supervisor } from "./supervisor.ts";
+import type { Supervisor } from "./supervisor/supervisor.ts";
 
 /** Waits until all have a result or one has a question. Running out of time affects no run. */
 export function waitFor(fleet: Fleet, supervisors: readonly Supervisor[], timeoutMs?: number): Promise<void> {

@@ -1,11 +1,11 @@
-import { Project } from "../changes/project.ts";
+import type { Settings } from "../config/settings.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { isIsolated } from "../contract/run.ts";
-import type { Settings } from "../settings/settings.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
-import { Pool } from "../work/pool.ts";
-import { Workspace } from "../work/workspace.ts";
+import { Pool } from "../work/isolated/pool.ts";
+import { Workspace } from "../work/isolated/workspace.ts";
+import { Project } from "../work/project.ts";
 
 /** A run's workspace, while it exists. */
 export function workspaceOf(store: Store, { id, plan }: RunRecord): string | undefined {

@@ -1,7 +1,7 @@
 import type { Outcome, Schedule } from "../contract/schedule.ts";
+import { rows } from "../reports/terminal.ts";
 import type { ScheduleStore } from "../store/schedules.ts";
 import { inert, oneLine } from "../text/plain.ts";
-import { rows } from "../ui/terminal.ts";
 
 /** Local time, as 2026-03-01 09:00:00. */
 const timeOf = (ms: number): string => new Date(ms).toLocaleString("sv-SE");

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { Refusal } from "../contract/refusal.ts";
 import type { Schedule, ScheduleRequest } from "../contract/schedule.ts";
-import { ceilingOf, under } from "../runs/ceiling.ts";
 import type { Fleet } from "../runs/fleet.ts";
-import { checkDepth, checkTasks } from "../runs/launch.ts";
+import { ceilingOf, under } from "../runs/launch/ceiling.ts";
+import { checkDepth, checkTasks } from "../runs/launch/launch.ts";
 import { ScheduleStore } from "../store/schedules.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/plain.ts";

@@ -1,8 +1,8 @@
 import { join } from "node:path";
+import { appendStored, readStoredLines } from "../base/files.ts";
+import { sha256 } from "../base/hash.ts";
+import { fields, text } from "../base/shape.ts";
 import type { ProjectCode } from "../contract/project-code.ts";
-import { appendStored, readStoredLines } from "./files.ts";
-import { sha256 } from "./hash.ts";
-import { fields, text } from "./shape.ts";
 import type { Store } from "./store.ts";
 
 const fileOf = (store: Store): string => join(store.folder, "approvals.jsonl");

@@ -1,7 +1,7 @@
-import { appendStored, readStoredLines, storedLine } from "./files.ts";
+import { appendStored, readStoredLines, storedLine } from "../base/files.ts";
+import { boolean, fields, number, oneFieldOf, optional, text } from "../base/shape.ts";
 import type { RunRecord } from "./record.ts";
 import { isUsage } from "./record-shape.ts";
-import { boolean, fields, number, oneFieldOf, optional, text } from "./shape.ts";
 
 export interface JournaledCall {
   id: string;

@@ -1,7 +1,7 @@
+import { among, anything, boolean, fields, listOf, number, optional, type Shape, text, texts } from "../base/shape.ts";
 import { type ChangeState, type Evidence, MODES, type Status, type Usage, type Warning } from "../contract/run.ts";
 import { isObject } from "../contract/values.ts";
 import type { Away, Changes, Commits, Guest, Plan, RunRecord } from "./record.ts";
-import { among, anything, boolean, fields, listOf, number, optional, type Shape, text, texts } from "./shape.ts";
 
 /** A provider that gives no figure makes the sum NaN, which JSON stores as null. */
 const sum: Shape = (value) => value === null || number(value);

@@ -10,9 +10,9 @@ import type {
   Warning,
   WarningCode,
 } from "../contract/run.ts";
-import type { EvidenceRules } from "../evidence/rules.ts";
-import type { Limits } from "../lifecycle/state.ts";
-import type { ProfileExtensions } from "../rights/extensions.ts";
+import type { EvidenceRules } from "../rules/evidence/rules.ts";
+import type { Limits } from "../rules/lifecycle/state.ts";
+import type { ProfileExtensions } from "../rules/rights/extensions.ts";
 
 /** What the launch boundary decided. A resume can narrow it, and nothing widens it. */
 export interface Plan {

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { rmSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
+import { ifExists, namesIn, readStored, writeStored } from "../base/files.ts";
+import { isAlive, type Owner, thisProcess } from "../base/owner.ts";
 import { messageOf } from "../text/plain.ts";
-import { ifExists, namesIn, readStored, writeStored } from "./files.ts";
-import { isAlive, type Owner, thisProcess } from "./owner.ts";
 import type { Store } from "./store.ts";
 
 export type Order = { action: "pause" | "stop" } | { action: "steer"; message: string };

@@ -1,10 +1,10 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { namesIn, readEach, readStored, writeStored } from "../base/files.ts";
+import { holderOf, tryLock, unlock, withLock } from "../base/lock.ts";
+import { boolean, fields, number, oneFieldOf, optional, text, texts } from "../base/shape.ts";
 import type { Ceiling, Schedule } from "../contract/schedule.ts";
-import { namesIn, readEach, readStored, writeStored } from "./files.ts";
 import { schedulesFolder, stateFolder } from "./layout.ts";
-import { holderOf, tryLock, unlock, withLock } from "./lock.ts";
-import { boolean, fields, number, oneFieldOf, optional, text, texts } from "./shape.ts";
 
 export const isCeiling = fields<Ceiling>({ active: texts, callable: texts, trusted: boolean });
 

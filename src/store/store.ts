@@ -1,6 +1,5 @@
 import { appendFileSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { isActive } from "../contract/run.ts";
 import {
   appendStored,
   ifExists,
@@ -10,13 +9,14 @@ import {
   readStoredLines,
   writeAtomically,
   writeStored,
-} from "./files.ts";
+} from "../base/files.ts";
+import { type Holder, holderOf, tryLock, unlock } from "../base/lock.ts";
+import { fields, optional, texts } from "../base/shape.ts";
+import { isActive } from "../contract/run.ts";
 import { Journal } from "./journal.ts";
 import { claimsFolder, sessionIndex, stateFolder } from "./layout.ts";
-import { type Holder, holderOf, tryLock, unlock } from "./lock.ts";
 import type { RunRecord } from "./record.ts";
 import { isRunRecord } from "./record-shape.ts";
-import { fields, optional, texts } from "./shape.ts";
 
 const ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789";
 const isId = (name: string): boolean => /^[a-z0-9]{10}$/.test(name);

@@ -1,10 +1,10 @@
 import { join } from "node:path";
+import { appendStored, namesIn, readEach, readStored, readStoredLines, writeStored } from "../base/files.ts";
+import { holderOf, tryLock, unlock } from "../base/lock.ts";
+import { among, anything, boolean, fields, number, optional, text, texts } from "../base/shape.ts";
 import type { Ceiling } from "../contract/schedule.ts";
 import type { WorkflowRun } from "../contract/workflow.ts";
-import { appendStored, namesIn, readEach, readStored, readStoredLines, writeStored } from "./files.ts";
-import { holderOf, tryLock, unlock } from "./lock.ts";
 import { isCeiling } from "./schedules.ts";
-import { among, anything, boolean, fields, number, optional, text, texts } from "./shape.ts";
 import type { Store } from "./store.ts";
 
 export interface WorkflowRecord extends Omit<WorkflowRun, "runs"> {

@@ -1,12 +1,12 @@
 import { copyFileSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { folderOf, type Project } from "../changes/project.ts";
-import { Repository } from "../changes/repository.ts";
-import { namesIn, writeStored } from "../store/files.ts";
-import { withLock } from "../store/lock.ts";
+import { namesIn, writeStored } from "../base/files.ts";
+import { withLock } from "../base/lock.ts";
+import { Repository } from "../git/repository.ts";
 import type { Store } from "../store/store.ts";
-import { freeObjects } from "./view/git-objects.ts";
-import { workspacesOf } from "./workspace.ts";
+import { workspacesOf } from "./isolated/workspace.ts";
+import { folderOf, type Project } from "./project.ts";
+import { freeObjects } from "./view/git/objects.ts";
 
 /** Stays until a pruning succeeds, since the project may be busy when its runs are removed. */
 const dueFile = (folder: string): string => join(folder, "prune.json");

@@ -1,9 +1,9 @@
 // The `.chain.md` files of pi-subagents. Every line of config is honoured, or refused before any step starts.
 import { dirname, isAbsolute, resolve } from "node:path";
 import { skim, splitFile } from "../agents/front-matter.ts";
+import { readTextFile } from "../base/text-file.ts";
 import { about, Refusal } from "../contract/refusal.ts";
 import { flag, words, wrong } from "../contract/values.ts";
-import { readTextFile } from "../settings/text-file.ts";
 import { plainKey, spelledAs } from "../text/nearest.ts";
 import { messageOf, oneLine, quoted } from "../text/plain.ts";
 import type { AgentOptions } from "./types.ts";

@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
+import { readTextFile } from "../base/text-file.ts";
 import { Refusal } from "../contract/refusal.ts";
-import { readTextFile } from "../settings/text-file.ts";
 import { nearest } from "../text/nearest.ts";
 import { oneLine, quoted } from "../text/plain.ts";
 import { chainName } from "./chain-file.ts";

@@ -1,10 +1,10 @@
 import { spawnSync } from "node:child_process";
 import { pathToFileURL } from "node:url";
 import { constants, Script } from "node:vm";
+import { sha256 } from "../base/hash.ts";
+import { realTarget } from "../base/paths.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { unwrapJson } from "../contract/values.ts";
-import { sha256 } from "../store/hash.ts";
-import { realTarget } from "../store/paths.ts";
 import { messageOf } from "../text/plain.ts";
 import { chainWorkflow } from "./chain.ts";
 import { StepFailed } from "./dsl.ts";

@@ -2,11 +2,11 @@
 import { agentFiles, stemOf } from "../agents/files.ts";
 import { agentFolders } from "../agents/folders.ts";
 import { skim, splitFile } from "../agents/front-matter.ts";
-import type { Parent } from "../child/child.ts";
+import { readTextFile } from "../base/text-file.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { readTask, type Task } from "../contract/task.ts";
 import { isBlank, words } from "../contract/values.ts";
-import { readTextFile } from "../settings/text-file.ts";
+import type { Parent } from "../drivers/child.ts";
 
 const BUILT_IN = new Map([
   ["general-purpose", "general"],

@@ -1,15 +1,15 @@
-import { TreeWatch } from "../changes/tree-watch.ts";
+import { sha256 } from "../base/hash.ts";
 import { isActive } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
 import { isObject, oneOf, wrong } from "../contract/values.ts";
 import type { WorkflowOptions } from "../contract/workflow.ts";
-import { canWrite } from "../rights/capability.ts";
+import { canWrite } from "../rules/rights/capability.ts";
 import type { Fleet } from "../runs/fleet.ts";
-import { type Launch, launch } from "../runs/launch.ts";
-import type { Supervisor } from "../runs/supervisor.ts";
-import { sha256 } from "../store/hash.ts";
+import { type Launch, launch } from "../runs/launch/launch.ts";
+import type { Supervisor } from "../runs/supervisor/supervisor.ts";
 import type { Commits, RunRecord } from "../store/record.ts";
 import type { StepEntry, WorkflowRecord, WorkflowStore } from "../store/workflows.ts";
+import { TreeWatch } from "../work/tree-watch.ts";
 import { taskOf } from "./options.ts";
 
 export interface Step {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { grant } from "../../src/rights/grant.ts";
+import { grant } from "../../src/rules/rights/grant.ts";
 import { agentDisk, agentFile } from "../support/agent-files.ts";
 
 const HELD = ["read", "bash", "edit", "write", "mcp__db__query"];

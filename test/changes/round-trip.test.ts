@@ -11,8 +11,8 @@ import {
 } from "node:fs";
 import * as fc from "fast-check";
 import { expect } from "vitest";
-import { statOf } from "../../src/changes/entry.ts";
-import { onDisk, parentsOf, toRaw } from "../../src/changes/paths.ts";
+import { statOf } from "../../src/git/entry.ts";
+import { onDisk, parentsOf, toRaw } from "../../src/git/paths.ts";
 import { applyRun, undoRun } from "../../src/runs/actions.ts";
 import { Store } from "../../src/store/store.ts";
 import { heldWork } from "../support/held-work.ts";

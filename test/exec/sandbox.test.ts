@@ -1,11 +1,11 @@
 // The sandbox's parts, without Pi. What is generated for macOS is read here, and is run only on a Mac.
 import { execFileSync, spawnSync } from "node:child_process";
 import { expect, onTestFinished, vi } from "vitest";
+import { DEFAULT_SANDBOX, type SandboxSettings } from "../../src/config/sandbox.ts";
 import { environmentOf } from "../../src/exec/sandbox/environment.ts";
 import { namespaceAdvice } from "../../src/exec/sandbox/probe.ts";
 import { seatbelt } from "../../src/exec/sandbox/seatbelt.ts";
 import { confine, type Sandbox } from "../../src/exec/sandbox.ts";
-import { DEFAULT_SANDBOX, type SandboxSettings } from "../../src/settings/sandbox.ts";
 import { sandboxTest } from "../support/sandbox.ts";
 import { test, type World } from "../support/world.ts";
 

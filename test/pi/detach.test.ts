@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
+import { namesIn } from "../../src/base/files.ts";
+import { isAlive } from "../../src/base/owner.ts";
+import { flagsToPassOn } from "../../src/pi/flags.ts";
 import { control } from "../../src/runs/control.ts";
-import { flagsToPassOn } from "../../src/runs/pi-flags.ts";
-import { namesIn } from "../../src/store/files.ts";
-import { isAlive } from "../../src/store/owner.ts";
 import { Store } from "../../src/store/store.ts";
 import { bash, call, say, silence } from "../../src/testing/index.ts";
 import { held, textIn } from "../support/held.ts";

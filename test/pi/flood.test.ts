@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import * as fc from "fast-check";
 import { expect } from "vitest";
 import type { Report } from "../../src/contract/run.ts";
+import { fullReports } from "../../src/reports/report.ts";
 import { call, say } from "../../src/testing/index.ts";
-import { fullReports } from "../../src/ui/report.ts";
 import { delegate, inBackground, manage, test } from "../support/world.ts";
 
 const count = (text: string, part: string) => text.split(part).length - 1;

@@ -6,7 +6,7 @@ import { type AddressInfo, connect, createServer } from "node:net";
 import { basename, dirname, join } from "node:path";
 import { createServer as createTlsServer } from "node:tls";
 import { expect, onTestFinished } from "vitest";
-import { loadSettings } from "../../src/settings/settings.ts";
+import { loadSettings } from "../../src/config/settings.ts";
 import { say } from "../../src/testing/index.ts";
 import { remote, test, write } from "../support/cluster.ts";
 import { held } from "../support/held.ts";

@@ -1,10 +1,10 @@
 import * as fc from "fast-check";
 import * as validator from "typebox/value";
 import { expect, test } from "vitest";
-import { type Call, unbackedClaims } from "../../src/evidence/claims.ts";
-import { outputOf } from "../../src/evidence/output.ts";
-import { type EvidenceRules, judge } from "../../src/evidence/rules.ts";
-import { checkSchema } from "../../src/evidence/schema.ts";
+import { type Call, unbackedClaims } from "../../src/rules/evidence/claims.ts";
+import { outputOf } from "../../src/rules/evidence/output.ts";
+import { type EvidenceRules, judge } from "../../src/rules/evidence/rules.ts";
+import { checkSchema } from "../../src/rules/evidence/schema.ts";
 
 const SEEDED = { seed: 5, numRuns: 300 };
 const NOTHING = { calls: [], changedFiles: false, isWriter: true, hasVerify: false };

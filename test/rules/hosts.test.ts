@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { allowsHost, commonNetwork, hostOf, upstreamProxy } from "../../src/rights/hosts.ts";
-import { DEFAULT_SANDBOX, guestSandbox, narrowerSandbox, sandbox } from "../../src/settings/sandbox.ts";
+import { DEFAULT_SANDBOX, guestSandbox, narrowerSandbox, sandbox } from "../../src/config/sandbox.ts";
+import { allowsHost, commonNetwork, hostOf, upstreamProxy } from "../../src/rules/rights/hosts.ts";
 
 const read = (network: unknown) => sandbox({ network }, "sandbox").network;
 

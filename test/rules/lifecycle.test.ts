@@ -8,8 +8,8 @@ import {
   queued,
   type State,
   type Timer,
-} from "../../src/lifecycle/state.ts";
-import { transition } from "../../src/lifecycle/transition.ts";
+} from "../../src/rules/lifecycle/state.ts";
+import { transition } from "../../src/rules/lifecycle/transition.ts";
 
 interface Step {
   now: number;

@@ -2,9 +2,9 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { Refusal } from "../../src/contract/refusal.ts";
 import { MODES } from "../../src/contract/run.ts";
-import { identityOf, shortNames } from "../../src/rights/extensions.ts";
-import { grant } from "../../src/rights/grant.ts";
-import { matchesTool } from "../../src/rights/tool-names.ts";
+import { identityOf, shortNames } from "../../src/rules/rights/extensions.ts";
+import { grant } from "../../src/rules/rights/grant.ts";
+import { matchesTool } from "../../src/rules/rights/tool-names.ts";
 
 // Written out here, so that the rules are not checked against their own tables.
 const READ = ["read", "grep", "find", "ls"];

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { explainTrial } from "../../src/evidence/trial.ts";
+import { explainTrial } from "../../src/rules/evidence/trial.ts";
 
 const view = { kind: "mount", root: "/home/a/.pi/w/app", secrets: [] } as const;
 const passed = { ok: true, detail: "passed.", view };

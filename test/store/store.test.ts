@@ -1,13 +1,13 @@
 import { appendFileSync, readdirSync, statSync } from "node:fs";
 import { expect } from "vitest";
+import { tryLock } from "../../src/base/lock.ts";
+import { thisProcess } from "../../src/base/owner.ts";
 import { Journal } from "../../src/store/journal.ts";
-import { tryLock } from "../../src/store/lock.ts";
-import { thisProcess } from "../../src/store/owner.ts";
 import { Store } from "../../src/store/store.ts";
 import { bash, call, say } from "../../src/testing/index.ts";
 import { manage, test, type World } from "../support/world.ts";
 
-const LOCK = new URL("../../src/store/lock.ts", import.meta.url).href;
+const LOCK = new URL("../../src/base/lock.ts", import.meta.url).href;
 
 function startScript(world: World, body: string) {
   const code = `import fs from "node:fs"; import { holderOf, withLock } from "${LOCK}";\n${body}`;

@@ -2,7 +2,7 @@ import { existsSync, globSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { inflateSync } from "node:zlib";
 import { expect, onTestFinished } from "vitest";
-import { FORMAT } from "../../src/store/files.ts";
+import { FORMAT } from "../../src/base/files.ts";
 import { say } from "../../src/testing/index.ts";
 import { textIn } from "../support/held.ts";
 import { resumeFlow } from "../support/workflow-files.ts";

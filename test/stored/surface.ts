@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { Command } from "commander";
 import ts from "typescript";
 import { vi } from "vitest";
-import { main } from "../../src/cli/main.ts";
+import { main } from "../../src/surfaces/cli/main.ts";
 import { PACKAGE, type World } from "../support/world.ts";
 
 interface Schema {
@@ -80,7 +80,7 @@ function* typeFacts(checker: ts.TypeChecker, path: string, type: ts.Type, within
 
 /** What people write in belay.json, and what `--json` prints. */
 const SHAPES = [
-  ["setting belay.json", "src/settings/settings.ts", "SettingsFile"],
+  ["setting belay.json", "src/config/settings.ts", "SettingsFile"],
   ["json Run", "src/contract/run.ts", "Run"],
   ["json WorkflowRun", "src/contract/workflow.ts", "WorkflowRun"],
   ["json Schedule", "src/contract/schedule.ts", "Schedule"],

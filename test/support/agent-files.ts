@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import type { Sources } from "../../src/agents/folders.ts";
 import { loadCatalog } from "../../src/agents/load.ts";
-import { DEFAULT_SETTINGS, type Settings } from "../../src/settings/settings.ts";
+import { DEFAULT_SETTINGS, type Settings } from "../../src/config/settings.ts";
 import { Folder } from "./folder.ts";
 
 export const agentFile = (front: string, body = "Do it well.") => `---\n${front}\n---\n${body}\n`;

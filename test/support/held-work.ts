@@ -1,6 +1,6 @@
 import type { RunRecord } from "../../src/store/record.ts";
 import type { Store } from "../../src/store/store.ts";
-import { IsolatedWork } from "../../src/work/isolated-work.ts";
+import { IsolatedWork } from "../../src/work/isolated/isolated-work.ts";
 
 /** A finished isolated run, made without Pi. Its held work is what `change` does to its workspace. */
 export async function heldWork(store: Store, project: string, change: (workspace: string) => void) {

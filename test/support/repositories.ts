@@ -2,7 +2,7 @@ import { mkdtempSync, realpathSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
-import { removeTree } from "../../src/work/scrub.ts";
+import { removeTree } from "../../src/work/isolated/scrub.ts";
 import { Folder } from "./folder.ts";
 
 /** A temporary folder that goes with the test. */

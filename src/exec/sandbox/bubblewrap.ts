@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
-import { isInside } from "../../store/paths.ts";
+import { isInside } from "../../base/paths.ts";
 import { hiddenPaths, neededPaths, realPaths } from "./paths.ts";
 import { relayPrefix, SOCKETS } from "./relay.ts";
 import type { Gateway, Sandbox } from "./types.ts";

@@ -1,6 +1,6 @@
 // A sandboxed command inherits only the variables named here, since a list of what is secret could never be whole.
 import { isAbsolute, join } from "node:path";
-import { isInside, realTarget } from "../../store/paths.ts";
+import { isInside, realTarget } from "../../base/paths.ts";
 import type { Gateway, Sandbox } from "./types.ts";
 
 /** Matches any of the names, which are patterns with white space between them. */

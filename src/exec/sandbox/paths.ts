@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute } from "node:path";
-import { credentialPaths } from "../../store/credentials.ts";
-import { isInside, realTarget } from "../../store/paths.ts";
+import { credentialPaths } from "../../base/credentials.ts";
+import { isInside, realTarget } from "../../base/paths.ts";
 import { CERTIFICATE_PATHS } from "./environment.ts";
 import type { Sandbox } from "./types.ts";
 

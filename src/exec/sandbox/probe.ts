@@ -2,9 +2,9 @@
 import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
+import { realTarget } from "../../base/paths.ts";
+import { DEFAULT_SANDBOX } from "../../config/sandbox.ts";
 import { Refusal } from "../../contract/refusal.ts";
-import { DEFAULT_SANDBOX } from "../../settings/sandbox.ts";
-import { realTarget } from "../../store/paths.ts";
 import { messageOf, oneLine, shellWord } from "../../text/plain.ts";
 import { BASE_MOUNTS, bubblewrapProgram, NAMESPACES } from "./bubblewrap.ts";
 import { seatbelt } from "./seatbelt.ts";

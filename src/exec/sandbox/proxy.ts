@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { type AddressInfo, connect, createServer, type ListenOptions, type Server, type Socket } from "node:net";
 import { join } from "node:path";
 import { Server as ProxyServer, RequestError } from "proxy-chain";
-import { hostOf, loopbackPorts, upstreamProxy } from "../../rights/hosts.ts";
+import { hostOf, loopbackPorts, upstreamProxy } from "../../rules/rights/hosts.ts";
 import type { Gateway, HostGate } from "./types.ts";
 
 /** Above the ports that Linux hands out, and unlikely to be one that a project's tests choose. */

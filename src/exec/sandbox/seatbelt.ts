@@ -4,7 +4,7 @@
 // profile.
 import { createRequire } from "node:module";
 import type * as Library from "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js";
-import { isInside } from "../../store/paths.ts";
+import { isInside } from "../../base/paths.ts";
 import { hiddenPaths, neededPaths, realPaths } from "./paths.ts";
 import type { Gateway, Sandbox } from "./types.ts";
 

@@ -1,4 +1,4 @@
-import type { SandboxSettings } from "../../settings/sandbox.ts";
+import type { SandboxSettings } from "../../config/sandbox.ts";
 
 /** Decides on the hosts that a run's commands try to reach. Each is given as `name:port`. */
 export interface HostGate {

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { namesIn } from "../../store/files.ts";
-import { findMounter, isShared, type Mounter, whyNotOver } from "./overlay.ts";
+import { namesIn } from "../../base/files.ts";
+import { findMounter, isShared, type Mounter, whyNotOver } from "./mount/overlay.ts";
 
 export interface ViewWish {
   /** The user's `workspaceView`. */

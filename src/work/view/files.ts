@@ -1,12 +1,12 @@
 import { chmodSync, constants, copyFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { join, relative, resolve, sep } from "node:path";
-import { readEntry, statOf } from "../../changes/entry.ts";
-import { onDisk, parentsOf, type RawPath, toRaw, toText } from "../../changes/paths.ts";
+import { credentialPaths } from "../../base/credentials.ts";
+import { isInside, realTarget } from "../../base/paths.ts";
 import type { ViewFiles } from "../../exec/view.ts";
-import { credentialPaths } from "../../store/credentials.ts";
-import { isInside, realTarget } from "../../store/paths.ts";
-import { removeTree } from "../scrub.ts";
-import { inCopy } from "./clone.ts";
+import { readEntry, statOf } from "../../git/entry.ts";
+import { onDisk, parentsOf, type RawPath, toRaw, toText } from "../../git/paths.ts";
+import { removeTree } from "../isolated/scrub.ts";
+import { inCopy } from "./copy/clone.ts";
 import { childOf, entriesIn, isReachable, makeFoldersAbove, PathSet } from "./folders.ts";
 import { isDependency } from "./names.ts";
 import type { ViewFolder } from "./state.ts";

@@ -1,7 +1,7 @@
 // Reading and moving parts of a tree, by paths as git holds them.
 import { chmodSync, type Dirent, mkdirSync, readdirSync, renameSync } from "node:fs";
-import { statOf } from "../../changes/entry.ts";
-import { onDisk, parentsOf, type RawPath } from "../../changes/paths.ts";
+import { statOf } from "../../git/entry.ts";
+import { onDisk, parentsOf, type RawPath } from "../../git/paths.ts";
 import { codeOf } from "../../text/plain.ts";
 
 export const childOf = (folder: RawPath, name: string): RawPath => (folder ? `${folder}/${name}` : name);

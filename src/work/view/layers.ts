@@ -1,5 +1,5 @@
-import type { RawPath } from "../../changes/paths.ts";
 import type { Entering, Placement } from "../../exec/view.ts";
+import type { RawPath } from "../../git/paths.ts";
 import type { PathSet } from "./folders.ts";
 import type { Party, ViewFolder, ViewKind } from "./state.ts";
 import type { UsersFiles } from "./users-files.ts";

@@ -1,5 +1,5 @@
 // What a view can tell about a file from its name.
-import type { RawPath } from "../../changes/paths.ts";
+import type { RawPath } from "../../git/paths.ts";
 
 const DEPENDENCIES =
   /(^|\/)(node_modules|bower_components|vendor|\.?venv[\w.-]*|site-packages|__pypackages__|\.[tn]ox|deps|Pods|\.yarn|\.pnp\.[\w.]+)(\/|$)/;

@@ -1,6 +1,6 @@
 // Telling what commands have done to an ignored path, by the times of its files.
-import { statOf } from "../../changes/entry.ts";
-import { onDisk, type RawPath } from "../../changes/paths.ts";
+import { statOf } from "../../git/entry.ts";
+import { onDisk, type RawPath } from "../../git/paths.ts";
 import { childOf, entriesIn } from "./folders.ts";
 import { isToolCache, nameOf } from "./names.ts";
 

@@ -1,8 +1,8 @@
 import { mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { statOf } from "../../changes/entry.ts";
-import { toText } from "../../changes/paths.ts";
-import { isInside, realTarget } from "../../store/paths.ts";
+import { isInside, realTarget } from "../../base/paths.ts";
+import { statOf } from "../../git/entry.ts";
+import { toText } from "../../git/paths.ts";
 import { entriesIn } from "./folders.ts";
 
 /** Puts a link beside `root` for each folder beside the checkout, so that "../library" is found. */

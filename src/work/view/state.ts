@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import type { RawPath } from "../../changes/paths.ts";
-import { readStored, writeStored } from "../../store/files.ts";
-import { removeTree } from "../scrub.ts";
-import { clonedAt } from "./clone.ts";
+import { readStored, writeStored } from "../../base/files.ts";
+import type { RawPath } from "../../git/paths.ts";
+import { removeTree } from "../isolated/scrub.ts";
+import { clonedAt } from "./copy/clone.ts";
 import { movePaths } from "./folders.ts";
 
 export type ViewKind = "mount" | "copy";

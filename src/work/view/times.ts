@@ -2,9 +2,9 @@
 // files have the checkout's times there, and true only if every other file looks newer than anything built.
 import { lutimesSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { statOf } from "../../changes/entry.ts";
-import { onDisk, type RawPath, splitNul } from "../../changes/paths.ts";
-import type { Project } from "../../changes/project.ts";
+import { statOf } from "../../git/entry.ts";
+import { onDisk, type RawPath, splitNul } from "../../git/paths.ts";
+import type { Project } from "../project.ts";
 import { childOf, entriesIn, isReachable } from "./folders.ts";
 
 /** A workspace's tree, and the index of its last snapshot. */

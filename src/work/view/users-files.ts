@@ -1,12 +1,12 @@
 import { realpathSync } from "node:fs";
 import { relative } from "node:path";
-import { statOf } from "../../changes/entry.ts";
-import { onDisk, type RawPath, toRaw } from "../../changes/paths.ts";
-import type { Project } from "../../changes/project.ts";
-import { readUntrusted } from "../../changes/untrusted-file.ts";
-import { credentialPaths } from "../../store/credentials.ts";
-import { ifExists } from "../../store/files.ts";
-import { isInside, realTarget } from "../../store/paths.ts";
+import { credentialPaths } from "../../base/credentials.ts";
+import { ifExists } from "../../base/files.ts";
+import { isInside, realTarget } from "../../base/paths.ts";
+import { statOf } from "../../git/entry.ts";
+import { onDisk, type RawPath, toRaw } from "../../git/paths.ts";
+import { readUntrusted } from "../../git/untrusted-file.ts";
+import type { Project } from "../project.ts";
 import { childOf, entriesIn, PathSet } from "./folders.ts";
 import { isDependency, isSecretName, nameOf } from "./names.ts";
 

@@ -3,9 +3,9 @@ import * as fc from "fast-check";
 import { loadCatalog } from "../../../src/agents/load.ts";
 import type { Profile } from "../../../src/agents/profile.ts";
 import { skimmedList } from "../../../src/agents/skim.ts";
+import { DEFAULT_SETTINGS } from "../../../src/config/settings.ts";
 import { Refusal } from "../../../src/contract/refusal.ts";
-import { grant } from "../../../src/rights/grant.ts";
-import { DEFAULT_SETTINGS } from "../../../src/settings/settings.ts";
+import { grant } from "../../../src/rules/rights/grant.ts";
 import { assertClear, claim, orRefusal, put, scratch } from "../claim.ts";
 import { floods, MEGABYTE, mutated, SAVED_AS, savedElsewhere, textOf } from "../texts.ts";
 

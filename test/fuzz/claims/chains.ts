@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
+import { readTextFile } from "../../../src/base/text-file.ts";
 import { Refusal } from "../../../src/contract/refusal.ts";
-import { readTextFile } from "../../../src/settings/text-file.ts";
 import { chainName, readChain } from "../../../src/workflows/chain-file.ts";
 import { claim, orRefusal, put, scratch } from "../claim.ts";
 import { floods, MEGABYTE, mutated, SAVED_AS, savedElsewhere, textOf } from "../texts.ts";

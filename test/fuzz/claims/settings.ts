@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
+import { DEFAULT_SETTINGS, loadSettings } from "../../../src/config/settings.ts";
 import { Refusal } from "../../../src/contract/refusal.ts";
-import { grant } from "../../../src/rights/grant.ts";
-import { DEFAULT_SETTINGS, loadSettings } from "../../../src/settings/settings.ts";
+import { grant } from "../../../src/rules/rights/grant.ts";
 import { claim, orRefusal, put, scratch } from "../claim.ts";
 import { floods, MEGABYTE, mutated, SAVED_AS, savedElsewhere, textOf } from "../texts.ts";
 

@@ -3,15 +3,15 @@ import { appendFileSync, existsSync, globSync, readFileSync, rmSync } from "node
 import { fileURLToPath } from "node:url";
 import * as fc from "fast-check";
 import { Refusal } from "../../../src/contract/refusal.ts";
+import { briefReports, fullReports } from "../../../src/reports/report.ts";
+import { details, table } from "../../../src/reports/terminal.ts";
+import { workflowList, workflowReport } from "../../../src/reports/workflow.ts";
 import { recentCalls, reportOf, runsOfProject } from "../../../src/runs/lookup.ts";
 import { scheduleList } from "../../../src/schedules/listing.ts";
 import { Journal } from "../../../src/store/journal.ts";
 import { ScheduleStore } from "../../../src/store/schedules.ts";
 import { Store } from "../../../src/store/store.ts";
 import { WorkflowStore } from "../../../src/store/workflows.ts";
-import { briefReports, fullReports } from "../../../src/ui/report.ts";
-import { details, table } from "../../../src/ui/terminal.ts";
-import { workflowList, workflowReport } from "../../../src/ui/workflow.ts";
 import { assertClear, claim, orRefusal, put, scratch } from "../claim.ts";
 import { mutated } from "../texts.ts";
 

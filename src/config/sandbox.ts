@@ -1,0 +1,57 @@
+import { flag, isObject, type Reader, readFields, words, wrong } from "../contract/values.ts";
+import { commonNetwork, type Network, readHostRule } from "../rules/rights/hosts.ts";
+import { folder } from "./folder.ts";
+
+export interface SandboxSettings {
+  network: Network;
+  /** On macOS, whether commands may use the machine's loopback. Linux gives each a private one. */
+  loopback: boolean;
+  /** Environment variables to pass on, beyond the usual ones. */
+  env: readonly string[];
+  /** Folders that a view lays over, beyond the usual caches. */
+  caches: readonly string[];
+}
+
+/** What a user tells a worker. A list travels in `hosts`, because an older worker would take one in `network` for true. */
+export interface GuestSandbox {
+  network: boolean;
+  hosts?: readonly string[];
+  loopback?: boolean;
+  env: readonly string[];
+}
+
+export const DEFAULT_SANDBOX: SandboxSettings = { network: false, loopback: false, env: [], caches: [] };
+
+const folders: Reader<string[]> = (value, field) => words(value, field).map((path) => folder(path, field));
+
+const network: Reader<Network> = (value, field) => {
+  // One word without a dot or a port is more likely a misspelt flag than a host.
+  if (Array.isArray(value) || (typeof value === "string" && /[.:[*]/.test(value)))
+    return [...new Set(words(value, field).map((rule) => readHostRule(rule, field)))];
+  try {
+    return flag(value, field);
+  } catch {
+    throw wrong(field, 'true, false or a list of hosts, such as ["example.com", "*.example.org:443"]', value);
+  }
+};
+
+export const sandbox: Reader<SandboxSettings> = (value, field) => {
+  if (!isObject(value)) throw wrong(field, 'an object such as {"network": true}', value);
+  const given = readFields<SandboxSettings>(value, { network, loopback: flag, env: words, caches: folders });
+  return { ...DEFAULT_SANDBOX, ...given };
+};
+
+export function guestSandbox({ network, loopback, env }: SandboxSettings): GuestSandbox {
+  return { network: network === true, hosts: typeof network === "boolean" ? undefined : network, loopback, env };
+}
+
+/** What a worker and the user whose run it has both allow. */
+export function narrowerSandbox(own: SandboxSettings, guest: GuestSandbox): SandboxSettings {
+  return {
+    ...own,
+    network: commonNetwork(own.network, guest.hosts ?? guest.network),
+    // The whole network includes the loopback.
+    loopback: (own.loopback || own.network === true) && (guest.loopback || guest.network),
+    env: own.env.filter((name) => guest.env.includes(name)),
+  };
+}

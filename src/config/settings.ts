@@ -1,0 +1,159 @@
+import { join } from "node:path";
+import type { ProjectCode } from "../contract/project-code.ts";
+import { Refusal } from "../contract/refusal.ts";
+import type { Remote } from "../contract/remote.ts";
+import {
+  amount,
+  flag,
+  isObject,
+  oneOf,
+  optionalLimit,
+  type Reader,
+  type Readers,
+  readFields,
+  wholeNumber,
+  word,
+  wrong,
+} from "../contract/values.ts";
+import type { Limits } from "../rules/lifecycle/state.ts";
+import { NO_POLICY, type Policy } from "../rules/rights/policy.ts";
+import { folder } from "./folder.ts";
+import { readJsonFile } from "./json-file.ts";
+import { type PolicyLists, PROJECTS_POLICY, policyOf, USERS_POLICY } from "./policy.ts";
+import { remote } from "./remote.ts";
+import { DEFAULT_SANDBOX, type GuestSandbox, narrowerSandbox, type SandboxSettings, sandbox } from "./sandbox.ts";
+
+const WORKSPACE_VIEWS = ["auto", "mount", "copy"] as const;
+
+export interface Settings extends Limits {
+  maxTokens?: number;
+  maxCost?: number;
+  hibernateMs: number;
+  concurrency: number;
+  maxSubagents: number;
+  maxWorktrees: number;
+  verifyMs: number;
+  retainDays: number;
+  /** Commands for isolated writers: to furnish a new workspace, and to check a task that has no `verify` of its own. */
+  setup?: string;
+  verify?: string;
+  sandbox: SandboxSettings;
+  workspaceView: (typeof WORKSPACE_VIEWS)[number];
+  /** An absolute path. Without it, workspaces are with the rest of Belay's state. */
+  workspaceDir?: string;
+  agentScope: "user" | "project" | "both";
+  guards: { timeouts: boolean; trellis: boolean };
+  remote?: Remote;
+  policy: Policy;
+  /** Those of the commands that come from the project, and so need approval. */
+  fromProject: { setup?: ProjectCode; verify?: ProjectCode };
+}
+
+type SettingsFile = Partial<Omit<Settings, "fromProject" | "policy">> & PolicyLists;
+
+export const DEFAULT_SETTINGS: Settings = {
+  maxTurns: 100,
+  graceTurns: 5,
+  graceMs: 120_000,
+  stallMs: 600_000,
+  hibernateMs: 30_000,
+  concurrency: 16,
+  maxSubagents: 64,
+  maxWorktrees: 4,
+  repairs: 2,
+  verifyMs: 600_000,
+  retainDays: 14,
+  sandbox: DEFAULT_SANDBOX,
+  workspaceView: "auto",
+  agentScope: "both",
+  guards: { timeouts: true, trellis: true },
+  policy: NO_POLICY,
+  fromProject: {},
+};
+
+const guards: Reader<Settings["guards"]> = (value, field) => {
+  if (!isObject(value)) throw wrong(field, 'an object such as {"timeouts": false}', value);
+  return { ...DEFAULT_SETTINGS.guards, ...readFields<Settings["guards"]>(value, { timeouts: flag, trellis: flag }) };
+};
+
+const usersOnly = (_value: unknown, field: string): never => {
+  throw new Refusal(`"${field}" is not for a project to set. Move it to your own belay.json.`);
+};
+
+const READERS: Readers<SettingsFile> = {
+  timeoutMs: optionalLimit,
+  maxTurns: wholeNumber(1),
+  graceTurns: wholeNumber(0),
+  graceMs: wholeNumber(0),
+  stallMs: wholeNumber(1),
+  maxTokens: wholeNumber(0, Number.MAX_SAFE_INTEGER),
+  maxCost: amount,
+  hibernateMs: wholeNumber(0),
+  concurrency: wholeNumber(1),
+  maxSubagents: wholeNumber(1),
+  maxWorktrees: wholeNumber(1),
+  repairs: wholeNumber(0),
+  verifyMs: wholeNumber(1),
+  retainDays: amount,
+  setup: word,
+  verify: word,
+  sandbox,
+  workspaceView: oneOf(WORKSPACE_VIEWS),
+  workspaceDir: folder,
+  guards,
+  remote,
+  agentScope: oneOf(["user", "project", "both"] as const),
+  ...USERS_POLICY,
+};
+
+/** The lower of two limits, either of which may be unset. */
+export function lower(a: number | undefined, b: number | undefined): number | undefined {
+  return a === undefined || b === undefined ? (a ?? b) : Math.min(a, b);
+}
+
+/** The user's settings, then a trusted project's, which can lower a spend cap but never raise it. */
+export async function loadSettings(agentDir: string, trustedProject: string | undefined): Promise<Settings> {
+  const [usersFile, jarFile] = [join(agentDir, "belay.json"), join(agentDir, "pi-jar-subagents.json")];
+  const file = trustedProject && join(trustedProject, ".pi", "belay.json");
+  const user = await readJsonFile(usersFile, READERS);
+  const jar = await readJsonFile(jarFile, USERS_POLICY);
+  // These would grant, or reach beyond the project.
+  const withheld = {
+    sandbox: usersOnly,
+    workspaceDir: usersOnly,
+    guards: usersOnly,
+    agentScope: usersOnly,
+    retainDays: usersOnly,
+    remote: usersOnly,
+  };
+  const project = file ? await readJsonFile<SettingsFile>(file, { ...READERS, ...PROJECTS_POLICY, ...withheld }) : {};
+  const code = (key: "setup" | "verify"): ProjectCode | undefined =>
+    file && project[key] ? { file, what: `"${key}"`, content: project[key] } : undefined;
+  const lists = [
+    { file: usersFile, lists: user },
+    { file: jarFile, lists: jar },
+    { file: file ?? "", lists: project, fromProject: true },
+  ];
+  return {
+    ...DEFAULT_SETTINGS,
+    ...user,
+    ...project,
+    policy: policyOf(lists),
+    fromProject: { setup: code("setup"), verify: code("verify") },
+    maxTokens: lower(user.maxTokens, project.maxTokens),
+    maxCost: lower(user.maxCost, project.maxCost),
+  };
+}
+
+/** A worker's settings for another user's run: that user's limits, and the narrower of the two sandboxes. */
+export function asHost(
+  own: Settings,
+  { limits, sandbox }: { limits: Partial<Settings>; sandbox: GuestSandbox },
+): Settings {
+  const { graceTurns, graceMs, stallMs, repairs, verifyMs } = { ...own, ...limits };
+  return {
+    ...own,
+    ...{ timeoutMs: undefined, graceTurns, graceMs, stallMs, repairs, verifyMs },
+    sandbox: narrowerSandbox(own.sandbox, sandbox),
+  };
+}

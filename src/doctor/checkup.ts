@@ -1,0 +1,145 @@
+// The checks of `belay doctor` that need the parent's tools, extensions and trust.
+import { existsSync, mkdtempSync } from "node:fs";
+import { dirname, isAbsolute, join } from "node:path";
+import { realTarget } from "../base/paths.ts";
+import { DEFAULT_SETTINGS, type Settings } from "../config/settings.ts";
+import type { Remote } from "../contract/remote.ts";
+import { type Finding, findingOf } from "../contract/setup.ts";
+import type { Parent } from "../drivers/child.ts";
+import { projectOf } from "../git/paths.ts";
+import { KNOWN_TOOLS } from "../rules/rights/capability.ts";
+import { type ExtensionPlan, planExtensions } from "../rules/rights/extensions.ts";
+import { chooseModel } from "../rules/rights/model.ts";
+import type { Policy, Rule } from "../rules/rights/policy.ts";
+import { matchesTool, readToolName } from "../rules/rights/tool-names.ts";
+import type { Fleet } from "../runs/fleet.ts";
+import { catalogOf } from "../runs/launch/agents.ts";
+import { settingsOf } from "../runs/launch/launch.ts";
+import { nearest } from "../text/nearest.ts";
+import { counted, quoted } from "../text/plain.ts";
+import { removeTree } from "../work/isolated/scrub.ts";
+import { chooseView } from "../work/view/choose.ts";
+import { mindsDotFolder } from "../work/view/dot-folder.ts";
+
+function model(parent: Parent): Finding {
+  try {
+    return { level: "ok", subject: "model", message: chooseModel(undefined, parent.models()).model };
+  } catch {
+    const fix = "Start Pi and use /login, or set a provider's API key.";
+    return { level: "warning", subject: "model", message: "Pi has no model with credentials.", fix };
+  }
+}
+
+async function agents(parent: Parent, settings: Settings): Promise<Finding[]> {
+  const { agents, problems } = await catalogOf(parent, settings);
+  const ready = agents.filter(({ refusal }) => !refusal);
+  return [
+    { level: "ok", subject: "agents", message: counted(ready.length, "agent") },
+    ...problems.map(({ file, message }) =>
+      findingOf("warning", "agents", `${file}: ${message}`, "Mend the file, or remove it."),
+    ),
+  ];
+}
+
+/** What these entries mean among the parent's extensions. A name that matches none is left out. */
+function resolved(rules: readonly Rule[], parent: Parent): ExtensionPlan {
+  return planExtensions({}, { allow: rules, deny: [] }, parent.extensions(), false);
+}
+
+function policyEntries(parent: Parent, policy: Policy): Finding[] {
+  const tools = [...parent.tools().callable, ...KNOWN_TOOLS];
+  const skills = parent.skills();
+  const lists: Record<keyof Policy, { names: string[]; matches(rule: Rule, allows: boolean): boolean }> = {
+    tools: { names: tools, matches: ({ entry }) => tools.some((tool) => matchesTool(readToolName(entry).name, tool)) },
+    skills: { names: skills.loaded.map(({ name }) => name), matches: ({ entry }) => skills.find(entry).length > 0 },
+    extensions: {
+      names: parent.extensions().flatMap(({ names }) => names.filter((name) => !isAbsolute(name))),
+      matches(rule, allows) {
+        const { load, sources } = resolved([rule], parent);
+        // An allowed source that is not installed goes to Pi as it is.
+        return load.length > 0 || (allows && sources.some((source) => !isAbsolute(source) || existsSync(source)));
+      },
+    },
+  };
+  return (["tools", "extensions", "skills"] as const).flatMap((key) => {
+    const { allow, deny } = policy[key];
+    return [...allow, ...deny].flatMap((rule): Finding[] => {
+      const allows = allow.includes(rule);
+      if (lists[key].matches(rule, allows)) return [];
+      const stops = allows && key !== "tools" && !deny.some(({ entry }) => entry === rule.entry);
+      const entry = quoted(`${allows ? "+" : "-"}${rule.entry}`);
+      return [
+        {
+          level: stops ? "error" : "warning",
+          subject: "policy",
+          message: `${rule.file}: ${entry} in "${key}" matches nothing${stops ? ", so launches fail" : ""}.`,
+          fix: `Correct or remove the entry. ${nearest(rule.entry, lists[key].names)}`,
+        },
+      ];
+    });
+  });
+}
+
+function providerHooks(parent: Parent, { extensions }: Policy, files: readonly string[]): Finding[] {
+  // A denial is a decision too.
+  const decided = resolved([...extensions.allow, ...extensions.deny], parent).load;
+  return files
+    .filter((file) => !decided.includes(file))
+    .map((file) => ({
+      level: "warning",
+      subject: "extensions",
+      message: `${file} changes requests to the model, and scouts and other readers do not load it.`,
+      fix: `If they need it, add ${JSON.stringify(`+${file}`)} to "extensions" in ${join(parent.agentDir, "belay.json")}.`,
+    }));
+}
+
+/** Found by a trial mount where the workspaces would be. */
+async function view({ store, parent }: Fleet, { workspaceView, workspaceDir }: Settings): Promise<Finding> {
+  const subject = "view";
+  let scratch: string | undefined;
+  try {
+    let home = workspaceDir ?? store.folder;
+    while (!existsSync(home)) home = dirname(home);
+    scratch = mkdtempSync(join(realTarget(home), "belay-doctor-"));
+    const project = projectOf(realTarget(parent.cwd));
+    const { why } = await chooseView({ setting: workspaceView }, project, scratch);
+    const message = why ? `copy, since ${why}` : "mount, since overlays work here";
+    if (!mindsDotFolder(project, workspaceDir ?? store.folder)) return { level: "ok", subject, message };
+    return {
+      level: "warning",
+      subject,
+      message: `${message}. Workspaces lie below a dot folder, from which Express refuses to serve files.`,
+      fix: 'Set "workspaceDir" in your own belay.json to a folder such as "~/belay-workspaces".',
+    };
+  } catch (error) {
+    return findingOf("error", subject, error, 'Check "workspaceDir" in belay.json.');
+  } finally {
+    if (scratch) removeTree(scratch);
+  }
+}
+
+async function workers(fleet: Fleet, remote: Remote): Promise<Finding> {
+  const subject = "remote";
+  try {
+    await (await fleet.dispatcher()).check(remote, fleet.parent.cwd);
+    return { level: "ok", subject, message: `a worker answers on "${remote.taskQueue}" at ${remote.address}` };
+  } catch (error) {
+    return findingOf("warning", subject, error, 'Check "remote" in belay.json.');
+  }
+}
+
+export async function checkParent(fleet: Fleet, providerHookFiles: readonly string[]): Promise<Finding[]> {
+  const { parent } = fleet;
+  // The binary reports a malformed settings file. Without the policy, nothing can be said about its entries.
+  const settings = await settingsOf(parent).catch(() => undefined);
+  await parent.toolsSettled();
+  return [
+    ...(settings ? [await view(fleet, settings)] : []),
+    model(parent),
+    ...(await agents(parent, settings ?? DEFAULT_SETTINGS)),
+    ...(settings
+      ? [...policyEntries(parent, settings.policy), ...providerHooks(parent, settings.policy, providerHookFiles)]
+      : []),
+    ...(settings?.remote ? [await workers(fleet, settings.remote)] : []),
+  ];
+}

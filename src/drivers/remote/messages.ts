@@ -1,0 +1,20 @@
+// Messages for a run that is out. They go through git, since they may be long and may hold anything.
+import { parseStored, storedText } from "../../base/files.ts";
+import type { Depot } from "./remote-store.ts";
+import { commitOf, contentsOf } from "./transfer.ts";
+
+const FILE = "messages.json";
+
+/** `messages` are all of the stretch's so far, so sending them twice does no harm. */
+export async function sendMessages(depot: Depot, stretch: string, messages: readonly string[]): Promise<void> {
+  const files = { [FILE]: Buffer.from(storedText({ stretch, messages })) };
+  await depot.put("messages", await commitOf(depot.repo, "Messages", { files }));
+}
+
+export async function fetchMessages(depot: Depot, stretch: string): Promise<string[]> {
+  const commit = await depot.fetch("messages");
+  if (!commit) return [];
+  const { files } = await contentsOf(depot.repo, commit);
+  const sent = parseStored<{ stretch: string; messages: string[] }>(`${FILE} of commit ${commit}`, String(files[FILE]));
+  return sent.stretch === stretch ? sent.messages : [];
+}

@@ -1,0 +1,115 @@
+import { Refusal } from "../../contract/refusal.ts";
+import { usersGit } from "../../git/git.ts";
+import type { Repository } from "../../git/repository.ts";
+import { messageOf, oneLine } from "../../text/plain.ts";
+
+const CHECK_MS = 8000;
+const TRANSFER_MS = 30 * 60_000;
+
+const PUSH = ["push", "--porcelain", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no"];
+const FETCH = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"];
+
+/** A run's parcel, and the messages that were sent after it. */
+export type Shelf = "run" | "messages";
+
+/** The ref was not where the pusher had left it: someone else has the run now. */
+export class Overtaken extends Error {}
+
+function transport(url: string, cwd: string, args: string[], signal: AbortSignal, gitDir?: string): Promise<string> {
+  const env = { GIT_TERMINAL_PROMPT: "0", GIT_DIR: gitDir };
+  // A refused push exits with 1, and says why on standard output.
+  const alsoOk = args[0] === "push" ? 1 : undefined;
+  return usersGit(args, { cwd, env, signal, alsoOk }).then(String, (error: unknown) => {
+    throw unusable(url, messageOf(error));
+  });
+}
+
+const unusable = (url: string, cause: string): Refusal =>
+  new Refusal(
+    `The git remote ${url} cannot be used: ${oneLine(cause, 300).replace(/\.$/, "")}. Check "remote.git" in belay.json, and that "git push" to it works without a prompt.`,
+  );
+
+export async function checkDepot(url: string, cwd: string): Promise<void> {
+  await transport(url, cwd, ["ls-remote", "--", url, "refs/belay/none"], AbortSignal.timeout(CHECK_MS));
+}
+
+/** One run's refs on the git remote. Each has a twin in `repo`, under `twins`, which keeps what was last seen. */
+export class Depot {
+  readonly repo: Repository;
+  readonly #url: string;
+  readonly #run: string;
+  readonly #twins: string;
+
+  constructor(repo: Repository, url: string, run: string, twins = `refs/belay/${run}`) {
+    this.#twins = twins;
+    this.repo = repo;
+    this.#url = url;
+    this.#run = run;
+  }
+
+  #ref(shelf: Shelf): string {
+    return `refs/belay/${this.#run}/${shelf}`;
+  }
+
+  #git(...args: string[]): Promise<string> {
+    return transport(this.#url, this.repo.folder, args, AbortSignal.timeout(TRANSFER_MS), this.repo.folder);
+  }
+
+  /** The remote's line for the parcel's ref, which starts with its commit. Empty if there is no such ref. */
+  #tip(): Promise<string> {
+    return this.#git("ls-remote", "--", this.#url, this.#ref("run"));
+  }
+
+  /** Fails within seconds where a transfer might hang. */
+  check(): Promise<void> {
+    return checkDepot(this.#url, this.repo.folder);
+  }
+
+  async #push(refspecs: string[], expected?: string): Promise<void> {
+    const lease = expected ? [`--force-with-lease=${this.#ref("run")}:${expected}`] : ["--force"];
+    const report = await this.#git(...PUSH, ...lease, "--", this.#url, ...refspecs);
+    const refused = /^!\t\S+\t(.*)/m.exec(report)?.[1];
+    if (!refused && /^Done/m.test(report)) return;
+    // A race that is lost inside the server has no one wording, so the ref itself is asked.
+    if (expected && !(await this.#tip()).startsWith(expected))
+      throw new Overtaken("Another worker, or the user, has the run now.");
+    throw unusable(this.#url, refused ?? "the push failed");
+  }
+
+  async put(shelf: Shelf, commit: string): Promise<void> {
+    await this.#push([`${commit}:${this.#ref(shelf)}`]);
+    await this.repo.git(["update-ref", `${this.#twins}/${shelf}`, commit]);
+  }
+
+  /** Moves the parcel on only if it is still at `expected`. That keeps a worker that comes back from overwriting it. */
+  advance(commit: string, expected: string): Promise<void> {
+    return this.#push([`${commit}:${this.#ref("run")}`], expected);
+  }
+
+  /** The commit on the remote. If the ref has gone from there, the one last seen. */
+  async fetch(shelf: Shelf, signal = AbortSignal.timeout(TRANSFER_MS)): Promise<string | undefined> {
+    const twin = `${this.#twins}/${shelf}`;
+    // A pattern, since a plain name that matches nothing is an error.
+    const args = [...FETCH, "--no-prune", "--", this.#url, `+${this.#ref(shelf)}*:${twin}*`];
+    await transport(this.#url, this.repo.folder, args, signal, this.repo.folder);
+    const found = await this.repo.git(["for-each-ref", "--format=%(objectname)", twin]);
+    return found.toString().trim() || undefined;
+  }
+
+  /** Removes the run's refs from the remote, unless its parcel has moved on from `expected`. */
+  async clear(expected: string): Promise<void> {
+    try {
+      await this.#push([`:${this.#ref("run")}`, `:${this.#ref("messages")}`], expected);
+    } catch (error) {
+      const isGone = error instanceof Overtaken && !(await this.#tip());
+      if (!isGone) throw error;
+    }
+  }
+
+  /** Drops the twins. `last` stays, so that the next run's fetch can leave out the files that it shares. */
+  async forget(last?: string): Promise<void> {
+    const lines = [`delete ${this.#twins}/run`, `delete ${this.#twins}/messages`];
+    await this.repo.git(["update-ref", "--stdin"], { input: Buffer.from(`${lines.join("\n")}\n`) });
+    if (last) await this.repo.git(["update-ref", "refs/belay/last", last]).catch(() => undefined);
+  }
+}

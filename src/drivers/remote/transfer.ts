@@ -1,0 +1,110 @@
+// A run as one commit: its files before and after, its transcript, and a manifest.
+import { readFileSync } from "node:fs";
+import { ifExists, parseStored, storedText, writeAtomically } from "../../base/files.ts";
+import type { Usage } from "../../contract/run.ts";
+import { type Entry, entryOf, FOLDER, REGULAR } from "../../git/entry.ts";
+import type { Repository } from "../../git/repository.ts";
+import type { Outcome } from "../../rules/lifecycle/state.ts";
+import type { Spend } from "../../runs/spend.ts";
+import type { Guest, Plan, RunRecord } from "../../store/record.ts";
+import type { Store } from "../../store/store.ts";
+import type { Trees } from "../../work/isolated/transit.ts";
+
+/** What the user's side asks for. No worker changes it. */
+export interface Brief extends Guest {
+  stretch: string;
+  name: string;
+  /** Its `cwd` is relative to the project, and its skills are names. */
+  plan: Omit<Plan, "project">;
+  /** The usage from which its time and turn limits count. */
+  from: Usage;
+  /** The usage at which it must come back for more. */
+  allowance: Partial<Spend>;
+}
+
+/** How far the workers have come. */
+export interface Progress
+  extends Pick<
+    RunRecord,
+    "inbox" | "usage" | "evidence" | "warnings" | "refusedHosts" | "notes" | "output" | "interrupted"
+  > {
+  /** Temporal's count of the workers that have had it. A lower one can never take it from a higher. */
+  attempt: number;
+  tools: readonly string[];
+  /** How many of the messages sent after it are in `inbox` or the transcript. */
+  steers: number;
+  /** Set while all that is left is to check the child's answer. */
+  isAnswered?: boolean;
+  outcome?: Outcome;
+}
+
+export interface Parcel {
+  brief: Brief;
+  progress: Progress;
+  trees: Trees;
+  /** By their names in the run's folder. */
+  files: Record<string, Buffer>;
+}
+
+const MANIFEST = "manifest.json";
+const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+
+const filesOf = (store: Store, id: string): Record<string, string> => ({
+  "session.jsonl": store.transcriptFile(id),
+  "journal.jsonl": store.journalFile(id),
+  "answer.md": store.answerFile(id),
+});
+
+/** Synchronous, so that the files are of one moment. */
+export function readRunFiles(store: Store, id: string): Parcel["files"] {
+  const files = Object.entries(filesOf(store, id)).map(([name, file]) => [
+    name,
+    name === "journal.jsonl" ? Buffer.from(store.journal(id).withoutProgress()) : ifExists(() => readFileSync(file)),
+  ]);
+  return Object.fromEntries(files.filter(([, bytes]) => bytes));
+}
+
+export function writeRunFiles(store: Store, id: string, { files }: Parcel): void {
+  for (const [name, file] of Object.entries(filesOf(store, id))) if (files[name]) writeAtomically(file, files[name]);
+}
+
+/** A commit of these trees and files alone. It has none of the history that they have in `repo`. */
+export async function commitOf(
+  repo: Repository,
+  message: string,
+  { trees = {}, files = {} }: { trees?: Record<string, string>; files?: Parcel["files"] },
+  parent?: string,
+): Promise<string> {
+  const entries: [string, Entry][] = [
+    ...Object.entries(trees).map(([name, blob]): [string, Entry] => [name, { mode: FOLDER, blob }]),
+    ...Object.entries(files).map(([name, bytes]): [string, Entry] => [name, entryOf(REGULAR, bytes)]),
+  ].filter(([, { blob }]) => blob !== EMPTY_TREE);
+  const [commit = ""] = await repo.commit([{ message, files: entries, parents: [parent] }], {
+    blobs: Object.values(files),
+  });
+  return commit;
+}
+
+export function pack(repo: Repository, { brief, progress, trees, files }: Parcel, parent: string): Promise<string> {
+  const manifest = Buffer.from(storedText({ brief, progress }));
+  return commitOf(repo, `Turn ${progress.usage.turns}`, { trees, files: { ...files, [MANIFEST]: manifest } }, parent);
+}
+
+export async function contentsOf(repo: Repository, commit: string): Promise<Omit<Parcel, "brief" | "progress">> {
+  const entries = await repo.files(commit, false);
+  const tree = (name: string): string => entries.get(name)?.blob ?? EMPTY_TREE;
+  const plain = [...entries].filter(([, { mode }]) => mode === REGULAR);
+  const contents: Buffer[] = [];
+  for await (const bytes of repo.read(plain.map(([, { blob }]) => blob))) contents.push(bytes);
+  return {
+    trees: { before: tree("before"), after: tree("after") },
+    files: Object.fromEntries(contents.map((bytes, index) => [plain[index]?.[0], bytes])),
+  };
+}
+
+export async function unpack(repo: Repository, commit: string): Promise<Parcel> {
+  const { trees, files } = await contentsOf(repo, commit);
+  const { [MANIFEST]: manifest, ...rest } = files;
+  const { brief, progress } = parseStored<Parcel>(`${MANIFEST} of commit ${commit}`, String(manifest));
+  return { brief, progress, trees, files: rest };
+}

@@ -1,0 +1,48 @@
+import { createHash } from "node:crypto";
+import { lstatSync, readFileSync, readlinkSync, type Stats } from "node:fs";
+import { ifExists } from "../base/files.ts";
+import type { RawPath } from "./paths.ts";
+
+export const REGULAR = "100644";
+export const EXECUTABLE = "100755";
+export const FOLDER = "040000";
+export const SYMLINK = "120000";
+
+/** One version of a file. */
+export interface Entry {
+  mode: string;
+  blob: string;
+}
+
+/** A file going from one version to another. A missing side means that the file does not exist. */
+export interface Edit {
+  path: RawPath;
+  before?: Entry;
+  after?: Entry;
+}
+
+export function same(a: Entry | undefined, b: Entry | undefined): boolean {
+  return a?.blob === b?.blob && a?.mode === b?.mode;
+}
+
+export function entryOf(mode: string, bytes: Buffer): Entry {
+  return { mode, blob: createHash("sha1").update(`blob ${bytes.length}\0`).update(bytes).digest("hex") };
+}
+
+export function statOf(file: string | Buffer): Stats | undefined {
+  return ifExists(() => lstatSync(file, { throwIfNoEntry: false }));
+}
+
+/** Undefined for what git does not store: folders, sockets and devices. */
+export function modeOf(stats: Stats | undefined): string | undefined {
+  if (stats?.isSymbolicLink()) return SYMLINK;
+  if (stats?.isFile()) return stats.mode & 0o100 ? EXECUTABLE : REGULAR;
+  return undefined;
+}
+
+export function readEntry(file: string | Buffer): { entry: Entry; bytes: Buffer } | undefined {
+  const mode = modeOf(statOf(file));
+  if (!mode) return undefined;
+  const bytes = mode === SYMLINK ? readlinkSync(file, "buffer") : readFileSync(file);
+  return { entry: entryOf(mode, bytes), bytes };
+}

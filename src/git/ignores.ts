@@ -1,0 +1,67 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, relative, resolve, sep } from "node:path";
+import { credentialPaths } from "../base/credentials.ts";
+import { isInside, realTarget } from "../base/paths.ts";
+import { askUsersGit } from "./git.ts";
+import { parentsOf, type RawPath, splitNul } from "./paths.ts";
+
+/** What a snapshot leaves out beyond the tree's own .gitignore files. */
+export interface Ignores {
+  /** Options for `git ls-files`. */
+  options: string[];
+  /** Files that the user's repository tracks although a rule ignores them. */
+  tracked: RawPath[];
+  /** Paths that stay out even if a rule in the tree asks for them. */
+  always?: { covers(path: RawPath): boolean };
+}
+
+const USUAL_EXCLUDE = ".git/info/exclude";
+const NEVER_SOURCE = ["node_modules/", ".venv/", "__pycache__/"];
+
+/** The rule that ignores just this path. */
+export const patternOf = (path: string): string =>
+  `/${path
+    .replaceAll(sep, "/")
+    .replace(/[\\*?[\] ]/g, "\\$&")
+    .replace(/[\r\n]/g, "?")}`;
+
+export const excludeOption = (path: string): string => `--exclude=${patternOf(path)}`;
+
+/**
+ * Git lists a folder that no rule ignores if all its files are ignored, and those files too. A new file there would
+ * be source, so only its files count. The exception is a folder that ignores itself, as a virtual environment does.
+ */
+export function wholeIgnored(listed: readonly RawPath[]): RawPath[] {
+  const paths = new Set(listed.map((path) => path.replace(/\/$/, "")));
+  const above = new Set([...paths].flatMap(parentsOf));
+  return [...paths].filter((path) => !above.has(path) || paths.has(`${path}/.gitignore`));
+}
+
+async function fromUsersRepository(root: string): Promise<Ignores> {
+  const ask = (...args: string[]): Promise<Buffer> => askUsersGit(args, { cwd: root, alsoOk: 1 });
+  const [global, local, tracked] = await Promise.all([
+    ask("config", "--path", "core.excludesFile"),
+    // A linked worktree or a submodule keeps it elsewhere.
+    existsSync(join(root, USUAL_EXCLUDE)) ? USUAL_EXCLUDE : ask("rev-parse", "--git-path", "info/exclude"),
+    ask("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"),
+  ]);
+  const standard = join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", "ignore");
+  const files = [global.toString().trim() || standard, local.toString().trim()].map((file) => resolve(root, file));
+  return { options: files.filter(existsSync).map((file) => `--exclude-from=${file}`), tracked: splitNul(tracked) };
+}
+
+export async function readIgnores(root: string, agentDir: string): Promise<Ignores> {
+  const plainFolder: Ignores = { options: NEVER_SOURCE.map((pattern) => `--exclude=${pattern}`), tracked: [] };
+  // A repository that git cannot read, such as another user's, still has its .gitignore files.
+  const ignores = existsSync(join(root, ".git"))
+    ? await fromUsersRepository(root).catch(() => plainFolder)
+    : plainFolder;
+  // A project may be the home folder, or Pi's own, which holds Belay's state.
+  const own = realTarget(agentDir);
+  const inside = credentialPaths(agentDir)
+    .map(realTarget)
+    .filter((path) => path !== root && isInside(root, path));
+  const secret = [...(own === root ? ["belay"] : []), ...inside.map((path) => relative(root, path))];
+  return { ...ignores, options: [...ignores.options, ...secret.map(excludeOption)] };
+}

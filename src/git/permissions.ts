@@ -1,0 +1,68 @@
+import type { Stats } from "node:fs";
+import { ifExists, readStored, writeStored } from "../base/files.ts";
+import { type Entry, EXECUTABLE, FOLDER, modeOf, readEntry, statOf } from "./entry.ts";
+import { onDisk, parentsOf, type RawPath } from "./paths.ts";
+
+/** Git keeps only a file's executable bit. This keeps the rest, so that a private file comes back private. */
+export class Permissions {
+  readonly #file: string;
+  readonly #root: string;
+  readonly #umask = process.umask();
+
+  constructor(file: string, root: string) {
+    this.#root = root;
+    this.#file = file;
+  }
+
+  #read(): Record<string, number> {
+    return readStored<{ unusual: Record<string, number> }>(this.#file)?.unusual ?? {};
+  }
+
+  #usual(mode: string): number {
+    return (mode === EXECUTABLE || mode === FOLDER ? 0o777 : 0o666) & ~this.#umask;
+  }
+
+  remember(files: ReadonlyMap<RawPath, Stats>): void {
+    const unusual = this.#read();
+    let changed = false;
+    const keep = (key: string, mode: string, bits: number): void => {
+      if (bits === (unusual[key] ?? this.#usual(mode))) return;
+      unusual[key] = bits;
+      changed = true;
+    };
+    for (const [path, stats] of files) {
+      if (!stats.isFile()) continue;
+      const mode = modeOf(stats) ?? "";
+      const bits = stats.mode & 0o777;
+      keep(`${mode} ${path}`, mode, bits);
+      // By content too, since a command may put a public file in a private one's place.
+      if (bits & 0o077 || bits === this.#usual(mode)) continue;
+      const blob = ifExists(() => readEntry(onDisk(this.#root, path)))?.entry.blob;
+      if (blob) keep(`${mode}:${blob} ${path}`, mode, bits);
+    }
+    for (const folder of new Set([...files.keys()].flatMap(parentsOf))) {
+      const stats = statOf(onDisk(this.#root, folder));
+      if (stats?.isDirectory()) keep(`${FOLDER} ${folder}`, FOLDER, stats.mode & 0o777);
+    }
+    if (changed) writeStored(this.#file, { unusual });
+  }
+
+  /** Chooses the bits for a version of a file, given the file that it replaces. */
+  chooser(): (path: RawPath, entry: Entry, replaced: Stats | undefined) => number {
+    const unusual = this.#read();
+    return (path, { mode, blob }, replaced) => {
+      const bits = replaced?.isFile() ? replaced.mode & 0o777 : undefined;
+      const asPrivate = unusual[`${mode}:${blob} ${path}`];
+      if (asPrivate !== undefined && (bits === undefined || bits & 0o077)) return asPrivate;
+      if (bits !== undefined && modeOf(replaced) === mode) return bits;
+      const flipped = bits && (mode === EXECUTABLE ? bits | ((bits & 0o444) >> 2) : bits & 0o666);
+      return unusual[`${mode} ${path}`] ?? flipped ?? this.#usual(mode);
+    };
+  }
+
+  /** Chooses the bits for a folder that a write makes. Its owner must be able to fill it. */
+  folderChooser(): (folder: RawPath) => number {
+    const unusual = this.#read();
+    return (folder) => (unusual[`${FOLDER} ${folder}`] ?? this.#usual(FOLDER)) | 0o700;
+  }
+}

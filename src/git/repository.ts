@@ -1,0 +1,157 @@
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { FORMAT, makePrivateFolder } from "../base/files.ts";
+import type { Edit, Entry } from "./entry.ts";
+import { type GitCall, ownGit } from "./git.ts";
+import { type RawPath, splitNul } from "./paths.ts";
+
+/** Outranks every .gitattributes: files are stored and merged as the bytes that they are. */
+export const RAW_BYTES = "* -text -filter -ident -working-tree-encoding !eol !diff !merge !conflict-marker-size\n";
+const SCRATCH = "refs/scratch";
+
+/** A commit to make: `tree` (or nothing) with `files` laid over it. A number as a parent is an earlier draft. */
+export interface Draft {
+  message: string;
+  tree?: string;
+  files?: Iterable<readonly [RawPath, Entry | undefined]>;
+  parents?: readonly (string | number | undefined)[];
+  /** A branch to point at it. Only the holder of the project's lock moves one. */
+  branch?: string;
+}
+
+function quote(path: RawPath): string {
+  return `"${path.replace(/[^ !#-[\]-~]/g, (byte) => `\\${byte.charCodeAt(0).toString(8).padStart(3, "0")}`)}"`;
+}
+
+function importCommand({ message, tree, files = [], parents = [] }: Draft, index: number): string {
+  const all = [...files];
+  return [
+    `reset ${SCRATCH}`,
+    `commit ${SCRATCH}`,
+    `mark :${index + 1}`,
+    `committer Belay <belay@localhost> ${Math.floor(Date.now() / 1000)} +0000`,
+    `data ${Buffer.byteLength(message)}`,
+    message,
+    ...parents
+      .filter((parent) => parent !== undefined)
+      .map((parent, nth) => `${nth ? "merge" : "from"} ${typeof parent === "number" ? `:${parent + 1}` : parent}`),
+    tree ? `M 040000 ${tree} ""` : "deleteall",
+    // Deletions go first, so that a file can take a folder's place.
+    ...all.flatMap(([path, entry]) => (entry ? [] : `D ${quote(path)}`)),
+    ...all.flatMap(([path, entry]) => (entry ? `M ${entry.mode} ${entry.blob} ${quote(path)}` : [])),
+    "",
+    `get-mark :${index + 1}`,
+    `ls :${index + 1} ""`,
+    "",
+  ].join("\n");
+}
+
+/** Belay's own bare repository for one project. It holds every byte itself, and borrows none from the user's. */
+export class Repository {
+  readonly folder: string;
+  readonly #trees = new Map<string, string>();
+  #lastEdits?: { between: string; edits: Edit[] };
+
+  constructor(folder: string) {
+    this.folder = folder;
+  }
+
+  git(args: readonly string[], call: Partial<GitCall> = {}): Promise<Buffer> {
+    return ownGit(args, { cwd: this.folder, ...call, env: { GIT_DIR: this.folder, ...call.env } });
+  }
+
+  /** The caller holds the project's lock. */
+  async create(): Promise<void> {
+    if (existsSync(this.folder)) return;
+    makePrivateFolder(dirname(this.folder));
+    const draft = mkdtempSync(`${this.folder}-`);
+    try {
+      await ownGit(["init", "--quiet", "--bare", "--template=", "--object-format=sha1", "."], { cwd: draft });
+      mkdirSync(join(draft, "info"));
+      writeFileSync(join(draft, "info", "attributes"), RAW_BYTES);
+      writeFileSync(join(draft, "config"), `[belay]\n\tformat = ${FORMAT}\n`, { flag: "a" });
+      renameSync(draft, this.folder);
+    } finally {
+      rmSync(draft, { recursive: true, force: true });
+    }
+  }
+
+  /** Stores the blobs and commits in one git process. The last commit becomes the run's ref, which keeps them all. */
+  async commit(drafts: readonly Draft[], keep: { run?: string; blobs?: readonly Buffer[] } = {}): Promise<string[]> {
+    const refs = drafts.flatMap(({ branch }, index) =>
+      branch ? { name: `refs/heads/${branch}`, mark: index + 1 } : [],
+    );
+    if (keep.run) refs.push({ name: `refs/runs/${keep.run}`, mark: drafts.length });
+    // Each of these refs has one writer at a time, so a lock on it was left by a crash.
+    for (const { name } of refs) rmSync(join(this.folder, `${name}.lock`), { force: true });
+    const input = Buffer.concat([
+      ...(keep.blobs ?? []).flatMap((blob) => [Buffer.from(`blob\ndata ${blob.length}\n`), blob]),
+      Buffer.from(drafts.map(importCommand).join("")),
+      Buffer.from(
+        `reset ${SCRATCH}\n${refs.map(({ name, mark }) => `reset ${name}\nfrom :${mark}\n`).join("")}\ndone\n`,
+      ),
+    ]);
+    const output = await this.git(["fast-import", "--quiet", "--force", "--done"], { input });
+    return [...output.toString().matchAll(/^(\w{40})\n(?:040000 tree (\w{40}))?/gm)].map(([, commit = "", tree]) => {
+      if (tree) this.#trees.set(commit, tree);
+      return commit;
+    });
+  }
+
+  async treeOf(commit: string): Promise<string> {
+    const tree =
+      this.#trees.get(commit) ?? (await this.git(["rev-parse", "--verify", `${commit}^{tree}`])).toString().trim();
+    this.#trees.set(commit, tree);
+    return tree;
+  }
+
+  async treeWithout(tree: string, paths: readonly RawPath[]): Promise<string> {
+    if (!paths.length) return tree;
+    const [commit = ""] = await this.commit([
+      { message: "Without", tree, files: paths.map((path) => [path, undefined]) },
+    ]);
+    return this.treeOf(commit);
+  }
+
+  /** Unless `isDeep`, a folder is one entry. */
+  async files(tree: string, isDeep = true): Promise<Map<RawPath, Entry>> {
+    const lines = splitNul(await this.git(["ls-tree", ...(isDeep ? ["-r"] : []), "-z", tree]));
+    return new Map(lines.map((line) => [line.slice(53), { mode: line.slice(0, 6), blob: line.slice(12, 52) }]));
+  }
+
+  async edits(from: string, to: string): Promise<Edit[]> {
+    const [one, other] = [from, to].map((name) => this.#trees.get(name) ?? name);
+    if (one === other) return [];
+    // A checkpoint and then its landing ask the same question.
+    if (this.#lastEdits?.between === `${one} ${other}`) return this.#lastEdits.edits;
+    const fields = splitNul(await this.git(["diff-tree", "-r", "-z", "--no-renames", from, to]));
+    const entry = (mode = "", blob = ""): Entry | undefined => (Number(mode) ? { mode, blob } : undefined);
+    const edits: Edit[] = [];
+    for (let at = 0; at < fields.length; at += 2) {
+      const [oldMode, newMode, oldBlob, newBlob] = (fields[at] ?? "").slice(1).split(" ");
+      edits.push({ path: fields[at + 1] ?? "", before: entry(oldMode, oldBlob), after: entry(newMode, newBlob) });
+    }
+    this.#lastEdits = { between: `${one} ${other}`, edits };
+    return edits;
+  }
+
+  patch(from: string, to: string, binary: boolean): Promise<Buffer> {
+    return this.git(["diff-tree", "-r", "-p", "-M", ...(binary ? ["--binary"] : []), from, to]);
+  }
+
+  /** The bytes of each blob, in order, read a few at a time. */
+  async *read(blobs: readonly string[]): AsyncGenerator<Buffer> {
+    for (let from = 0; from < blobs.length; from += 256) {
+      const some = blobs.slice(from, from + 256);
+      const output = await this.git(["cat-file", "--batch"], { input: Buffer.from(`${some.join("\n")}\n`) });
+      let at = 0;
+      for (const blob of some) {
+        const start = output.indexOf("\n", at) + 1;
+        const size = Number(output.toString("latin1", at, start).split(" ")[2]);
+        if (Number.isNaN(size)) throw new Error(`Object ${blob} is missing from ${this.folder}.`);
+        yield output.subarray(start, start + size);
+        at = start + size + 1;
+      }
+    }
+  }
+}

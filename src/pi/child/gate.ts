@@ -1,0 +1,110 @@
+import type {
+  Extension,
+  ToolCallEvent,
+  ToolCallEventResult,
+  ToolExecutionEndEvent,
+} from "@earendil-works/pi-coding-agent";
+import { type AskedCall, type Caller, recordCall } from "../../audit/record.ts";
+import type { ChildListener, ToolCall } from "../../drivers/child.ts";
+import { capabilityOf, observes } from "../../rules/rights/capability.ts";
+import { clip, messageOf } from "../../text/plain.ts";
+import type { Host } from "../host.ts";
+import type { PathGuard } from "../path-guard.ts";
+import { handMade } from "./extensions.ts";
+import { summarize } from "./tools.ts";
+
+export function textOf(content: readonly { type: string; text?: string }[] | undefined): string {
+  return (content ?? []).flatMap((part) => (part.type === "text" ? (part.text ?? "") : [])).join("\n");
+}
+
+export interface GateOwner {
+  listener(): ChildListener;
+  isHalting(): boolean;
+  /** Who the audit report says made the calls. */
+  caller: Caller;
+  /** Set for an isolated child. */
+  guard?: PathGuard;
+}
+
+/** Every tool call passes here, a nested one too: first before the permission hooks, and again after them. */
+export class Gate {
+  readonly #granted: readonly string[];
+  readonly #fileWriters: readonly string[];
+  readonly #owner: GateOwner;
+  readonly #running = new Map<string, ToolCall & { cuttable: boolean }>();
+
+  /** `fileWriters` are the tools whose writes Belay makes itself. */
+  constructor(granted: readonly string[], fileWriters: readonly string[], owner: GateOwner) {
+    this.#granted = granted;
+    this.#fileWriters = fileWriters;
+    this.#owner = owner;
+  }
+
+  get isBusy(): boolean {
+    return this.#running.size > 0;
+  }
+
+  cuttable(): string[] {
+    return [...this.#running.values()].filter(({ cuttable }) => cuttable).map(({ summary }) => summary);
+  }
+
+  around(host: Host, extensions: readonly Extension[]): Extension[] {
+    const enter = async (event: unknown): Promise<ToolCallEventResult | undefined> => {
+      await this.#owner.listener().folderReady();
+      return this.#check(event as ToolCallEvent);
+    };
+    const first: Extension["handlers"] = new Map([["tool_call", [enter]]]);
+    first.set("tool_execution_start", [async (event) => recordCall(this.#owner.caller, event as AskedCall)]);
+    const last: Extension["handlers"] = new Map();
+    last.set("tool_call", [(event) => this.#admit(event as ToolCallEvent)]);
+    last.set("tool_execution_end", [(event) => this.#ended(event as ToolExecutionEndEvent)]);
+    return [handMade(host, "<belay:rights>", first), ...extensions, handMade(host, "<belay:journal>", last)];
+  }
+
+  #check({ toolName }: ToolCallEvent): ToolCallEventResult | undefined {
+    if (!this.#granted.includes(toolName)) return { block: true, reason: `"${toolName}" was not granted to you.` };
+    return this.#owner.isHalting() ? { block: true, reason: "This call did not run: the run is pausing." } : undefined;
+  }
+
+  async #admit(event: ToolCallEvent): Promise<ToolCallEventResult | undefined> {
+    const refusal = this.#check(event);
+    if (refusal) return refusal;
+    const { toolCallId: id, toolName, input } = event;
+    const writesFile = this.#fileWriters.includes(toolName);
+    const call: ToolCall & { cuttable: boolean } = {
+      id,
+      summary: summarize(toolName, input),
+      opaque: !writesFile && !observes(toolName),
+      cuttable: false,
+    };
+    this.#running.set(id, call);
+    try {
+      const capability = capabilityOf(toolName);
+      if (capability === "read" || capability === "write") {
+        // Here, after every other hook, since a hook may change the arguments.
+        const use = toolName === "ls" ? "list" : capability;
+        const targets = await this.#owner.guard?.vet(input as Record<string, unknown>, use, !writesFile);
+        if (capability === "write") call.targets = targets;
+      }
+      await this.#owner.listener().callStarting(call);
+      call.cuttable = !writesFile;
+      return undefined;
+    } catch (error) {
+      this.#running.delete(id);
+      return { block: true, reason: `This call did not run: ${messageOf(error)}` };
+    }
+  }
+
+  async #ended({ toolCallId, isError, result }: ToolExecutionEndEvent): Promise<void> {
+    const call = this.#running.get(toolCallId);
+    if (!call) return;
+    call.cuttable = false;
+    const output: unknown = result?.details?.fullOutputPath;
+    if (typeof output === "string") this.#owner.guard?.allowReading(output);
+    try {
+      await this.#owner.listener().callEnded(call, !isError, clip(textOf(result?.content), 500));
+    } finally {
+      this.#running.delete(toolCallId);
+    }
+  }
+}

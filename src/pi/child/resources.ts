@@ -1,0 +1,85 @@
+import { join, relative } from "node:path";
+import type { LoadExtensionsResult, ResourceLoader } from "@earendil-works/pi-coding-agent";
+import { isInside, realTarget } from "../../base/paths.ts";
+import type { ChildSpec, Isolation } from "../../drivers/child.ts";
+import type { Host } from "../host.ts";
+import { skillsOf } from "../inventory.ts";
+import { networkRole } from "./network-role.ts";
+
+const ROLE =
+  "You are a subagent. Another agent gave you the last task in this conversation; do that task and nothing else. " +
+  "You cannot delegate. Your final message is your whole report: say what you did, what you saw and what is left, " +
+  "and claim nothing that you did not observe.";
+
+const SCHEMA_ROLE =
+  "A program reads your final message. It must be one JSON value, and nothing else, that fits this JSON Schema:";
+
+function shellRole({ sandbox, hosts }: Isolation, isGuest: boolean): string {
+  if (!sandbox) return "";
+  const git = isGuest
+    ? "Its git repository has one commit and none of the user's history."
+    : "Its git repository is a private copy of the user's, with their history, branches and uncommitted work, and no remotes. A stash, checkout or clean there does not discard the user's uncommitted work.";
+  return (
+    `Your shell may show this copy at the project's own path. It can write only there, to its temp folder and to private caches, and ends its background jobs with each command. ${networkRole({ sandbox, hosts })} ` +
+    git
+  );
+}
+
+function workspaceRole(isolation: Isolation, { plan, isGuest = false }: ChildSpec): string {
+  const ignored = isGuest
+    ? "You are on a remote worker, which was sent neither the user's ignored files nor their git history; any installed packages are the worker's."
+    : "It shows the user's ignored files too, such as installed packages and builds, but not secrets such as .env.";
+  const ending =
+    plan.mode === "inspect"
+      ? "The copy is thrown away when you finish: try what you like in it, and nothing that you change reaches the user."
+      : "When you finish, your changes to the files are merged into the user's; do not commit. What commands write to ignored places does not land, and the final check runs without it.";
+  return [
+    `You work in your own copy of the project, ${isolation.root}. Use paths in it only, even if the task names the project by another path.`,
+    ignored,
+    plan.tools.includes("bash")
+      ? shellRole(isolation, isGuest)
+      : "You have no shell, so you cannot run tests or builds.",
+    ending,
+  ].join(" ");
+}
+
+/** What the parent has already loaded, so that a child starts without searching the disk again. */
+export function childResources(host: Host, spec: ChildSpec, extensions: LoadExtensionsResult): ResourceLoader {
+  const { sdk, session } = host;
+  const { plan, isolation, isGuest, cwd } = spec;
+  const parent = session.resourceLoader;
+  const { agentsFiles } =
+    !isGuest && plan.cwd === session.sessionManager.getCwd()
+      ? parent.getAgentsFiles()
+      : { agentsFiles: sdk.loadProjectContextFiles({ cwd: isGuest ? cwd : plan.cwd, agentDir: sdk.getAgentDir() }) };
+  // An isolated child's prompt names only its workspace.
+  const moved = (path: string): string => {
+    const real = isolation && realTarget(path);
+    return real && isInside(isolation.checkout, real) ? join(isolation.root, relative(isolation.checkout, real)) : path;
+  };
+  const skills = skillsOf(host, plan.skills).map((skill) => ({
+    ...skill,
+    filePath: moved(skill.filePath),
+    baseDir: moved(skill.baseDir),
+  }));
+  return {
+    getExtensions: () => extensions,
+    getSkills: () => ({ skills, diagnostics: [] }),
+    getPrompts: () => ({ prompts: [], diagnostics: [] }),
+    getThemes: () => ({ themes: [], diagnostics: [] }),
+    getAgentsFiles: () => ({ agentsFiles: agentsFiles.map((file) => ({ ...file, path: moved(file.path) })) }),
+    getSystemPrompt: () => (plan.replacesPrompt && plan.prompt) || parent.getSystemPrompt(),
+    getSystemPromptSource: () => undefined,
+    getAppendSystemPrompt: () =>
+      [
+        ...parent.getAppendSystemPrompt(),
+        ROLE,
+        isolation ? workspaceRole(isolation, spec) : "",
+        plan.replacesPrompt ? "" : plan.prompt,
+        plan.schema ? `${SCHEMA_ROLE}\n${plan.schema}` : "",
+      ].filter(Boolean),
+    getAppendSystemPromptSources: () => [],
+    extendResources: () => {},
+    reload: async () => {},
+  };
+}

@@ -1,0 +1,58 @@
+// The parent's extensions and skills, in the terms of the rules.
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { isAbsolute, join, resolve } from "node:path";
+import type { Skill as PiSkill } from "@earendil-works/pi-coding-agent";
+import { realTarget } from "../base/paths.ts";
+import { type ParentExtension, shortNames } from "../rules/rights/extensions.ts";
+import type { Skill, SkillCatalog } from "../rules/rights/skills.ts";
+import type { Host } from "./host.ts";
+
+export function parentExtensions({ session }: Host): ParentExtension[] {
+  return session.resourceLoader.getExtensions().extensions.map(({ path, resolvedPath, sourceInfo, tools }) => {
+    const isFile = isAbsolute(resolvedPath);
+    const { source, origin, baseDir } = sourceInfo;
+    const ofPackage =
+      origin === "package" ? [source, ...shortNames(source), ...(baseDir ? shortNames(baseDir) : [])] : [];
+    const own = isFile
+      ? [resolvedPath, realTarget(resolvedPath), ...shortNames(resolvedPath)]
+      : [path, ...shortNames(path.replace(/^<inline:(.*)>$/, "$1"))];
+    return { path: resolvedPath, names: [...new Set([...ofPackage, ...own])], tools: [...tools.keys()] };
+  });
+}
+
+function loadSkillFiles({ sdk, session }: Host, skillPaths: readonly string[]): PiSkill[] {
+  const cwd = session.sessionManager.getCwd();
+  return sdk.loadSkills({ cwd, agentDir: sdk.getAgentDir(), skillPaths: [...skillPaths], includeDefaults: false })
+    .skills;
+}
+
+/** Without Belay's own, since a child cannot delegate. */
+function parentsSkills({ session }: Host): PiSkill[] {
+  return session.resourceLoader.getSkills().skills.filter(({ name }) => name !== "belay-delegating");
+}
+
+export function skillsOf(host: Host, files: readonly string[] | undefined): PiSkill[] {
+  return files ? loadSkillFiles(host, files) : parentsSkills(host);
+}
+
+export function skillCatalog(host: Host): SkillCatalog {
+  const { sdk, session } = host;
+  const cwd = session.sessionManager.getCwd();
+  const plain = (skills: readonly PiSkill[]): Skill[] => skills.map(({ name, filePath }) => ({ name, file: filePath }));
+  const loaded = plain(parentsSkills(host));
+  let installed: Skill[] | undefined;
+  const switchedOff = (): Skill[] => {
+    const project = session.settingsManager.isProjectTrusted() ? [join(cwd, ".pi"), join(cwd, ".agents")] : [];
+    const folders = [...project, sdk.getAgentDir(), join(homedir(), ".agents")].map((folder) => join(folder, "skills"));
+    installed ??= plain(loadSkillFiles(host, folders.filter(existsSync)));
+    return installed;
+  };
+  const find = (entry: string): Skill[] => {
+    if (/[\\/]/.test(entry)) return plain(loadSkillFiles(host, [resolve(cwd, entry.replace(/^~(?=[\\/])/, homedir))]));
+    const isNamed = ({ name }: Skill): boolean => name.toLowerCase() === entry.toLowerCase();
+    const skill = loaded.find(isNamed) ?? switchedOff().find(isNamed);
+    return skill ? [skill] : [];
+  };
+  return { loaded, find };
+}

@@ -1,0 +1,39 @@
+import { dirname, join, relative } from "node:path";
+import { isInside, realTarget } from "../base/paths.ts";
+import type { Isolation } from "../drivers/child.ts";
+import type { Enclosure } from "../exec/launch.ts";
+import type { Host } from "./host.ts";
+import { PathGuard } from "./path-guard.ts";
+
+/** What a child's prompt tells it to read, outside the project. */
+function references({ sdk, session }: Host): string[] {
+  const skills = session.resourceLoader.getSkills().skills.map(({ filePath }) => dirname(filePath));
+  return [sdk.getDocsPath(), sdk.getExamplesPath(), sdk.getReadmePath(), ...skills].map(realTarget);
+}
+
+/** A child may outlive a pause in memory, so `isolation` gives the present one. */
+export function guardOf(host: Host, isolation: () => Isolation, cwd: string): PathGuard {
+  const { root, temp } = isolation();
+  return new PathGuard({ root, temp, cwd, files: () => isolation().files, readable: () => references(host) });
+}
+
+export function enclosureOf(host: Host, { view, sandbox, hosts, temp, workspaceDir }: Isolation): Enclosure {
+  const agentDir = host.sdk.getAgentDir();
+  const readable = [...references(host), join(agentDir, "bin")];
+  // Other runs' workspaces are out of sight, as they are in Pi's folder.
+  const hidden = workspaceDir ? [workspaceDir] : [];
+  return { view, sandbox: sandbox && { settings: sandbox, hosts, temp, agentDir, readable, hidden } };
+}
+
+/** The folder of the workspace that an extension means by `folder`. Its default is the parent's, and means the child's. */
+export function workspaceFolderFor(
+  host: Host,
+  { checkout, root }: Isolation,
+  cwd: string,
+  folder: string,
+): string | undefined {
+  const real = realTarget(folder);
+  if (isInside(root, real)) return real;
+  if (real === realTarget(host.session.sessionManager.getCwd())) return cwd;
+  return isInside(checkout, real) ? join(root, relative(checkout, real)) : undefined;
+}

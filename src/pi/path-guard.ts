@@ -1,0 +1,141 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, join, relative, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { isInside, realTarget } from "../base/paths.ts";
+import { isGitData } from "../contract/git-names.ts";
+import { isObject } from "../contract/values.ts";
+import type { ViewFiles } from "../exec/view.ts";
+
+const PATH_FIELDS = ["path", "file_path", "filePath"];
+const FOLDER_FIELDS = ["cwd", "root"];
+const NO_PATH = 'It is blocked: each change must name a "path" that can be checked against your workspace.';
+
+/** What a tool does at a path. To `list` is to see names only. */
+export type Use = "list" | "read" | "write";
+
+export interface Bounds {
+  root: string;
+  cwd: string;
+  files(): ViewFiles;
+  /** Folders outside the workspace that may be read: skills and Pi's docs. */
+  readable(): readonly string[];
+  /** Where the sandbox keeps what its shell sees as /tmp. */
+  temp?: string;
+}
+
+/** As Pi's own file tools read a path. */
+function resolveAsPi(path: string, cwd: string): string {
+  const plain = path.replace(/[\u00A0\u2000-\u200A\u202F\u205F\u3000]/g, " ").replace(/^@/, "");
+  if (plain.startsWith("file://")) return resolve(fileURLToPath(plain));
+  return resolve(cwd, plain.replace(/^~(?=$|[\\/])/, homedir));
+}
+
+/** Pi's `read` tries these spellings when a path does not exist. */
+function spellingsOf(path: string): string[] {
+  const curly = (text: string): string => text.replaceAll("'", "\u2019");
+  const decomposed = path.normalize("NFD");
+  return [path, path.replace(/ (AM|PM)\./gi, "\u202F$1."), decomposed, curly(path), curly(decomposed)];
+}
+
+/** Keeps an isolated child's file tools in its workspace. It checks arguments; it is not a sandbox. */
+export class PathGuard {
+  readonly #bounds: Bounds;
+  readonly #alsoReadable = new Set<string>();
+
+  constructor(bounds: Bounds) {
+    this.#bounds = bounds;
+  }
+
+  /** A file in which Pi has saved one of this child's long outputs. */
+  allowReading(file: string): void {
+    this.#alsoReadable.add(realTarget(file));
+  }
+
+  /** Where `path` leads, if a file tool may go there. */
+  async #reach(path: string, writes: boolean): Promise<string | undefined> {
+    const { root, readable, temp } = this.#bounds;
+    const files = this.#bounds.files();
+    const plain = realTarget(path);
+    const isReference = (file: string): boolean =>
+      !writes &&
+      (this.#alsoReadable.has(file) || [...readable(), temp ?? root].some((folder) => isInside(folder, file)));
+    const real = await files.resolve(path);
+    if (isInside(root, real) && (await files.locate(real)).length)
+      return isGitData(relative(root, real)) ? undefined : real;
+    // Pi's folder, with its skills, may lie in the checkout and still be no part of the view.
+    if (isReference(plain)) return plain;
+    if (isInside(root, real)) return isGitData(relative(root, real)) ? undefined : real;
+    return !writes && (await files.isUsersLink(path, real)) ? real : undefined;
+  }
+
+  async #refusal(written: string, path: string): Promise<Error> {
+    const { root } = this.#bounds;
+    const real = await this.#bounds.files().resolve(path);
+    if (isInside(root, real))
+      return new Error(`${written} is blocked: .git is out of reach. Work on the files in ${root}.`);
+    const viaLink = isInside(root, path);
+    const meant = isInside(real, root) ? "" : basename(path);
+    const way = viaLink ? `Use a real file under ${root}.` : `Use ${join(root, meant)}, or another path under ${root}.`;
+    return new Error(
+      `${written} is blocked: it ${viaLink ? "is a link that leads" : "is"} outside your workspace. ${way}`,
+    );
+  }
+
+  /** The real file or folder that the tool should be given for `written`. */
+  async #check(written: string, base: string, use: Use): Promise<string> {
+    const { root } = this.#bounds;
+    const files = this.#bounds.files();
+    const path = resolveAsPi(written, base);
+    const real = await this.#reach(path, use === "write");
+    if (!real) throw await this.#refusal(written, path);
+    if (use === "write") {
+      await files.readyToWrite(real);
+      return real;
+    }
+    const places = isInside(root, real) ? await files.locate(real) : [real];
+    for (const place of use === "read" ? places : [])
+      if (await files.hidesFilesIn(place))
+        throw new Error(`${written} is blocked: it holds files that are kept from you. Name a file or a folder in it.`);
+    const [place = real] = places;
+    for (const spelling of existsSync(place) ? [] : spellingsOf(place).filter(existsSync))
+      if (!(await this.#reach(spelling, false))) throw await this.#refusal(written, spelling);
+    return place;
+  }
+
+  /**
+   * Checks every target of a file tool's call, and returns their real places. Each that is not what the call says is put
+   * into the call. With `pin` they all are, for a tool that might resolve a path from another folder.
+   */
+  async vet(input: Record<string, unknown>, use: Use, pin: boolean): Promise<string[]> {
+    const writes = use === "write";
+    const targets: string[] = [];
+    const visit = async (holder: Record<string, unknown>, outer: string, isCovered: boolean): Promise<void> => {
+      const known = targets.length;
+      let base = outer;
+      for (const field of [...FOLDER_FIELDS, ...PATH_FIELDS]) {
+        const value = holder[field];
+        if (value === undefined || value === null || value === "") continue;
+        if (typeof value !== "string") throw new Error(`"${field}" must be one path.`);
+        const path = await this.#check(value, base, use);
+        if (pin || path !== resolveAsPi(value, base)) holder[field] = path;
+        if (FOLDER_FIELDS.includes(field)) base = path;
+        else targets.push(path);
+      }
+      const covers = isCovered || targets.length > known;
+      for (const value of Object.values(holder)) {
+        for (const item of [value].flat().filter(isObject)) {
+          const before = targets.length;
+          await visit(item, base, covers);
+          // One checked entry of a list must not vouch for another that names its file in some other way.
+          if (writes && !covers && Array.isArray(value) && targets.length === before) throw new Error(NO_PATH);
+        }
+      }
+    };
+    await visit(input, this.#bounds.cwd, false);
+    if (targets.length) return targets;
+    if (writes) throw new Error(NO_PATH);
+    input.path = await this.#check(".", this.#bounds.cwd, use);
+    return [input.path as string];
+  }
+}

@@ -1,0 +1,129 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { existsSync } from "node:fs";
+import { constants } from "node:os";
+import type { BashOperations } from "@earendil-works/pi-coding-agent";
+import { DEPTH_MARKER } from "../drivers/child.ts";
+import { type Enclosure, type Invocation, launchIn } from "../exec/launch.ts";
+import { RUN_MARKER, signalGroup, Watchdog } from "../exec/watchdog.ts";
+import type { Sdk } from "./host.ts";
+
+/** How long a command that is being ended has to remove its lock files. A sandboxed one has none. */
+const TERMINATE_MS = 300;
+/** How long output may keep coming after the shell has exited. A background job can hold the pipe for ever. */
+const DRAIN = { quietMs: 100, mostMs: 1000 };
+
+export function exitOf(shell: ChildProcess): Promise<number> {
+  return new Promise((resolve, reject) => {
+    shell.on("error", reject).on("exit", (code, signal) => {
+      const finish = (): void => {
+        clearTimeout(quiet);
+        clearTimeout(most);
+        for (const stream of [shell.stdout, shell.stderr]) stream?.removeAllListeners("data").resume();
+        resolve(code ?? 128 + (signal ? constants.signals[signal] : 0));
+      };
+      const quiet = setTimeout(finish, DRAIN.quietMs);
+      const most = setTimeout(finish, DRAIN.mostMs);
+      for (const stream of [shell.stdout, shell.stderr]) stream?.on("data", () => quiet.refresh());
+      shell.on("close", finish);
+    });
+  });
+}
+
+/**
+ * Runs a child's commands. Pi's own operations kill them at once on SIGTERM and leave them running on SIGKILL;
+ * these let a command have its grace, and end it with its owner.
+ */
+export class Shell implements BashOperations {
+  readonly #sdk: Sdk;
+  readonly #run: string;
+  readonly #shellPath: string | undefined;
+  readonly #enclosure?: () => Enclosure;
+  #watchdog?: Watchdog;
+
+  constructor(sdk: Sdk, run: string, shellPath: string | undefined, enclosure?: () => Enclosure) {
+    this.#enclosure = enclosure;
+    this.#sdk = sdk;
+    this.#run = run;
+    this.#shellPath = shellPath;
+  }
+
+  get isConfined(): boolean {
+    return this.#enclosure?.().sandbox !== undefined;
+  }
+
+  marked(env: NodeJS.ProcessEnv = process.env): NodeJS.ProcessEnv {
+    return { ...env, [DEPTH_MARKER]: "1", [RUN_MARKER]: this.#run };
+  }
+
+  exec: BashOperations["exec"] = async (command, cwd, options) => {
+    const { signal, timeout } = options;
+    // Pi's bash tool knows "aborted" and "timeout:" by their exact words.
+    if (signal?.aborted) throw new Error("aborted");
+    if (timeout !== undefined && !(timeout > 0 && timeout * 1000 < 2 ** 31))
+      throw new Error("Invalid timeout: give a positive number of seconds.");
+    if (!existsSync(cwd)) throw new Error(`The working folder does not exist: ${cwd}`);
+
+    const config = this.#sdk.getShellConfig(this.#shellPath);
+    const plain = { argv: [config.shell, ...config.args, command], cwd, env: this.marked(options.env) };
+    const launch = await (this.#enclosure && launchIn(this.#enclosure(), plain, signal))?.catch((error: unknown) => {
+      throw signal?.aborted ? new Error("aborted") : error;
+    });
+    let exitCode: number | null = 0;
+    try {
+      if (signal?.aborted) throw new Error("aborted");
+      // Windows has no process groups. There Node puts a child in a job object that ends with Pi.
+      ({ exitCode } = await (process.platform === "win32"
+        ? this.#sdk
+            .createLocalBashOperations({ shellPath: this.#shellPath })
+            .exec(command, cwd, { ...options, env: (launch ?? plain).env })
+        : this.#spawn(launch ?? plain, options)));
+      return { exitCode };
+    } finally {
+      await launch?.end(exitCode !== 0);
+    }
+  };
+
+  async #spawn(
+    { argv, cwd, env }: Invocation,
+    { onData, signal, timeout }: Parameters<BashOperations["exec"]>[2],
+  ): Promise<{ exitCode: number }> {
+    const timedOut = new Error(`timeout:${timeout}`);
+    this.#watchdog ??= new Watchdog(this.#run);
+    const watchdog = this.#watchdog;
+    const [program = "", ...args] = argv;
+    const shell = spawn(program, args, { cwd, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
+    const { pid } = shell;
+    if (pid) watchdog.watch(pid);
+    shell.stdout?.on("data", onData);
+    shell.stderr?.on("data", onData);
+
+    let ended: { why: Error; kill: NodeJS.Timeout } | undefined;
+    const end = (why: Error): void => {
+      if (!pid || ended) return;
+      signalGroup(pid, "SIGTERM");
+      ended = { why, kill: setTimeout(signalGroup, TERMINATE_MS, pid, "SIGKILL") };
+    };
+    const abort = (): void => end(new Error("aborted"));
+    signal?.addEventListener("abort", abort);
+    const timer = timeout ? setTimeout(end, timeout * 1000, timedOut) : undefined;
+    try {
+      const exitCode = await exitOf(shell);
+      if (ended) throw ended.why;
+      return { exitCode };
+    } finally {
+      clearTimeout(timer);
+      clearTimeout(ended?.kill);
+      if (ended && pid) signalGroup(pid, "SIGKILL");
+      signal?.removeEventListener("abort", abort);
+      watchdog.watch();
+      // A background job keeps its pipes, since a write to a closed one would kill it. They must not keep Pi alive.
+      for (const stream of [shell.stdout, shell.stderr]) (stream as { unref?(): void } | null)?.unref?.();
+    }
+  }
+
+  async endAll(): Promise<void> {
+    const watchdog = this.#watchdog;
+    this.#watchdog = undefined;
+    await watchdog?.endAll();
+  }
+}

@@ -1,0 +1,85 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, readFileSync } from "node:fs";
+import type { SessionEntry, SessionManager } from "@earendil-works/pi-coding-agent";
+import { writeAtomically } from "../base/files.ts";
+import type { JournaledCall } from "../store/journal.ts";
+import type { Sdk } from "./host.ts";
+
+/** The last reply's tool calls that have no result, and where that reply stands. */
+function pendingCalls(branch: readonly SessionEntry[]): { at: number; calls: { id: string; name: string }[] } {
+  const at = branch.findLastIndex((entry) => entry.type === "message" && entry.message.role === "assistant");
+  const [reply, ...later] = branch.slice(at).flatMap((entry) => (entry.type === "message" ? entry.message : []));
+  // Pi leaves a reply that broke off out of the conversation, and its calls with it.
+  if (reply?.role !== "assistant" || reply.stopReason === "aborted" || reply.stopReason === "error")
+    return { at, calls: [] };
+  const answered = new Set(later.map((message) => message.role === "toolResult" && message.toolCallId));
+  return {
+    at,
+    calls: reply.content.flatMap((part) => (part.type === "toolCall" && !answered.has(part.id) ? part : [])),
+  };
+}
+
+/** The entries are kept as they are, system messages too, so that a provider's cached prefix still matches. */
+export function conversationOf(manager: Pick<SessionManager, "getBranch">): string {
+  const branch = manager.getBranch();
+  const { at, calls } = pendingCalls(branch);
+  return (calls.length ? branch.slice(0, at) : branch).map((entry) => `${JSON.stringify(entry)}\n`).join("");
+}
+
+export function seedTranscript(sdk: Sdk, file: string, cwd: string, conversation: string): void {
+  const timestamp = new Date().toISOString();
+  const header = { type: "session", version: sdk.CURRENT_SESSION_VERSION, id: randomUUID(), timestamp, cwd };
+  writeAtomically(file, `${JSON.stringify(header)}\n${conversation}`);
+}
+
+function lostResult(call: JournaledCall | undefined): string {
+  if (!call) return "This call did not run: the run was interrupted first.";
+  if (!call.result)
+    return "The run was interrupted during this call. It may have run, wholly or in part. Check before you repeat it.";
+  return `This call ${call.result.ok ? "finished" : "failed"}, but the run was interrupted and only the start of its result is left:\n${call.result.text}`;
+}
+
+function isEntry(text: string): boolean {
+  try {
+    return "parentId" in JSON.parse(text);
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * A full disk can tear a line, and Pi then appends the next entry to the stump. It would skip that line when it reads,
+ * and with it lose all of the conversation before.
+ */
+function mendTornLines(file: string): void {
+  const text = readFileSync(file, "utf8");
+  const mend = (line: string): string => {
+    if (isEntry(line)) return line;
+    const starts = [...line.matchAll(/\{"type":"/g)].map(({ index }) => index);
+    return line.slice(starts.findLast((start) => isEntry(line.slice(start))));
+  };
+  const mended = text.split("\n").map(mend).join("\n");
+  if (mended !== text) writeAtomically(file, mended);
+}
+
+/** Opens a child's transcript. Each call that a crash left without a result gets one that says what is known. */
+export function openTranscript(sdk: Sdk, file: string, cwd: string, journal: () => JournaledCall[]): SessionManager {
+  // Pi would write a new file in several steps, and could not open one that a crash left torn.
+  if (existsSync(file)) mendTornLines(file);
+  else seedTranscript(sdk, file, cwd, "");
+  const manager = sdk.SessionManager.open(file, undefined, cwd);
+  const { calls } = pendingCalls(manager.getBranch());
+  const journaled = calls.length ? journal() : [];
+  for (const { id, name } of calls) {
+    const call = journaled.findLast((candidate) => candidate.id === id);
+    manager.appendMessage({
+      role: "toolResult",
+      toolCallId: id,
+      toolName: name,
+      content: [{ type: "text", text: lostResult(call) }],
+      isError: !call?.result?.ok,
+      timestamp: Date.now(),
+    });
+  }
+  return manager;
+}

@@ -1,0 +1,255 @@
+import { Refusal } from "../../contract/refusal.ts";
+import { hasWorkspace, isIsolated, type Mode } from "../../contract/run.ts";
+import { nearest } from "../../text/nearest.ts";
+import { quoted } from "../../text/plain.ts";
+import { ASK_TOOL, capabilityOf, GIT_TOOL, isWriter, KNOWN_TOOLS, observes, READ_TOOLS } from "./capability.ts";
+import { type Rules, splitEntries } from "./policy.ts";
+import { matchesTool, readToolName } from "./tool-names.ts";
+
+/** The parent's tools at the moment of a launch. */
+export interface ParentTools {
+  /** Declared to the parent's model. */
+  active: readonly string[];
+  /** The active ones, and those that it can call through another tool. */
+  callable: readonly string[];
+}
+
+/** What an agent profile says about tools. Names may hold `*`. */
+export interface ProfileRights {
+  file?: string;
+  mode?: Mode;
+  /** `sandbox` if it has a shell, else `worktree`. */
+  isolate?: boolean;
+  /** An exact list. Without one, the mode's defaults. */
+  tools?: readonly string[];
+  /** Added to the mode's defaults, where the parent has them. */
+  addTools?: readonly string[];
+  denyTools?: readonly string[];
+  /** The only modes in which it may hold a shell. Unlike a denial of `bash`, this leaves it read-only git. */
+  shellIn?: readonly Mode[];
+  readOnly?: boolean;
+  inheritTools?: boolean;
+}
+
+export interface TaskRights {
+  mode?: Mode;
+  tools?: readonly string[];
+  inheritTools?: boolean;
+}
+
+export interface Decision {
+  tool: string;
+  kept: boolean;
+  rule: string;
+  file?: string;
+  /** True when someone asked for the tool by name and would not expect to lose it. */
+  surprising?: boolean;
+}
+
+export interface Grant {
+  mode: Mode;
+  tools: readonly string[];
+  decisions: readonly Decision[];
+}
+
+type Reason = Pick<Decision, "rule" | "file"> & { way?: string };
+type Offer = Decision & { by: "task" | "profile" | "default" };
+
+const FILE_TOOLS = [...READ_TOOLS, "edit", "write", "multi_file_edit"];
+const MODE_DEFAULTS: Record<Mode, readonly string[]> = {
+  scout: READ_TOOLS,
+  fork: READ_TOOLS,
+  inspect: [...READ_TOOLS, "bash"],
+  worktree: FILE_TOOLS,
+  sandbox: [...FILE_TOOLS, "bash"],
+  direct: ["read", "bash", "edit", "write"],
+};
+
+/** Pi's own file tools, which a parent can grant by class: one with `read` can grant `grep`. */
+const GRANTED_BY_CLASS = [...READ_TOOLS, "edit", "write"];
+
+const isReading = (mode: Mode): boolean => mode === "scout" || mode === "fork" || mode === "inspect";
+
+function parentHolds(tool: string, parent: ParentTools): boolean {
+  if (tool === ASK_TOOL || parent.callable.includes(tool)) return true;
+  if (tool === GIT_TOOL) return parent.callable.some((held) => capabilityOf(held) === "shell");
+  return GRANTED_BY_CLASS.includes(tool) && parent.callable.some((held) => capabilityOf(held) === capabilityOf(tool));
+}
+
+/** Whether a mode keeps a tool that it inherits. */
+function fitsMode(tool: string, mode: Mode): boolean {
+  if (mode === "direct" || observes(tool)) return true;
+  if (mode === "inspect") return tool === "bash";
+  return isIsolated(mode) && (capabilityOf(tool) === "write" || (mode === "sandbox" && tool === "bash"));
+}
+
+/** A denial also covers the tools that do the same, or a part of it, under another name. */
+function denies(entry: string, tool: string): boolean {
+  const { name } = readToolName(entry);
+  const twin = ["shell", "git"].includes(capabilityOf(tool)) ? "bash" : tool === "multi_file_edit" ? "edit" : tool;
+  return matchesTool(name, tool) || matchesTool(name, twin);
+}
+
+/** Why no child of this mode and profile may hold `tool`, whoever asks. */
+export function denialOf(
+  tool: string,
+  mode: Mode,
+  profile: ProfileRights,
+  policy: Rules,
+  parent: ParentTools,
+): Reason | undefined {
+  const capability = capabilityOf(tool);
+  if (capability === "delegation") return { rule: "a child cannot delegate" };
+  const rule = policy.deny.find(({ entry }) => denies(entry, tool));
+  if (rule) return { rule: "the user's policy denies it", file: rule.file };
+  if (profile.denyTools?.some((entry) => denies(entry, tool)))
+    return { rule: "the agent denies it", file: profile.file };
+  const grants = (profile.tools ?? []).map(readToolName).filter(({ name }) => matchesTool(name, tool));
+  if (grants.length && grants.every(({ scoped }) => scoped))
+    return { rule: "the agent grants it only within a scope", file: profile.file };
+  if (profile.readOnly && !observes(tool)) return { rule: "the agent is read-only", file: profile.file };
+  if (capability === "shell" && profile.shellIn && !profile.shellIn.includes(mode))
+    return { rule: "the agent denies it", file: profile.file };
+  if (capability === "shell" && hasWorkspace(mode) && !fitsMode(tool, mode)) {
+    return {
+      rule: `in ${mode} mode, this shell could write outside the workspace`,
+      way: mode === "inspect" ? 'Use "bash"' : 'Use mode "sandbox" with "bash"',
+    };
+  }
+  if (capability === "write" && mode === "inspect")
+    return { rule: "in inspect mode, every edit is thrown away", way: 'Use mode "sandbox"' };
+  if (parentHolds(tool, parent)) return undefined;
+  return { rule: tool === GIT_TOOL ? "the parent has no shell" : "the parent does not have it" };
+}
+
+export function checkParentCanWrite(mode: Mode, parent: ParentTools): void {
+  const usable = parent.callable.filter((tool) => capabilityOf(tool) !== "delegation" && fitsMode(tool, mode));
+  if (isReading(mode) || isWriter(usable)) return;
+  throw new Refusal(
+    `Mode "${mode}" writes, and the parent has no tool that can. Use mode "scout", or start Pi with write tools.`,
+  );
+}
+
+/** The tools that an entry means. A pattern means only those that the parent has. */
+function expand(entry: string, parent: ParentTools): string[] {
+  const names = entry.includes("*")
+    ? parent.callable.filter((tool) => capabilityOf(tool) !== "delegation")
+    : [...parent.callable, ...KNOWN_TOOLS];
+  const matches = [...new Set(names)].filter((tool) => matchesTool(entry, tool));
+  return matches.includes(entry) ? [entry] : matches;
+}
+
+function unknownTool(written: string, parent: ParentTools): Refusal {
+  const names = [...parent.callable, ...GRANTED_BY_CLASS, ASK_TOOL, GIT_TOOL].filter(
+    (tool) => capabilityOf(tool) !== "delegation",
+  );
+  return new Refusal(`"tools" names ${quoted(written)}, which the parent does not have. ${nearest(written, names)}`);
+}
+
+function named(
+  entries: readonly string[],
+  by: "task" | "profile",
+  file: string | undefined,
+  parent: ParentTools,
+): Offer[] {
+  return entries.flatMap((written): Offer[] => {
+    const { name, scoped } = readToolName(written);
+    const lost = { tool: written, kept: false, by, file, surprising: true };
+    if (scoped) return [{ ...lost, rule: "Belay cannot hold a tool to a scope" }];
+    const tools = expand(name, parent);
+    if (!tools.length && by === "task") throw unknownTool(written, parent);
+    if (!tools.length) return [{ ...lost, rule: "this Pi has no such tool" }];
+    // Only a tool that the task names in full refuses the launch when it is denied. Read-only git never does.
+    const asked = by === "task" && name.includes("*") ? "profile" : by;
+    return tools.map((tool) => ({
+      tool,
+      kept: true,
+      by: tool === GIT_TOOL ? "profile" : asked,
+      file,
+      rule: `the ${by === "task" ? "task" : "agent"} lists it`,
+    }));
+  });
+}
+
+/** Steps 1 and 2: what the task, the profile or the mode starts from. */
+function offers(mode: Mode, task: TaskRights, profile: ProfileRights, policy: Rules, parent: ParentTools): Offer[] {
+  const { allow, exact } = splitEntries(task.tools);
+  if (exact) return named(allow, "task", undefined, parent);
+  const offer = (tool: string, rule: string, file?: string): Offer => ({ tool, kept: true, by: "default", rule, file });
+  const fitted = (item: Offer): Offer =>
+    item.kept && !fitsMode(item.tool, mode) ? { ...item, kept: false, rule: `${mode} mode leaves it out` } : item;
+  const ask = offer(ASK_TOOL, "every child may ask its parent");
+  if (task.inheritTools ?? profile.inheritTools) {
+    const extras = policy.allow.flatMap(({ entry, file }) =>
+      expand(readToolName(entry).name, parent).flatMap((tool) =>
+        readToolName(entry).scoped ? [] : offer(tool, "the user's policy trusts it", file),
+      ),
+    );
+    return [...parent.active.map((tool) => fitted(offer(tool, "inherited from the parent"))), ...extras, ask];
+  }
+  const own = profile.tools
+    ? named(profile.tools, "profile", profile.file, parent)
+    : [
+        ...MODE_DEFAULTS[mode].map((tool) => offer(tool, `a default of ${mode} mode`)),
+        ...(profile.addTools ?? [])
+          .flatMap((entry) => expand(readToolName(entry).name, parent))
+          .map((tool) => offer(tool, "the agent adds it", profile.file)),
+        ask,
+      ];
+  // A task that asks for a reader gets one, whatever its agent lists.
+  return task.mode && isReading(task.mode) ? own.map(fitted) : own;
+}
+
+/** Steps 3 and 4: denials, and the parent as the ceiling. */
+function decide(mode: Mode, task: TaskRights, profile: ProfileRights, policy: Rules, parent: ParentTools): Decision[] {
+  const { deny } = splitEntries(task.tools);
+  const unknown = deny.find((entry) => !entry.includes("*") && !expand(readToolName(entry).name, parent).length);
+  if (unknown !== undefined) throw unknownTool(unknown, parent);
+
+  const decisions = new Map<string, Decision>();
+  for (const { by, ...offer } of offers(mode, task, profile, policy, parent)) {
+    const { tool } = offer;
+    const subtracted = deny.some((entry) => denies(entry, tool));
+    const denial: Reason | undefined = !offer.kept
+      ? undefined
+      : subtracted
+        ? { rule: "the task subtracts it" }
+        : denialOf(tool, mode, profile, policy, parent);
+    if (denial && by === "task" && !subtracted) {
+      const way = denial.way ? `${denial.way}, or remove` : "Remove";
+      throw new Refusal(
+        `"${tool}" cannot be granted: ${denial.rule}${denial.file ? ` (${denial.file})` : ""}. ${way} it from "tools".`,
+      );
+    }
+    const decision = denial
+      ? { tool, kept: false, rule: denial.rule, file: denial.file, surprising: by === "profile" && !subtracted }
+      : offer;
+    if (!decisions.get(tool)?.kept) decisions.set(tool, decision);
+  }
+  return [...decisions.values()];
+}
+
+const keptOf = (decisions: readonly Decision[]): string[] =>
+  decisions.filter(({ kept }) => kept).map(({ tool }) => tool);
+
+/** Follows from the tools that were meant, before the policy and the parent narrow them: a denial never moves a child. */
+function modeOf(task: TaskRights, profile: ProfileRights, parent: ParentTools): Mode {
+  const given = task.mode ?? profile.mode;
+  if (given) return given;
+  const meant = keptOf(offers("direct", task, profile, { allow: [], deny: [] }, parent)).filter(
+    (tool) => capabilityOf(tool) !== "delegation",
+  );
+  if (profile.readOnly || !isWriter(meant)) return "scout";
+  const hasShell = meant.includes("bash") && !profile.denyTools?.some((entry) => denies(entry, "bash"));
+  return profile.isolate ? (hasShell ? "sandbox" : "worktree") : "direct";
+}
+
+/** Decides a child's mode and tools, with the reason for each. It can only narrow what the parent holds. */
+export function grant(task: TaskRights, profile: ProfileRights, policy: Rules, parent: ParentTools): Grant {
+  const mode = modeOf(task, profile, parent);
+  const decisions = decide(mode, task, profile, policy, parent);
+  const tools = keptOf(decisions);
+  // A task that lists only observing tools, and names no mode, has not asked for a writer.
+  if (task.mode || !splitEntries(task.tools).exact || isWriter(tools)) checkParentCanWrite(mode, parent);
+  return Object.freeze({ mode, tools: Object.freeze(tools), decisions: Object.freeze(decisions) });
+}

@@ -1,0 +1,61 @@
+import { Refusal } from "../../contract/refusal.ts";
+import { THINKING_LEVELS, type Thinking } from "../../contract/run.ts";
+import { nearest } from "../../text/nearest.ts";
+import { quoted } from "../../text/plain.ts";
+
+/** Models by `provider/id`. */
+export interface ModelCatalog {
+  /** The parent's. */
+  current: string | undefined;
+  known(): readonly string[];
+  hasCredentials(model: string): boolean;
+}
+
+const providerOf = (model: string): string => model.slice(0, model.indexOf("/"));
+const idOf = (model: string): string => model.slice(model.indexOf("/") + 1);
+
+function matching(name: string, catalog: ModelCatalog): string[] {
+  const wanted = name.toLowerCase();
+  const known = catalog.known();
+  const exact = known.filter((model) => model.toLowerCase() === wanted);
+  if (exact.length) return exact;
+  const byId = known.filter((model) => idOf(model).toLowerCase() === wanted);
+  if (byId.length || wanted.includes("/")) return byId;
+  // An alias such as "sonnet" is a whole word of an id, and means the newest such model.
+  return known
+    .filter((model) =>
+      idOf(model)
+        .toLowerCase()
+        .split(/[-_/.:]/)
+        .includes(wanted),
+    )
+    .sort((a, b) => idOf(b).localeCompare(idOf(a), "en", { numeric: true }));
+}
+
+/** The model that a name means: `provider/id`, an id or an alias, with Pi's optional `:thinking` suffix. */
+export function chooseModel(name: string | undefined, catalog: ModelCatalog): { model: string; thinking?: Thinking } {
+  if (!name || name.toLowerCase() === "inherit" || name === catalog.current) {
+    if (catalog.current && catalog.hasCredentials(catalog.current)) return { model: catalog.current };
+    throw new Refusal(
+      'Pi has no model with credentials. Start Pi and use /login, or set a provider\'s API key. "belay demo" needs neither.',
+    );
+  }
+  const matches = matching(name, catalog);
+  const thinking = THINKING_LEVELS.find((level) => name.endsWith(`:${level}`));
+  if (!matches.length && thinking) return { ...chooseModel(name.slice(0, -thinking.length - 1), catalog), thinking };
+
+  const usable = matches.filter((model) => catalog.hasCredentials(model));
+  const model = usable.find((match) => providerOf(match) === providerOf(catalog.current ?? "")) ?? usable[0];
+  if (model) return { model };
+  if (matches.length > 1)
+    throw new Refusal(
+      `"model" ${quoted(name)} is offered by no provider that has credentials. Log in to one with /login.`,
+    );
+  if (matches[0]) {
+    throw new Refusal(
+      `"model" ${matches[0]} has no credentials. Log in to ${providerOf(matches[0])} with /login, or leave "model" out.`,
+    );
+  }
+  const available = catalog.known().filter((known) => catalog.hasCredentials(known));
+  throw new Refusal(`"model" ${quoted(name)} is not a model that Pi knows. ${nearest(name, available)}`);
+}

@@ -1,0 +1,122 @@
+// Gathers what a finished child's run shows, for the rules of `evidence/` to judge.
+import { statSync } from "node:fs";
+import { glob } from "node:fs/promises";
+import { join, relative } from "node:path";
+import { isIsolated } from "../../contract/run.ts";
+import type { Parent } from "../../drivers/child.ts";
+import type { Call } from "../../rules/evidence/claims.ts";
+import { outputOf } from "../../rules/evidence/output.ts";
+import { asksForEvidence, type Finding, judge } from "../../rules/evidence/rules.ts";
+import { canWrite, capabilityOf } from "../../rules/rights/capability.ts";
+import { addEvidence, type Plan, type RunRecord } from "../../store/record.ts";
+import type { Store } from "../../store/store.ts";
+import { Project } from "../../work/project.ts";
+import { TreeWatch } from "../../work/tree-watch.ts";
+import type { Site } from "./site.ts";
+
+/** Required evidence that a run lacks. */
+export interface Miss {
+  kind: "schema" | "evidence";
+  detail: string;
+}
+
+export const needsEvidence = ({ schema, evidence }: Plan): boolean => Boolean(schema) || asksForEvidence(evidence);
+
+function callsOf(store: Store, id: string): Call[] {
+  return store
+    .journal(id)
+    .calls()
+    .flatMap(({ summary, result }) => {
+      const [tool = ""] = summary.split(": ", 1);
+      const can = capabilityOf(tool);
+      if (can === "ask" || !result) return [];
+      const kind = can === "write" || can === "shell" || can === "other" ? can : "look";
+      return { tool, kind, ok: result.ok, argument: summary.slice(tool.length + 2) };
+    });
+}
+
+/** A writer's artifact must be its own work, and an isolated writer's must be among what lands. */
+async function findArtifact(
+  { plan, changes, createdAt }: RunRecord,
+  pattern: string,
+  site: Site,
+): Promise<string | undefined> {
+  // What an `inspect` child makes is thrown away, so only the checkout can hold its artifact.
+  const cwd = plan.mode === "inspect" ? plan.cwd : site.cwd;
+  if (plan.mode !== "inspect") await site.work.open();
+  const changed = new Set(changes.files);
+  for await (const file of glob(pattern, { cwd })) {
+    const stat = statSync(join(cwd, file), { throwIfNoEntry: false });
+    if (!stat?.isFile()) continue;
+    if (!canWrite(plan) || changed.has(relative(plan.project, join(plan.cwd, file)))) return file;
+    // No checkpoint covers an ignored file that a command wrote.
+    if (!isIsolated(plan.mode) && stat.mtimeMs > createdAt) return file;
+  }
+  return undefined;
+}
+
+/** A run that asked for no evidence is never made to wait for a snapshot. */
+async function treeOf(store: Store, { plan, changes }: RunRecord): Promise<string | undefined> {
+  if (needsEvidence(plan) && !isIsolated(plan.mode)) return new TreeWatch(store, plan.project).now();
+  return changes.commits && new Project(store, plan.project).repo.treeOf(changes.commits.after).catch(() => undefined);
+}
+
+function textsIn(value: unknown): string[] {
+  if (typeof value === "string") return [value];
+  return typeof value === "object" && value ? Object.values(value).flatMap(textsIn) : [];
+}
+
+/** Holds a saved run's answer to its schema and its agent's rules, and records what was seen. */
+export async function examine(
+  store: Store,
+  parent: Parent,
+  record: RunRecord,
+  answer: string,
+  site: Site,
+): Promise<Miss | undefined> {
+  // A side answer speaks of another run's work.
+  if (record.asideOf) return undefined;
+  const { plan } = record;
+  const findings: Finding[] = [];
+  let prose = answer;
+  if (plan.schema) {
+    const output = outputOf(answer, plan.schema, await parent.validator());
+    const ok = "value" in output;
+    findings.push({ check: "schema", ok, detail: ok ? "The answer fits the schema." : output.miss, required: true });
+    if (ok) {
+      record.output = output.value;
+      // After a first line, since a field's text is no report of the child's own work.
+      prose = ["JSON", ...textsIn(output.value)].join("\n");
+    }
+  }
+  const artifacts = new Map<string, string | undefined>();
+  if (plan.evidence?.mode !== "none")
+    for (const pattern of plan.evidence?.artifacts ?? [])
+      artifacts.set(pattern, await findArtifact(record, pattern, site));
+  let calls: Call[] | undefined;
+  const seen = {
+    answer,
+    prose,
+    artifacts,
+    isWriter: canWrite(plan),
+    hasVerify: Boolean(plan.verify),
+    changedFiles: record.changes.files.length > 0,
+    get calls(): Call[] {
+      calls ??= callsOf(store, record.id);
+      return calls;
+    },
+  };
+  findings.push(...judge(seen, plan.evidence));
+  if (!findings.length) return undefined;
+
+  const tree = await treeOf(store, record);
+  for (const { check, ok, detail } of findings) addEvidence(record, { check, ok, detail, tree });
+  const misses = findings.filter(({ ok, required }) => required && !ok);
+  if (!misses.length) return undefined;
+  // No `verify` runs on this answer, and an earlier one must not pass for it.
+  record.evidence = record.evidence.filter(({ check }) => check !== "verify");
+  return {
+    kind: misses[0]?.check === "schema" ? "schema" : "evidence",
+    detail: misses.map(({ detail }) => detail).join(" "),
+  };
+}

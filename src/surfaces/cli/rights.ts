@@ -1,0 +1,35 @@
+// The commands that show what children may do, and what was asked for.
+import type { Command } from "commander";
+import { readEntries } from "../../audit/log.ts";
+import { auditReport } from "../../audit/report.ts";
+import { realTarget } from "../../base/paths.ts";
+import { projectOf } from "../../git/paths.ts";
+import { agentDetails, agentTable } from "../../reports/setup.ts";
+import { EXIT, print, printJson } from "./output.ts";
+import { inPi } from "./pi-process.ts";
+import type { Add, Handler } from "./subcommands.ts";
+
+const agents: Handler = async ({ packageRoot, json }, [name]) => {
+  const listing = await inPi(packageRoot, { inspect: "agents", name });
+  if (json) printJson(listing);
+  else print(name === undefined ? agentTable(listing) : agentDetails(listing));
+  return EXIT.done;
+};
+
+const audit: Handler = ({ store, json }, _args, { all }) => {
+  const entries = readEntries(store.agentDir, all ? undefined : projectOf(realTarget(process.cwd())));
+  if (json) printJson(entries);
+  else print(auditReport(entries, Boolean(all)));
+  return EXIT.done;
+};
+
+export function addRightsCommands(belay: Command, add: Add): void {
+  add(belay, "agents", "list the agents, or show why one keeps or loses each tool", agents).argument(
+    "[name]",
+    "an agent's name",
+  );
+  add(belay, "audit", "list the risky calls that were asked for in this project", audit).option(
+    "--all",
+    "in every project",
+  );
+}

@@ -1,0 +1,65 @@
+import type { Command } from "commander";
+import type { WorkflowStart } from "../../contract/cli.ts";
+import { optionalMessage } from "../../contract/task.ts";
+import type { WorkflowRun } from "../../contract/workflow.ts";
+import { resultText, workflowList, workflowSummary } from "../../reports/workflow.ts";
+import { checkDepth } from "../../runs/launch/launch.ts";
+import { inert } from "../../text/plain.ts";
+import { findWorkflowRun, workflowRunOf } from "../../workflows/start.ts";
+import { EXIT, exitCodeOf, print, printJson, warn } from "./output.ts";
+import { inPi } from "./pi-process.ts";
+import { type Add, APPROVE, type Cli } from "./subcommands.ts";
+
+const ID = ["<id>", 'its id, a prefix of it, the workflow\'s name, or "last"'] as const;
+
+function report(workflow: WorkflowRun, json: boolean): void {
+  if (json) return void printJson(workflow);
+  // First, since it holds the steps' warnings.
+  warn(workflowSummary(workflow, `belay workflow resume ${workflow.id}`));
+  print(inert(resultText(workflow)));
+}
+
+async function start({ packageRoot, json }: Cli, request: WorkflowStart): Promise<number> {
+  checkDepth();
+  const workflow = await inPi(packageRoot, request);
+  report(workflow, json);
+  return exitCodeOf(workflow);
+}
+
+export function addWorkflowCommands(belay: Command, add: Add): void {
+  const group = belay.command("workflow").description("list, run and resume workflows");
+  add(group, "ls", "list the workflows, and this project's runs of them", async ({ packageRoot, json }) => {
+    const index = await inPi(packageRoot, { inspect: "workflows" });
+    if (json) printJson(index);
+    else print(workflowList(index));
+    return EXIT.done;
+  });
+  add(group, "run", "run a workflow, and wait for it", (cli, [name, input = ""], { approve, remote }) =>
+    start(cli, {
+      workflow: {
+        name,
+        input: optionalMessage(input, "input") || undefined,
+        approve: Boolean(approve),
+        remote: Boolean(remote),
+      },
+    }),
+  )
+    .argument("<name>", "a workflow's name or file")
+    .argument("[input]", "text or JSON for the workflow")
+    .option("--remote", "run its steps on workers, except those that say remote: false")
+    .option(...APPROVE);
+  add(
+    group,
+    "resume",
+    "go on with a run of a workflow, replaying its finished steps",
+    (cli, [resume], { approve, keep }) =>
+      start(cli, { workflow: { resume, approve: Boolean(approve), keep: Boolean(keep) } }),
+  )
+    .argument(...ID)
+    .option("--keep", "replay finished readers even if the tree has changed")
+    .option(...APPROVE);
+  add(group, "show", "show a run of a workflow and its result", ({ store, json }, [id = ""]) => {
+    report(workflowRunOf(store, findWorkflowRun(store, process.cwd(), id)), json);
+    return EXIT.done;
+  }).argument(...ID);
+}

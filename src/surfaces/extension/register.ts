@@ -1,0 +1,134 @@
+// All that runs at Pi's start-up. The rest loads on first use.
+import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { CLI_COMMAND, CLI_FOLDER } from "../../contract/cli.ts";
+import { readManageRequest } from "../../contract/manage.ts";
+import { readBatch } from "../../contract/task.ts";
+import { readWorkflowRequest } from "../../contract/workflow.ts";
+import { registerGuards } from "../../guards/register.ts";
+import type { Sdk } from "../../pi/host.ts";
+import { hasWaiting, needsAttention } from "../../store/layout.ts";
+import { inert, messageOf } from "../../text/plain.ts";
+import { listenForApi } from "../api/api-listener.ts";
+import { DELEGATE, MANAGE, WORKFLOW } from "../tool/tools.ts";
+import { callView, messageView, resultView } from "../tui/call-view.ts";
+import type { OnUpdate } from "../tui/monitor.ts";
+import { listForParent } from "./agent-list.ts";
+import { watchSchedules } from "./schedule-watch.ts";
+import type { BelaySession } from "./session.ts";
+
+const PROBE = "belay:loaded";
+/** Long enough for the request to have left. */
+const PRELOAD_MS = 150;
+
+/** The CLI names its own copy of Belay, and the user's Pi may have another installed. The first one wins. */
+function isLoadedAlready(pi: ExtensionAPI): boolean {
+  const probe = { loaded: false };
+  pi.events.emit(PROBE, probe);
+  if (!probe.loaded) pi.events.on(PROBE, (asked) => Object.assign(asked as object, { loaded: true }));
+  return probe.loaded;
+}
+
+export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void {
+  if (isLoadedAlready(pi)) return;
+  registerGuards(pi, sdk);
+  const cliFolder = process.env[CLI_FOLDER];
+  delete process.env[CLI_FOLDER];
+
+  let loading: Promise<BelaySession> | undefined;
+  const load = (ctx: ExtensionContext): Promise<BelaySession> => {
+    loading ??= import("./runtime.ts").then(
+      ({ BelaySession }) => new BelaySession(pi, sdk, ctx, !cliFolder, packageRoot),
+    );
+    return loading;
+  };
+
+  /** Arguments are read before Pi validates them, and a refusal passes through as a call that Pi accepts. */
+  const addTool = <Args extends object>(
+    declaration: typeof DELEGATE | typeof MANAGE | typeof WORKFLOW,
+    read: (args: unknown) => Args,
+    accepted: Args,
+    perform: (
+      session: BelaySession,
+      args: Args,
+      signal?: AbortSignal,
+      onUpdate?: OnUpdate,
+    ) => ReturnType<ToolDefinition["execute"]>,
+  ): void => {
+    pi.registerTool({
+      ...declaration,
+      parameters: JSON.parse(JSON.stringify(declaration.parameters)),
+      exposure: "model-only",
+      renderCall: (args, theme) => callView(sdk, theme, declaration.label, args),
+      renderResult: (result, { expanded }, theme) => resultView(sdk, theme, result, expanded),
+      prepareArguments(args) {
+        try {
+          return read(args);
+        } catch (error) {
+          return { ...accepted, refusal: messageOf(error) };
+        }
+      },
+      async execute(_id, args, signal, onUpdate, ctx) {
+        try {
+          const { refusal, ...rest } = args as { refusal?: string };
+          if (refusal) throw new Error(refusal);
+          // Read again, since another extension's hook may have changed them.
+          return await perform(await load(ctx), read(rest), signal, onUpdate);
+        } catch (error) {
+          return { content: [{ type: "text", text: inert(messageOf(error)) }], details: { runs: [] }, isError: true };
+        }
+      },
+    });
+  };
+  addTool(DELEGATE, readBatch, { tasks: [], background: false }, (session, ...call) => session.delegate(...call));
+  addTool(MANAGE, readManageRequest, { action: "list" }, (session, ...call) => session.manage(...call));
+  addTool(WORKFLOW, readWorkflowRequest, {}, (session, ...call) => session.workflow(...call));
+  pi.registerMessageRenderer("belay-result", (message, { expanded, outputPad }, theme) =>
+    messageView(sdk, theme, message, expanded, outputPad),
+  );
+  let started: ExtensionContext | undefined;
+  pi.registerCommand("belay", {
+    description: "Watch, start and manage children and workflows",
+    // A fault here shows when the command is run.
+    getArgumentCompletions: (typed) =>
+      started
+        ? load(started)
+            .then((session) => session.complete(typed))
+            .catch(() => null)
+        : null,
+    handler: async (text, ctx) => (await load(ctx)).slashCommand(text, ctx),
+  });
+
+  listenForApi(pi, load);
+  pi.on("before_agent_start", async ({ systemPromptOptions }) => {
+    if (pi.getActiveTools().includes(DELEGATE.name))
+      systemPromptOptions.sections.belay_agents = await listForParent(pi, sdk);
+    // While the model thinks, so that a first call finds the code loaded. A fault here shows at that call.
+    if (!loading) setTimeout(() => import("./runtime.ts").catch(() => {}), PRELOAD_MS).unref();
+  });
+  // Not `tool_call`: this event also comes for a call that a hook blocks, and its handler cannot block one.
+  pi.on("tool_execution_start", (event, ctx) =>
+    // One of Belay's own calls needs the runtime anyway, which has this code too.
+    (event.toolName.startsWith("belay_") ? import("./runtime.ts") : import("./audit.ts"))
+      .then((audit) => audit.recordParentCall(sdk.getAgentDir(), ctx.cwd, event))
+      .catch(() => {}),
+  );
+  pi.on("session_start", async (_event, ctx) => {
+    started = ctx;
+    if (!cliFolder && ctx.hasUI && hasWaiting(sdk.getAgentDir())) {
+      const notice = (await import("../tui/waiting.ts")).waitingNotice(sdk.getAgentDir(), ctx.cwd);
+      if (notice) ctx.ui.notify(notice, "warning");
+    }
+    if (!cliFolder && needsAttention(sdk.getAgentDir(), ctx.sessionManager.getSessionId()))
+      await (await load(ctx)).catchUp();
+  });
+  if (!cliFolder) watchSchedules(pi, sdk.getAgentDir, async (id, ctx) => (await load(ctx)).fireSchedule(id));
+  pi.on("session_shutdown", async ({ reason }) => {
+    const session = await loading?.catch(() => undefined);
+    await session?.close(reason === "quit");
+  });
+  if (cliFolder) {
+    pi.registerCommand(CLI_COMMAND, {
+      handler: async (_args, ctx) => (await import("./runtime.ts")).serveCli(cliFolder, () => load(ctx)),
+    });
+  }
+}

@@ -1,0 +1,80 @@
+import { Refusal } from "../../contract/refusal.ts";
+import type { Outcome, Schedule } from "../../contract/schedule.ts";
+import { CALL_LIMIT, fullReports } from "../../reports/report.ts";
+import type { Fleet } from "../../runs/fleet.ts";
+import { launch } from "../../runs/launch/launch.ts";
+import { NO_ANSWER } from "../../runs/supervisor/supervisor.ts";
+import { fire } from "../../schedules/fire.ts";
+import { scheduleList, scheduleText } from "../../schedules/listing.ts";
+import { addSchedule, removeSchedule } from "../../schedules/manage.ts";
+import { readScheduleRequest } from "../../schedules/request.ts";
+import { ScheduleStore } from "../../store/schedules.ts";
+import { quoted } from "../../text/plain.ts";
+import type { Delivery } from "../extension/delivery.ts";
+import type { WorkflowCalls } from "../tool/workflow-calls.ts";
+
+export const SCHEDULE_USAGE =
+  'schedule ls | rm ID | add (--cron "EXPR" | --in DELAY) ([OPTIONS] TASK | --workflow NAME [INPUT])';
+
+const OPTION = /^\s*--(?:no-([\w-]+)(?=\s|$)|([\w-]+)(?:=|\s+)(?:"([^"]*)"|'([^']*)'|(?!--)(\S+)))/;
+
+/** The options at the front, and the rest as it was typed. */
+function splitOptions(typed: string): [Record<string, unknown>, string] {
+  const options = new Map<string, unknown>();
+  let rest = typed;
+  for (let found = OPTION.exec(rest); found; found = OPTION.exec(rest)) {
+    const [whole, negated, name = "", double, single, bare] = found;
+    if (options.has(negated ?? name)) throw new Refusal(`--${negated ?? name} is given twice. Keep one.`);
+    options.set(negated ?? name, double ?? single ?? bare ?? false);
+    rest = rest.slice(whole.length);
+  }
+  if (options.has("approve")) throw new Refusal("Pi asks for any approval that this needs. Leave --approve out.");
+  const [stray] = /^--\S+/.exec(rest.trimStart()) ?? [];
+  if (stray) throw new Refusal(`${quoted(stray)} needs a value. Put "--" before a task that starts with "--".`);
+  return [Object.fromEntries(options), rest.replace(/^\s*(--\s+)?/, "")];
+}
+
+/** `/belay schedule`. Returns what to tell the user. */
+export async function scheduleCommand(fleet: Fleet, packageRoot: string, verb: string, rest: string): Promise<string> {
+  const schedules = new ScheduleStore(fleet.parent.agentDir);
+  if (verb === "add")
+    return scheduleText(await addSchedule(fleet, packageRoot, readScheduleRequest(...splitOptions(rest))));
+  if (verb === "rm" && rest) return `Removed schedule ${await removeSchedule(schedules, rest.trim())}.`;
+  if ((verb && verb !== "ls") || rest) throw new Refusal(`Usage: /belay ${SCHEDULE_USAGE}`);
+  const problems: string[] = [];
+  return [scheduleList(schedules, (problem) => problems.push(problem)), ...problems].join("\n");
+}
+
+interface Routes {
+  delivery: Delivery;
+  workflows: WorkflowCalls;
+}
+
+/** The result joins the conversation but starts no turn: the parent may have more rights than the creator had. */
+async function runHere(fleet: Fleet, { delivery, workflows }: Routes, { what, ceiling }: Schedule): Promise<Outcome> {
+  if ("workflow" in what) {
+    const { id, status } = await (await workflows.inBackground({ ...what.workflow, ceiling }, false)).ended;
+    return { run: id, status };
+  }
+  const [supervisor] = await launch(fleet, { tasks: [what.task], ceiling });
+  if (!supervisor) throw new Error("Nothing was started.");
+  const { record } = supervisor;
+  const keepFromParent = ({ id }: { id: string }): void => {
+    if (id === record.id && supervisor.isAsking) supervisor.steer(NO_ANSWER);
+  };
+  fleet.on("news", keepFromParent);
+  await supervisor.settled;
+  fleet.off("news", keepFromParent);
+  const reports = delivery.hand([record]);
+  delivery.oweText({ text: fullReports(reports, CALL_LIMIT), runs: reports.map(({ run }) => run) }, false);
+  return { run: record.id, status: record.status };
+}
+
+/** Fires a due schedule in this Pi. One that a shutdown keeps from starting stays due. */
+export function fireHere(fleet: Fleet, routes: Routes, id: string): Promise<Outcome | undefined> {
+  return fire(new ScheduleStore(fleet.parent.agentDir), id, (schedule) =>
+    runHere(fleet, routes, schedule).catch((error: unknown) =>
+      fleet.isClosed && error instanceof Refusal ? undefined : Promise.reject(error),
+    ),
+  );
+}

@@ -1,0 +1,29 @@
+import type { Fleet } from "../../runs/fleet.ts";
+import type { RunRecord } from "../../store/record.ts";
+import type { WorkflowCalls } from "../tool/workflow-calls.ts";
+
+export interface SlashContext {
+  fleet: Fleet;
+  workflows: WorkflowCalls;
+  packageRoot: string;
+  /** An action has changed a run whose result the parent may still be owed. */
+  changed(record: RunRecord): void;
+  /** Shows text to the user, not to the model. */
+  say(text: string): void;
+  /** True where there is no one to ask: there, the command itself is the consent. */
+  confirm(title: string, message: string): Promise<boolean>;
+}
+
+export interface Subcommand {
+  usage: string;
+  /** Set if it takes a run: those that completion offers. */
+  fits?(record: RunRecord): boolean;
+  /** May return a promise for the end of what it started. */
+  run(rest: string, context: SlashContext): Promise<{ ended?: Promise<unknown> } | undefined>;
+}
+
+/** The first word, and the rest as it was typed. */
+export function splitWord(text: string): [string, string] {
+  const [, word = "", rest = ""] = /^\s*(\S*)\s*(.*)$/s.exec(text) ?? [];
+  return [word, rest];
+}

@@ -1,0 +1,95 @@
+// What the parent's model sees. Every character here is in every request, so the words are few.
+import { ACTIONS } from "../../contract/manage.ts";
+import { MODES, THINKING_LEVELS } from "../../contract/run.ts";
+
+const field = (type: string, description?: string): object => ({ type, description });
+const list = (description: string): object => ({ type: "array", items: { type: "string" }, description });
+const choice = (values: readonly string[], description?: string): object => ({
+  type: "string",
+  enum: values,
+  description,
+});
+
+export const DELEGATE = {
+  name: "belay_delegate",
+  label: "Delegate",
+  description:
+    "Give 1-64 tasks to parallel child agents and wait for their reports. A child sees only its task. A limit pauses it. " +
+    'To change code, use agent "builder" with "verify": each works in its own copy of the project, with its dependencies and git history, and lands only if that passes. ' +
+    'To review, use agent "reviewer": it reads the diff itself.',
+  parameters: {
+    type: "object",
+    required: ["tasks"],
+    properties: {
+      tasks: {
+        type: "array",
+        items: {
+          type: "object",
+          required: ["task"],
+          properties: {
+            task: field("string", "The whole assignment, and what to report"),
+            agent: field(
+              "string",
+              "builder, reviewer, scout or another listed one. Default: general, which edits in place",
+            ),
+            name: field("string"),
+            mode: choice(
+              MODES,
+              "Default: the agent's. scout, fork: read. inspect: reads and runs commands in a throwaway copy. worktree: edits a copy, merged when done; no shell. sandbox: adds a shell. direct: edits in place",
+            ),
+            fork: field("boolean", "Give it this conversation"),
+            tools: list("name: allow exactly these. -name: subtract"),
+            skills: list("As tools"),
+            inheritTools: field("boolean"),
+            model: field("string", "provider/id"),
+            thinking: choice(THINKING_LEVELS),
+            cwd: field("string"),
+            timeoutMs: field("integer"),
+            maxTurns: field("integer"),
+            verify: field(
+              "string",
+              "Shell command, such as the tests, that must pass on the result. A failure goes back to the child",
+            ),
+            schema: field("string", "JSON Schema for the answer"),
+            apply: field("boolean", "false holds a copy's changes for review"),
+            remote: field("boolean", "On the user's workers, if they ask"),
+          },
+        },
+      },
+      background: field("boolean", "Return at once; results come later"),
+    },
+  },
+};
+
+export const MANAGE = {
+  name: "belay_manage",
+  label: "Manage runs",
+  description:
+    "Manage runs. steer: message or answer a running child. ask: a side question to an idle one. stop: retire it. agents: search them by message.",
+  parameters: {
+    type: "object",
+    required: ["action"],
+    properties: {
+      action: choice(ACTIONS),
+      id: field("string", 'Id, prefix, name or "last"'),
+      message: field("string"),
+      timeoutMs: field("integer", "wait: how long. resume, ask: the child's time limit"),
+    },
+  },
+};
+
+export const WORKFLOW = {
+  name: "belay_workflow",
+  label: "Workflow",
+  description:
+    "Run a many-step workflow: review (the current diff), implement, best-of, council, or one of the user's.",
+  parameters: {
+    type: "object",
+    properties: {
+      name: field("string"),
+      input: field("string"),
+      resume: field("string", "Id of an earlier run to go on with"),
+      background: field("boolean"),
+    },
+  },
+};

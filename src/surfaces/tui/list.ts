@@ -1,0 +1,118 @@
+// The tree of runs with its timeline, and the selection in it.
+import { isActive } from "../../contract/run.ts";
+import { statusOf } from "../../reports/words.ts";
+import type { Fleet } from "../../runs/fleet.ts";
+import { liveRunOf } from "../../runs/live.ts";
+import { counted, oneLine } from "../../text/plain.ts";
+import { type Body, windowOf } from "./frame.ts";
+import { type Paint, renderRow, tally } from "./row.ts";
+import { type Item, isItem, leftByOthers, type RunNode, type TreeNode, treeOf, type WorkflowNode } from "./tree.ts";
+
+const runsIn = (nodes: readonly TreeNode[]): RunNode[] => nodes.filter((node) => node.kind === "run");
+
+export function workflowState({ record, steps }: WorkflowNode): string {
+  const done = steps.filter((step) => step.status === "completed").length;
+  return `${statusOf(record)} · ${done} of ${counted(steps.length, "step")}`;
+}
+
+/** What does not fit in an item's own line. */
+export function aboutItem(item: Item): string {
+  if (item.kind === "workflow") return oneLine(`${item.id} · ${item.record.error ?? item.record.file}`, 400);
+  const { id, name, plan, error, question } = item.record;
+  return oneLine(
+    `${id} · ${question ?? error ?? `${name} · ${[...new Set([plan.agent, plan.mode])].join(", ")} · ${plan.model}`}`,
+    400,
+  );
+}
+
+/** Returns what draws one line of `nodes`, so that only the lines on the screen are drawn. */
+function listPainter(
+  fleet: Fleet,
+  nodes: readonly TreeNode[],
+  width: number,
+  paint: Paint,
+): (node: TreeNode) => string {
+  const { theme } = paint;
+  const cells = Math.max(4, Math.floor(width / (width < 100 ? 10 : 6)));
+  const spans = runsIn(nodes).flatMap(({ span }) => (span ? [span] : []));
+  const first = spans.reduce((least, [from]) => Math.min(least, from), Infinity);
+  const last = spans.reduce((most, [, to]) => Math.max(most, to), first + 1);
+  const cellOf = (time: number): number =>
+    Math.max(0, Math.min(cells - 1, Math.floor(((time - first) / (last - first)) * cells)));
+
+  const bar = ({ span, record }: RunNode, workedMs: number): string => {
+    if (!span) return "";
+    const [from, to] = [cellOf(span[0]), cellOf(span[1]) + 1];
+    const began = record.status === "queued" ? to : Math.max(from, cellOf(span[1] - workedMs));
+    const worked = theme.fg(isActive(record) ? "accent" : "muted", "━".repeat(Math.max(0, to - began)));
+    return " ".repeat(from) + theme.fg("dim", "·".repeat(began - from)) + worked;
+  };
+  return (node) => {
+    if (node.kind === "run") {
+      const run = liveRunOf(fleet, node.record);
+      const row = renderRow(run, width - node.branch.length - cells - 1, paint);
+      return `${theme.fg("dim", node.branch)}${row} ${bar(node, run.usage.ms)}`;
+    }
+    if (node.kind === "workflow")
+      return `${theme.fg("accent", "◆")} ${theme.bold(oneLine(node.record.name, 30))} ${theme.fg("muted", workflowState(node))}`;
+    const title = oneLine(node.title, 80);
+    return node.kind === "phase" ? theme.fg("dim", "│ ") + theme.fg("mdHeading", title) : theme.fg("muted", title);
+  };
+}
+
+export class RunList {
+  readonly #fleet: Fleet;
+  readonly #others: string[];
+  #nodes: TreeNode[] = [];
+  #selectedId?: string;
+  #top = 0;
+
+  constructor(fleet: Fleet) {
+    this.#fleet = fleet;
+    this.#others = leftByOthers(fleet);
+  }
+
+  get #items(): Item[] {
+    return this.#nodes.filter(isItem);
+  }
+
+  get selected(): Item | undefined {
+    return this.#items.find(({ id }) => id === this.#selectedId);
+  }
+
+  get hasActive(): boolean {
+    return this.#items.some(({ record }) => isActive(record));
+  }
+
+  get tally(): string {
+    return tally(runsIn(this.#nodes).map(({ record }) => record)) || "no runs";
+  }
+
+  /** Reads the fleet again. If the selected line has gone, the first active run takes its place. */
+  read(): void {
+    this.#nodes = treeOf(this.#fleet, this.#others);
+    if (this.selected) return;
+    this.#selectedId = (runsIn(this.#nodes).find(({ record }) => isActive(record)) ?? this.#items[0])?.id;
+  }
+
+  move(by: number): void {
+    const items = this.#items;
+    const index = items.findIndex(({ id }) => id === this.#selectedId) + by;
+    this.#selectedId = items[Math.max(0, Math.min(items.length - 1, index))]?.id;
+  }
+
+  draw(width: number, height: number, paint: Paint): Body {
+    const nodes = this.#nodes;
+    const { theme } = paint;
+    if (!nodes.length) return { lines: [theme.fg("muted", ' Start one with "/belay run AGENT TASK".')], place: "" };
+    const at = nodes.findIndex((node) => isItem(node) && node.id === this.#selectedId);
+    // One line above the selection stays in sight, since it may be its phase.
+    const { from, place } = windowOf(Math.max(at - height + 1, Math.min(this.#top, at - 1)), height, nodes.length);
+    this.#top = from;
+    const line = listPainter(this.#fleet, nodes, width - 2, paint);
+    const lines = nodes
+      .slice(from, from + height)
+      .map((node, index) => (from + index === at ? theme.fg("accent", "❯ ") : "  ") + line(node));
+    return { lines, place };
+  }
+}

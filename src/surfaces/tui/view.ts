@@ -1,0 +1,207 @@
+// The screen that `/belay` opens. It takes the keys, and shows the list of runs or a page about one of them.
+import type { Tui } from "../../pi/host.ts";
+import { liveRunOf } from "../../runs/live.ts";
+import { recoverCrashed } from "../../runs/recovery.ts";
+import { messageOf, oneLine } from "../../text/plain.ts";
+import { ACTIONS, type Action, type Controls } from "./actions.ts";
+import { type Block, wrap } from "./blocks.ts";
+import { type Hint, hintLines, rule } from "./frame.ts";
+import { aboutItem, RunList } from "./list.ts";
+import { RunPage } from "./page.ts";
+import { type Paint, renderRow } from "./row.ts";
+import type { Item } from "./tree.ts";
+
+const TICK_MS = 500;
+/** Left to Pi's footer and widgets. */
+const OTHER_ROWS = 10;
+const NAMED_KEYS = ["home", "end", "pageUp", "pageDown"] as const;
+const EVENTS = ["news", "busy", "jobEnded", "left"] as const;
+
+interface Screen {
+  rows(): number;
+  redraw(): void;
+  close(): void;
+}
+
+export class FleetView {
+  focused = false;
+  /** Page keys scroll this view, not Pi's own transcript. */
+  readonly capturesViewportInput = true;
+  readonly #controls: Controls;
+  readonly #paint: Paint;
+  readonly #screen: Screen;
+  readonly #list: RunList;
+  #page?: RunPage;
+  /** Of the body as it was last drawn. */
+  #height = 1;
+  #asking?: { action: Action; item: Item; input?: InstanceType<Tui["Input"]> };
+  #notice?: Block;
+  #timer?: NodeJS.Timeout;
+  #isClosed = false;
+
+  constructor(controls: Controls, paint: Paint, screen: Screen) {
+    this.#controls = controls;
+    this.#paint = paint;
+    this.#screen = screen;
+    this.#list = new RunList(controls.fleet);
+    for (const event of EVENTS) controls.fleet.on(event, this.#refresh);
+    this.#refresh();
+  }
+
+  dispose(): void {
+    this.#isClosed = true;
+    clearTimeout(this.#timer);
+    for (const event of EVENTS) this.#controls.fleet.off(event, this.#refresh);
+  }
+
+  invalidate(): void {
+    this.#page?.invalidate();
+  }
+
+  readonly #fail = (error: unknown): void => {
+    this.#notice = { text: messageOf(error), colour: "error" };
+    this.#screen.redraw();
+  };
+
+  /** Reads the fleet again, and goes on doing so only while something is active. */
+  readonly #refresh = (): void => {
+    const { fleet } = this.#controls;
+    clearTimeout(this.#timer);
+    if (this.#isClosed || fleet.isClosed) return;
+    try {
+      const before = this.#list.selected?.id;
+      this.#list.read();
+      const item = this.#list.selected;
+      if (item?.id !== before) this.#page = undefined;
+      if (fleet.isBusy || this.#list.hasActive) this.#timer = setTimeout(this.#tick, TICK_MS).unref();
+      if (item?.kind === "run")
+        this.#page?.read(item.record).then((isNew) => isNew && this.#screen.redraw(), this.#fail);
+    } catch (error) {
+      this.#fail(error);
+    }
+    this.#screen.redraw();
+  };
+
+  /** A run whose process has died would otherwise be shown as running for ever. */
+  readonly #tick = (): void => void recoverCrashed(this.#controls.fleet.store).then(this.#refresh, this.#fail);
+
+  handleInput(data: string): void {
+    try {
+      if (this.#asking) this.#answer(data);
+      else {
+        const { matchesKey, parseKey } = this.#paint.tui;
+        this.#press(NAMED_KEYS.find((key) => matchesKey(data, key)) ?? parseKey(data) ?? data);
+      }
+    } catch (error) {
+      this.#fail(error);
+    }
+    this.#screen.redraw();
+  }
+
+  #press(key: string): void {
+    const item = this.#list.selected;
+    const height = this.#height;
+    const moves = { up: -1, k: -1, down: 1, j: 1, pageUp: -height, pageDown: height, home: -1e9, end: 1e9 };
+    const action = ACTIONS.find((candidate) => candidate.key === key);
+    this.#notice = undefined;
+    if (key === "q" || key === "ctrl+c" || (key === "escape" && !this.#page)) this.#screen.close();
+    else if (key === "escape") this.#page = undefined;
+    else if (Object.hasOwn(moves, key)) (this.#page ?? this.#list).move(moves[key as keyof typeof moves]);
+    else if (item && (key === "enter" || key === "d")) this.#open(item, key === "d" ? "diff" : "transcript");
+    else if (item && action) this.#begin(action, item);
+  }
+
+  #open(item: Item, kind: RunPage["kind"]): void {
+    if (item.kind !== "run") throw new Error(`A workflow has no ${kind} of its own. Select one of its steps.`);
+    this.#page = new RunPage(this.#controls.fleet, item.id, kind);
+    this.#refresh();
+  }
+
+  #begin(action: Action, item: Item): void {
+    if (!action.takesText && !action.question) this.#perform(action, item);
+    else if (!action.suits(item)) throw new Error(`There is nothing to ${action.name} here.`);
+    else if (!action.takesText) this.#asking = { action, item };
+    else {
+      const input = new this.#paint.tui.Input({ prompt: `${action.name} › ` });
+      input.onEscape = () => {
+        this.#asking = undefined;
+      };
+      input.onSubmit = (text) => {
+        this.#asking = undefined;
+        const now = this.#list.selected;
+        if (text.trim()) this.#perform(action, now?.id === item.id ? now : item, text);
+      };
+      this.#asking = { action, item, input };
+    }
+  }
+
+  #answer(data: string): void {
+    if (!this.#asking) return;
+    const { action, item, input } = this.#asking;
+    if (input) {
+      input.handleInput(data);
+      return;
+    }
+    this.#asking = undefined;
+    if (this.#paint.tui.matchesKey(data, "y")) this.#perform(action, item);
+    else this.#notice = { text: "Nothing was changed.", colour: "muted" };
+  }
+
+  #perform(action: Action, item: Item, text = ""): void {
+    const name = oneLine(item.record.name, 24);
+    this.#notice = { text: `${name}: ${action.name}…`, colour: "muted" };
+    void action
+      .perform(item, this.#controls, text)
+      .then(
+        (said): Block => ({ text: `${name}: ${said}`, colour: "success" }),
+        (error: unknown): Block => ({ text: `${name}: ${messageOf(error)}`, colour: "error" }),
+      )
+      .then((notice) => {
+        this.#notice = notice;
+        this.#refresh();
+      });
+  }
+
+  render(width: number): string[] {
+    const paint = this.#paint;
+    const { tui, theme } = paint;
+    const [item, page] = [this.#list.selected, this.#page];
+    const head =
+      page && item?.kind === "run" ? [renderRow(liveRunOf(this.#controls.fleet, item.record), width, paint)] : [];
+    const foot = [...this.#status(width), ...hintLines(this.#hints(), width, paint)];
+    this.#height = Math.max(3, this.#screen.rows() - OTHER_ROWS - head.length - foot.length - 2);
+    const { lines, place } = (page ?? this.#list).draw(width, this.#height, paint);
+    const title = ` ${theme.bold(theme.fg("accent", "Belay"))} ${theme.fg("muted", page?.kind ?? this.#list.tally)} `;
+    return [rule(title, "", width, paint), ...head, ...lines, rule("", place, width, paint), ...foot].map((line) =>
+      tui.truncateToWidth(line, width, "…"),
+    );
+  }
+
+  #status(width: number): readonly string[] {
+    const [asking, item] = [this.#asking, this.#list.selected];
+    if (asking?.input) {
+      asking.input.focused = this.focused;
+      return asking.input.render(width);
+    }
+    const notice: Block | undefined = asking
+      ? { text: asking.action.question?.(asking.item) ?? "", colour: "warning" }
+      : this.#notice;
+    if (notice) return wrap(notice, width, this.#paint).slice(0, 6);
+    return item ? [this.#paint.theme.fg("muted", aboutItem(item))] : [];
+  }
+
+  #hints(): Hint[] {
+    const lit = (key: string, name: string): Hint => [key, name, true];
+    if (this.#asking?.input) return [lit("enter", "send"), lit("esc", "cancel")];
+    if (this.#asking) return [lit("y", "yes"), lit("n", "no")];
+    const item = this.#list.selected;
+    const isRun = item?.kind === "run";
+    return [
+      ["↑↓", this.#page ? "scroll" : "move", Boolean(item)],
+      ["enter", "transcript", isRun],
+      ["d", "diff", isRun],
+      ...ACTIONS.map(({ key, name, suits }): Hint => [key, name, Boolean(item && suits(item))]),
+      lit("esc", this.#page ? "back" : "close"),
+    ];
+  }
+}

@@ -1,0 +1,159 @@
+import { rmSync, utimesSync } from "node:fs";
+import { join } from "node:path";
+import { namesIn, readStored, writeStored } from "../../base/files.ts";
+import { type Edit, same, statOf } from "../../git/entry.ts";
+import { onDisk, parentsOf, type RawPath } from "../../git/paths.ts";
+import type { Repository } from "../../git/repository.ts";
+import type { Store } from "../../store/store.ts";
+
+const PULSE_MS = 1000;
+
+/** A command that is running in the checkout, as every process sees it. */
+interface OpenCommand {
+  startedAt: number;
+  startTree: string;
+  /** The tree when a command last started or ended. */
+  lastTree: string;
+  /** Files that changed while another child's command ran too. */
+  overlapped: RawPath[];
+  /** What Belay itself wrote meanwhile, in order: file tools, `apply` and `undo`. */
+  known: Edit[];
+}
+
+export interface CommandResult {
+  /** In order. A file appears more than once if Belay wrote it between two of the command's own changes. */
+  edits: Edit[];
+  /** Those that someone else may have changed. */
+  shared: RawPath[];
+}
+
+/** Works out which changes in the checkout are whose. Every method needs the project's lock. */
+export class Commands {
+  readonly #store: Store;
+  readonly #repo: Repository;
+  readonly #root: string;
+  readonly #folder: string;
+
+  constructor(store: Store, repo: Repository, root: string, folder: string) {
+    this.#store = store;
+    this.#repo = repo;
+    this.#root = root;
+    this.#folder = folder;
+  }
+
+  #file(run: string, kind: "json" | "pulse" = "json"): string {
+    return join(this.#folder, `${run}.${kind}`);
+  }
+
+  #all(): [string, OpenCommand][] {
+    const runs = namesIn(this.#folder).flatMap((name) => (name.endsWith(".json") ? name.slice(0, -5) : []));
+    return runs.flatMap((run) => {
+      const command = readStored<OpenCommand>(this.#file(run));
+      return command ? [[run, command]] : [];
+    });
+  }
+
+  isOpen(run: string): boolean {
+    return statOf(this.#file(run)) !== undefined;
+  }
+
+  anyOpen(): boolean {
+    return namesIn(this.#folder).length > 0;
+  }
+
+  async #passBoundary(tree: string): Promise<void> {
+    const running = this.#all().filter(([run]) => this.#store.ownerOf(run).state === "alive");
+    const since = running.length > 1 ? running[0]?.[1].lastTree : undefined;
+    const overlapped = since ? (await this.#repo.edits(since, tree)).map(({ path }) => path) : [];
+    for (const [run, command] of running) {
+      if (command.lastTree === tree) continue;
+      writeStored(this.#file(run), { ...command, lastTree: tree, overlapped: [...command.overlapped, ...overlapped] });
+    }
+  }
+
+  /** Returns a function that stops the pulse, which tells a recovery until when the command may have run. */
+  async open(run: string, tree: string): Promise<() => void> {
+    await this.#passBoundary(tree);
+    const command: OpenCommand = { startedAt: Date.now(), startTree: tree, lastTree: tree, overlapped: [], known: [] };
+    const pulse = this.#file(run, "pulse");
+    writeStored(pulse, {});
+    writeStored(this.#file(run), command);
+    const timer = setInterval(() => {
+      try {
+        utimesSync(pulse, new Date(), new Date());
+      } catch {
+        // A missed pulse only makes a recovery more careful.
+      }
+    }, PULSE_MS).unref();
+    return () => clearInterval(timer);
+  }
+
+  noteKnown(edits: readonly Edit[]): void {
+    this.#note(edits, new Set());
+  }
+
+  /** Ignored files that snapshots cover from now on. No snapshot saw their earlier writes, so those explain nothing. */
+  noteUncovered(edits: readonly Edit[]): void {
+    this.#note(edits, new Set(edits.map(({ path }) => path)));
+  }
+
+  #note(edits: readonly Edit[], forget: Set<RawPath>): void {
+    if (!edits.length) return;
+    for (const [run, command] of this.#all()) {
+      const kept = command.known.filter(({ path }) => !forget.has(path));
+      writeStored(this.#file(run), { ...command, known: [...kept, ...edits] });
+    }
+  }
+
+  /** What the command changed. `late` says that it did not just end, so others may have written since. */
+  async result(run: string, tree: string, late: boolean): Promise<CommandResult> {
+    if (!late) await this.#passBoundary(tree);
+    const command = readStored<OpenCommand>(this.#file(run));
+    if (!command) return { edits: [], shared: [] };
+    const all = await this.#repo.edits(command.startTree, tree);
+    const uncovered = this.#uncovered(all, command.startedAt);
+    const seen = all.filter(({ path }) => uncovered.get(path) !== "untouched");
+    const known = Map.groupBy(command.known, ({ path }) => path);
+    const edits = seen.flatMap((edit) => between(edit, known.get(edit.path) ?? []));
+
+    const overlapped = new Set(command.overlapped);
+    const endedAt = late ? (statOf(this.#file(run, "pulse"))?.mtimeMs ?? 0) + 2 * PULSE_MS : Infinity;
+    const isShared = (path: RawPath): boolean =>
+      overlapped.has(path) || uncovered.has(path) || (late && this.#changedAt(path) > endedAt);
+    return { edits, shared: edits.map(({ path }) => path).filter(isShared) };
+  }
+
+  close(run: string): void {
+    rmSync(this.#file(run), { force: true });
+    rmSync(this.#file(run, "pulse"), { force: true });
+  }
+
+  /** A deleted file has no time of its own, so the nearest folder's stands in. */
+  #changedAt(path: RawPath): number {
+    const outward = [path, ...parentsOf(path).reverse(), ""];
+    return outward.map((nearest) => statOf(onDisk(this.#root, nearest))).find(Boolean)?.ctimeMs ?? Infinity;
+  }
+
+  /** A file that an edit of .gitignore only brought into view is not new, and `undo` must not delete it. */
+  #uncovered(edits: Edit[], startedAt: number): Map<RawPath, "untouched" | "edited"> {
+    const found = new Map<RawPath, "untouched" | "edited">();
+    if (!edits.some(({ path }) => /(^|\/)\.gitignore$/.test(path))) return found;
+    const moved = new Set(edits.flatMap(({ before, after }) => (after ? [] : before?.blob)));
+    // File times lag the clock by a tick.
+    const isOld = (time: number): boolean => time <= startedAt - 12;
+    for (const { path, before, after } of edits) {
+      if (before || moved.has(after?.blob)) continue;
+      if (isOld(this.#changedAt(path))) found.set(path, "untouched");
+      // A file system that keeps no birth time gives 0.
+      else if (isOld(statOf(onDisk(this.#root, path))?.birthtimeMs || Infinity)) found.set(path, "edited");
+    }
+    return found;
+  }
+}
+
+/** The parts of a file's change that the known writes do not explain. */
+function between({ path, before, after }: Edit, known: readonly Edit[]): Edit[] {
+  const starts = [before, ...known.map((edit) => edit.after)];
+  const ends = [...known.map((edit) => edit.before), after];
+  return starts.flatMap((start, at) => (same(start, ends[at]) ? [] : { path, before: start, after: ends[at] }));
+}

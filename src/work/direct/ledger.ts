@@ -1,0 +1,111 @@
+import { type Edit, type Entry, same } from "../../git/entry.ts";
+import { merge, type Side } from "../../git/merge.ts";
+import { type RawPath, toText } from "../../git/paths.ts";
+import type { Repository } from "../../git/repository.ts";
+import type { Changes } from "../../store/record.ts";
+
+export interface Step {
+  message: string;
+  edits: readonly Edit[];
+  shared?: readonly RawPath[];
+  /** The whole tree after the step, when a snapshot was taken. */
+  tree?: string;
+  /** Contents that the repository does not hold yet. */
+  blobs?: readonly Buffer[];
+}
+
+export function sideOf(edits: Iterable<Edit>, side: "before" | "after"): [RawPath, Entry | undefined][] {
+  return [...edits].map((edit) => [edit.path, edit[side]]);
+}
+
+/**
+ * One direct writer's own changes, in a tree that others change too. They are kept as two commits that differ in
+ * nothing else: the tree without them, and the tree with them.
+ */
+export class Ledger {
+  readonly #repo: Repository;
+  readonly #run: string;
+  #edits = new Map<RawPath, Edit>();
+  #shared = new Set<RawPath>();
+  #tree?: string;
+  #head?: string;
+
+  private constructor(repo: Repository, run: string) {
+    this.#repo = repo;
+    this.#run = run;
+  }
+
+  /** Changes that are not in the tree start the ledger afresh. Their commits stay in its history. */
+  static async open(repo: Repository, run: string, { state, commits, shared }: Changes): Promise<Ledger> {
+    const ledger = new Ledger(repo, run);
+    ledger.#head = commits?.after;
+    if (commits && state === "applied") {
+      ledger.#edits = new Map((await repo.edits(commits.before, commits.after)).map((edit) => [edit.path, edit]));
+      ledger.#shared = new Set(shared);
+    }
+    return ledger;
+  }
+
+  get hasTree(): boolean {
+    return this.#tree !== undefined;
+  }
+
+  paths(): RawPath[] {
+    return [...this.#edits.keys()];
+  }
+
+  async record({ message, edits, shared = [], tree = this.#tree, blobs }: Step): Promise<Changes> {
+    const next = new Map(this.#edits);
+    const nowShared = new Set([...this.#shared, ...shared]);
+    for (const edit of edits) {
+      const earlier = next.get(edit.path);
+      let before = earlier ? earlier.before : edit.before;
+      if (earlier && !same(earlier.after, edit.before)) {
+        const rebased = await this.#withoutEarlier(earlier, edit.before, blobs);
+        before = rebased.entry;
+        if (!rebased.clean) nowShared.add(edit.path);
+      }
+      if (same(before, edit.after)) next.delete(edit.path);
+      else next.set(edit.path, { ...edit, before });
+    }
+
+    // A file that is back as it was has left the ledger, but `tree` may be older than that.
+    const base = sideOf(edits, "after");
+    const [, before = "", after = ""] = await this.#repo.commit(
+      [
+        {
+          message: `Before ${message}`,
+          tree,
+          files: new Map([...sideOf(this.#edits.values(), "after"), ...sideOf(edits.toReversed(), "before")]),
+          parents: [this.#head],
+        },
+        { message: "Without this run", tree, files: new Map([...base, ...sideOf(next.values(), "before")]) },
+        { message, tree, files: new Map([...base, ...sideOf(next.values(), "after")]), parents: [0, 1] },
+      ],
+      { run: this.#run, blobs },
+    );
+    this.#edits = next;
+    this.#shared = new Set([...nowShared].filter((path) => next.has(path)));
+    this.#tree = tree;
+    this.#head = after;
+    return {
+      state: next.size ? "applied" : "none",
+      files: this.paths().sort().map(toText),
+      commits: { before, after },
+      shared: [...this.#shared],
+    };
+  }
+
+  /** Someone edited a file between two of the child's writes. What would it be with their edit alone? */
+  async #withoutEarlier(
+    earlier: Edit,
+    theirs: Entry | undefined,
+    blobs?: readonly Buffer[],
+  ): Promise<{ entry?: Entry; clean: boolean }> {
+    if (blobs?.length) await this.#repo.commit([], { blobs });
+    const only = (entry: Entry | undefined): Side => ({ files: [["file", entry]] });
+    const { tree, conflicts } = await merge(this.#repo, only(earlier.after), only(theirs), only(earlier.before));
+    if (conflicts.length) return { entry: theirs, clean: false };
+    return { entry: (await this.#repo.files(tree)).get("file"), clean: true };
+  }
+}

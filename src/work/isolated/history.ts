@@ -1,0 +1,87 @@
+import type { Entry } from "../../git/entry.ts";
+import { merge } from "../../git/merge.ts";
+import { type RawPath, toText } from "../../git/paths.ts";
+import type { Draft, Repository } from "../../git/repository.ts";
+import type { Commits } from "../../store/record.ts";
+
+export interface Change {
+  /** The whole tree now. Without it, `files` are laid over the last checkpoint. */
+  tree?: string;
+  files?: [RawPath, Entry | undefined][];
+  /** Files that the child's work starts from in another version than the base has, such as ignored ones. */
+  found?: [RawPath, Entry | undefined][];
+  blobs?: Buffer[];
+}
+
+/** The commits of one isolated writer. `after` has the one before it as its first parent, and `before` as its second. */
+export class History {
+  readonly #repo: Repository;
+  readonly #run: string;
+
+  constructor(repo: Repository, run: string) {
+    this.#repo = repo;
+    this.#run = run;
+  }
+
+  async #commit(
+    bases: Draft[],
+    next: Omit<Draft, "parents">,
+    previous: string | undefined,
+    blobs?: Buffer[],
+  ): Promise<Commits> {
+    const start: Draft[] = previous ? [] : [{ message: "Start", tree: next.tree }];
+    const drafts = [...bases, ...start, { ...next, parents: [previous ?? bases.length, ...bases.keys()] }];
+    const made = await this.#repo.commit(drafts, { run: this.#run, blobs });
+    return { before: made[0] ?? "", landed: bases.length > 1 ? made[1] : undefined, after: made.at(-1) ?? "" };
+  }
+
+  /** Starts from `tree`. Any earlier commits stay reachable. */
+  start(tree: string, earlier: Commits | undefined): Promise<Commits> {
+    return this.#commit([{ message: "The user's tree", tree }], { message: "No changes yet", tree }, earlier?.after);
+  }
+
+  async add(commits: Commits, message: string, { tree, files, found = [], blobs }: Change): Promise<Commits> {
+    const next = { message, tree: tree ?? (await this.#repo.treeOf(commits.after)), files };
+    const bases = [commits.before, ...(commits.landed ? [commits.landed] : [])];
+    if (found.length) {
+      const trees = await Promise.all(bases.map((base) => this.#repo.treeOf(base)));
+      return this.#commit(
+        trees.map((base) => ({ message: "The user's tree", tree: base, files: found })),
+        next,
+        commits.after,
+        blobs,
+      );
+    }
+    const [after = ""] = await this.#repo.commit([{ ...next, parents: [commits.after, ...bases] }], {
+      run: this.#run,
+      blobs,
+    });
+    return { ...commits, after };
+  }
+
+  /**
+   * Moves the run onto the user's present tree `now`, where its result is `merged`. What it has landed before stays
+   * part of its changes, unless later edits keep that from being taken out again. Needs the project's lock.
+   */
+  async rebase({ before, landed, after }: Commits, now: string, merged: string): Promise<Commits> {
+    const trees = [now];
+    if (landed) {
+      const [base, theirs] = await Promise.all([this.#repo.treeOf(landed), this.#repo.treeOf(before)]);
+      const without = await merge(this.#repo, { tree: base }, { tree: now }, { tree: theirs });
+      if (!without.conflicts.length) trees.unshift(without.tree);
+    }
+    const bases = trees.map((tree) => ({ message: "The user's tree", tree }));
+    return this.#commit(bases, { message: "Merge with the user's tree", tree: merged }, after);
+  }
+
+  async paths({ before, after }: Commits): Promise<RawPath[]> {
+    return (await this.#repo.edits(before, after)).map(({ path }) => path);
+  }
+
+  /** The changed files, and whether any change is not in the user's tree. */
+  async describe(commits: Commits): Promise<{ files: string[]; state: "none" | "held" | "applied" }> {
+    const files = (await this.paths(commits)).map(toText);
+    const unlanded = commits.landed ? await this.#repo.edits(commits.landed, commits.after) : files;
+    return { files, state: unlanded.length ? "held" : files.length ? "applied" : "none" };
+  }
+}

@@ -1,0 +1,411 @@
+import { randomUUID } from "node:crypto";
+import { mkdirSync } from "node:fs";
+import { join, relative } from "node:path";
+import { isInside, realTarget } from "../../base/paths.ts";
+import { isGitData } from "../../contract/git-names.ts";
+import { isActive } from "../../contract/run.ts";
+import { replaceFile } from "../../git/atomic-file.ts";
+import { type Entry, entryOf, modeOf, REGULAR, readEntry, same, statOf } from "../../git/entry.ts";
+import { onDisk, type RawPath, toRaw, toText } from "../../git/paths.ts";
+import { skippedNote } from "../../git/snapshot.ts";
+import { Landing, type LandingSite } from "../../landing/landing.ts";
+import { addNote, type Changes, type Commits, type RunRecord, setWarning } from "../../store/record.ts";
+import type { Store } from "../../store/store.ts";
+import { messageOf } from "../../text/plain.ts";
+import { Project } from "../project.ts";
+import { PathSet } from "../view/folders.ts";
+import type { GitStart } from "../view/git/git.ts";
+import { isManifest } from "../view/names.ts";
+import { type ViewSettings, WorkspaceView } from "../view/view.ts";
+import type { CheckOptions, Obstacle, Verified, Work } from "../work.ts";
+import { History } from "./history.ts";
+import { Pool } from "./pool.ts";
+import { findReverted } from "./reverted.ts";
+import { verifyInView } from "./verifying.ts";
+import { installText, notLandedText, secretsNote } from "./warnings.ts";
+import { type Cleared, placeOf, Workspace } from "./workspace.ts";
+
+/** What a run needs before commands can run in its workspace. Looking after its work needs none of it. */
+export interface WorkspaceOptions {
+  maxWorktrees: number;
+  workspaceDir?: string;
+  view: ViewSettings;
+  /** Runs the user's `setup` command in a new workspace. */
+  setup?(root: string): Promise<void>;
+  /** Ends a long copy for `setup`. */
+  signal: AbortSignal;
+  progress?(text: string | undefined): void;
+}
+
+const NO_COMMANDS: WorkspaceOptions = {
+  maxWorktrees: Infinity,
+  view: { setting: "auto", caches: [] },
+  signal: new AbortController().signal,
+};
+
+/** A child that works in a workspace. The checkpoint is the truth, and the workspace can be rebuilt from it. */
+export class IsolatedWork implements Work, LandingSite {
+  readonly store: Store;
+  readonly record: RunRecord;
+  readonly project: Project;
+  readonly workspace: Workspace;
+  readonly history: History;
+  readonly view: WorkspaceView;
+  readonly #options: WorkspaceOptions;
+  #opening?: Promise<void>;
+  /** Files to take into the next snapshot even if they are ignored. */
+  #written?: Set<RawPath>;
+  readonly #everChanged = new Set<RawPath>();
+  /** False while the checkpoint is known to equal the workspace. */
+  #mayDiffer = true;
+  #ranCommands = false;
+  #last: Promise<unknown> = Promise.resolve();
+
+  constructor(store: Store, record: RunRecord, options = NO_COMMANDS) {
+    this.store = store;
+    this.record = record;
+    this.project = new Project(store, record.plan.project);
+    const place = options === NO_COMMANDS ? undefined : placeOf(this.project, record.id, options.workspaceDir);
+    this.workspace = new Workspace(this.project, record.id, place);
+    this.history = new History(this.project.repo, record.id);
+    this.#options = options;
+    this.view = new WorkspaceView({
+      project: this.project,
+      workspace: this.workspace,
+      agentDir: store.agentDir,
+      cwd: toRaw(relative(record.plan.project, record.plan.cwd)),
+      isGuest: Boolean(record.guest),
+      settings: options.view,
+      gitStart: () => this.gitStart,
+      changed: () => this.history.paths(this.commits),
+      inTurn: (work) => this.#inTurn(work),
+      progress: (text) => options.progress?.(text),
+      onMissed: (secrets) => addNote(record, secretsNote(secrets)),
+    });
+  }
+
+  get gitStart(): GitStart {
+    const { landed, before } = this.commits;
+    return { base: landed ?? before, withHistory: !this.record.guest };
+  }
+
+  /** An `inspect` child's edits are checkpointed, so that it can be resumed, but they are no changes to land. */
+  get #isThrownAway(): boolean {
+    return this.record.plan.mode === "inspect";
+  }
+
+  get commits(): Commits {
+    const { commits } = this.record.changes;
+    if (!commits) throw new Error(`Run ${this.record.id} has no checkpoint.`);
+    return commits;
+  }
+
+  /** Whether the workspace holds the checkpoint plus the child's later edits, and nothing else. */
+  get isCurrent(): boolean {
+    const { generation } = this.record.changes;
+    return generation !== undefined && this.workspace.exists && this.workspace.state.generation === generation;
+  }
+
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#last.then(work);
+    this.#last = result.catch(() => undefined);
+    return result;
+  }
+
+  update(changes: Partial<Changes>): void {
+    const none: Partial<Changes> = this.#isThrownAway ? { state: "none", files: [] } : {};
+    this.record.changes = { ...this.record.changes, ...changes, ...none };
+    this.store.write(this.record);
+  }
+
+  open(): Promise<void> {
+    this.#opening ??= this.#open().catch((error: unknown) => {
+      throw new Error(`Its workspace could not be made: ${messageOf(error)}`);
+    });
+    return this.#opening;
+  }
+
+  async #open(): Promise<void> {
+    const { store, record, project, workspace } = this;
+    const { maxWorktrees, workspaceDir } = this.#options;
+    if (workspaceDir && isInside(project.root, workspace.folder))
+      throw new Error(`"workspaceDir" (${workspaceDir}) is inside the project. Set it to a folder outside.`);
+    await this.#leaveOutdated();
+    const most = this.#isThrownAway ? Infinity : maxWorktrees;
+    await new Pool(store, project.root).acquire(record.id, workspace.folder, most, (idle) =>
+      new IsolatedWork(store, idle).vacate(),
+    );
+    if (!this.isCurrent) workspace.git.putAway();
+    // A workspace that holds none of this run's work is cleared while the user's tree is read.
+    const clearing = this.isCurrent ? undefined : this.workspace.clear();
+    if (clearing && record.plan.tools.includes("bash")) this.view.lookAhead();
+    const afresh = await this.#takeBase().finally(() => clearing);
+    if (!this.isCurrent) await this.#build(afresh, await (clearing ?? this.workspace.clear()));
+    mkdirSync(this.workspace.pathOf(record.plan.cwd), { recursive: true });
+    this.#mayDiffer = false;
+  }
+
+  /** Gives up a workspace that the settings of today would not make, once its work is kept. */
+  async #leaveOutdated(): Promise<void> {
+    const { store, record, workspace } = this;
+    const present = new IsolatedWork(store, record);
+    if (!present.workspace.exists) return;
+    const hasMoved = present.workspace.folder !== workspace.folder;
+    if (!hasMoved && !workspace.state.linked.length && !(this.isCurrent && (await this.view.isOutdated()))) return;
+    await present.vacate();
+    if (hasMoved) present.workspace.remove();
+    else workspace.mark(undefined);
+  }
+
+  /** Keeps all that is the run's, so that its workspace can serve another. */
+  async vacate(): Promise<void> {
+    await this.save();
+    this.workspace.git.putAway();
+  }
+
+  /** Readies the checkpoint to go on elsewhere. Any workspace here is then out of date. True if it starts afresh. */
+  async leaveWorkspace(): Promise<boolean> {
+    const afresh = await this.#takeBase();
+    this.update({ generation: undefined });
+    return afresh;
+  }
+
+  /** Makes the checkpoint what the child should find. True if that is the user's tree, with none of its work. */
+  async #takeBase(): Promise<boolean> {
+    const { record, project, history } = this;
+    await this.#checkpoint("Edits made while the run was idle");
+    const { state, commits } = record.changes;
+    // Work that the user took back or threw away does not return with a resume.
+    const afresh = !commits || (isActive(record) && (state === "undone" || state === "discarded"));
+    await project.exclusively(async () => {
+      if (afresh) {
+        if (commits)
+          addNote(record, `Its earlier changes were ${state} when it went on. They remain in commit ${commits.after}.`);
+        const { tree, skipped } = await project.baseline([]);
+        if (skipped.length) addNote(record, skippedNote(skipped));
+        record.changes = { state: "none", files: [], commits: await history.start(tree, commits) };
+      } else if (state === "applied") {
+        const { tree } = await project.baseline(await history.paths(commits));
+        const rebased = await history.rebase({ ...commits, landed: commits.after }, tree, tree);
+        record.changes = { ...(await history.describe(rebased)), commits: rebased };
+      }
+    });
+    return afresh;
+  }
+
+  async #build(afresh: boolean, cleared: Cleared): Promise<void> {
+    const { workspace, project } = this;
+    const { setup, signal } = this.#options;
+    // Built at the user's tree first, so that `setup` never runs code that the child wrote.
+    await workspace.build(await project.repo.treeOf(this.commits.landed ?? this.commits.before), cleared);
+    this.view.reset();
+    if (afresh) workspace.git.forget();
+    let { commits } = this;
+    if (setup) {
+      await this.view.setUp(signal, () => setup(workspace.root));
+      const { tree } = await workspace.snapshot([]);
+      // What the set-up changed is not the child's work.
+      if (afresh) commits = await this.history.start(tree, commits);
+    }
+    await this.show(commits, {}, !afresh);
+    // Now, so that a child with a shell finds the user's branches and index as they were at its start.
+    if (this.record.plan.tools.includes("bash")) await workspace.git.open(this.gitStart);
+  }
+
+  async show(commits: Commits, changes: Partial<Changes>, checkOut = true): Promise<void> {
+    const { workspace, project } = this;
+    const tree = await project.repo.treeOf(commits.after);
+    workspace.mark(undefined);
+    if (checkOut) await workspace.checkOut(tree);
+    const generation = randomUUID();
+    this.update({ ...changes, commits, generation });
+    workspace.mark(generation);
+    this.#written = new Set();
+  }
+
+  #inner(path: string): RawPath {
+    const { root } = this.workspace;
+    const file = realTarget(path);
+    const inner = toRaw(relative(root, file));
+    if (!isInside(root, file) || isGitData(inner)) throw new Error(`${path} is outside your workspace, ${root}.`);
+    return inner;
+  }
+
+  async writeFile(path: string, content: string): Promise<void> {
+    await this.open();
+    await this.#inTurn(async () => {
+      const inner = this.#inner(path);
+      const file = realTarget(path);
+      const bytes = Buffer.from(content);
+      const old = readEntry(file);
+      if (!old && statOf(file)) throw new Error(`${path} is not a file.`);
+      const entry = entryOf(old?.entry.mode ?? REGULAR, bytes);
+      const found = await this.#foundAt([inner]);
+      const commits = await this.history.add(this.commits, `write ${toText(inner)}`, {
+        files: [[inner, entry]],
+        found: found.files,
+        blobs: [bytes, ...found.blobs],
+      });
+      const files = [...new Set([...this.record.changes.files, toText(inner)])].sort();
+      this.update({ commits, files, state: "held" });
+      this.#written?.add(inner);
+      // The next snapshot also mends the checkpoint if this write fails.
+      this.#mayDiffer = true;
+      replaceFile(file, bytes, this.record.id);
+    });
+  }
+
+  /** Of the user's ignored files, those that no checkpoint holds yet: their merge needs a base. */
+  async #foundAt(paths: readonly RawPath[]): Promise<{ files: [RawPath, Entry][]; blobs: Buffer[] }> {
+    const { state, viewFolder } = this.workspace;
+    const usersOwn = new PathSet([...state.copied.map(toRaw), ...viewFolder.state.given]);
+    const found = paths
+      .filter((path) => usersOwn.covers(path) && !this.record.changes.files.includes(toText(path)))
+      .flatMap((path) => {
+        const usersCopy = readEntry(onDisk(this.project.root, path));
+        return usersCopy && same(usersCopy.entry, readEntry(onDisk(this.workspace.root, path))?.entry)
+          ? { path, ...usersCopy }
+          : [];
+      });
+    this.workspace.noteCopied(found.map(({ path }) => toText(path)));
+    return { files: found.map(({ path, entry }) => [path, entry]), blobs: found.map(({ bytes }) => bytes) };
+  }
+
+  async commandStarting(targets: readonly string[] = []): Promise<void> {
+    await this.open();
+    this.#ranCommands = this.#mayDiffer = true;
+    const paths = targets.map((target) => this.#inner(target));
+    await this.#inTurn(async () => {
+      const { files, blobs } = await this.#foundAt(paths);
+      if (files.length)
+        this.update({ commits: await this.history.add(this.commits, "Copied files", { files, found: files, blobs }) });
+      for (const path of paths) this.#written?.add(path);
+    });
+  }
+
+  commandEnded(summary: string): Promise<void> {
+    this.#mayDiffer = true;
+    // What is thrown away is needed only for a resume, and `save` keeps it for that.
+    return this.#isThrownAway ? Promise.resolve() : this.#inTurn(() => this.#checkpoint(summary));
+  }
+
+  /** The files to take even if they are ignored. One that a command removes and another puts back is still the work. */
+  async #forced(): Promise<RawPath[]> {
+    const { before, after } = this.commits;
+    const edits = await this.project.repo.edits(before, after);
+    // A file that is no longer in the checkpoint has left the index too.
+    const kept = new Set(edits.flatMap((edit) => (edit.after ? edit.path : [])));
+    for (const { path } of edits) this.#everChanged.add(path);
+    const isBack = (path: RawPath): boolean =>
+      !kept.has(path) && modeOf(statOf(onDisk(this.workspace.root, path))) !== undefined;
+    return [...(this.#written ?? kept), ...[...this.#everChanged].filter(isBack)];
+  }
+
+  /** Makes `tree` the run's files, leaving out of its changes whatever a git command did to the user's own work. */
+  async #add(message: string, tree: string): Promise<Pick<Changes, "reverted"> & { commits: Commits }> {
+    const {
+      workspace,
+      history,
+      project: { repo },
+    } = this;
+    const earlier = this.record.changes.reverted;
+    if (!workspace.viewFolder.state.mayRevert)
+      return { commits: await history.add(this.commits, message, { tree }), reverted: earlier };
+    const { bases, blobs, reverted } = await findReverted({
+      repo,
+      trees: { base: this.gitStart.base, before: this.commits.after, after: tree },
+      earlier: earlier ?? [],
+      inGit: (paths) => workspace.git.versionsAtStart(paths),
+    });
+    const commits = await history.add(this.commits, message, { tree, found: bases, blobs });
+    workspace.git.keepFor(commits.landed ?? commits.before);
+    return { commits, reverted };
+  }
+
+  async #checkpoint(message: string): Promise<void> {
+    const { workspace, project, history } = this;
+    if (!this.#mayDiffer || !this.isCurrent) return;
+    const { tree, skipped } = await workspace.snapshot(await this.#forced());
+    if (skipped.length) addNote(this.record, skippedNote(skipped));
+    const isSame = tree === (await project.repo.treeOf(this.commits.after));
+    const { commits, reverted } = isSame
+      ? { ...this.record.changes, commits: this.commits }
+      : await this.#add(message, tree);
+    const described = await history.describe(commits);
+    const { state, files } = this.record.changes;
+    // A conflict, an undo or a discard stands until the work changes.
+    const stands = isSame && state !== "held";
+    if (!stands && !(isSame && described.state === state && `${described.files}` === `${files}`))
+      this.update({ ...described, commits, reverted });
+    if (workspace.viewFolder.state.mayRevert) workspace.viewFolder.update({ mayRevert: undefined });
+    this.#written = new Set();
+    this.#mayDiffer = false;
+  }
+
+  async save(): Promise<void> {
+    // A workspace that could not be made has no work in it. Its failure is reported by `open`.
+    await this.#opening?.catch(() => undefined);
+    try {
+      await this.#inTurn(() => this.#checkpoint("Unfinished work"));
+    } catch (error) {
+      this.record.changes.recovery = "checkpoint";
+      throw new Error(`${messageOf(error)} The workspace is kept: ${this.workspace.root}.`);
+    }
+    if (this.record.changes.recovery === "checkpoint") this.update({ recovery: undefined });
+    if (!this.#ranCommands || !this.isCurrent) return;
+    this.#ranCommands = false;
+    this.#rememberPrivateFiles();
+    await this.#inTurn(() => this.#warn());
+  }
+
+  async #warn(): Promise<void> {
+    const { record, view, workspace } = this;
+    const manifests = view.wasEntered ? record.changes.files.filter(isManifest) : [];
+    const [ignored, inGit] = this.#isThrownAway
+      ? [[], []]
+      : await Promise.all([view.ignoredOutput(!manifests.length), workspace.git.leftBehind()]);
+    const edits = this.#isThrownAway ? (await this.history.paths(this.commits)).map(toText) : [];
+    const reverted = this.#isThrownAway ? [] : (record.changes.reverted ?? []).map(({ path }) => toText(path));
+    setWarning(record, "not-landed", notLandedText(record.id, { edits, ignored, inGit, reverted }));
+    if (view.wasEntered) setWarning(record, "install-needed", installText(manifests));
+  }
+
+  /** What `verify` itself writes is no part of the work, and is taken out again. */
+  async verify(verify: () => Promise<Verified>, signal: AbortSignal): Promise<Verified> {
+    const { record, view, workspace, project } = this;
+    await this.open();
+    const [tree, changed] = await Promise.all([
+      project.repo.treeOf(this.commits.after),
+      this.history.paths(this.commits),
+    ]);
+    workspace.mark(undefined);
+    try {
+      return await verifyInView({ record, view, changed, verify, signal });
+    } finally {
+      if ((await workspace.snapshot([])).tree !== tree) await workspace.checkOut(tree);
+      workspace.mark(record.changes.generation);
+    }
+  }
+
+  /** A new file that a command made private lands private. */
+  #rememberPrivateFiles(): void {
+    const isNew = (file: string): boolean => !statOf(join(this.project.root, file));
+    const made = this.record.changes.files.filter(isNew).flatMap((file) => {
+      const stats = statOf(join(this.workspace.root, file));
+      return stats ? [[toRaw(file), stats] as const] : [];
+    });
+    this.project.permissions.remember(new Map(made));
+  }
+
+  async check(options: CheckOptions): Promise<Obstacle | undefined> {
+    // A remote run needs a workspace here only for a `verify` or a conflict, and each round brings new files.
+    if (this.record.plan.remote) this.#opening = undefined;
+    else await this.open();
+    const landing = new Landing(this, options);
+    return this.record.plan.apply === false ||
+      this.record.changes.state === "none" ||
+      this.record.changes.state === "applied"
+      ? landing.verifyOnly()
+      : landing.land();
+  }
+}

@@ -1,0 +1,89 @@
+import { existsSync, renameSync, rmSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { makePrivateFolder, namesIn } from "../../base/files.ts";
+import { withLock } from "../../base/lock.ts";
+import { realTarget } from "../../base/paths.ts";
+import { hasUnappliedWork, isActive, isIsolated } from "../../contract/run.ts";
+import type { RunRecord } from "../../store/record.ts";
+import type { Store } from "../../store/store.ts";
+import { folderOf } from "../project.ts";
+import { workspacesOf } from "./workspace.ts";
+
+/** An `inspect` run has a workspace too, but takes no writer's place. */
+const isWriters = ({ plan }: RunRecord): boolean => isIsolated(plan.mode);
+
+/** A project's workspaces, across processes. Each is a folder named after the run that has it. */
+export class Pool {
+  readonly #store: Store;
+  readonly #folder: string;
+
+  constructor(store: Store, root: string) {
+    this.#store = store;
+    this.#folder = workspacesOf(folderOf(store, root));
+  }
+
+  /** The runs that have a workspace, oldest first. */
+  holders(): RunRecord[] {
+    return this.#store.readAll(namesIn(this.#folder));
+  }
+
+  inRecovery(): RunRecord[] {
+    return this.holders().filter((record) => isWriters(record) && record.changes.recovery && !isActive(record));
+  }
+
+  /** The runs whose workspace counts against `maxWorktrees`: running, or in recovery. */
+  taken(): string[] {
+    const isTaken = (record: RunRecord): boolean =>
+      record.changes.recovery !== undefined ||
+      (record.status === "running" && this.#store.ownerOf(record.id).state === "alive");
+    return this.holders()
+      .filter((record) => isWriters(record) && isTaken(record))
+      .map(({ id }) => id);
+  }
+
+  /**
+   * Gives `run` the folder `place`, an idle run's if one can be spared. One with unfinished work is taken only when the
+   * pool is full, and only after `vacate` has kept whatever is in it.
+   */
+  acquire(run: string, place: string, most: number, vacate: (record: RunRecord) => Promise<void>): Promise<void> {
+    return withLock(`${this.#folder}.lock`, async () => {
+      if (existsSync(place)) return this.#enter(run, place);
+      const isUnfinished = (record: RunRecord): boolean => hasUnappliedWork(record) || record.status === "paused";
+      const isIdle = (record: RunRecord): boolean => !isActive(record) && !record.changes.recovery;
+      const folderOfRun = (id: string): string => realTarget(join(this.#folder, id));
+      const holders = this.holders();
+      const idle = holders.filter((record) => isIdle(record) && dirname(folderOfRun(record.id)) === dirname(place));
+      const isFull = holders.filter(isWriters).length >= most;
+      const spare = [
+        ...idle.filter((record) => !isUnfinished(record)),
+        ...idle.filter((record) => isUnfinished(record) && isFull),
+      ];
+      for (const { id } of spare) {
+        if (this.#store.ownerOf(id).state !== "free" || !this.#store.claim(id)) continue;
+        try {
+          const record = this.#store.read(id);
+          if (!record || !isIdle(record)) continue;
+          await vacate(record);
+          renameSync(folderOfRun(id), place);
+          rmSync(join(this.#folder, id), { force: true });
+          break;
+        } catch {
+          // A workspace that cannot be checkpointed or moved stays where it is.
+        } finally {
+          this.#store.release(id);
+        }
+      }
+      makePrivateFolder(place);
+      this.#enter(run, place);
+    });
+  }
+
+  /** A workspace under `workspaceDir` is in the pool as a link. */
+  #enter(run: string, place: string): void {
+    const entry = join(this.#folder, run);
+    if (realTarget(entry) === place) return;
+    makePrivateFolder(this.#folder);
+    rmSync(entry, { force: true });
+    symlinkSync(place, entry, "junction");
+  }
+}

@@ -1,0 +1,181 @@
+import { existsSync, mkdirSync, rmSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import { makePrivateFolder, namesIn, readStored, writeStored } from "../../base/files.ts";
+import { realTarget } from "../../base/paths.ts";
+import { excludeOption, type Ignores, wholeIgnored } from "../../git/ignores.ts";
+import { onDisk, type RawPath } from "../../git/paths.ts";
+import { Permissions } from "../../git/permissions.ts";
+import { type Snapshot, Snapshots } from "../../git/snapshot.ts";
+import type { Project } from "../project.ts";
+import { PathSet } from "../view/folders.ts";
+import { ViewGit } from "../view/git/git.ts";
+import { ViewFolder } from "../view/state.ts";
+import { looksPlain, removeTree, scrub } from "./scrub.ts";
+
+interface WorkspaceState {
+  /** Equal to the run's own while the files are the run's work. Unset while Belay or `verify` is changing them. */
+  generation?: string;
+  /** The user's ignored files that were put into the tree for a file tool. */
+  copied: string[];
+  /** Only a workspace of the first release has any of these: folders of links, and where in the checkout they lead. */
+  dependencies: string[];
+  linked: string[];
+}
+
+/** What a workspace holds once it is cleared: exactly a tree, the last snapshot's files in some state, or nothing of use. */
+export type Cleared = { tree: string } | "scrubbed" | "unusable";
+
+const EMPTY: WorkspaceState = { dependencies: [], copied: [], linked: [] };
+
+export const workspacesOf = (projectFolder: string): string => join(projectFolder, "workspaces");
+
+/** Where a run's workspace belongs under the user's `workspaceDir`, or without one. */
+export function placeOf(project: Project, run: string, workspaceDir: string | undefined): string {
+  return join(
+    realTarget(workspaceDir ? join(workspaceDir, basename(project.folder)) : workspacesOf(project.folder)),
+    run,
+  );
+}
+
+/** One run's copy of the project. Its path is the run's own, and is known before the folder exists. */
+export class Workspace {
+  /** Its name in the project's pool. That is the folder itself or, under `workspaceDir`, a link to it. */
+  readonly entry: string;
+  /** Holds the tree, and beside it what the child must not reach. */
+  readonly folder: string;
+  readonly root: string;
+  /** The index of the tree's last snapshot. */
+  readonly index: string;
+  /** The sandbox's private temp folder. */
+  readonly temp: string;
+  readonly git: ViewGit;
+  readonly viewFolder: ViewFolder;
+  readonly #project: Project;
+  readonly #snapshots: Snapshots;
+
+  /** Without `place`, it is wherever the pool has it. */
+  constructor(project: Project, run: string, place?: string) {
+    this.#project = project;
+    this.entry = join(workspacesOf(project.folder), run);
+    this.folder = place ?? realTarget(this.entry);
+    // Some tools take the project's name from its folder.
+    this.root = join(this.folder, "tree", basename(project.root) || "project");
+    this.index = this.#own("index");
+    this.temp = this.#own("temp");
+    this.git = new ViewGit({ project, root: this.root, runFolder: project.runFolder(run) });
+    this.viewFolder = new ViewFolder(this.folder);
+    const permissions = new Permissions(this.#own("permissions.json"), this.root);
+    this.#snapshots = new Snapshots(project.repo, this.root, this.index, permissions, project.root);
+  }
+
+  #own(name: string): string {
+    return join(this.folder, name);
+  }
+
+  get exists(): boolean {
+    return existsSync(this.root);
+  }
+
+  get state(): WorkspaceState {
+    return readStored<WorkspaceState>(this.#own("state.json")) ?? EMPTY;
+  }
+
+  mark(generation: string | undefined): void {
+    writeStored(this.#own("state.json"), { ...this.state, generation });
+  }
+
+  noteCopied(files: readonly string[]): void {
+    const { state } = this;
+    if (files.length)
+      writeStored(this.#own("state.json"), { ...state, copied: [...new Set([...state.copied, ...files])] });
+  }
+
+  /** The place in the workspace of a path in the checkout. */
+  pathOf(inCheckout: string): string {
+    return join(this.root, relative(this.#project.root, inCheckout));
+  }
+
+  async #ignores(): Promise<Ignores> {
+    const { options } = await this.#project.ignores();
+    const { excludes } = this.viewFolder;
+    const given = existsSync(excludes) ? [`--exclude-from=${excludes}`] : [];
+    const always = new PathSet(this.viewFolder.state.given);
+    return { options: [...options, ...given, ...this.state.dependencies.map(excludeOption)], tracked: [], always };
+  }
+
+  async snapshot(include: readonly RawPath[]): Promise<Snapshot> {
+    return this.#snapshots.take(await this.#ignores(), include);
+  }
+
+  /** The files of the last snapshot. */
+  paths(): Promise<RawPath[]> {
+    return this.#snapshots.paths();
+  }
+
+  /** The tree's ignored files and folders. */
+  async ignored(): Promise<RawPath[]> {
+    return wholeIgnored(await this.#snapshots.ignored(await this.#ignores()));
+  }
+
+  /** Makes the files those of `tree`, leaving ignored ones. The last snapshot must be current. */
+  checkOut(tree: string): Promise<void> {
+    return this.#snapshots.checkOut(tree);
+  }
+
+  /** Removes what the last snapshot does not hold. */
+  async clear(): Promise<Cleared> {
+    writeStored(this.#own("state.json"), EMPTY);
+    try {
+      this.viewFolder.clear(this.root);
+    } catch {
+      removeTree(this.viewFolder.path);
+      return "unusable";
+    }
+    if (!this.exists) return "unusable";
+    try {
+      const [{ isChanged, others }, isPlain] = await Promise.all([
+        this.#snapshots.differences(),
+        looksPlain(this.root),
+      ]);
+      if (!isChanged && isPlain) {
+        for (const path of others) removeTree(onDisk(this.root, path));
+        return { tree: await this.#snapshots.writeTree() };
+      }
+      scrub(this.root, await this.#snapshots.paths());
+      return "scrubbed";
+    } catch {
+      return "unusable";
+    }
+  }
+
+  /** Makes this a fresh copy of `tree`, once it is cleared. Only the files that differ are written. */
+  async build(tree: string, cleared: Cleared): Promise<void> {
+    await this.#fill(tree, cleared);
+    for (const name of namesIn(dirname(this.root)))
+      if (name !== basename(this.root)) removeTree(join(this.root, "..", name));
+    rmSync(this.#own("permissions.json"), { force: true });
+    removeTree(this.temp);
+    makePrivateFolder(this.temp);
+    this.git.mark();
+  }
+
+  async #fill(tree: string, cleared: Cleared): Promise<void> {
+    try {
+      if (cleared === "scrubbed") return await this.checkOut(tree);
+      if (cleared !== "unusable") return cleared.tree === tree ? undefined : await this.#snapshots.moveTo(tree);
+    } catch {
+      // What is there is only a cache.
+    }
+    for (const name of ["tree", "index", "index.lock"]) removeTree(this.#own(name));
+    mkdirSync(this.root, { recursive: true });
+    await this.checkOut(tree);
+  }
+
+  /** The child's repository stays with the run. */
+  remove(): void {
+    this.git.putAway();
+    rmSync(this.#own("state.json"), { force: true });
+    removeTree(this.folder);
+    rmSync(this.entry, { force: true });
+  }
+}

@@ -1,0 +1,190 @@
+import { randomUUID } from "node:crypto";
+import { rmSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { readStored, writeStored } from "../base/files.ts";
+import { sha256 } from "../base/hash.ts";
+import { withLock } from "../base/lock.ts";
+import { readTextFile } from "../base/text-file.ts";
+import { type Edit, readEntry, same, statOf } from "../git/entry.ts";
+import { type Ignores, readIgnores, wholeIgnored } from "../git/ignores.ts";
+import { JournaledWriter, type Transaction } from "../git/journaled-write.ts";
+import { onDisk, parentsOf, type RawPath, toText } from "../git/paths.ts";
+import { Permissions } from "../git/permissions.ts";
+import { Repository } from "../git/repository.ts";
+import { type Snapshot, Snapshots } from "../git/snapshot.ts";
+import { addNote, type Changes, type RunRecord } from "../store/record.ts";
+import type { Store } from "../store/store.ts";
+import { listed } from "../text/plain.ts";
+import { Commands } from "./direct/commands.ts";
+
+export function folderOf(store: Store, root: string): string {
+  const hash = sha256(root).slice(0, 12);
+  return join(
+    store.folder,
+    "projects",
+    `${basename(root)
+      .replace(/[^\w-]/g, "")
+      .slice(0, 24)}-${hash}`,
+  );
+}
+
+export const repositoryOf = (store: Store, root: string): string => join(folderOf(store, root), "git");
+
+/** A checkout, and what Belay keeps about it. Made for one run or action, so that it reads the ignore rules afresh. */
+export class Project {
+  readonly root: string;
+  readonly folder: string;
+  readonly repo: Repository;
+  readonly commands: Commands;
+  readonly permissions: Permissions;
+  readonly writer: JournaledWriter;
+  readonly #store: Store;
+  readonly #snapshots: Snapshots;
+  #ignores?: Promise<Ignores>;
+  #hasTracked = false;
+  /** The ignored files of the last baseline's snapshot. */
+  #ignored?: { tree: string; paths: RawPath[] };
+
+  constructor(store: Store, root: string) {
+    this.#store = store;
+    this.root = root;
+    this.folder = folderOf(store, root);
+    this.repo = new Repository(repositoryOf(store, root));
+    this.commands = new Commands(store, this.repo, root, join(this.folder, "commands"));
+    this.permissions = new Permissions(join(this.folder, "permissions.json"), root);
+    this.writer = new JournaledWriter(this.repo, root, join(this.folder, "write.json"), this.permissions);
+    this.#snapshots = new Snapshots(this.repo, root, join(this.folder, "index"), this.permissions);
+  }
+
+  /** The folder that lasts as long as a run does. */
+  runFolder(run: string): string {
+    return dirname(this.#store.answerFile(run));
+  }
+
+  /** Runs `work` with the checkout's lock, on a tree that no crash has left half written. */
+  exclusively<T>(work: () => Promise<T>): Promise<T> {
+    return withLock(join(this.folder, "lock"), async () => {
+      await this.repo.create();
+      await this.#recoverWrite();
+      return work();
+    });
+  }
+
+  async #recoverWrite(): Promise<void> {
+    const update = (id: string, change: (record: RunRecord) => void): void => {
+      const record = this.#store.read(id);
+      if (!record) return;
+      change(record);
+      this.#store.write(record);
+    };
+    const rolledBack = await this.writer.recover(({ run, changes }: Transaction) => {
+      update(run, (record) => Object.assign(record, { changes }));
+    });
+    if (!rolledBack?.left.length) return;
+    const note = `A write of these changes was cut and put back, except in files edited since: ${listed(rolledBack.left.map(toText), 10)}.`;
+    update(rolledBack.run, (record) => addNote(record, note));
+  }
+
+  /** The lock that landings and undos take turns on. One may hold it during its `verify`; checkpoints do not wait for it. */
+  landing<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    return withLock(join(this.folder, "landing.lock"), work, signal);
+  }
+
+  /** Changes with every landing and undo. */
+  lastLanding(): string | undefined {
+    return readStored<{ mark: string }>(join(this.folder, "landed.json"))?.mark;
+  }
+
+  /** Writes `edits` whole or not at all, and with them makes `changes` the run's. Needs both locks. */
+  async write(record: RunRecord, changes: Changes, edits: Edit[]): Promise<void> {
+    writeStored(join(this.folder, "landed.json"), { mark: randomUUID() });
+    await this.writer.write({ run: record.id, changes, edits }, () =>
+      this.#store.write(Object.assign(record, { changes })),
+    );
+    this.commands.noteKnown(edits);
+  }
+
+  ignores(): Promise<Ignores> {
+    this.#ignores ??= readIgnores(this.root, this.#store.agentDir);
+    return this.#ignores;
+  }
+
+  /**
+   * The checkout as a workspace gets it: without the ignored files that earlier runs brought into snapshots. Of
+   * `include`, the ignored ones are kept, and named. Needs the lock.
+   */
+  async baseline(include: readonly RawPath[]): Promise<Snapshot & { ignored: RawPath[] }> {
+    const snapshot = await this.snapshot(include);
+    const ignores = await this.ignores();
+    const [tracked, wanted] = [new Set(ignores.tracked), new Set(include)];
+    if (this.#ignored?.tree !== snapshot.tree)
+      this.#ignored = { tree: snapshot.tree, paths: await this.#snapshots.ignoredPaths(ignores) };
+    const ignored = this.#ignored.paths.filter((path) => !tracked.has(path));
+    return {
+      ...snapshot,
+      tree: await this.repo.treeWithout(
+        snapshot.tree,
+        ignored.filter((path) => !wanted.has(path)),
+      ),
+      ignored: ignored.filter((path) => wanted.has(path)),
+    };
+  }
+
+  /** Whether the checkout has each of these files as it was before its edit, with nothing in the way of the edit. */
+  isUntouched(edits: readonly Edit[]): boolean {
+    const at = (path: RawPath): Buffer => onDisk(this.root, path);
+    const folders = new Set(edits.flatMap(({ path }) => parentsOf(path)));
+    return (
+      [...folders].every((folder) => statOf(at(folder))?.isDirectory() ?? true) &&
+      edits.every(({ path, before }) => (before ? same(readEntry(at(path))?.entry, before) : !statOf(at(path))))
+    );
+  }
+
+  /** The files of `tree` that the user's rules ignore, and their repository does not track. */
+  async ignoredIn(tree: string): Promise<RawPath[]> {
+    const index = join(this.folder, `index-${randomUUID()}`);
+    try {
+      await this.repo.git(["read-tree", tree], { env: { GIT_INDEX_FILE: index } });
+      const ignores = await this.ignores();
+      const paths = await new Snapshots(this.repo, this.root, index, this.permissions).ignoredPaths(ignores);
+      return [...new Set(paths).difference(new Set(ignores.tracked))];
+    } finally {
+      rmSync(index, { force: true });
+    }
+  }
+
+  /** The checkout's ignored files and folders, and those that .worktreeinclude lists. */
+  async ignoredFiles(): Promise<{ ignored: RawPath[]; included: RawPath[] }> {
+    const patterns = readTextFile(join(this.root, ".worktreeinclude"))?.replace(/^[ \t]+|[ \t]+$/gm, "");
+    const ignores = await this.ignores();
+    const included = async (): Promise<RawPath[]> => {
+      // Git reads patterns from a file, and only in UTF-8.
+      const file = join(this.folder, `worktreeinclude-${randomUUID()}`);
+      writeFileSync(file, `${patterns}\n`);
+      return this.#snapshots.matching(file).finally(() => rmSync(file, { force: true }));
+    };
+    // An ignored file that an earlier run wrote is in the snapshots, so git does not list it with the others.
+    const [others, known, matches] = await Promise.all([
+      this.#snapshots.ignored(ignores),
+      this.#ignored?.paths ?? this.#snapshots.ignoredPaths(ignores),
+      patterns ? included() : [],
+    ]);
+    const untracked = new Set(known).difference(new Set(ignores.tracked));
+    return { ignored: [...wholeIgnored(others), ...untracked], included: matches };
+  }
+
+  /** The checkout as it is now, with `include` even if ignored. Needs the lock. */
+  async snapshot(include: readonly RawPath[] = []): Promise<Snapshot> {
+    const ignores = await this.ignores();
+    const forced = [...include, ...(this.#hasTracked ? [] : ignores.tracked)];
+    this.#hasTracked = true;
+    if (!forced.length || !this.commands.anyOpen()) return this.#snapshots.take(ignores, forced);
+    // A running command must not be taken for the maker of the ignored files that come into view here.
+    const plain = await this.#snapshots.take(ignores, []);
+    const full = await this.#snapshots.take(ignores, forced);
+    const named = new Set(forced);
+    const edits = await this.repo.edits(plain.tree, full.tree);
+    this.commands.noteUncovered(edits.filter(({ path, before }) => !before && named.has(path)));
+    return full;
+  }
+}

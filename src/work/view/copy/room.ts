@@ -1,0 +1,46 @@
+import { execFile } from "node:child_process";
+import { rmSync, type Stats, statfsSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { onDisk, type RawPath, toText } from "../../../git/paths.ts";
+
+interface Original {
+  path: RawPath;
+  /** The folder that the user knows it by. */
+  top: RawPath;
+  from: string;
+  stats: Stats;
+}
+
+const megabytes = (bytes: number): string => `${Math.ceil(bytes / 1024 ** 2)} MB`;
+
+/** Whether a copy in `root` would share its blocks with the original, and so take no room. */
+async function sharesBlocks(root: string, { from, path }: Original): Promise<boolean> {
+  const trial = join(root, ".belay-clone.tmp");
+  const flag = process.platform === "darwin" ? "-c" : "--reflink=always";
+  // macOS falls back to a plain copy without a word, which it does only between volumes.
+  if (process.platform === "darwin" && statfsSync(root).blocks !== statfsSync(from).blocks) return false;
+  return promisify(execFile)("cp", [flag, String(onDisk(from, path)), trial])
+    .then(
+      () => true,
+      () => false,
+    )
+    .finally(() => rmSync(trial, { force: true }));
+}
+
+/** Refuses a copy that the disk of `root` cannot hold, before any of it is written. */
+export async function checkRoom(root: string, originals: readonly Original[]): Promise<void> {
+  const { bavail, bsize } = statfsSync(root);
+  const sum = (some: readonly Original[]): number =>
+    some.reduce((bytes, { stats }) => bytes + Math.ceil(stats.size / bsize) * bsize, 0);
+  const [needed, free] = [sum(originals), bavail * bsize];
+  const sample = originals.find(({ stats }) => stats.isFile() && stats.size > 0);
+  if (needed <= free || !sample || (await sharesBlocks(root, sample))) return;
+  const [largest] = [...Map.groupBy(originals, ({ top, from }) => join(from, toText(top)))]
+    .map(([folder, some]) => ({ folder, bytes: sum(some) }))
+    .sort((a, b) => b.bytes - a.bytes);
+  throw new Error(
+    `The copy of ${largest?.folder} (${megabytes(largest?.bytes ?? 0)}) does not fit: the workspace needs ${megabytes(needed)}, and its disk has ${megabytes(free)} free. ` +
+      'Make that folder smaller, run "belay gc", or set "workspaceDir" in your belay.json to a folder on a larger disk.',
+  );
+}

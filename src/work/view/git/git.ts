@@ -1,0 +1,263 @@
+// A view's `.git` is one of two things: the child's own repository, or one that is nobody's and can be thrown away.
+// The child's is in the tree or, while the tree serves `verify` or another run, in the run's folder. A move between
+// the two is a rename, or a copy that is whole before the original goes. If a crash leaves both, the one in the
+// run's folder counts.
+
+import { chmodSync, cpSync, existsSync, lstatSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { makePrivateFolder, readStored, writeStored } from "../../../base/files.ts";
+import { isInside, realTarget } from "../../../base/paths.ts";
+import { statOf } from "../../../git/entry.ts";
+import {
+  borrowObjects,
+  OWN_BRANCH,
+  skipFilteredFiles,
+  writeBaseFolder,
+  writeEmptyFolder,
+  writeHistoryFolder,
+} from "../../../git/git-folder.ts";
+import type { RawPath } from "../../../git/paths.ts";
+import { readUsersRepository, usersGitPaths } from "../../../git/users-repository.ts";
+import { codeOf } from "../../../text/plain.ts";
+import { removeTree } from "../../isolated/scrub.ts";
+import type { Project } from "../../project.ts";
+import { leftoversOf, type RefState, refStateOf } from "./leftovers.ts";
+import { keepObjects, objectSetsOf } from "./objects.ts";
+import { versionsAtStart } from "./start.ts";
+
+export interface GitPlace {
+  project: Project;
+  /** The workspace's tree, whose `.git` this looks after. */
+  root: string;
+  /** A folder that lasts as long as the run, and where no command can write. */
+  runFolder: string;
+}
+
+export interface GitStart {
+  /** The commit in Belay's repository that the child's files started from. */
+  base: string;
+  /** False on a worker, whose clone is not the user's repository. */
+  withHistory: boolean;
+}
+
+/** The child's repository as it was made. One that an earlier release made has no such record. */
+interface Origin extends RefState {
+  base: string;
+  hasHistory: boolean;
+}
+
+/** A file in each repository that is nobody's. */
+const THROWAWAY = "belay-throwaway";
+
+const isFolder = (path: string): boolean => statOf(path)?.isDirectory() ?? false;
+
+/** Whether a copy can hold this. It takes back the permissions that a command may have removed. */
+function readyToCopy(path: string): boolean {
+  const stats = lstatSync(path);
+  const needed = stats.isDirectory() ? 0o700 : stats.isFile() ? 0o400 : 0;
+  if ((stats.mode & needed) !== needed) chmodSync(path, stats.mode | needed);
+  return needed !== 0 || stats.isSymbolicLink();
+}
+
+/** Moves a folder. Across devices it makes a copy, by way of `draft`, and the original is the caller's to remove. */
+function moveOrCopy(from: string, to: string, draft: string): void {
+  readyToCopy(from);
+  try {
+    renameSync(from, to);
+  } catch (error) {
+    if (codeOf(error) !== "EXDEV") throw error;
+    removeTree(draft);
+    cpSync(from, draft, { recursive: true, verbatimSymlinks: true, preserveTimestamps: true, filter: readyToCopy });
+    renameSync(draft, to);
+  }
+}
+
+/** Removes a folder so that a crash cannot leave half of it under its name. */
+function discard(path: string, draft: string): void {
+  removeTree(draft);
+  if (!isFolder(path)) {
+    rmSync(path, { force: true });
+    return;
+  }
+  readyToCopy(path);
+  renameSync(path, draft);
+  removeTree(draft);
+}
+
+/** The `.git` of a view. */
+export class ViewGit {
+  readonly #place: GitPlace;
+  readonly #inTree: string;
+  /** Beside the tree: on its device, and out of a sandbox's reach. */
+  readonly #treeDraft: string;
+  readonly #stored: string;
+  readonly #storedDraft: string;
+  readonly #originFile: string;
+  readonly #asAtStart: string;
+  #opening?: Promise<void>;
+  /** The base for which the child's repository was last found to be right. */
+  #checkedBase?: string;
+
+  constructor(place: GitPlace) {
+    this.#place = place;
+    this.#inTree = join(place.root, ".git");
+    this.#treeDraft = join(dirname(place.root), ".belay-git-draft");
+    this.#stored = join(place.runFolder, "git");
+    this.#storedDraft = join(place.runFolder, "git-draft");
+    this.#asAtStart = join(place.runFolder, "git-start");
+    this.#originFile = join(place.runFolder, "git.json");
+  }
+
+  /** Folders that the view's git reads, and that a sandbox must show. */
+  get readable(): string[] {
+    const { folder, repo } = this.#place.project;
+    const sets = objectSetsOf(folder);
+    // A sandbox cannot show a folder that is not there yet.
+    makePrivateFolder(sets);
+    const hasHistory = readStored<Origin>(this.#originFile)?.hasHistory;
+    return (hasHistory ? [sets] : [sets, join(repo.folder, "objects")]).map(realTarget);
+  }
+
+  /**
+   * The user's own git data, which a sandbox must hide: a remote's URL there may hold a token. `isCovered` says that
+   * the view is mounted over the checkout, where a path then means the view's.
+   */
+  hidden(isCovered: boolean): string[] {
+    const { root } = this.#place.project;
+    return usersGitPaths(root).filter((path) => !isCovered || !isInside(root, path));
+  }
+
+  get #treeHasChilds(): boolean {
+    if (existsSync(this.#stored) || !isFolder(this.#inTree)) return false;
+    return !existsSync(join(this.#inTree, THROWAWAY));
+  }
+
+  /** Replaces any `.git` with an empty repository, so that tools see where the project ends. It starts no process. */
+  mark(): void {
+    discard(this.#inTree, this.#treeDraft);
+    writeEmptyFolder(this.#treeDraft);
+    writeFileSync(join(this.#treeDraft, THROWAWAY), "");
+    renameSync(this.#treeDraft, this.#inTree);
+  }
+
+  /** Gives the tree the child's own repository: the one it has, or that was put away, or else a new one. */
+  open(start: GitStart): Promise<void> {
+    // Commands may start side by side.
+    this.#opening ??= this.#open(start).finally(() => {
+      this.#opening = undefined;
+    });
+    return this.#opening;
+  }
+
+  async #open(start: GitStart): Promise<void> {
+    if (existsSync(this.#stored)) {
+      discard(this.#inTree, this.#treeDraft);
+      moveOrCopy(this.#stored, this.#inTree, this.#treeDraft);
+      discard(this.#stored, this.#storedDraft);
+    }
+    if (this.#treeHasChilds && !existsSync(this.#originFile)) this.#mendAlternates();
+    if (this.#treeHasChilds && !this.#isOutdated(start.base)) return;
+    discard(this.#inTree, this.#treeDraft);
+    const draft = this.#treeDraft;
+    const hasHistory = await this.#draft(start, this.#originFile);
+    const origin: Origin = { base: start.base, hasHistory, ...refStateOf(draft) };
+    writeStored(this.#originFile, origin);
+    removeTree(this.#asAtStart);
+    if (hasHistory) cpSync(draft, this.#asAtStart, { recursive: true });
+    renameSync(draft, this.#inTree);
+  }
+
+  /** The first release named the objects that it borrows by a relative path, which is right at one path of the tree only. */
+  #mendAlternates(): void {
+    if (!["objects", "objects/info"].every((folder) => isFolder(join(this.#inTree, folder)))) return;
+    removeTree(join(this.#inTree, "objects", "info", "alternates"));
+    borrowObjects(this.#inTree, join(this.#place.project.repo.folder, "objects"));
+  }
+
+  /** Each path's staged and committed content when the child's repository was made. Nothing if it has no history. */
+  async versionsAtStart(paths: readonly RawPath[]): Promise<(Buffer | undefined)[][] | undefined> {
+    return existsSync(this.#asAtStart) ? versionsAtStart(this.#asAtStart, paths) : undefined;
+  }
+
+  /** Says that the run's base has changed without the user's newer files, so that the repository is still right. */
+  keepFor(base: string): void {
+    const origin = readStored<Origin>(this.#originFile);
+    if (origin) writeStored(this.#originFile, { ...origin, base });
+  }
+
+  /**
+   * After a landing or a conflict the files build on the user's newer ones, and the old HEAD would show the user's
+   * commits as uncommitted. A repository is replaced for that only if the child has kept nothing in it.
+   */
+  #isOutdated(base: string): boolean {
+    if (this.#checkedBase === base) return false;
+    this.#checkedBase = base;
+    const origin = readStored<Origin>(this.#originFile);
+    return !!origin && origin.base !== base && origin.fingerprint === refStateOf(this.#inTree).fingerprint;
+  }
+
+  /** Gives the tree a new repository that is nobody's, for `verify` and `setup`. The child's is put away first. */
+  async openFresh(start: GitStart): Promise<void> {
+    this.putAway();
+    discard(this.#inTree, this.#treeDraft);
+    await this.#draft(start);
+    writeFileSync(join(this.#treeDraft, THROWAWAY), "");
+    renameSync(this.#treeDraft, this.#inTree);
+  }
+
+  /** Makes a new repository beside the tree. True if it has the user's history, which then lasts as long as `keeper`. */
+  async #draft({ base, withHistory }: GitStart, keeper?: string): Promise<boolean> {
+    const { project } = this.#place;
+    const draft = this.#treeDraft;
+    const [users, ignores] = await Promise.all([
+      withHistory ? readUsersRepository(project.root) : undefined,
+      project.ignores(),
+    ]);
+    if (!users) {
+      await writeBaseFolder(draft, project, base);
+      return false;
+    }
+    // The refs and the index are copied first, so that the objects include all that they name.
+    writeHistoryFolder(draft, users, ignores);
+    const [filtered, objects] = await Promise.all([
+      users.filtered(),
+      keepObjects(project.folder, join(users.commonDir, "objects"), keeper),
+    ]);
+    borrowObjects(draft, objects);
+    await skipFilteredFiles(draft, filtered);
+    return true;
+  }
+
+  /** Moves the child's repository, if the tree has it, to the run's folder. */
+  putAway(): void {
+    if (!statOf(this.#inTree)) return;
+    if (this.#treeHasChilds) {
+      makePrivateFolder(this.#place.runFolder);
+      moveOrCopy(this.#inTree, this.#stored, this.#storedDraft);
+    }
+    // What is left must not pass for the repository of the next run that takes the workspace.
+    this.mark();
+  }
+
+  /** Forgets the child's repository, for a run that starts afresh. */
+  forget(): void {
+    if (statOf(this.#inTree)) this.mark();
+    discard(this.#stored, this.#storedDraft);
+    rmSync(this.#originFile, { force: true });
+  }
+
+  /** What the child's repository holds that will not land, as phrases: "a stash", "the branch topic". */
+  async leftBehind(): Promise<string[]> {
+    const { root, project, runFolder } = this.#place;
+    const git = this.#treeHasChilds ? this.#inTree : this.#stored;
+    if (!isFolder(git)) return [];
+    const origin = readStored<Origin>(this.#originFile);
+    makePrivateFolder(runFolder);
+    return leftoversOf({
+      git,
+      isAsAtStart: (branch, id) => (origin ? origin.branches[branch] === id : branch === OWN_BRANCH),
+      roots: [root, project.root],
+      scratch: runFolder,
+    });
+  }
+}

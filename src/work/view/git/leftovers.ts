@@ -1,0 +1,120 @@
+// What a child's repository holds beside its files. The child could have written anything there, so its refs are read
+// as plain files, no link is followed, and git never sees its config.
+
+import { mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import { sha256 } from "../../../base/hash.ts";
+import { isInside } from "../../../base/paths.ts";
+import { ownGit } from "../../../git/git.ts";
+import { writeEmptyFolder } from "../../../git/git-folder.ts";
+import { readUntrusted } from "../../../git/untrusted-file.ts";
+
+const OBJECT_ID = /^([0-9a-f]{40}|[0-9a-f]{64})$/;
+const BRANCH = "refs/heads/";
+const ANCESTRY_MS = 10_000;
+
+/** The real files and folders in a folder. */
+function entriesOf(folder: string): { name: string; isFolder: boolean }[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true })
+      .filter((entry) => entry.isFile() || entry.isDirectory())
+      .map((entry) => ({ name: entry.name, isFolder: entry.isDirectory() }));
+  } catch {
+    return [];
+  }
+}
+
+const hasFolder = (folder: string, name: string): boolean =>
+  entriesOf(folder).some((entry) => entry.isFolder && entry.name === name);
+
+function readRefs(git: string): Map<string, string> {
+  const refs = new Map<string, string>();
+  const add = (name: string, id = ""): unknown => OBJECT_ID.test(id) && refs.set(name, id);
+  for (const line of readUntrusted(join(git, "packed-refs"))?.split("\n") ?? []) {
+    const [id, name = ""] = line.split(" ");
+    add(name, id);
+  }
+  const visit = (folder: string): void => {
+    for (const { name, isFolder } of entriesOf(join(git, folder))) {
+      if (isFolder) visit(`${folder}/${name}`);
+      else if (!name.endsWith(".lock")) add(`${folder}/${name}`, readUntrusted(join(git, folder, name))?.trim());
+    }
+  };
+  if (hasFolder(git, "refs")) visit("refs");
+  return refs;
+}
+
+/** Each branch's commit, by the branch's name. */
+function branchesOf(refs: Map<string, string>): Record<string, string> {
+  return Object.fromEntries(
+    [...refs].flatMap(([name, id]) => (name.startsWith(BRANCH) ? [[name.slice(BRANCH.length), id]] : [])),
+  );
+}
+
+export interface RefState {
+  branches: Record<string, string>;
+  /** Changes with any commit, stash, branch, tag, checkout or worktree. */
+  fingerprint: string;
+}
+
+export function refStateOf(git: string): RefState {
+  const refs = readRefs(git);
+  const all = [readUntrusted(join(git, "HEAD")), hasFolder(git, "worktrees"), ...refs.keys(), ...refs.values()];
+  return { branches: branchesOf(refs), fingerprint: sha256(all.join("\n")) };
+}
+
+/** Those of `tips` that `head` does not contain, or all of them if git cannot tell. */
+async function unmerged(git: string, tips: string[], head: string, scratch: string): Promise<Set<string>> {
+  if (!hasFolder(git, "objects")) return new Set(tips);
+  const folder = mkdtempSync(join(scratch, "git-reader-"));
+  try {
+    writeEmptyFolder(folder, head.length === 40 ? "sha1" : "sha256");
+    const commits = await ownGit(["rev-list", "--stdin"], {
+      cwd: folder,
+      env: { GIT_DIR: folder, GIT_OBJECT_DIRECTORY: join(git, "objects"), GIT_SHALLOW_FILE: join(git, "shallow") },
+      input: Buffer.from(`${tips.join("\n")}\n^${head}\n`),
+      signal: AbortSignal.timeout(ANCESTRY_MS),
+    });
+    return new Set(commits.toString().split("\n"));
+  } catch {
+    return new Set(tips);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+function worktreesOf(git: string, roots: readonly string[]): string[] {
+  if (!hasFolder(git, "worktrees")) return [];
+  return entriesOf(join(git, "worktrees")).flatMap(({ name, isFolder }) => {
+    const link = isFolder ? readUntrusted(join(git, "worktrees", name, "gitdir"))?.trim() : undefined;
+    if (!link) return [];
+    const folder = dirname(resolve(roots[0] ?? "", ".git", "worktrees", name, link));
+    const root = roots.find((candidate) => isInside(candidate, folder));
+    return root ? relative(root, folder) : folder;
+  });
+}
+
+export interface LeftoversQuery {
+  /** The child's git folder. */
+  git: string;
+  /** Whether a branch is where it was before the child began. */
+  isAsAtStart(branch: string, id: string): boolean;
+  /** The paths at which the child sees its tree, its own first. */
+  roots: readonly string[];
+  /** A folder where no command can write. */
+  scratch: string;
+}
+
+export async function leftoversOf({ git, isAsAtStart, roots, scratch }: LeftoversQuery): Promise<string[]> {
+  const refs = readRefs(git);
+  const headText = readUntrusted(join(git, "HEAD"))?.trim() ?? "";
+  const head = OBJECT_ID.test(headText) ? headText : refs.get(headText.replace(/^ref: */, ""));
+  const moved = Object.entries(branchesOf(refs)).filter(([name, id]) => id !== head && !isAsAtStart(name, id));
+  const tips = moved.map(([, id]) => id);
+  const apart = head && tips.length ? await unmerged(git, tips, head, scratch) : new Set(tips);
+  return [
+    ...(refs.has("refs/stash") ? ["a stash"] : []),
+    ...moved.flatMap(([name, id]) => (apart.has(id) ? `the branch ${name}` : [])).sort(),
+    ...worktreesOf(git, roots).map((path) => `the worktree ${path}`),
+  ].map((phrase) => phrase.replace(/\p{Cc}/gu, "?"));
+}

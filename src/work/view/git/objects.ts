@@ -1,0 +1,127 @@
+// The user's objects, kept for views. A view cannot borrow from the user's repository itself: a rewrite and a prune
+// there would take away commits that the view's refs name. So each project has sets of hard links to the objects.
+//
+// A set only grows, and each file in it appears whole or not at all, so processes share it with no lock. When the
+// user repacks everything, a new set begins, and the old one goes once the runs that borrow from it have gone.
+
+import { randomUUID } from "node:crypto";
+import { constants, existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
+import { copyFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { ifExists, makePrivateFolder, namesIn, readStored, writeStored } from "../../../base/files.ts";
+import { sha256 } from "../../../base/hash.ts";
+import { realTarget } from "../../../base/paths.ts";
+import { codeOf } from "../../../text/plain.ts";
+
+/** Git takes a pack for present once its index is, so that comes last. */
+const PACK_PARTS = [".pack", ".rev", ".idx"];
+const MAX_PASSES = 5;
+
+export const objectSetsOf = (projectFolder: string): string => join(projectFolder, "history");
+const loansOf = (projectFolder: string): string => join(projectFolder, "history-loans");
+
+/** A set is needed for as long as the file `while` exists. */
+interface Loan {
+  set: string;
+  while: string;
+}
+
+/** An object folder, and all that it borrows from in turn. */
+function withAlternates(objects: string): string[] {
+  const folders = new Set([realTarget(objects)]);
+  for (const folder of folders) {
+    const lines = ifExists(() => readFileSync(join(folder, "info", "alternates"), "utf8"))?.split(/\r?\n/) ?? [];
+    for (const line of lines) if (line && !line.startsWith("#")) folders.add(realTarget(resolve(folder, line)));
+  }
+  return [...folders];
+}
+
+function packsIn(objects: string): string[] {
+  const names = namesIn(join(objects, "pack")).filter((name) => !name.startsWith(".") && !name.startsWith("tmp_"));
+  return PACK_PARTS.flatMap((part) => names.filter((name) => name.endsWith(part)));
+}
+
+/** Named after the largest pack, which stays until the user repacks everything. */
+function setNameOf(sources: readonly string[]): string {
+  const packs = sources.flatMap((objects) =>
+    packsIn(objects).map((name) => ({ name, size: ifExists(() => statSync(join(objects, "pack", name)).size) ?? 0 })),
+  );
+  const [largest] = packs.filter(({ name }) => name.endsWith(".pack")).sort((a, b) => b.size - a.size);
+  return sha256(largest?.name ?? "").slice(0, 12);
+}
+
+async function copyWhole(from: string, to: string): Promise<void> {
+  const draft = `${to}.${randomUUID()}.tmp`;
+  try {
+    await copyFile(from, draft, constants.COPYFILE_FICLONE);
+    renameSync(draft, to);
+  } catch (error) {
+    if (codeOf(error) !== "ENOSPC") throw error;
+    throw new Error(`There is no room to copy ${from} to ${to}. Free some space on that disk.`);
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}
+
+/** Adds what `to` lacks. False if a file went meanwhile, as it does when git moves objects into a new pack. */
+async function addMissing(from: string, to: string, names: readonly string[]): Promise<boolean> {
+  const present = new Set(namesIn(to));
+  const missing = names.filter((name) => !present.has(name));
+  if (missing.length) mkdirSync(to, { recursive: true });
+  let isWhole = true;
+  for (const name of missing) {
+    try {
+      linkSync(join(from, name), join(to, name));
+    } catch (error) {
+      if (codeOf(error) === "EEXIST") continue;
+      // Another device, or a file system with no hard links.
+      await copyWhole(join(from, name), join(to, name)).catch((failure: unknown) => {
+        if (codeOf(failure) !== "ENOENT") throw failure;
+        isWhole = false;
+      });
+    }
+  }
+  return isWhole;
+}
+
+async function addObjects(objects: string, set: string): Promise<boolean> {
+  let isWhole = true;
+  // Loose objects first: one that is packed meanwhile is then found in its pack.
+  for (const folder of namesIn(objects).filter((name) => /^[0-9a-f]{2}$/.test(name))) {
+    const names = namesIn(join(objects, folder)).filter((name) => /^[0-9a-f]+$/.test(name));
+    if (!(await addMissing(join(objects, folder), join(set, folder), names))) isWhole = false;
+  }
+  return (await addMissing(join(objects, "pack"), join(set, "pack"), packsIn(objects))) && isWhole;
+}
+
+/** Gives a folder with all that is in `objects` now. `gc` leaves it while the project is in use or `keeper` exists. */
+export async function keepObjects(projectFolder: string, objects: string, keeper?: string): Promise<string> {
+  const sources = withAlternates(objects);
+  const name = setNameOf(sources);
+  const set = join(objectSetsOf(projectFolder), name);
+  makePrivateFolder(set);
+  if (keeper) {
+    const loan: Loan = { set: name, while: keeper };
+    writeStored(join(loansOf(projectFolder), `${sha256(keeper).slice(0, 16)}.json`), loan);
+  }
+  for (const source of sources) {
+    for (let pass = 1; !(await addObjects(source, set)); pass++) {
+      if (pass === MAX_PASSES)
+        throw new Error(`The objects in ${source} keep moving. Try again once git gc has ended.`);
+    }
+  }
+  return set;
+}
+
+/** Removes the sets that no stored run borrows from. No run of the project may be in use. */
+export function freeObjects(projectFolder: string): void {
+  const needed = new Set<string>();
+  for (const name of namesIn(loansOf(projectFolder))) {
+    const file = join(loansOf(projectFolder), name);
+    const loan = name.endsWith(".json") ? readStored<Loan>(file) : undefined;
+    if (loan && existsSync(loan.while)) needed.add(loan.set);
+    else rmSync(file, { force: true });
+  }
+  const sets = objectSetsOf(projectFolder);
+  for (const name of namesIn(sets)) if (!needed.has(name)) rmSync(join(sets, name), { recursive: true, force: true });
+}
