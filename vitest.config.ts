@@ -1,15 +1,41 @@
-import { defineConfig } from "vitest/config";
+import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
+
+type Options = NonNullable<TestProjectInlineConfiguration["test"]>;
+
+/** Each suite has a script in package.json: `npm test` for "quick", and `npm run test:NAME` for the others. */
+const suite = (name: string, include: string[], options: Options = {}): TestProjectInlineConfiguration => ({
+  extends: false,
+  test: {
+    name,
+    include,
+    // Many tests start real Pi processes, and spend their time waiting for them.
+    testTimeout: 90_000,
+    hookTimeout: 60_000,
+    expect: { poll: { timeout: 30_000, interval: 25 } },
+    // A test with many similar cases runs them all when this is true, and otherwise a sample.
+    provide: { exhaustive: name !== "quick" },
+    ...options,
+  },
+});
 
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
-    // These need package registries: `npm run test:install` and `npm run test:projects`.
-    exclude: ["test/install/**", "test/projects/**"],
     globalSetup: "test/support/build.ts",
-    // Most tests start real Pi processes, and spend their time waiting for them.
-    testTimeout: 90_000,
-    hookTimeout: 60_000,
     maxWorkers: 3,
-    expect: { poll: { timeout: 30_000, interval: 25 } },
+    projects: [
+      suite("quick", ["test/**/*.test.ts"], { exclude: ["test/{install,peers,projects,remote}/**"] }),
+      suite("crash", ["test/changes/crash.test.ts"], { testTimeout: 400_000 }),
+      suite("remote", ["test/remote/*.test.ts"]),
+      suite("peers", ["test/peers/*.test.ts"], { testTimeout: 240_000 }),
+      // Each test waits for the npm registry, and the source is transpiled from cold.
+      suite("install", ["test/install/*.test.ts"], {
+        testTimeout: 300_000,
+        hookTimeout: 300_000,
+        maxConcurrency: 3,
+        sequence: { concurrent: true },
+      }),
+      // A set-up downloads packages and builds from cold, and a case builds up to four times.
+      suite("projects", ["test/projects/*.test.ts"], { testTimeout: 240_000, hookTimeout: 600_000, maxConcurrency: 2 }),
+    ],
   },
 });

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
-import { expect, vi } from "vitest";
+import { expect, inject } from "vitest";
 import { applyRun, undoRun } from "../../src/runs/actions.ts";
 import { recoverCrashed } from "../../src/runs/recovery.ts";
 import { Store } from "../../src/store/store.ts";
@@ -11,7 +11,9 @@ import { listing } from "../support/listing.ts";
 import { onEachStep } from "../support/steps.js";
 import { delegate, test, type World } from "../support/world.ts";
 
-vi.setConfig({ testTimeout: 400_000 });
+/** `npm run test:crash` tries every step. `npm test` tries every seventh, and CRASH_SEED chooses which. */
+const STRIDE = inject("exhaustive") ? 1 : 7;
+const FIRST = 1 + (Number(process.env.CRASH_SEED ?? 3) % STRIDE);
 
 const PRELOAD = new URL("../support/steps.js", import.meta.url).href;
 const START =
@@ -96,12 +98,13 @@ const staging = (world: World) => readdirSync(world.repo.root).filter((name) => 
 test.for(ACTIONS)("%s, killed at any step, leaves the tree wholly old or wholly new", async (action, { world }) => {
   const stage = await prepare(world, action);
   const sides = [];
-  for (let step = 1; await stage.killed(step); step++) {
+  for (let step = FIRST; await stage.killed(step); step += STRIDE) {
     await stage.start();
     sides.push(await stage.whole(`step ${step}`));
     stage.reset();
   }
-  expect(sides.join(" ")).toMatch(/^(old ){20,}new( new)+$/);
+  // Few steps follow the one that makes the write whole, so a sample may miss them all.
+  expect(sides.join(" ")).toMatch(STRIDE === 1 ? /^(old ){20,}new( new)+$/ : /^old( old)+( new)*$/);
 });
 
 test.for(["kept", "cleaned away"])(
@@ -111,8 +114,8 @@ test.for(["kept", "cleaned away"])(
     await stage.cutLate();
     if (staged !== "kept") rmSync(world.repo.path(staging(world)[0]), { recursive: true });
     stage.keep();
-    let step = 1;
-    for (; await stage.killed(step, staged === "kept" ? "" : world.repo.root, ["ls"]); step++) {
+    let step = FIRST;
+    for (; await stage.killed(step, staged === "kept" ? "" : world.repo.root, ["ls"]); step += STRIDE) {
       await stage.start();
       expect(await stage.whole(`step ${step}`)).toBe("old");
       stage.reset();
@@ -122,7 +125,7 @@ test.for(["kept", "cleaned away"])(
   },
 );
 
-test.for([2, 9, 14])(
+test.for(STRIDE === 1 ? [2, 9, 14] : [9])(
   "a landing in Pi, killed at step %i in the tree, is put back and still applies",
   async (step, { world, repo }) => {
     sh(START, repo.root);
@@ -164,7 +167,7 @@ test.for([...ACTIONS, "recovery"] as const)(
     const stage = await prepare(world, action === "undo" ? "undo" : "apply");
     if (action === "recovery") await stage.cutLate().then(stage.keep);
     const act = async () => (action === "recovery" ? stage.start().then(() => ({ ok: false })) : stage.act());
-    for (let step = 1; ; step++) {
+    for (let step = FIRST; ; step += STRIDE) {
       const done = await during(step, () => repo.write("edited", USERS), act, repo.root);
       if (!done) return expect(step).toBeGreaterThan(8);
       expect(repo.read("edited"), `step ${step}`).toBe(USERS);
@@ -188,9 +191,9 @@ test.for(ACTIONS)(
     };
     const act = () => stage.act().catch(({ message }) => ({ ok: false, message }));
     let failures = 0;
-    for (let step = 1; ; step++) {
+    for (let step = FIRST; ; step += STRIDE) {
       const done = await during(step, fill, act);
-      if (!done) return expect(failures).toBeGreaterThan(15);
+      if (!done) return expect(failures).toBeGreaterThanOrEqual(Math.floor(16 / STRIDE));
       const at = `step ${step}: ${done.message}`;
       expect(await stage.whole(at), at).toBe(done.ok ? "new" : "old");
       if (!done.ok) {
