@@ -24,7 +24,7 @@ export default defineConfig({
     maxWorkers: 3,
     projects: [
       suite("quick", ["test/**/*.test.ts"], { exclude: ["test/{install,peers,projects,remote}/**"] }),
-      suite("crash", ["test/changes/crash.test.ts"], { testTimeout: 400_000 }),
+      suite("crash", ["test/landing/crash.pi.test.ts"], { testTimeout: 400_000 }),
       suite("remote", ["test/remote/*.test.ts"]),
       suite("peers", ["test/peers/*.test.ts"], { testTimeout: 240_000 }),
       // Each test waits for the npm registry, and the source is transpiled from cold.

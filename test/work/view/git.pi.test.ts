@@ -1,9 +1,9 @@
 import { chmodSync, existsSync, readdirSync } from "node:fs";
 import { describe, expect } from "vitest";
-import { bash, call, type ModelRequest, say } from "../../src/testing/index.ts";
-import { listing } from "../support/listing.ts";
-import { sandboxTest as test } from "../support/sandbox.ts";
-import { VIEWS } from "../support/views.ts";
+import { bash, call, type ModelRequest, say } from "../../../src/testing/index.ts";
+import { listing } from "../../support/listing.ts";
+import { sandboxTest as test } from "../../support/sandbox.ts";
+import { VIEWS } from "../../support/views.ts";
 
 const echo = ({ messages }: ModelRequest) => say(messages.at(-1)?.text ?? "");
 const notLanded = (run) => run.warnings.find(({ code }) => code === "not-landed")?.text;

@@ -29,7 +29,7 @@ function startPi(world: World, ...args: string[]) {
     "index.ts",
     `import * as sdk from "@earendil-works/pi-coding-agent";
     import * as tui from "@earendil-works/pi-tui";
-    import { register } from ${source("extension/register.ts")};
+    import { register } from ${source("surfaces/extension/register.ts")};
     import { detachRun } from ${source("runs/detach.ts")};
     export default function (pi) {
       register(pi, Object.create(sdk, { tui: { value: tui } }), ${JSON.stringify(PACKAGE)});

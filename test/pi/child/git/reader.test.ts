@@ -1,13 +1,13 @@
 import { chmodSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { expect, test } from "vitest";
-import { COMMANDS } from "../../src/pi/child/git/commands.ts";
-import { GitReader, type ReaderPlace } from "../../src/pi/child/git/reader.ts";
-import { Store } from "../../src/store/store.ts";
-import { messageOf } from "../../src/text/plain.ts";
-import { Project } from "../../src/work/project.ts";
-import type { Folder } from "../support/folder.ts";
-import { listing } from "../support/listing.ts";
-import { repositories, scratch } from "../support/repositories.ts";
+import { COMMANDS } from "../../../../src/pi/child/git/commands.ts";
+import { GitReader, type ReaderPlace } from "../../../../src/pi/child/git/reader.ts";
+import { Store } from "../../../../src/store/store.ts";
+import { messageOf } from "../../../../src/text/plain.ts";
+import { Project } from "../../../../src/work/project.ts";
+import type { Folder } from "../../../support/folder.ts";
+import { listing } from "../../../support/listing.ts";
+import { repositories, scratch } from "../../../support/repositories.ts";
 
 /** Answers a call with all that the model would be told, a refusal included. */
 function readerOf({ root }: Folder, more: Partial<ReaderPlace> = {}) {

@@ -13,9 +13,9 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import * as fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { clone } from "../../src/work/view/copy/clone.ts";
-import { PathSet } from "../../src/work/view/folders.ts";
-import { listing } from "../support/listing.ts";
+import { clone } from "../../../src/work/view/copy/clone.ts";
+import { PathSet } from "../../../src/work/view/folders.ts";
+import { listing } from "../../support/listing.ts";
 
 function trees() {
   const top = mkdtempSync(join(tmpdir(), "belay-clone-"));

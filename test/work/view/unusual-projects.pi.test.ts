@@ -2,12 +2,12 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, mkdirSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { describe, expect } from "vitest";
-import { bash, call } from "../../src/testing/index.ts";
-import { LANDED, REFUSED, runChild, write } from "../support/child-run.ts";
-import { after } from "../support/held.ts";
-import { sandboxTest } from "../support/sandbox.ts";
-import { VIEWS } from "../support/views.ts";
-import { test, type World } from "../support/world.ts";
+import { bash, call } from "../../../src/testing/index.ts";
+import { LANDED, REFUSED, runChild, write } from "../../support/child-run.ts";
+import { after } from "../../support/held.ts";
+import { sandboxTest } from "../../support/sandbox.ts";
+import { VIEWS } from "../../support/views.ts";
+import { test, type World } from "../../support/world.ts";
 
 const edit = (path: string) => call("edit", { path, edits: [{ oldText: "a=1", newText: "a=2" }] });
 const worktree = (verify: string) => ({ mode: "worktree", verify });

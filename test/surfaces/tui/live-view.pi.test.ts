@@ -1,9 +1,9 @@
 import { expect } from "vitest";
-import { bash, call, say, silence } from "../../src/testing/index.ts";
-import { holdPoint, isRunning } from "../support/commands.ts";
-import { held, reaches, textIn } from "../support/held.ts";
-import { type Terminal, test } from "../support/terminal.ts";
-import { delegate, inBackground, PACKAGE, PI } from "../support/world.ts";
+import { bash, call, say, silence } from "../../../src/testing/index.ts";
+import { holdPoint, isRunning } from "../../support/commands.ts";
+import { held, reaches, textIn } from "../../support/held.ts";
+import { type Terminal, test } from "../../support/terminal.ts";
+import { delegate, inBackground, PACKAGE, PI } from "../../support/world.ts";
 
 async function openView(pi: Terminal) {
   await pi.shows("Launched.");

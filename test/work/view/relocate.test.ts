@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { relocate, relocateCommand } from "../../src/work/view/relocate.ts";
+import { relocate, relocateCommand } from "../../../src/work/view/relocate.ts";
 
 test.for([
   ["/a/repo", "/w"],

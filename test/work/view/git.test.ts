@@ -3,14 +3,14 @@ import { cpSync, existsSync, readdirSync, renameSync, rmSync, statSync, symlinkS
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import { expect, test } from "vitest";
-import { Snapshots } from "../../src/git/snapshot.ts";
-import { Store } from "../../src/store/store.ts";
-import { Project } from "../../src/work/project.ts";
-import { ViewGit } from "../../src/work/view/git/git.ts";
-import { freeObjects, objectSetsOf } from "../../src/work/view/git/objects.ts";
-import { Folder } from "../support/folder.ts";
-import { listing } from "../support/listing.ts";
-import { repositories, scratch } from "../support/repositories.ts";
+import { Snapshots } from "../../../src/git/snapshot.ts";
+import { Store } from "../../../src/store/store.ts";
+import { Project } from "../../../src/work/project.ts";
+import { ViewGit } from "../../../src/work/view/git/git.ts";
+import { freeObjects, objectSetsOf } from "../../../src/work/view/git/objects.ts";
+import { Folder } from "../../support/folder.ts";
+import { listing } from "../../support/listing.ts";
+import { repositories, scratch } from "../../support/repositories.ts";
 
 const hasOtherDevice = existsSync("/dev/shm") && statSync("/dev/shm").dev !== statSync(tmpdir()).dev;
 

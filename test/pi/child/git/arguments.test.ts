@@ -2,9 +2,9 @@ import { execFileSync } from "node:child_process";
 import { resolve } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { readArguments, wordsOf } from "../../src/pi/child/git/arguments.ts";
-import { COMMANDS } from "../../src/pi/child/git/commands.ts";
-import { argumentsOf, commandOf } from "../../src/pi/child/git/hooks.ts";
+import { readArguments, wordsOf } from "../../../../src/pi/child/git/arguments.ts";
+import { COMMANDS } from "../../../../src/pi/child/git/commands.ts";
+import { argumentsOf, commandOf } from "../../../../src/pi/child/git/hooks.ts";
 
 const FOLDERS = { root: "/view/app", cwd: "/view/app/src", checkout: "/home/app" };
 const words = (...args: string[]) => wordsOf(readArguments(args, FOLDERS));

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { bash, call, say } from "../../src/testing/index.ts";
-import { delegate, test } from "../support/world.ts";
+import { bash, call, say } from "../../../src/testing/index.ts";
+import { delegate, test } from "../../support/world.ts";
 
 const echo = ({ messages }) => say(messages.at(-1).text);
 const BLOCK_RM = `pi.on("tool_call", ({ input }) => input.command?.includes("rm ") ? { block: true, reason: "No rm here." } : undefined);`;

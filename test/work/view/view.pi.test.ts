@@ -13,13 +13,13 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { bash, call, type Step, say } from "../../src/testing/index.ts";
-import { LANDED, REFUSED, write } from "../support/child-run.ts";
-import { after } from "../support/held.ts";
-import { listing } from "../support/listing.ts";
-import { sandboxTest } from "../support/sandbox.ts";
-import { VIEWS } from "../support/views.ts";
-import { BELAY, delegate, manage, test, type World } from "../support/world.ts";
+import { bash, call, type Step, say } from "../../../src/testing/index.ts";
+import { LANDED, REFUSED, write } from "../../support/child-run.ts";
+import { after } from "../../support/held.ts";
+import { listing } from "../../support/listing.ts";
+import { sandboxTest } from "../../support/sandbox.ts";
+import { VIEWS } from "../../support/views.ts";
+import { BELAY, delegate, manage, test, type World } from "../../support/world.ts";
 
 /** Pi's grep needs it, and would try to download it. */
 const hasRipgrep = !spawnSync("rg", ["--version"]).error;
