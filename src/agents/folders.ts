@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
+import { expandHome } from "../base/paths.ts";
 
 export interface Sources {
   agentDir: string;
@@ -55,12 +56,7 @@ export function agentFolders(sources: Sources): AgentFolder[] {
       .flatMap(({ folder, fromProject }) => within(fromProject ? "project" : undefined, declaredBy(folder))),
     ...within(
       undefined,
-      extra.map((path) =>
-        resolve(
-          cwd,
-          path.replace(/^~(?=[\\/])/, () => home),
-        ),
-      ),
+      extra.map((path) => resolve(cwd, expandHome(path, home))),
     ),
     ...within("user", [...USER_FOLDERS.map((name) => join(home, name)), join(agentDir, "agents")]),
     ...within("project", root ? PROJECT_FOLDERS.map((name) => join(root, name)) : []),

@@ -1,7 +1,10 @@
 // Numbered files, of which the highest is appended to. Nothing is renamed or rewritten, so writers need no lock.
+
 import { rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { appendStored, namesIn, readStoredLines } from "../base/files.ts";
+import { namesIn } from "../base/files.ts";
+import { fields, optional, text, texts } from "../base/shape.ts";
+import { appendStored, type Kind, readStoredLines } from "../base/stored.ts";
 import { stateFolder } from "../store/layout.ts";
 import type { Finding } from "./risks.ts";
 
@@ -12,6 +15,12 @@ export interface Entry extends Finding {
   run?: string;
   tool: string;
 }
+
+const AUDIT_LOG: Kind<Entry> = {
+  name: "audit log",
+  format: 1,
+  shape: fields<Entry>({ at: text, project: text, run: optional(text), tool: text, detail: text, risks: texts }),
+};
 
 const FILE_BYTES = 1024 * 1024;
 const FILES_KEPT = 4;
@@ -30,16 +39,12 @@ export function appendEntry(agentDir: string, entry: Entry): void {
   const size = statSync(fileOf(agentDir, last), { throwIfNoEntry: false })?.size ?? 0;
   const current = size < FILE_BYTES ? last : last + 1;
   for (const old of numbers) if (old <= current - FILES_KEPT) rmSync(fileOf(agentDir, old), { force: true });
-  appendStored(fileOf(agentDir, current), entry);
-}
-
-function isWhole({ at, project, run = "", tool, detail, risks }: Entry): boolean {
-  return Array.isArray(risks) && [at, project, run, tool, detail].every((text) => typeof text === "string");
+  appendStored(AUDIT_LOG, fileOf(agentDir, current), entry);
 }
 
 /** One project's entries, or every project's, oldest first. */
 export function readEntries(agentDir: string, project?: string): Entry[] {
   return numbersIn(agentDir)
-    .flatMap((number) => readStoredLines<Entry>(fileOf(agentDir, number)))
-    .filter((entry) => isWhole(entry) && (project === undefined || entry.project === project));
+    .flatMap((number) => readStoredLines(AUDIT_LOG, fileOf(agentDir, number)))
+    .filter((entry) => project === undefined || entry.project === project);
 }

@@ -1,5 +1,5 @@
 import { resolve, sep } from "node:path";
-import { isInside } from "../base/paths.ts";
+import { expandHome, isInside } from "../base/paths.ts";
 
 export type PathRisk = "outside" | "credentials";
 
@@ -21,10 +21,7 @@ const CREDENTIALS = [
 const DEVICES = /^\/dev\/(null|zero|u?random|tty|std(in|out|err)|fd\/\d+)$/;
 
 export function absolute(path: string, { cwd, home }: Place): string {
-  return resolve(
-    cwd,
-    path.replace(/^(~|\$HOME|\$\{HOME\})(?=$|[\\/])/, () => home),
-  );
+  return resolve(cwd, expandHome(path.replace(/^(\$HOME|\$\{HOME\})(?=$|[\\/])/, "~"), home));
 }
 
 export function risksOfPath(path: string, { roots }: Place): PathRisk[] {

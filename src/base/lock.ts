@@ -1,8 +1,14 @@
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { unwrapJson } from "../contract/values.ts";
 import { codeOf } from "../text/plain.ts";
-import { FORMAT, ifExists, inFolderOf, writeStored } from "./files.ts";
-import { isAlive, type Owner, thisProcess } from "./owner.ts";
+import { ifExists, inFolderOf } from "./files.ts";
+import { Mutex } from "./mutex.ts";
+import { isAlive, isOwner, type Owner, thisProcess } from "./owner.ts";
+import { type Kind, storedText, writeStored } from "./stored.ts";
+
+/** Its format is not checked: a lock must also hold against an older Belay, so every format keeps these fields. */
+const LOCK: Kind<Owner> = { name: "lock", format: 1, shape: isOwner };
 
 /** How long a lock may stay unreadable between its creation and its content. */
 const WRITE_WINDOW_MS = 10_000;
@@ -14,10 +20,10 @@ export function holderOf(lock: string): Holder {
   const read = (): string | undefined => ifExists(() => readFileSync(lock, "utf8"));
   const text = read();
   if (text === undefined) return { state: "free" };
-  try {
-    const owner: Owner = JSON.parse(text);
+  const owner = unwrapJson(text);
+  if (LOCK.shape(owner)) {
     if (isAlive(owner)) return { state: "alive", pid: owner.pid };
-  } catch {
+  } else {
     const madeAt = ifExists(() => statSync(lock).mtimeMs) ?? Date.now();
     if (Date.now() - madeAt < WRITE_WINDOW_MS) return { state: "alive" };
   }
@@ -29,7 +35,7 @@ const isFull = (error: unknown): boolean => codeOf(error) === "ENOSPC" || codeOf
 
 export function tryLock(lock: string): boolean {
   try {
-    const content = JSON.stringify({ format: FORMAT, ...thisProcess() });
+    const content = storedText(LOCK, thisProcess()).trimEnd();
     inFolderOf(lock, () => writeFileSync(lock, content, { flag: "wx", mode: 0o600 }));
     return true;
   } catch (error) {
@@ -42,7 +48,7 @@ export function tryLock(lock: string): boolean {
   if (holderOf(lock).state !== "dead" || !tryLock(takeover)) return false;
   try {
     if (holderOf(lock).state !== "dead") return false;
-    writeStored(lock, thisProcess());
+    writeStored(LOCK, lock, thisProcess());
     return true;
   } finally {
     unlock(takeover);
@@ -53,7 +59,7 @@ export function unlock(lock: string): void {
   rmSync(lock, { force: true });
 }
 
-const lastInLine = new Map<string, Promise<unknown>>();
+const mutexes = new Map<string, Mutex>();
 
 /**
  * Runs `work` holding the lock. Callers in this process take turns in order, and poll only for other processes.
@@ -74,10 +80,11 @@ export function withLock<T>(lock: string, work: () => Promise<T>, signal?: Abort
       unlock(lock);
     }
   };
-  const turn: Promise<unknown> = (lastInLine.get(lock) ?? Promise.resolve())
-    .then(takeTurn)
+  const mutex = mutexes.get(lock) ?? new Mutex();
+  mutexes.set(lock, mutex);
+  void mutex
+    .run(takeTurn)
     .then(resolve, reject)
-    .then(() => lastInLine.get(lock) === turn && lastInLine.delete(lock));
-  lastInLine.set(lock, turn);
+    .then(() => mutex.isIdle && mutexes.get(lock) === mutex && mutexes.delete(lock));
   return promise;
 }

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { uptime } from "node:os";
 import { codeOf } from "../text/plain.ts";
 import { ifExists } from "./files.ts";
+import { fields, number, optional, text } from "./shape.ts";
 
 /** A process, told apart from a later one that gets the same id. */
 export interface Owner {
@@ -11,6 +12,8 @@ export interface Owner {
   /** Elsewhere, a time at which it was alive, to compare with the last boot. */
   seenAt: number;
 }
+
+export const isOwner = fields<Owner>({ pid: number, birth: optional(text), seenAt: number });
 
 const BOOT_ID = "/proc/sys/kernel/random/boot_id";
 

@@ -1,7 +1,13 @@
 import { readlinkSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { codeOf } from "../text/plain.ts";
 import { ifExists } from "./files.ts";
+
+/** Replaces a leading `~`, alone or before a separator, with the home folder. `~name` stays as it is. */
+export function expandHome(path: string, home = homedir()): string {
+  return path.replace(/^~(?=$|[\\/])/, () => home);
+}
 
 export function isInside(folder: string, path: string): boolean {
   const inner = relative(folder, path);

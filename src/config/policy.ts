@@ -1,5 +1,5 @@
-import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
+import { expandHome } from "../base/paths.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { type Reader, type Readers, words } from "../contract/values.ts";
 import { type Policy, type Rules, splitEntries } from "../rules/rights/policy.ts";
@@ -34,7 +34,7 @@ export const PROJECTS_POLICY: Readers<PolicyLists> = {
 /** A path among extensions or skills is made absolute, from the folder of the file that names it. */
 export function resolveEntry(entry: string, folder: string): string {
   const isPath = /^[~.]?[\\/]|^\.\.[\\/]/.test(entry) || (/[\\/]/.test(entry) && !/^(@|git@|[a-z+]{2,}:)/i.test(entry));
-  return isPath ? resolve(folder, entry.replace(/^~(?=[\\/])/, homedir)) : entry;
+  return isPath ? resolve(folder, expandHome(entry)) : entry;
 }
 
 export function policyOf(sources: readonly { file: string; lists: PolicyLists; fromProject?: boolean }[]): Policy {

@@ -1,5 +1,5 @@
-import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
+import { expandHome } from "../base/paths.ts";
 import { about, Refusal } from "../contract/refusal.ts";
 import type { Remote } from "../contract/remote.ts";
 import { flag, isObject, type Reader, readFields, text, wrong } from "../contract/values.ts";
@@ -23,7 +23,7 @@ const variable: Reader<string> = (value, field) => {
 };
 
 const git: Reader<string> = (value, field) => {
-  const place = name(value, field).replace(/^~(?=[\\/])/, homedir);
+  const place = expandHome(name(value, field));
   if (/^(https?:\/\/[^/]*@|\w+:\/\/[^/@:]*:[^/@]*@)/i.test(place))
     throw new Refusal(`"${field}" holds a user name or password. Take it out, and use a git credential helper.`);
   const isUrl = /^(ssh|https?|git|file):\/\/[^-]/.test(place) || /^\w[\w.@-]*:(?!:|\/\/)./.test(place);

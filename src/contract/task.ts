@@ -1,6 +1,6 @@
 import { spelledAs } from "../text/nearest.ts";
 import { about, Refusal } from "./refusal.ts";
-import { MODES, type Mode, THINKING_LEVELS, type Thinking } from "./run.ts";
+import { mapTaskFields, type Task, type ValueType } from "./task-fields.ts";
 import {
   flag,
   isBlank,
@@ -17,30 +17,10 @@ import {
   wrong,
 } from "./values.ts";
 
+export type { Task };
+
 const MAX_TASK_BYTES = 2 * 1024 * 1024;
 const MAX_TASKS = 64;
-
-export interface Task {
-  task: string;
-  agent?: string;
-  name?: string;
-  mode?: Mode;
-  fork?: boolean;
-  tools?: string[];
-  skills?: string[];
-  inheritTools?: boolean;
-  model?: string;
-  thinking?: Thinking;
-  cwd?: string;
-  timeoutMs?: number;
-  maxTurns?: number;
-  verify?: string;
-  /** A JSON Schema, as JSON text. */
-  schema?: string;
-  apply?: boolean;
-  /** Run it on a worker. */
-  remote?: boolean;
-}
 
 export interface Batch {
   tasks: Task[];
@@ -69,25 +49,18 @@ const schema: Reader<string | undefined> = (value, field) => {
   return message(JSON.stringify(value), field);
 };
 
-const TASK_FIELDS: Readers<Partial<Task>> = {
-  task: optionalMessage,
-  agent: word,
-  name: word,
-  mode: oneOf(MODES),
-  fork: optionalFlag,
-  tools: optionalList,
-  skills: optionalList,
-  inheritTools: optionalFlag,
-  model: word,
-  thinking: oneOf(THINKING_LEVELS),
-  cwd: word,
-  timeoutMs: optionalLimit,
-  maxTurns: optionalLimit,
-  verify: word,
+const READER_OF: Record<ValueType, Reader<unknown>> = {
+  message: optionalMessage,
+  word,
+  flag: optionalFlag,
+  list: optionalList,
+  limit: optionalLimit,
   schema,
-  apply: optionalFlag,
-  remote: optionalFlag,
 };
+
+const TASK_READERS = mapTaskFields(({ type }) => (typeof type === "string" ? READER_OF[type] : oneOf(type))) as Readers<
+  Partial<Task>
+>;
 
 /** What other subagent tools call the same fields. */
 const ALIASES = { prompt: "task", subagent_type: "agent", label: "name" } as const;
@@ -95,7 +68,7 @@ const ALIASES = { prompt: "task", subagent_type: "agent", label: "name" } as con
 export function readTask(value: unknown, defaults: Partial<Task> = {}): Task {
   const source = typeof value === "string" ? { task: value } : value;
   if (!isObject(source)) throw wrong("task", 'an object such as {"task": "…"}', value);
-  const { task, ...rest } = { ...defaults, ...readFields(source, TASK_FIELDS, ALIASES) };
+  const { task, ...rest } = { ...defaults, ...readFields(source, TASK_READERS, ALIASES) };
   if (!task) throw new Refusal('"task" is missing or empty. Say what the child should do.');
   return { task, ...rest };
 }
@@ -125,7 +98,7 @@ export function readBatch(value: unknown): Batch {
   const background = flag(own.background ?? false, "background");
   const alone = (): Batch => ({ tasks: [about("Task 1", () => readTask(rest))], background });
   if (own.tasks === undefined) return alone();
-  const shared = readFields(rest, TASK_FIELDS, ALIASES);
+  const shared = readFields(rest, TASK_READERS, ALIASES);
   if (shared.task && Array.isArray(own.tasks) && !own.tasks.length) return alone();
   if (shared.task) throw new Refusal('Both "task" and "tasks" are given. Put every task in "tasks".');
   const tasks = taskList(own.tasks).map((task, index) => about(`Task ${index + 1}`, () => readTask(task, shared)));

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { lstatSync, readFileSync, readlinkSync, type Stats } from "node:fs";
 import { ifExists } from "../base/files.ts";
+import { fields, optional, text } from "../base/shape.ts";
 import type { RawPath } from "./paths.ts";
 
 export const REGULAR = "100644";
@@ -20,6 +21,10 @@ export interface Edit {
   before?: Entry;
   after?: Entry;
 }
+
+const isEntry = fields<Entry>({ mode: text, blob: text });
+
+export const isEdit = fields<Edit>({ path: text, before: optional(isEntry), after: optional(isEntry) });
 
 export function same(a: Entry | undefined, b: Entry | undefined): boolean {
   return a?.blob === b?.blob && a?.mode === b?.mode;

@@ -11,10 +11,11 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { readStored, writeStored } from "../base/files.ts";
+import { boolean, fields, listOf, type Shape, text, texts } from "../base/shape.ts";
+import { type Kind, readStored, writeStored } from "../base/stored.ts";
 import type { Changes } from "../store/record.ts";
 import { codeOf, messageOf } from "../text/plain.ts";
-import { type Edit, type Entry, modeOf, readEntry, SYMLINK, same, statOf } from "./entry.ts";
+import { type Edit, type Entry, isEdit, modeOf, readEntry, SYMLINK, same, statOf } from "./entry.ts";
 import { onDisk, parentsOf, type RawPath, toText } from "./paths.ts";
 import type { Permissions } from "./permissions.ts";
 import type { Repository } from "./repository.ts";
@@ -33,6 +34,20 @@ interface WriteJournal extends Transaction {
   oldFolders: RawPath[];
   whole: boolean;
 }
+
+/** `changes` is the shape of what a write carries for its caller. */
+const journalKind = (changes: Shape): Kind<WriteJournal> => ({
+  name: "write journal",
+  format: 1,
+  shape: fields<WriteJournal>({
+    run: text,
+    changes,
+    edits: listOf(isEdit),
+    newFolders: texts,
+    oldFolders: texts,
+    whole: boolean,
+  }),
+});
 
 /** Someone changed a file between the merge and the write. Merging again will take their change in. */
 export class TreeMoved extends Error {}
@@ -72,8 +87,10 @@ export class JournaledWriter {
   readonly #root: string;
   readonly #journal: string;
   readonly #permissions: Permissions;
+  readonly #kind: Kind<WriteJournal>;
 
-  constructor(repo: Repository, root: string, journal: string, permissions: Permissions) {
+  constructor(repo: Repository, root: string, journal: string, permissions: Permissions, changes: Shape) {
+    this.#kind = journalKind(changes);
     this.#repo = repo;
     this.#root = root;
     this.#journal = journal;
@@ -99,12 +116,12 @@ export class JournaledWriter {
       oldFolders: added.filter(isFolder),
       whole: false,
     };
-    writeStored(this.#journal, journal, true);
+    writeStored(this.#kind, this.#journal, journal, true);
     try {
       this.#openStaging(journal.run);
       await this.#stage(journal, "after");
       this.#swap(journal);
-      writeStored(this.#journal, { ...journal, whole: true }, true);
+      writeStored(this.#kind, this.#journal, { ...journal, whole: true }, true);
     } catch (error) {
       await this.#rollBack(journal);
       throw error;
@@ -124,7 +141,7 @@ export class JournaledWriter {
 
   /** Puts an interrupted write wholly forward or wholly back. Returns the files that it had to leave. */
   async recover(record: (whole: Transaction) => void): Promise<{ run: string; left: RawPath[] } | undefined> {
-    const journal = readStored<WriteJournal>(this.#journal);
+    const journal = readStored(this.#kind, this.#journal);
     if (!journal) return undefined;
     if (!journal.whole) return { run: journal.run, left: await this.#rollBack(journal) };
     this.#finish(journal, record);

@@ -1,7 +1,15 @@
 import type { Stats } from "node:fs";
-import { ifExists, readStored, writeStored } from "../base/files.ts";
+import { ifExists } from "../base/files.ts";
+import { fields, number, recordOf } from "../base/shape.ts";
+import { type Kind, readStored, writeStored } from "../base/stored.ts";
 import { type Entry, EXECUTABLE, FOLDER, modeOf, readEntry, statOf } from "./entry.ts";
 import { onDisk, parentsOf, type RawPath } from "./paths.ts";
+
+const PERMISSIONS: Kind<{ unusual: Record<string, number> }> = {
+  name: "list of permissions",
+  format: 1,
+  shape: fields({ unusual: recordOf(number) }),
+};
 
 /** Git keeps only a file's executable bit. This keeps the rest, so that a private file comes back private. */
 export class Permissions {
@@ -15,7 +23,7 @@ export class Permissions {
   }
 
   #read(): Record<string, number> {
-    return readStored<{ unusual: Record<string, number> }>(this.#file)?.unusual ?? {};
+    return readStored(PERMISSIONS, this.#file)?.unusual ?? {};
   }
 
   #usual(mode: string): number {
@@ -44,7 +52,7 @@ export class Permissions {
       const stats = statOf(onDisk(this.#root, folder));
       if (stats?.isDirectory()) keep(`${FOLDER} ${folder}`, FOLDER, stats.mode & 0o777);
     }
-    if (changed) writeStored(this.#file, { unusual });
+    if (changed) writeStored(PERMISSIONS, this.#file, { unusual });
   }
 
   /** Chooses the bits for a version of a file, given the file that it replaces. */

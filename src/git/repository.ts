@@ -1,9 +1,12 @@
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { FORMAT, makePrivateFolder } from "../base/files.ts";
+import { makePrivateFolder } from "../base/files.ts";
 import type { Edit, Entry } from "./entry.ts";
 import { type GitCall, ownGit } from "./git.ts";
 import { type RawPath, splitNul } from "./paths.ts";
+
+/** Noted in its config, so that a later layout can be told from this one. */
+const REPOSITORY_FORMAT = 1;
 
 /** Outranks every .gitattributes: files are stored and merged as the bytes that they are. */
 export const RAW_BYTES = "* -text -filter -ident -working-tree-encoding !eol !diff !merge !conflict-marker-size\n";
@@ -69,7 +72,7 @@ export class Repository {
       await ownGit(["init", "--quiet", "--bare", "--template=", "--object-format=sha1", "."], { cwd: draft });
       mkdirSync(join(draft, "info"));
       writeFileSync(join(draft, "info", "attributes"), RAW_BYTES);
-      writeFileSync(join(draft, "config"), `[belay]\n\tformat = ${FORMAT}\n`, { flag: "a" });
+      writeFileSync(join(draft, "config"), `[belay]\n\tformat = ${REPOSITORY_FORMAT}\n`, { flag: "a" });
       renameSync(draft, this.folder);
     } finally {
       rmSync(draft, { recursive: true, force: true });

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { isInside, realTarget } from "../base/paths.ts";
+import { expandHome, isInside, realTarget } from "../base/paths.ts";
 import { askUsersGit } from "./git.ts";
 import { joinNul, splitNul } from "./paths.ts";
 import { readUntrusted } from "./untrusted-file.ts";
@@ -80,7 +80,7 @@ async function read(root: string): Promise<UsersRepository | undefined> {
   const [gitDir, commonDir] = folders.map((folder) => realTarget(resolve(root, folder)));
   if (!gitDir || !commonDir) return undefined;
   const settings = new Map([...config].filter(([key]) => CARRIED.test(key)));
-  const attributes = settings.get("core.attributesfile")?.replace(/^~(?=\/)/, homedir);
+  const attributes = expandHome(settings.get("core.attributesfile") ?? "");
   const usual = join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", "attributes");
   settings.set("core.attributesfile", attributes ? resolve(root, attributes) : usual);
   const lines = refs.toString("latin1").split("\n").filter(Boolean);

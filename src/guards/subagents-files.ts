@@ -1,7 +1,9 @@
 // Which agent files and settings pi-subagents reads. Belay's own loader reads more, and must not answer for it.
+
 import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve, sep } from "node:path";
+import { expandHome } from "../base/paths.ts";
 import { attempt, entriesOf, isFolder, jsonIn, listIn, objectIn } from "./foreign-files.ts";
 
 export interface Search {
@@ -21,12 +23,7 @@ const isRoot = (folder: string): boolean => isFolder(join(folder, ".pi")) || isF
 const isRepository = (folder: string): boolean => existsSync(join(folder, ".git"));
 const settingsIn = (folder: string) => objectIn(jsonIn(join(folder, "settings.json")).subagents);
 const upFrom = (folder: string): string[] => [folder, ...(dirname(folder) === folder ? [] : upFrom(dirname(folder)))];
-const pathsIn = (list: unknown): string[] =>
-  listIn(list).map((path) =>
-    String(path)
-      .trim()
-      .replace(/^~(?=$|\/)/, homedir),
-  );
+const pathsIn = (list: unknown): string[] => listIn(list).map((path) => expandHome(String(path).trim()));
 
 function projectRoot({ cwd, recent }: Search): string | undefined {
   const folders = upFrom(cwd);

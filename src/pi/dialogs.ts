@@ -1,4 +1,5 @@
 import type { ExtensionUIContext, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
+import { Mutex } from "../base/mutex.ts";
 import type { Choice } from "../drivers/child.ts";
 
 export interface Asker {
@@ -11,7 +12,7 @@ export interface Asker {
 /** Puts the questions of children's extensions to the user, one at a time: a second dialog would replace the first. */
 export class Dialogs {
   readonly #ui: () => ExtensionUIContext;
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #screen = new Mutex();
 
   constructor(ui: () => ExtensionUIContext) {
     this.#ui = ui;
@@ -19,8 +20,7 @@ export class Dialogs {
 
   #ask<T>(asker: Asker, declined: T, show: (ui: ExtensionUIContext, signal: AbortSignal) => Promise<T>): Promise<T> {
     const signal = asker.signal();
-    const answer = this.#last.then(() => (signal.aborted ? declined : show(this.#ui(), signal)));
-    this.#last = answer.catch(() => undefined);
+    const answer = this.#screen.run(() => (signal.aborted ? declined : show(this.#ui(), signal)));
     const withdrawn = Promise.withResolvers<T>();
     const withdraw = (): void => withdrawn.resolve(declined);
     if (signal.aborted) withdraw();

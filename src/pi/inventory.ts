@@ -1,9 +1,10 @@
 // The parent's extensions and skills, in the terms of the rules.
+
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 import type { Skill as PiSkill } from "@earendil-works/pi-coding-agent";
-import { realTarget } from "../base/paths.ts";
+import { expandHome, realTarget } from "../base/paths.ts";
 import { type ParentExtension, shortNames } from "../rules/rights/extensions.ts";
 import type { Skill, SkillCatalog } from "../rules/rights/skills.ts";
 import type { Host } from "./host.ts";
@@ -49,7 +50,7 @@ export function skillCatalog(host: Host): SkillCatalog {
     return installed;
   };
   const find = (entry: string): Skill[] => {
-    if (/[\\/]/.test(entry)) return plain(loadSkillFiles(host, [resolve(cwd, entry.replace(/^~(?=[\\/])/, homedir))]));
+    if (/[\\/]/.test(entry)) return plain(loadSkillFiles(host, [resolve(cwd, expandHome(entry))]));
     const isNamed = ({ name }: Skill): boolean => name.toLowerCase() === entry.toLowerCase();
     const skill = loaded.find(isNamed) ?? switchedOff().find(isNamed);
     return skill ? [skill] : [];

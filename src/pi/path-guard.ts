@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import { basename, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { isInside, realTarget } from "../base/paths.ts";
+import { expandHome, isInside, realTarget } from "../base/paths.ts";
 import { isGitData } from "../contract/git-names.ts";
 import { isObject } from "../contract/values.ts";
 import type { ViewFiles } from "../exec/view.ts";
@@ -28,7 +27,7 @@ export interface Bounds {
 function resolveAsPi(path: string, cwd: string): string {
   const plain = path.replace(/[\u00A0\u2000-\u200A\u202F\u205F\u3000]/g, " ").replace(/^@/, "");
   if (plain.startsWith("file://")) return resolve(fileURLToPath(plain));
-  return resolve(cwd, plain.replace(/^~(?=$|[\\/])/, homedir));
+  return resolve(cwd, expandHome(plain));
 }
 
 /** Pi's `read` tries these spellings when a path does not exist. */

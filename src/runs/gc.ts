@@ -1,11 +1,12 @@
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { namesIn, readStoredLines, writeStored } from "../base/files.ts";
+import { namesIn } from "../base/files.ts";
+import { readStoredLines, writeStamp } from "../base/stored.ts";
 import { DAY_MS } from "../contract/duration.ts";
 import { hasUnappliedWork } from "../contract/run.ts";
 import { statOf } from "../git/entry.ts";
 import type { RunRecord } from "../store/record.ts";
-import type { Store } from "../store/store.ts";
+import { SESSION_INDEX, type Store } from "../store/store.ts";
 import { WorkflowStore } from "../store/workflows.ts";
 import { messageOf } from "../text/plain.ts";
 import { IsolatedWork } from "../work/isolated/isolated-work.ts";
@@ -76,7 +77,7 @@ export async function collect(store: Store, retainDays: number, keep?: (id: stri
   });
   await each("runs", store.ids(), (id) => keep?.(id) || collectRun(store, id, retainDays, collected));
   await each("sessions", namesIn(join(store.folder, "sessions")), (_, file) => {
-    const ids = readStoredLines<{ runs: string[] }>(file).flatMap(({ runs }) => runs);
+    const ids = readStoredLines(SESSION_INDEX, file).flatMap(({ runs }) => runs);
     if (ids.length && !ids.some((id) => existsSync(join(store.folder, "runs", id)))) rmSync(file, { force: true });
   });
   await each("projects", namesIn(join(store.folder, "projects")), (_, folder) => prune(store, folder));
@@ -89,7 +90,7 @@ export async function collectIfDue(store: Store, retainDays: number, keep: (id: 
     const stamp = join(store.folder, "gc.json");
     const last = statOf(stamp)?.mtimeMs;
     if (last !== undefined && Math.abs(Date.now() - last) < DAY_MS) return;
-    writeStored(stamp, {});
+    writeStamp(stamp);
     if (last !== undefined) await collect(store, retainDays, keep);
   } catch {
     // Tidying up must not disturb the session.

@@ -1,9 +1,21 @@
 import { join } from "node:path";
-import { appendStored, readStoredLines } from "../base/files.ts";
 import { sha256 } from "../base/hash.ts";
 import { fields, text } from "../base/shape.ts";
+import { appendStored, type Kind, readStoredLines } from "../base/stored.ts";
 import type { ProjectCode } from "../contract/project-code.ts";
 import type { Store } from "./store.ts";
+
+// One file holds both kinds of line. Only the checked fields are read back: the others are for the user's eyes.
+const CODE_APPROVAL: Kind<{ hash: string; file?: string; what?: string; at?: number }> = {
+  name: "list of approvals",
+  format: 1,
+  shape: fields<{ hash: string }>({ hash: text }),
+};
+const HOST_APPROVAL: Kind<{ project: string; host: string; at?: number }> = {
+  name: "list of approvals",
+  format: 1,
+  shape: fields<{ project: string; host: string }>({ project: text, host: text }),
+};
 
 const fileOf = (store: Store): string => join(store.folder, "approvals.jsonl");
 
@@ -14,21 +26,19 @@ function hashOf({ file, what, content }: ProjectCode): string {
 
 export function isApproved(store: Store, code: ProjectCode): boolean {
   const wanted = hashOf(code);
-  return readStoredLines<{ hash: string }>(fileOf(store)).some(({ hash }) => hash === wanted);
+  return readStoredLines(CODE_APPROVAL, fileOf(store)).some(({ hash }) => hash === wanted);
 }
 
 export function recordApproval(store: Store, code: ProjectCode): void {
-  appendStored(fileOf(store), { hash: hashOf(code), file: code.file, what: code.what, at: Date.now() });
+  appendStored(CODE_APPROVAL, fileOf(store), { hash: hashOf(code), file: code.file, what: code.what, at: Date.now() });
 }
-
-const isHostApproval = fields<{ project: string; host: string }>({ project: text, host: text });
 
 /** The hosts that the user has allowed the project's sandboxes for good. */
 export function approvedHosts(store: Store, project: string): string[] {
-  const lines = readStoredLines<{ project: string; host: string }>(fileOf(store), isHostApproval);
+  const lines = readStoredLines(HOST_APPROVAL, fileOf(store));
   return lines.filter((line) => line.project === project).map(({ host }) => host);
 }
 
 export function recordApprovedHost(store: Store, project: string, host: string): void {
-  appendStored(fileOf(store), { project, host, at: Date.now() });
+  appendStored(HOST_APPROVAL, fileOf(store), { project, host, at: Date.now() });
 }

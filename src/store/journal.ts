@@ -1,5 +1,5 @@
-import { appendStored, readStoredLines, storedLine } from "../base/files.ts";
 import { boolean, fields, number, oneFieldOf, optional, text } from "../base/shape.ts";
+import { appendStored, type Kind, readStoredLines, storedLine } from "../base/stored.ts";
 import type { RunRecord } from "./record.ts";
 import { isUsage } from "./record-shape.ts";
 
@@ -16,11 +16,13 @@ export type Progress = Pick<RunRecord, "revision" | "usage">;
 
 type Line = { start: string; summary: string } | { end: string; ok: boolean; text: string } | { progress: Progress };
 
-const isLine = oneFieldOf({
+const isLine = oneFieldOf<Line>({
   start: fields({ start: text, summary: text }),
   end: fields({ end: text, ok: boolean, text }),
   progress: fields({ progress: fields<Progress>({ revision: optional(number), usage: isUsage }) }),
 });
+
+const JOURNAL: Kind<Line & { at?: number }> = { name: "run journal", format: 1, shape: isLine };
 
 /** Each tool call's start and result. Pi's transcript alone cannot say which calls had begun at a crash. */
 export class Journal {
@@ -31,19 +33,19 @@ export class Journal {
   }
 
   #lines(): Line[] {
-    return readStoredLines(this.#file, isLine);
+    return readStoredLines(JOURNAL, this.#file);
   }
 
   started(id: string, summary: string): void {
-    appendStored(this.#file, { start: id, summary, at: Date.now() });
+    appendStored(JOURNAL, this.#file, { start: id, summary, at: Date.now() });
   }
 
   ended(id: string, ok: boolean, text: string): void {
-    appendStored(this.#file, { end: id, ok, text, at: Date.now() });
+    appendStored(JOURNAL, this.#file, { end: id, ok, text, at: Date.now() });
   }
 
   progressed({ revision, usage }: Progress): void {
-    appendStored(this.#file, { progress: { revision, usage } });
+    appendStored(JOURNAL, this.#file, { progress: { revision, usage } });
   }
 
   lastProgress(): Progress | undefined {
@@ -53,7 +55,7 @@ export class Journal {
   /** The file's text for another store, whose record counts its revisions afresh. */
   withoutProgress(): string {
     return this.#lines()
-      .flatMap((line) => ("progress" in line ? [] : storedLine(line)))
+      .flatMap((line) => ("progress" in line ? [] : storedLine(JOURNAL, line)))
       .join("");
   }
 

@@ -1,4 +1,5 @@
 import { among, anything, boolean, fields, listOf, number, optional, type Shape, text, texts } from "../base/shape.ts";
+import type { Kind } from "../base/stored.ts";
 import { type ChangeState, type Evidence, MODES, type Status, type Usage, type Warning } from "../contract/run.ts";
 import { isObject } from "../contract/values.ts";
 import type { Away, Changes, Commits, Guest, Plan, RunRecord } from "./record.ts";
@@ -8,7 +9,8 @@ const sum: Shape = (value) => value === null || number(value);
 
 export const isUsage = fields<Usage>({ turns: number, toolCalls: number, tokens: sum, cost: sum, ms: number });
 
-const plan = fields<Plan>({
+/** A plan travels to a worker without its project. */
+export const PLAN_FIELDS: Record<keyof Omit<Plan, "project">, Shape> = {
   agent: text,
   mode: among(...MODES),
   orScout: optional(boolean),
@@ -19,7 +21,6 @@ const plan = fields<Plan>({
   thinking: text,
   prompt: text,
   replacesPrompt: optional(boolean),
-  project: text,
   cwd: text,
   timeoutMs: optional(number),
   maxTurns: optional(number),
@@ -28,11 +29,11 @@ const plan = fields<Plan>({
   evidence: optional(isObject),
   apply: optional(boolean),
   remote: optional(boolean),
-});
+};
 
 const commits = fields<Commits>({ before: text, after: text, landed: optional(text) });
 
-const changes = fields<Changes>({
+export const isChanges = fields<Changes>({
   state: among<ChangeState>("none", "held", "applied", "conflict", "undone", "discarded"),
   files: texts,
   commits: optional(commits),
@@ -55,33 +56,40 @@ const away = fields<Away>({
   trouble: optional(text),
 });
 
-export const isRunRecord = fields<RunRecord>({
-  id: text,
-  name: text,
-  createdAt: number,
-  revision: optional(number),
-  launchedIn: text,
-  plan,
-  asideOf: optional(text),
-  workflow: optional(text),
-  away: optional(away),
-  guest: optional(
-    fields<Guest>({
-      limits: isObject,
-      sandbox: fields({ network: boolean, hosts: optional(texts), loopback: optional(boolean), env: texts }),
-    }),
-  ),
-  status: among<Status>("queued", "running", "paused", "completed", "failed", "stopped"),
-  reason: optional(text),
-  error: optional(text),
+export const GUEST_FIELDS = {
+  limits: isObject,
+  sandbox: fields({ network: boolean, hosts: optional(texts), loopback: optional(boolean), env: texts }),
+};
+
+/** The fields of a record that a worker sends back. */
+export const RESULT_FIELDS = {
   interrupted: optional(text),
-  question: optional(text),
   inbox: texts,
-  changes,
   evidence: listOf(fields<Evidence>({ check: text, ok: boolean, detail: text, tree: optional(text) })),
   warnings: optional(listOf(fields<Warning>({ code: text, text }))),
   refusedHosts: optional(texts),
   output: anything,
   notes: texts,
   usage: isUsage,
+};
+
+const isRunRecord = fields<RunRecord>({
+  id: text,
+  name: text,
+  createdAt: number,
+  revision: optional(number),
+  launchedIn: text,
+  plan: fields<Plan>({ ...PLAN_FIELDS, project: text }),
+  asideOf: optional(text),
+  workflow: optional(text),
+  away: optional(away),
+  guest: optional(fields<Guest>(GUEST_FIELDS)),
+  status: among<Status>("queued", "running", "paused", "completed", "failed", "stopped"),
+  reason: optional(text),
+  error: optional(text),
+  question: optional(text),
+  changes: isChanges,
+  ...RESULT_FIELDS,
 });
+
+export const RUN: Kind<RunRecord> = { name: "run record", format: 1, shape: isRunRecord };

@@ -1,13 +1,34 @@
 import { randomUUID } from "node:crypto";
 import { rmSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
-import { ifExists, namesIn, readStored, writeStored } from "../base/files.ts";
-import { isAlive, type Owner, thisProcess } from "../base/owner.ts";
+import { ifExists, namesIn } from "../base/files.ts";
+import { isAlive, isOwner, type Owner, thisProcess } from "../base/owner.ts";
+import { among, anyOf, fields, oneFieldOf, optional, text } from "../base/shape.ts";
+import { type Kind, readStored, writeStored } from "../base/stored.ts";
 import { messageOf } from "../text/plain.ts";
 import type { Store } from "./store.ts";
 
 export type Order = { action: "pause" | "stop" } | { action: "steer"; message: string };
 export type Answer = { done: string } | { refusal: string };
+
+interface Request {
+  order: Order;
+  sender?: Owner;
+}
+
+const isOrder = anyOf(fields({ action: among("pause", "stop") }), fields({ action: among("steer"), message: text }));
+
+const REQUEST: Kind<Request> = {
+  name: "request",
+  format: 1,
+  shape: fields<Request>({ order: isOrder, sender: optional(isOwner) }),
+};
+
+const REPLY: Kind<Answer> = {
+  name: "answer",
+  format: 1,
+  shape: oneFieldOf({ done: fields({ done: text }), refusal: fields({ refusal: text }) }),
+};
 
 const ORDER = ".order";
 const ANSWER = ".answer";
@@ -30,7 +51,7 @@ export class Requests {
   /** Returns the order's name. */
   send(id: string, order: Order): string {
     const name = `${id}-${Date.now()}-${randomUUID()}`;
-    writeStored(join(this.#folder, name + ORDER), { order, sender: thisProcess() });
+    writeStored(REQUEST, join(this.#folder, name + ORDER), { order, sender: thisProcess() });
     return name;
   }
 
@@ -40,7 +61,7 @@ export class Requests {
 
   collect(name: string): Answer | undefined {
     const file = join(this.#folder, name + ANSWER);
-    const answer = readStored<Answer>(file);
+    const answer = readStored(REPLY, file);
     if (answer) rmSync(file, { force: true });
     return answer;
   }
@@ -51,10 +72,10 @@ export class Requests {
       const [id = ""] = entry.split("-");
       if (!entry.endsWith(ORDER) || !owns(id)) continue;
       const file = join(this.#folder, entry);
-      const answer = (given: Answer): void => writeStored(file.slice(0, -ORDER.length) + ANSWER, given);
-      let request: { order: Order; sender?: Owner } | undefined;
+      const answer = (given: Answer): void => writeStored(REPLY, file.slice(0, -ORDER.length) + ANSWER, given);
+      let request: Request | undefined;
       try {
-        request = readStored(file);
+        request = readStored(REQUEST, file);
       } catch (error) {
         if (take(file)) answer({ refusal: `The owner of run ${id} cannot read the request: ${messageOf(error)}` });
         continue;

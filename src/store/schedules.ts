@@ -1,8 +1,9 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { namesIn, readEach, readStored, writeStored } from "../base/files.ts";
+import { namesIn } from "../base/files.ts";
 import { holderOf, tryLock, unlock, withLock } from "../base/lock.ts";
 import { boolean, fields, number, oneFieldOf, optional, text, texts } from "../base/shape.ts";
+import { type Kind, readEach, readStored, withId, writeStored } from "../base/stored.ts";
 import type { Ceiling, Schedule } from "../contract/schedule.ts";
 import { schedulesFolder, stateFolder } from "./layout.ts";
 
@@ -24,6 +25,8 @@ const isSchedule = fields<Schedule>({
   last: optional(fields({ at: number, outcome: optional(isOutcome) })),
 });
 
+const SCHEDULE: Kind<Schedule> = { name: "schedule", format: 1, shape: isSchedule };
+
 /** Schedules on disk, one file each. */
 export class ScheduleStore {
   readonly #folder: string;
@@ -37,7 +40,7 @@ export class ScheduleStore {
   }
 
   #read(id: string): Schedule | undefined {
-    return readStored(this.#path(id, "json"), (value) => isSchedule(value) && value.id === id);
+    return readStored(withId(SCHEDULE, id), this.#path(id, "json"));
   }
 
   ids(): string[] {
@@ -55,7 +58,7 @@ export class ScheduleStore {
   }
 
   write(schedule: Schedule): void {
-    writeStored(this.#path(schedule.id, "json"), schedule, true);
+    writeStored(SCHEDULE, this.#path(schedule.id, "json"), schedule, true);
   }
 
   /** Stores and returns what `change` returns, if anything. A schedule that was removed stays removed. */

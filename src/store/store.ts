@@ -1,32 +1,28 @@
 import { appendFileSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import {
-  appendStored,
-  ifExists,
-  namesIn,
-  readEach,
-  readStored,
-  readStoredLines,
-  writeAtomically,
-  writeStored,
-} from "../base/files.ts";
+import { ifExists, namesIn, writeAtomically } from "../base/files.ts";
 import { type Holder, holderOf, tryLock, unlock } from "../base/lock.ts";
 import { fields, optional, texts } from "../base/shape.ts";
+import { appendStored, type Kind, readEach, readStored, readStoredLines, withId, writeStored } from "../base/stored.ts";
 import { isActive } from "../contract/run.ts";
 import { Journal } from "./journal.ts";
 import { claimsFolder, sessionIndex, stateFolder } from "./layout.ts";
 import type { RunRecord } from "./record.ts";
-import { isRunRecord } from "./record-shape.ts";
+import { RUN } from "./record-shape.ts";
 
 const ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789";
 const isId = (name: string): boolean => /^[a-z0-9]{10}$/.test(name);
 
 interface SessionLine {
-  runs: string[];
-  workflows?: string[];
+  runs: readonly string[];
+  workflows?: readonly string[];
 }
 
-const isSessionLine = fields<SessionLine>({ runs: texts, workflows: optional(texts) });
+export const SESSION_INDEX: Kind<SessionLine> = {
+  name: "session index",
+  format: 1,
+  shape: fields<SessionLine>({ runs: texts, workflows: optional(texts) }),
+};
 
 /** Runs on disk, shared by every Pi and CLI process of one user. Only the holder of a run's claim writes to it. */
 export class Store {
@@ -76,7 +72,7 @@ export class Store {
 
   read(id: string): RunRecord | undefined {
     if (!isId(id)) return undefined;
-    const record = readStored<RunRecord>(this.#file(id, "run.json"), (value) => isRunRecord(value) && value.id === id);
+    const record = readStored(withId(RUN, id), this.#file(id, "run.json"));
     const progress = record && isActive(record) ? this.journal(id).lastProgress() : undefined;
     if (!record || !progress || progress.revision !== record.revision) return record;
     return { ...record, status: "running", inbox: [], usage: progress.usage };
@@ -89,7 +85,7 @@ export class Store {
 
   write(record: RunRecord): void {
     record.revision = (record.revision ?? 0) + 1;
-    writeStored(this.#file(record.id, "run.json"), record);
+    writeStored(RUN, this.#file(record.id, "run.json"), record);
   }
 
   remove(id: string): void {
@@ -126,7 +122,7 @@ export class Store {
   }
 
   #linesOfSession(session: string): SessionLine[] {
-    return readStoredLines(sessionIndex(this.folder, session), isSessionLine);
+    return readStoredLines(SESSION_INDEX, sessionIndex(this.folder, session));
   }
 
   /** The runs that a Pi session launched or resumed. */
@@ -139,6 +135,6 @@ export class Store {
   }
 
   addToSession(session: string, runs: readonly string[], workflows?: readonly string[]): void {
-    appendStored(sessionIndex(this.folder, session), { runs, workflows });
+    appendStored(SESSION_INDEX, sessionIndex(this.folder, session), { runs, workflows });
   }
 }

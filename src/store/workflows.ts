@@ -1,7 +1,8 @@
 import { join } from "node:path";
-import { appendStored, namesIn, readEach, readStored, readStoredLines, writeStored } from "../base/files.ts";
+import { namesIn } from "../base/files.ts";
 import { holderOf, tryLock, unlock } from "../base/lock.ts";
 import { among, anything, boolean, fields, number, optional, text, texts } from "../base/shape.ts";
+import { appendStored, type Kind, readEach, readStored, readStoredLines, withId, writeStored } from "../base/stored.ts";
 import type { Ceiling } from "../contract/schedule.ts";
 import type { WorkflowRun } from "../contract/workflow.ts";
 import { isCeiling } from "./schedules.ts";
@@ -55,6 +56,9 @@ const isStepEntry = fields<StepEntry>({
   phase: optional(text),
 });
 
+const WORKFLOW: Kind<WorkflowRecord> = { name: "workflow record", format: 1, shape: isWorkflowRecord };
+const STEPS: Kind<StepEntry> = { name: "workflow journal", format: 1, shape: isStepEntry };
+
 /** Runs of workflows on disk: a record, and a journal of steps. */
 export class WorkflowStore {
   readonly #folder: string;
@@ -83,10 +87,7 @@ export class WorkflowStore {
   read(id: string): WorkflowRecord | undefined {
     if (!/^\w+$/.test(id)) return undefined;
     const isOwned = holderOf(this.#file(id, "claim")).state === "alive";
-    const record = readStored<WorkflowRecord>(
-      this.#file(id, "workflow.json"),
-      (value) => isWorkflowRecord(value) && value.id === id,
-    );
+    const record = readStored(withId(WORKFLOW, id), this.#file(id, "workflow.json"));
     return record?.status === "running" && !isOwned ? { ...record, status: "paused", reason: "crash" } : record;
   }
 
@@ -96,15 +97,15 @@ export class WorkflowStore {
   }
 
   write(record: WorkflowRecord): void {
-    writeStored(this.#file(record.id, "workflow.json"), record);
+    writeStored(WORKFLOW, this.#file(record.id, "workflow.json"), record);
   }
 
   steps(id: string): Map<string, StepEntry> {
-    const entries = readStoredLines<StepEntry>(this.#file(id, "journal.jsonl"), isStepEntry);
+    const entries = readStoredLines(STEPS, this.#file(id, "journal.jsonl"));
     return new Map(entries.map((entry) => [entry.key, entry]));
   }
 
   addStep(id: string, entry: StepEntry): void {
-    appendStored(this.#file(id, "journal.jsonl"), entry);
+    appendStored(STEPS, this.#file(id, "journal.jsonl"), entry);
   }
 }

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { readStored, writeStored } from "../base/files.ts";
 import { sha256 } from "../base/hash.ts";
 import { withLock } from "../base/lock.ts";
+import { fields, text } from "../base/shape.ts";
+import { type Kind, readStored, writeStored } from "../base/stored.ts";
 import { readTextFile } from "../base/text-file.ts";
 import { type Edit, readEntry, same, statOf } from "../git/entry.ts";
 import { type Ignores, readIgnores, wholeIgnored } from "../git/ignores.ts";
@@ -13,9 +14,12 @@ import { Permissions } from "../git/permissions.ts";
 import { Repository } from "../git/repository.ts";
 import { type Snapshot, Snapshots } from "../git/snapshot.ts";
 import { addNote, type Changes, type RunRecord } from "../store/record.ts";
+import { isChanges } from "../store/record-shape.ts";
 import type { Store } from "../store/store.ts";
 import { listed } from "../text/plain.ts";
 import { Commands } from "./direct/commands.ts";
+
+const LANDED: Kind<{ mark: string }> = { name: "landing mark", format: 1, shape: fields({ mark: text }) };
 
 export function folderOf(store: Store, root: string): string {
   const hash = sha256(root).slice(0, 12);
@@ -52,7 +56,7 @@ export class Project {
     this.repo = new Repository(repositoryOf(store, root));
     this.commands = new Commands(store, this.repo, root, join(this.folder, "commands"));
     this.permissions = new Permissions(join(this.folder, "permissions.json"), root);
-    this.writer = new JournaledWriter(this.repo, root, join(this.folder, "write.json"), this.permissions);
+    this.writer = new JournaledWriter(this.repo, root, join(this.folder, "write.json"), this.permissions, isChanges);
     this.#snapshots = new Snapshots(this.repo, root, join(this.folder, "index"), this.permissions);
   }
 
@@ -92,12 +96,12 @@ export class Project {
 
   /** Changes with every landing and undo. */
   lastLanding(): string | undefined {
-    return readStored<{ mark: string }>(join(this.folder, "landed.json"))?.mark;
+    return readStored(LANDED, join(this.folder, "landed.json"))?.mark;
   }
 
   /** Writes `edits` whole or not at all, and with them makes `changes` the run's. Needs both locks. */
   async write(record: RunRecord, changes: Changes, edits: Edit[]): Promise<void> {
-    writeStored(join(this.folder, "landed.json"), { mark: randomUUID() });
+    writeStored(LANDED, join(this.folder, "landed.json"), { mark: randomUUID() });
     await this.writer.write({ run: record.id, changes, edits }, () =>
       this.#store.write(Object.assign(record, { changes })),
     );

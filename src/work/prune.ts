@@ -1,7 +1,8 @@
 import { copyFileSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { namesIn, writeStored } from "../base/files.ts";
+import { namesIn } from "../base/files.ts";
 import { withLock } from "../base/lock.ts";
+import { writeStamp } from "../base/stored.ts";
 import { Repository } from "../git/repository.ts";
 import type { Store } from "../store/store.ts";
 import { workspacesOf } from "./isolated/workspace.ts";
@@ -15,7 +16,7 @@ const dueFile = (folder: string): string => join(folder, "prune.json");
 export async function dropCheckpoints({ folder, repo }: Project, run: string): Promise<void> {
   if (!existsSync(repo.folder)) return;
   await withLock(join(folder, "lock"), async () => {
-    writeStored(dueFile(folder), {});
+    writeStamp(dueFile(folder));
     await repo.git(["update-ref", "-d", `refs/runs/${run}`]);
   });
 }

@@ -1,3 +1,4 @@
+import { Mutex } from "../base/mutex.ts";
 import { fetchMessages } from "../drivers/remote/messages.ts";
 import type { Ticket } from "../drivers/remote/protocol.ts";
 import { Depot, Overtaken } from "../drivers/remote/remote-store.ts";
@@ -14,7 +15,7 @@ export class Custody {
   parcel: Parcel;
   commit: string;
   readonly #depot: Depot;
-  #lastPush: Promise<unknown> = Promise.resolve();
+  readonly #pushes = new Mutex();
 
   private constructor(depot: Depot, parcel: Parcel, commit: string) {
     this.#depot = depot;
@@ -42,15 +43,13 @@ export class Custody {
 
   /** Pushes take turns, in the order of their calls. */
   push(next: (last: Parcel) => Parcel | Promise<Parcel>): Promise<void> {
-    const pushed = this.#lastPush.then(async () => {
+    return this.#pushes.run(async () => {
       const parcel = await next(this.parcel);
       const commit = await pack(this.#depot.repo, parcel, this.commit);
       await this.#depot.advance(commit, this.commit);
       this.parcel = parcel;
       this.commit = commit;
     });
-    this.#lastPush = pushed.catch(() => undefined);
-    return pushed;
   }
 
   /** Keeps the files and the transcript as they were last pushed. */

@@ -2,7 +2,7 @@ import { existsSync, globSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { inflateSync } from "node:zlib";
 import { expect, onTestFinished } from "vitest";
-import { FORMAT } from "../../src/base/files.ts";
+import { RUN } from "../../src/store/record-shape.ts";
 import { say } from "../../src/testing/index.ts";
 import { textIn } from "../support/held.ts";
 import { resumeFlow } from "../support/workflow-files.ts";
@@ -82,6 +82,6 @@ test("a state folder made today can be kept in the same way", { timeout: 240_000
 });
 
 test("every format so far has a kept state folder", () => {
-  const formats = Array.from({ length: FORMAT }, (_, index) => `format-${index + 1}`);
+  const formats = Array.from({ length: RUN.format }, (_, index) => `format-${index + 1}`);
   expect(KEPT, "CONTRIBUTING.md says how to make one").toEqual(expect.arrayContaining(formats));
 });

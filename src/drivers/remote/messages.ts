@@ -1,13 +1,20 @@
 // Messages for a run that is out. They go through git, since they may be long and may hold anything.
-import { parseStored, storedText } from "../../base/files.ts";
+import { fields, text, texts } from "../../base/shape.ts";
+import { type Kind, parseStored, storedText } from "../../base/stored.ts";
 import type { Depot } from "./remote-store.ts";
 import { commitOf, contentsOf } from "./transfer.ts";
+
+const MESSAGES: Kind<{ stretch: string; messages: readonly string[] }> = {
+  name: "list of messages",
+  format: 1,
+  shape: fields({ stretch: text, messages: texts }),
+};
 
 const FILE = "messages.json";
 
 /** `messages` are all of the stretch's so far, so sending them twice does no harm. */
 export async function sendMessages(depot: Depot, stretch: string, messages: readonly string[]): Promise<void> {
-  const files = { [FILE]: Buffer.from(storedText({ stretch, messages })) };
+  const files = { [FILE]: Buffer.from(storedText(MESSAGES, { stretch, messages })) };
   await depot.put("messages", await commitOf(depot.repo, "Messages", { files }));
 }
 
@@ -15,6 +22,6 @@ export async function fetchMessages(depot: Depot, stretch: string): Promise<stri
   const commit = await depot.fetch("messages");
   if (!commit) return [];
   const { files } = await contentsOf(depot.repo, commit);
-  const sent = parseStored<{ stretch: string; messages: string[] }>(`${FILE} of commit ${commit}`, String(files[FILE]));
-  return sent.stretch === stretch ? sent.messages : [];
+  const sent = parseStored(MESSAGES, `${FILE} of commit ${commit}`, String(files[FILE]));
+  return sent.stretch === stretch ? [...sent.messages] : [];
 }

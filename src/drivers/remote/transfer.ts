@@ -1,12 +1,17 @@
 // A run as one commit: its files before and after, its transcript, and a manifest.
+
 import { readFileSync } from "node:fs";
-import { ifExists, parseStored, storedText, writeAtomically } from "../../base/files.ts";
+import { ifExists, writeAtomically } from "../../base/files.ts";
+import { among, boolean, fields, number, optional, text, texts } from "../../base/shape.ts";
+import { type Kind, parseStored, storedText } from "../../base/stored.ts";
 import type { Usage } from "../../contract/run.ts";
+import { isObject } from "../../contract/values.ts";
 import { type Entry, entryOf, FOLDER, REGULAR } from "../../git/entry.ts";
 import type { Repository } from "../../git/repository.ts";
 import type { Outcome } from "../../rules/lifecycle/state.ts";
 import type { Spend } from "../../runs/spend.ts";
 import type { Guest, Plan, RunRecord } from "../../store/record.ts";
+import { GUEST_FIELDS, isUsage, PLAN_FIELDS, RESULT_FIELDS } from "../../store/record-shape.ts";
 import type { Store } from "../../store/store.ts";
 import type { Trees } from "../../work/isolated/transit.ts";
 
@@ -45,6 +50,35 @@ export interface Parcel {
   /** By their names in the run's folder. */
   files: Record<string, Buffer>;
 }
+
+const MANIFEST_KIND: Kind<Pick<Parcel, "brief" | "progress">> = {
+  name: "manifest",
+  format: 1,
+  shape: fields({
+    brief: fields<Brief>({
+      ...GUEST_FIELDS,
+      stretch: text,
+      name: text,
+      plan: fields(PLAN_FIELDS),
+      from: isUsage,
+      allowance: isObject,
+    }),
+    progress: fields<Progress>({
+      ...RESULT_FIELDS,
+      attempt: number,
+      tools: texts,
+      steers: number,
+      isAnswered: optional(boolean),
+      outcome: optional(
+        fields({
+          status: among("completed", "failed", "paused", "stopped"),
+          reason: optional(text),
+          error: optional(text),
+        }),
+      ),
+    }),
+  }),
+};
 
 const MANIFEST = "manifest.json";
 const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
@@ -86,7 +120,7 @@ export async function commitOf(
 }
 
 export function pack(repo: Repository, { brief, progress, trees, files }: Parcel, parent: string): Promise<string> {
-  const manifest = Buffer.from(storedText({ brief, progress }));
+  const manifest = Buffer.from(storedText(MANIFEST_KIND, { brief, progress }));
   return commitOf(repo, `Turn ${progress.usage.turns}`, { trees, files: { ...files, [MANIFEST]: manifest } }, parent);
 }
 
@@ -105,6 +139,6 @@ export async function contentsOf(repo: Repository, commit: string): Promise<Omit
 export async function unpack(repo: Repository, commit: string): Promise<Parcel> {
   const { trees, files } = await contentsOf(repo, commit);
   const { [MANIFEST]: manifest, ...rest } = files;
-  const { brief, progress } = parseStored<Parcel>(`${MANIFEST} of commit ${commit}`, String(manifest));
+  const { brief, progress } = parseStored(MANIFEST_KIND, `${MANIFEST} of commit ${commit}`, String(manifest));
   return { brief, progress, trees, files: rest };
 }

@@ -1,9 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
-import { homedir } from "node:os";
 import { isAbsolute, resolve } from "node:path";
 import type { Profile } from "../../agents/profile.ts";
 import { sha256 } from "../../base/hash.ts";
-import { realTarget } from "../../base/paths.ts";
+import { expandHome, realTarget } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { ProjectCode } from "../../contract/project-code.ts";
 import { Refusal } from "../../contract/refusal.ts";
@@ -223,7 +222,7 @@ export function planTask(task: Task, profile: Profile, parent: Parent, settings:
     ...skills.notes,
   ];
   const { model, thinking } = modelFor(task, profile, parent, notes);
-  const folder = resolve(parent.cwd, (task.cwd ?? "").replace(/^~(?=$|[\\/])/, homedir));
+  const folder = resolve(parent.cwd, expandHome(task.cwd ?? ""));
   const cwd = checkFolder(folder, 'Name one that exists, or leave "cwd" out.');
   const plan: Plan = {
     agent: profile.name,

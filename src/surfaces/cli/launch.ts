@@ -1,10 +1,12 @@
 // The commands that start a child.
+
 import type { Command } from "commander";
 import type { CliRequest } from "../../contract/cli.ts";
 import { millisecondsIn } from "../../contract/duration.ts";
 import { Refusal } from "../../contract/refusal.ts";
-import { isActive, MODES, THINKING_LEVELS } from "../../contract/run.ts";
+import { isActive } from "../../contract/run.ts";
 import { message, readTask } from "../../contract/task.ts";
+import { TASK_FIELDS, type TaskField } from "../../contract/task-fields.ts";
 import { summary } from "../../reports/terminal.ts";
 import { warningLine } from "../../reports/words.ts";
 import { detachRun } from "../../runs/detach.ts";
@@ -17,10 +19,6 @@ import { type Add, APPROVE, type Cli, type Handler, RUN_ID, runNamed } from "./s
 import { taskText } from "./task-input.ts";
 
 const DETACH = ["--detach", "go on with no terminal; print the run's id once it has begun"] as const;
-const TIMEOUT = [
-  "--timeout <time>",
-  "pause after this long: 90s, 10m, 2h; a bare number is milliseconds, and 0 sets none",
-] as const;
 
 function readTimeout(text: string | undefined): number | undefined {
   if (text === undefined) return undefined;
@@ -80,20 +78,8 @@ const resume: Handler = (cli, [id, text], { timeout, approve, detach }) =>
 
 /** The options of a task, for "run" and for a schedule. */
 export function withTaskOptions(command: Command): Command {
-  return command
-    .option("--agent <name>", "the agent's profile (default: general)")
-    .option("--mode <mode>", MODES.join(", "))
-    .option("--tools <list>", "names with commas between: name allows exactly these, -name subtracts")
-    .option("--name <name>", "a label for the run")
-    .option("--model <model>", "provider/id, an id, or a word such as sonnet (default: Pi's)")
-    .option("--thinking <level>", THINKING_LEVELS.join(", "))
-    .option(...TIMEOUT)
-    .option("--max-turns <turns>", "ask the child to wrap up after this many turns")
-    .option("--verify <command>", "a shell command that must exit 0 on the result")
-    .option("--schema <json>", "a JSON Schema that the answer must fit; --json gives the value as output")
-    .option("--no-apply", "hold an isolated writer's changes for review")
-    .option("--remote", "run it on a worker; your uncommitted files go to the git remote in your settings")
-    .option(...APPROVE);
+  for (const { option } of Object.values<TaskField>(TASK_FIELDS)) if (option) command.option(...option);
+  return command.option(...APPROVE);
 }
 
 export function addLaunchCommands(belay: Command, add: Add): void {
@@ -106,7 +92,7 @@ export function addLaunchCommands(belay: Command, add: Add): void {
   add(belay, "resume", "go on with a paused, failed or completed run", resume)
     .argument(...RUN_ID)
     .argument("[message]", "what to tell the child")
-    .option(...TIMEOUT)
+    .option(...TASK_FIELDS.timeoutMs.option)
     .option(...DETACH)
     .option(...APPROVE);
 }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Envelope, Outcome } from "../../api/protocol.ts";
+import { Mutex } from "../../base/mutex.ts";
 import type { ManageRequest } from "../../contract/manage.ts";
 import type { Batch } from "../../contract/task.ts";
 import type { WorkflowRequest } from "../../contract/workflow.ts";
@@ -38,7 +39,7 @@ export class BelaySession {
   readonly #monitor?: Monitor;
   readonly #api?: ApiCalls;
   readonly #packageRoot: string;
-  #collecting = Promise.resolve();
+  readonly #collecting = new Mutex();
   #firing: Promise<unknown> = Promise.resolve();
   #isQuitting = true;
 
@@ -68,9 +69,7 @@ export class BelaySession {
       const fleet = this.#fleet;
       if (busy || fleet.isClosed) return;
       // The session's own runs may still be owed to the parent, and their workspaces are its warm pool.
-      this.#collecting = this.#collecting.then(() =>
-        collectIfDue(fleet.store, fleet.settings.retainDays, (id) => fleet.has(id)),
-      );
+      void this.#collecting.run(() => collectIfDue(fleet.store, fleet.settings.retainDays, (id) => fleet.has(id)));
     });
     pauseOnSignals(this.#fleet, async () => {
       await Promise.all([host.session.abort(), this.cli.replied, this.close()]);
@@ -148,7 +147,7 @@ export class BelaySession {
     this.#isQuitting = isQuitting;
     await fleet.close();
     this.#nameUnapplied();
-    await this.#collecting;
+    await this.#collecting.run(() => {});
     // A firing may be waiting in a dialog, which must not hold up the exit.
     await Promise.race([this.#firing, sleep(2000, undefined, { ref: false })]);
   }

@@ -1,14 +1,19 @@
 // What the parent's model sees. Every character here is in every request, so the words are few.
 import { ACTIONS } from "../../contract/manage.ts";
-import { MODES, THINKING_LEVELS } from "../../contract/run.ts";
+import { mapTaskFields, type TaskField } from "../../contract/task-fields.ts";
 
 const field = (type: string, description?: string): object => ({ type, description });
-const list = (description: string): object => ({ type: "array", items: { type: "string" }, description });
 const choice = (values: readonly string[], description?: string): object => ({
   type: "string",
   enum: values,
   description,
 });
+
+function schemaOf({ type, description }: TaskField): object {
+  if (typeof type !== "string") return choice(type, description);
+  if (type === "list") return { type: "array", items: { type: "string" }, description };
+  return field(type === "flag" ? "boolean" : type === "limit" ? "integer" : "string", description);
+}
 
 export const DELEGATE = {
   name: "belay_delegate",
@@ -26,34 +31,7 @@ export const DELEGATE = {
         items: {
           type: "object",
           required: ["task"],
-          properties: {
-            task: field("string", "The whole assignment, and what to report"),
-            agent: field(
-              "string",
-              "builder, reviewer, scout or another listed one. Default: general, which edits in place",
-            ),
-            name: field("string"),
-            mode: choice(
-              MODES,
-              "Default: the agent's. scout, fork: read. inspect: reads and runs commands in a throwaway copy. worktree: edits a copy, merged when done; no shell. sandbox: adds a shell. direct: edits in place",
-            ),
-            fork: field("boolean", "Give it this conversation"),
-            tools: list("name: allow exactly these. -name: subtract"),
-            skills: list("As tools"),
-            inheritTools: field("boolean"),
-            model: field("string", "provider/id"),
-            thinking: choice(THINKING_LEVELS),
-            cwd: field("string"),
-            timeoutMs: field("integer"),
-            maxTurns: field("integer"),
-            verify: field(
-              "string",
-              "Shell command, such as the tests, that must pass on the result. A failure goes back to the child",
-            ),
-            schema: field("string", "JSON Schema for the answer"),
-            apply: field("boolean", "false holds a copy's changes for review"),
-            remote: field("boolean", "On the user's workers, if they ask"),
-          },
+          properties: mapTaskFields(schemaOf),
         },
       },
       background: field("boolean", "Return at once; results come later"),

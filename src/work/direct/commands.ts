@@ -1,7 +1,9 @@
 import { rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { namesIn, readStored, writeStored } from "../../base/files.ts";
-import { type Edit, same, statOf } from "../../git/entry.ts";
+import { namesIn } from "../../base/files.ts";
+import { fields, listOf, number, text, texts } from "../../base/shape.ts";
+import { type Kind, readStored, writeStamp, writeStored } from "../../base/stored.ts";
+import { type Edit, isEdit, same, statOf } from "../../git/entry.ts";
 import { onDisk, parentsOf, type RawPath } from "../../git/paths.ts";
 import type { Repository } from "../../git/repository.ts";
 import type { Store } from "../../store/store.ts";
@@ -19,6 +21,18 @@ interface OpenCommand {
   /** What Belay itself wrote meanwhile, in order: file tools, `apply` and `undo`. */
   known: Edit[];
 }
+
+const OPEN_COMMAND: Kind<OpenCommand> = {
+  name: "record of a command",
+  format: 1,
+  shape: fields<OpenCommand>({
+    startedAt: number,
+    startTree: text,
+    lastTree: text,
+    overlapped: texts,
+    known: listOf(isEdit),
+  }),
+};
 
 export interface CommandResult {
   /** In order. A file appears more than once if Belay wrote it between two of the command's own changes. */
@@ -48,7 +62,7 @@ export class Commands {
   #all(): [string, OpenCommand][] {
     const runs = namesIn(this.#folder).flatMap((name) => (name.endsWith(".json") ? name.slice(0, -5) : []));
     return runs.flatMap((run) => {
-      const command = readStored<OpenCommand>(this.#file(run));
+      const command = readStored(OPEN_COMMAND, this.#file(run));
       return command ? [[run, command]] : [];
     });
   }
@@ -67,7 +81,11 @@ export class Commands {
     const overlapped = since ? (await this.#repo.edits(since, tree)).map(({ path }) => path) : [];
     for (const [run, command] of running) {
       if (command.lastTree === tree) continue;
-      writeStored(this.#file(run), { ...command, lastTree: tree, overlapped: [...command.overlapped, ...overlapped] });
+      writeStored(OPEN_COMMAND, this.#file(run), {
+        ...command,
+        lastTree: tree,
+        overlapped: [...command.overlapped, ...overlapped],
+      });
     }
   }
 
@@ -76,8 +94,8 @@ export class Commands {
     await this.#passBoundary(tree);
     const command: OpenCommand = { startedAt: Date.now(), startTree: tree, lastTree: tree, overlapped: [], known: [] };
     const pulse = this.#file(run, "pulse");
-    writeStored(pulse, {});
-    writeStored(this.#file(run), command);
+    writeStamp(pulse);
+    writeStored(OPEN_COMMAND, this.#file(run), command);
     const timer = setInterval(() => {
       try {
         utimesSync(pulse, new Date(), new Date());
@@ -101,14 +119,14 @@ export class Commands {
     if (!edits.length) return;
     for (const [run, command] of this.#all()) {
       const kept = command.known.filter(({ path }) => !forget.has(path));
-      writeStored(this.#file(run), { ...command, known: [...kept, ...edits] });
+      writeStored(OPEN_COMMAND, this.#file(run), { ...command, known: [...kept, ...edits] });
     }
   }
 
   /** What the command changed. `late` says that it did not just end, so others may have written since. */
   async result(run: string, tree: string, late: boolean): Promise<CommandResult> {
     if (!late) await this.#passBoundary(tree);
-    const command = readStored<OpenCommand>(this.#file(run));
+    const command = readStored(OPEN_COMMAND, this.#file(run));
     if (!command) return { edits: [], shared: [] };
     const all = await this.#repo.edits(command.startTree, tree);
     const uncovered = this.#uncovered(all, command.startedAt);

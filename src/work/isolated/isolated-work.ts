@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { join, relative } from "node:path";
+import { Mutex } from "../../base/mutex.ts";
 import { isInside, realTarget } from "../../base/paths.ts";
 import { isGitData } from "../../contract/git-names.ts";
 import { isActive } from "../../contract/run.ts";
@@ -59,7 +60,7 @@ export class IsolatedWork implements Work, LandingSite {
   /** False while the checkpoint is known to equal the workspace. */
   #mayDiffer = true;
   #ranCommands = false;
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #mutex = new Mutex();
 
   constructor(store: Store, record: RunRecord, options = NO_COMMANDS) {
     this.store = store;
@@ -78,7 +79,7 @@ export class IsolatedWork implements Work, LandingSite {
       settings: options.view,
       gitStart: () => this.gitStart,
       changed: () => this.history.paths(this.commits),
-      inTurn: (work) => this.#inTurn(work),
+      inTurn: (work) => this.#mutex.run(work),
       progress: (text) => options.progress?.(text),
       onMissed: (secrets) => addNote(record, secretsNote(secrets)),
     });
@@ -104,12 +105,6 @@ export class IsolatedWork implements Work, LandingSite {
   get isCurrent(): boolean {
     const { generation } = this.record.changes;
     return generation !== undefined && this.workspace.exists && this.workspace.state.generation === generation;
-  }
-
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#last.then(work);
-    this.#last = result.catch(() => undefined);
-    return result;
   }
 
   update(changes: Partial<Changes>): void {
@@ -233,7 +228,7 @@ export class IsolatedWork implements Work, LandingSite {
 
   async writeFile(path: string, content: string): Promise<void> {
     await this.open();
-    await this.#inTurn(async () => {
+    await this.#mutex.run(async () => {
       const inner = this.#inner(path);
       const file = realTarget(path);
       const bytes = Buffer.from(content);
@@ -275,7 +270,7 @@ export class IsolatedWork implements Work, LandingSite {
     await this.open();
     this.#ranCommands = this.#mayDiffer = true;
     const paths = targets.map((target) => this.#inner(target));
-    await this.#inTurn(async () => {
+    await this.#mutex.run(async () => {
       const { files, blobs } = await this.#foundAt(paths);
       if (files.length)
         this.update({ commits: await this.history.add(this.commits, "Copied files", { files, found: files, blobs }) });
@@ -286,7 +281,7 @@ export class IsolatedWork implements Work, LandingSite {
   commandEnded(summary: string): Promise<void> {
     this.#mayDiffer = true;
     // What is thrown away is needed only for a resume, and `save` keeps it for that.
-    return this.#isThrownAway ? Promise.resolve() : this.#inTurn(() => this.#checkpoint(summary));
+    return this.#isThrownAway ? Promise.resolve() : this.#mutex.run(() => this.#checkpoint(summary));
   }
 
   /** The files to take even if they are ignored. One that a command removes and another puts back is still the work. */
@@ -346,7 +341,7 @@ export class IsolatedWork implements Work, LandingSite {
     // A workspace that could not be made has no work in it. Its failure is reported by `open`.
     await this.#opening?.catch(() => undefined);
     try {
-      await this.#inTurn(() => this.#checkpoint("Unfinished work"));
+      await this.#mutex.run(() => this.#checkpoint("Unfinished work"));
     } catch (error) {
       this.record.changes.recovery = "checkpoint";
       throw new Error(`${messageOf(error)} The workspace is kept: ${this.workspace.root}.`);
@@ -355,7 +350,7 @@ export class IsolatedWork implements Work, LandingSite {
     if (!this.#ranCommands || !this.isCurrent) return;
     this.#ranCommands = false;
     this.#rememberPrivateFiles();
-    await this.#inTurn(() => this.#warn());
+    await this.#mutex.run(() => this.#warn());
   }
 
   async #warn(): Promise<void> {

@@ -1,7 +1,9 @@
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { makePrivateFolder, namesIn, readStored, writeStored } from "../../base/files.ts";
+import { makePrivateFolder, namesIn } from "../../base/files.ts";
 import { realTarget } from "../../base/paths.ts";
+import { fields, optional, text, texts } from "../../base/shape.ts";
+import { type Kind, readStored, writeStored } from "../../base/stored.ts";
 import { excludeOption, type Ignores, wholeIgnored } from "../../git/ignores.ts";
 import { onDisk, type RawPath } from "../../git/paths.ts";
 import { Permissions } from "../../git/permissions.ts";
@@ -21,6 +23,12 @@ interface WorkspaceState {
   dependencies: string[];
   linked: string[];
 }
+
+const STATE: Kind<WorkspaceState> = {
+  name: "workspace state",
+  format: 1,
+  shape: fields<WorkspaceState>({ generation: optional(text), copied: texts, dependencies: texts, linked: texts }),
+};
 
 /** What a workspace holds once it is cleared: exactly a tree, the last snapshot's files in some state, or nothing of use. */
 export type Cleared = { tree: string } | "scrubbed" | "unusable";
@@ -77,17 +85,17 @@ export class Workspace {
   }
 
   get state(): WorkspaceState {
-    return readStored<WorkspaceState>(this.#own("state.json")) ?? EMPTY;
+    return readStored(STATE, this.#own("state.json")) ?? EMPTY;
   }
 
   mark(generation: string | undefined): void {
-    writeStored(this.#own("state.json"), { ...this.state, generation });
+    writeStored(STATE, this.#own("state.json"), { ...this.state, generation });
   }
 
   noteCopied(files: readonly string[]): void {
     const { state } = this;
     if (files.length)
-      writeStored(this.#own("state.json"), { ...state, copied: [...new Set([...state.copied, ...files])] });
+      writeStored(STATE, this.#own("state.json"), { ...state, copied: [...new Set([...state.copied, ...files])] });
   }
 
   /** The place in the workspace of a path in the checkout. */
@@ -124,7 +132,7 @@ export class Workspace {
 
   /** Removes what the last snapshot does not hold. */
   async clear(): Promise<Cleared> {
-    writeStored(this.#own("state.json"), EMPTY);
+    writeStored(STATE, this.#own("state.json"), EMPTY);
     try {
       this.viewFolder.clear(this.root);
     } catch {

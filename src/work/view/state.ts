@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { readStored, writeStored } from "../../base/files.ts";
+import { among, boolean, fields, number, optional, recordOf, texts } from "../../base/shape.ts";
+import { type Kind, readStored, writeStored } from "../../base/stored.ts";
 import type { RawPath } from "../../git/paths.ts";
 import { removeTree } from "../isolated/scrub.ts";
 import { clonedAt } from "./copy/clone.ts";
@@ -26,6 +27,22 @@ interface ViewState {
   /** When each folder was born that Belay has made again since, and that therefore hides nothing. */
   remade?: Record<RawPath, number>;
 }
+
+const kind = among<ViewKind>("mount", "copy");
+
+const STATE: Kind<ViewState> = {
+  name: "view state",
+  format: 1,
+  shape: fields<ViewState>({
+    inTree: optional(fields({ party: among<Party>("child", "check"), kind })),
+    given: texts,
+    setup: optional(fields({ kind, paths: texts })),
+    hasTimes: optional(boolean),
+    mayRevert: optional(boolean),
+    mountedAt: optional(number),
+    remade: optional(recordOf(number)),
+  }),
+};
 
 /** What a workspace keeps for its view, beside the tree. */
 export class ViewFolder {
@@ -68,11 +85,11 @@ export class ViewFolder {
   }
 
   get state(): ViewState {
-    return readStored<ViewState>(join(this.path, "state.json")) ?? { given: [] };
+    return readStored(STATE, join(this.path, "state.json")) ?? { given: [] };
   }
 
   update(changes: Partial<ViewState>): void {
-    writeStored(join(this.path, "state.json"), { ...this.state, ...changes });
+    writeStored(STATE, join(this.path, "state.json"), { ...this.state, ...changes });
   }
 
   /** Forgets a run's view. Only what saves the next run time is kept: the mask, and the copies in `root`. */
@@ -81,6 +98,6 @@ export class ViewFolder {
     if (inTree?.kind === "copy") movePaths(root, this.clones(inTree.party), given);
     for (const path of [this.setup, this.aside, this.scratch, this.excludes, join(this.path, "caches")])
       removeTree(path);
-    writeStored(join(this.path, "state.json"), { given: [], mountedAt, remade });
+    writeStored(STATE, join(this.path, "state.json"), { given: [], mountedAt, remade });
   }
 }

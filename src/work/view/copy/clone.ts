@@ -1,4 +1,5 @@
 // Keeps copies of folders equal to their originals, writing only what differs.
+
 import { execFile } from "node:child_process";
 import {
   chmodSync,
@@ -19,7 +20,8 @@ import {
 import { dirname, isAbsolute, join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { promisify } from "node:util";
-import { readStored, writeStored } from "../../../base/files.ts";
+import { fields, number, recordOf, text, texts } from "../../../base/shape.ts";
+import { type Kind, readStored, writeStamp, writeStored } from "../../../base/stored.ts";
 import { statOf } from "../../../git/entry.ts";
 import { onDisk, type RawPath, toText } from "../../../git/paths.ts";
 import { codeOf, counted } from "../../../text/plain.ts";
@@ -55,6 +57,18 @@ interface CloneState {
   sources: Record<RawPath, string>;
 }
 
+const STATE: Kind<CloneState> = {
+  name: "copy state",
+  format: 1,
+  shape: fields<CloneState>({
+    startedAt: number,
+    finishedAt: number,
+    root: text,
+    rewritten: texts,
+    sources: recordOf(text),
+  }),
+};
+
 interface Copy {
   path: RawPath;
   /** The path of `sources` that it lies in. */
@@ -69,12 +83,12 @@ const QUIET_MS = 1000;
 
 /** The file system's clock runs a little behind the process's. */
 export function fileSystemNow(besides: string): number {
-  writeStored(`${besides}.now`, {});
+  writeStamp(`${besides}.now`);
   return statSync(`${besides}.now`).ctimeMs;
 }
 
 /** When the copies were last made equal to their originals. */
-export const clonedAt = (stateFile: string): number => readStored<CloneState>(stateFile)?.finishedAt ?? 0;
+export const clonedAt = (stateFile: string): number => readStored(STATE, stateFile)?.finishedAt ?? 0;
 
 const raw = (folder: string): string => Buffer.from(folder).toString("latin1");
 
@@ -115,7 +129,7 @@ class Cloning {
 
   constructor(job: CloneJob) {
     this.#job = job;
-    this.#last = readStored<CloneState>(job.stateFile);
+    this.#last = readStored(STATE, job.stateFile);
     this.#rewritten = new Set(this.#last?.rewritten);
   }
 
@@ -220,7 +234,7 @@ class Cloning {
       rewritten: [...this.#rewritten],
       sources: Object.fromEntries(sources),
     };
-    writeStored(stateFile, state satisfies CloneState);
+    writeStored(STATE, stateFile, state);
   }
 }
 

@@ -5,8 +5,10 @@
 
 import { chmodSync, cpSync, existsSync, lstatSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { makePrivateFolder, readStored, writeStored } from "../../../base/files.ts";
+import { makePrivateFolder } from "../../../base/files.ts";
 import { isInside, realTarget } from "../../../base/paths.ts";
+import { boolean, fields, recordOf, text } from "../../../base/shape.ts";
+import { type Kind, readStored, writeStored } from "../../../base/stored.ts";
 import { statOf } from "../../../git/entry.ts";
 import {
   borrowObjects,
@@ -45,6 +47,12 @@ interface Origin extends RefState {
   base: string;
   hasHistory: boolean;
 }
+
+const ORIGIN: Kind<Origin> = {
+  name: "record of a child's repository",
+  format: 1,
+  shape: fields<Origin>({ base: text, hasHistory: boolean, branches: recordOf(text), fingerprint: text }),
+};
 
 /** A file in each repository that is nobody's. */
 const THROWAWAY = "belay-throwaway";
@@ -114,7 +122,7 @@ export class ViewGit {
     const sets = objectSetsOf(folder);
     // A sandbox cannot show a folder that is not there yet.
     makePrivateFolder(sets);
-    const hasHistory = readStored<Origin>(this.#originFile)?.hasHistory;
+    const hasHistory = readStored(ORIGIN, this.#originFile)?.hasHistory;
     return (hasHistory ? [sets] : [sets, join(repo.folder, "objects")]).map(realTarget);
   }
 
@@ -161,7 +169,7 @@ export class ViewGit {
     const draft = this.#treeDraft;
     const hasHistory = await this.#draft(start, this.#originFile);
     const origin: Origin = { base: start.base, hasHistory, ...refStateOf(draft) };
-    writeStored(this.#originFile, origin);
+    writeStored(ORIGIN, this.#originFile, origin);
     removeTree(this.#asAtStart);
     if (hasHistory) cpSync(draft, this.#asAtStart, { recursive: true });
     renameSync(draft, this.#inTree);
@@ -181,8 +189,8 @@ export class ViewGit {
 
   /** Says that the run's base has changed without the user's newer files, so that the repository is still right. */
   keepFor(base: string): void {
-    const origin = readStored<Origin>(this.#originFile);
-    if (origin) writeStored(this.#originFile, { ...origin, base });
+    const origin = readStored(ORIGIN, this.#originFile);
+    if (origin) writeStored(ORIGIN, this.#originFile, { ...origin, base });
   }
 
   /**
@@ -192,7 +200,7 @@ export class ViewGit {
   #isOutdated(base: string): boolean {
     if (this.#checkedBase === base) return false;
     this.#checkedBase = base;
-    const origin = readStored<Origin>(this.#originFile);
+    const origin = readStored(ORIGIN, this.#originFile);
     return !!origin && origin.base !== base && origin.fingerprint === refStateOf(this.#inTree).fingerprint;
   }
 
@@ -251,7 +259,7 @@ export class ViewGit {
     const { root, project, runFolder } = this.#place;
     const git = this.#treeHasChilds ? this.#inTree : this.#stored;
     if (!isFolder(git)) return [];
-    const origin = readStored<Origin>(this.#originFile);
+    const origin = readStored(ORIGIN, this.#originFile);
     makePrivateFolder(runFolder);
     return leftoversOf({
       git,

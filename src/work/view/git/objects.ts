@@ -8,9 +8,11 @@ import { randomUUID } from "node:crypto";
 import { constants, existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { ifExists, makePrivateFolder, namesIn, readStored, writeStored } from "../../../base/files.ts";
+import { ifExists, makePrivateFolder, namesIn } from "../../../base/files.ts";
 import { sha256 } from "../../../base/hash.ts";
 import { realTarget } from "../../../base/paths.ts";
+import { fields, text } from "../../../base/shape.ts";
+import { type Kind, readStored, writeStored } from "../../../base/stored.ts";
 import { codeOf } from "../../../text/plain.ts";
 
 /** Git takes a pack for present once its index is, so that comes last. */
@@ -25,6 +27,8 @@ interface Loan {
   set: string;
   while: string;
 }
+
+const LOAN: Kind<Loan> = { name: "loan of git objects", format: 1, shape: fields<Loan>({ set: text, while: text }) };
 
 /** An object folder, and all that it borrows from in turn. */
 function withAlternates(objects: string): string[] {
@@ -102,7 +106,7 @@ export async function keepObjects(projectFolder: string, objects: string, keeper
   makePrivateFolder(set);
   if (keeper) {
     const loan: Loan = { set: name, while: keeper };
-    writeStored(join(loansOf(projectFolder), `${sha256(keeper).slice(0, 16)}.json`), loan);
+    writeStored(LOAN, join(loansOf(projectFolder), `${sha256(keeper).slice(0, 16)}.json`), loan);
   }
   for (const source of sources) {
     for (let pass = 1; !(await addObjects(source, set)); pass++) {
@@ -118,7 +122,7 @@ export function freeObjects(projectFolder: string): void {
   const needed = new Set<string>();
   for (const name of namesIn(loansOf(projectFolder))) {
     const file = join(loansOf(projectFolder), name);
-    const loan = name.endsWith(".json") ? readStored<Loan>(file) : undefined;
+    const loan = name.endsWith(".json") ? readStored(LOAN, file) : undefined;
     if (loan && existsSync(loan.while)) needed.add(loan.set);
     else rmSync(file, { force: true });
   }

@@ -1,15 +1,23 @@
 // The mount view has the whole checkout as its lowest layer. The mask is the layer above it, and hides all but the
 // ignored files that the view shows. It is made of whiteouts: an overlay takes a device numbered 0, 0 to mean "absent".
+
 import { execFileSync } from "node:child_process";
 import { existsSync, linkSync, mkdirSync, rmSync } from "node:fs";
-import { readStored, writeStored } from "../../../base/files.ts";
 import { sha256 } from "../../../base/hash.ts";
+import { fields, number, text } from "../../../base/shape.ts";
+import { type Kind, readStored, writeStored } from "../../../base/stored.ts";
 import { statOf } from "../../../git/entry.ts";
 import { onDisk, type RawPath } from "../../../git/paths.ts";
 import { codeOf } from "../../../text/plain.ts";
 import { removeTree } from "../../isolated/scrub.ts";
 import { childOf, entriesIn } from "../folders.ts";
 import type { UsersFiles } from "../users-files.ts";
+
+const LAST_REFRESH: Kind<{ fingerprint: string; at: number }> = {
+  name: "mask state",
+  format: 1,
+  shape: fields({ fingerprint: text, at: number }),
+};
 
 /** More than the step of a file system's clock. */
 const SETTLED_MS = 50;
@@ -42,7 +50,7 @@ export class Mask {
   refresh(): boolean {
     const { shown, hidden } = this.#files;
     const now = Date.now();
-    const last = readStored<{ fingerprint: string; at: number }>(this.#stateFile);
+    const last = readStored(LAST_REFRESH, this.#stateFile);
     const refreshedAt = last?.fingerprint === this.#fingerprint ? last.at : 0;
     if (!refreshedAt) rmSync(this.#stateFile, { force: true });
     mkdirSync(this.#folder, { recursive: true });
@@ -52,7 +60,7 @@ export class Mask {
       const changedAt = statOf(onDisk(this.#checkout, folder))?.ctimeMs ?? now;
       if (changedAt > refreshedAt - SETTLED_MS && this.#fill(folder)) hasGrown = true;
     }
-    writeStored(this.#stateFile, { fingerprint: this.#fingerprint, at: now });
+    writeStored(LAST_REFRESH, this.#stateFile, { fingerprint: this.#fingerprint, at: now });
     return hasGrown;
   }
 

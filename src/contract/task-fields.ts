@@ -1,0 +1,99 @@
+// The one table of a task's fields. The tool's schema, the CLI's flags and the checks of a task are made from it.
+// Pi loads it at start-up, so it holds data only. Each description is in every request to the parent's model.
+import { MODES, type Mode, THINKING_LEVELS, type Thinking } from "./run.ts";
+
+export interface Task {
+  task: string;
+  agent?: string;
+  name?: string;
+  mode?: Mode;
+  fork?: boolean;
+  tools?: string[];
+  skills?: string[];
+  inheritTools?: boolean;
+  model?: string;
+  thinking?: Thinking;
+  cwd?: string;
+  timeoutMs?: number;
+  maxTurns?: number;
+  verify?: string;
+  /** A JSON Schema, as JSON text. */
+  schema?: string;
+  apply?: boolean;
+  /** Run it on a worker. */
+  remote?: boolean;
+}
+
+/** `message` is long text that reaches the child unchanged, `word` is trimmed, and a `limit` of 0 means none. */
+export type ValueType = "message" | "word" | "flag" | "list" | "limit" | "schema";
+
+export interface TaskField {
+  /** A type, or the names to choose from. */
+  type: ValueType | readonly string[];
+  /** For the model. */
+  description?: string;
+  /** The option of `belay run`, with its help. */
+  option?: readonly [flags: string, help: string];
+}
+
+export const TASK_FIELDS = {
+  task: { type: "message", description: "The whole assignment, and what to report" },
+  agent: {
+    type: "word",
+    description: "builder, reviewer, scout or another listed one. Default: general, which edits in place",
+    option: ["--agent <name>", "the agent's profile (default: general)"],
+  },
+  name: { type: "word", option: ["--name <name>", "a label for the run"] },
+  mode: {
+    type: MODES,
+    description:
+      "Default: the agent's. scout, fork: read. inspect: reads and runs commands in a throwaway copy. worktree: edits a copy, merged when done; no shell. sandbox: adds a shell. direct: edits in place",
+    option: ["--mode <mode>", MODES.join(", ")],
+  },
+  fork: { type: "flag", description: "Give it this conversation" },
+  tools: {
+    type: "list",
+    description: "name: allow exactly these. -name: subtract",
+    option: ["--tools <list>", "names with commas between: name allows exactly these, -name subtracts"],
+  },
+  skills: { type: "list", description: "As tools" },
+  inheritTools: { type: "flag" },
+  model: {
+    type: "word",
+    description: "provider/id",
+    option: ["--model <model>", "provider/id, an id, or a word such as sonnet (default: Pi's)"],
+  },
+  thinking: { type: THINKING_LEVELS, option: ["--thinking <level>", THINKING_LEVELS.join(", ")] },
+  cwd: { type: "word" },
+  timeoutMs: {
+    type: "limit",
+    option: ["--timeout <time>", "pause after this long: 90s, 10m, 2h; a bare number is milliseconds, and 0 sets none"],
+  },
+  maxTurns: { type: "limit", option: ["--max-turns <turns>", "ask the child to wrap up after this many turns"] },
+  verify: {
+    type: "word",
+    description: "Shell command, such as the tests, that must pass on the result. A failure goes back to the child",
+    option: ["--verify <command>", "a shell command that must exit 0 on the result"],
+  },
+  schema: {
+    type: "schema",
+    description: "JSON Schema for the answer",
+    option: ["--schema <json>", "a JSON Schema that the answer must fit; --json gives the value as output"],
+  },
+  apply: {
+    type: "flag",
+    description: "false holds a copy's changes for review",
+    option: ["--no-apply", "hold an isolated writer's changes for review"],
+  },
+  remote: {
+    type: "flag",
+    description: "On the user's workers, if they ask",
+    option: ["--remote", "run it on a worker; your uncommitted files go to the git remote in your settings"],
+  },
+} as const satisfies Record<keyof Task, TaskField>;
+
+/** Something for each field, by the field's name. */
+export function mapTaskFields<T>(make: (field: TaskField) => T): Record<keyof Task, T> {
+  const entries = Object.entries<TaskField>(TASK_FIELDS).map(([name, field]) => [name, make(field)]);
+  return Object.fromEntries(entries);
+}
