@@ -1,10 +1,16 @@
-import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const dist = join(root, "dist");
 const esbuild = await import("esbuild").catch(() => undefined);
+
+const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+
+// Libraries that are built in, each with its licence file. They read settings and agent files before the first
+// prompt, and loading their many small files from node_modules would take several times as long.
+const BUNDLED = { "@exodus/bytes": "LICENSE", "jsonc-parser": "LICENSE.md" };
 
 if (esbuild) {
   const shared = {
@@ -16,7 +22,8 @@ if (esbuild) {
     format: "esm",
     platform: "node",
     target: "node22",
-    packages: "external",
+    external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !(name in BUNDLED)),
+    mainFields: ["module", "main"],
     // Less text loads sooner. Names stay, for stack traces.
     minifyWhitespace: true,
     minifySyntax: true,
@@ -52,6 +59,10 @@ if (esbuild) {
     writeFileSync(`${path}.${process.pid}`, contents);
     renameSync(`${path}.${process.pid}`, path);
   }
+  const licences = Object.entries(BUNDLED).map(
+    ([name, file]) => `${name}\n\n${readFileSync(join(root, "node_modules", name, file), "utf8")}`,
+  );
+  writeFileSync(join(dist, "THIRD-PARTY-LICENSES.txt"), licences.join("\n\n"));
   const built = new Set(files.map(({ path }) => basename(path)));
   for (const name of readdirSync(dist))
     if (name.endsWith(".js") && !built.has(name)) rmSync(join(dist, name), { force: true });

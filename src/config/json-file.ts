@@ -1,33 +1,15 @@
 import type { Node, ParseError } from "jsonc-parser";
 import { readTextFile } from "../base/text-file.ts";
 import { about, Refusal } from "../contract/refusal.ts";
-import { isObject, type Readers, readFields } from "../contract/values.ts";
+import { type Readers, readFields } from "../contract/values.ts";
 import { quoted } from "../text/plain.ts";
 
 const MAX_DEPTH = 32;
-
-/** Most files are plain, correct JSON, and need no parser loaded. Undefined for any other. */
-function readPlainJson<T>(text: string, readers: Readers<T>): Partial<T> | undefined {
-  try {
-    let keys = -1;
-    const value: unknown = JSON.parse(text, function (this: unknown, _key, item) {
-      if (!Array.isArray(this)) keys++;
-      return item;
-    });
-    // More keys in the text than in the value means that one is given twice.
-    const written = text.replace(/"(?:[^"\\]|\\.)*"/g, "").split(":").length - 1;
-    return isObject(value) && written === keys ? readFields(value, readers) : undefined;
-  } catch {
-    return undefined;
-  }
-}
 
 /** Reads a JSON object that a person wrote. Comments and trailing commas are fine, and an error names its line. */
 export async function readJsonFile<T>(file: string, readers: Readers<T>): Promise<Partial<T>> {
   const text = readTextFile(file);
   if (!text?.trim()) return {};
-  const plain = readPlainJson(text, readers);
-  if (plain) return plain;
   const { getNodeValue, parseTree, printParseErrorCode } = await import("jsonc-parser");
   const at = (offset: number): string => `${file}, line ${text.slice(0, offset).split("\n").length}`;
 

@@ -1,6 +1,8 @@
 // The checks of `belay doctor` that need the parent's tools, extensions and trust.
+
 import { existsSync, mkdtempSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
+import type { Catalog } from "../agents/load.ts";
 import { realTarget } from "../base/paths.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../config/settings.ts";
 import type { Remote } from "../contract/remote.ts";
@@ -20,6 +22,7 @@ import { counted, quoted } from "../text/plain.ts";
 import { removeTree } from "../work/isolated/scrub.ts";
 import { chooseView } from "../work/view/choose.ts";
 import { mindsDotFolder } from "../work/view/dot-folder.ts";
+import { misreadFiles } from "./encodings.ts";
 
 function model(parent: Parent): Finding {
   try {
@@ -30,8 +33,7 @@ function model(parent: Parent): Finding {
   }
 }
 
-async function agents(parent: Parent, settings: Settings): Promise<Finding[]> {
-  const { agents, problems } = await catalogOf(parent, settings);
+function agents({ agents, problems }: Catalog): Finding[] {
   const ready = agents.filter(({ refusal }) => !refusal);
   return [
     { level: "ok", subject: "agents", message: counted(ready.length, "agent") },
@@ -128,15 +130,21 @@ async function workers(fleet: Fleet, remote: Remote): Promise<Finding> {
   }
 }
 
-export async function checkParent(fleet: Fleet, providerHookFiles: readonly string[]): Promise<Finding[]> {
+export async function checkParent(
+  fleet: Fleet,
+  providerHookFiles: readonly string[],
+  packageRoot: string,
+): Promise<Finding[]> {
   const { parent } = fleet;
   // The binary reports a malformed settings file. Without the policy, nothing can be said about its entries.
   const settings = await settingsOf(parent).catch(() => undefined);
   await parent.toolsSettled();
+  const catalog = await catalogOf(parent, settings ?? DEFAULT_SETTINGS);
   return [
     ...(settings ? [await view(fleet, settings)] : []),
     model(parent),
-    ...(await agents(parent, settings ?? DEFAULT_SETTINGS)),
+    ...agents(catalog),
+    ...misreadFiles(parent, catalog, packageRoot),
     ...(settings
       ? [...policyEntries(parent, settings.policy), ...providerHooks(parent, settings.policy, providerHookFiles)]
       : []),

@@ -167,6 +167,8 @@ export interface Parent {
   /** False when it was started without its installed extensions. */
   readonly discoversExtensions: boolean;
   packages(): InstalledPackage[];
+  /** The arguments that start another Pi with the same tools and resources. */
+  piFlags?(): string[];
   skills(): SkillCatalog;
   models(): ModelCatalog;
   thinking(): Thinking;

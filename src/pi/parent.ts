@@ -21,6 +21,7 @@ import type { SkillCatalog } from "../rules/rights/skills.ts";
 import { PiChild } from "./child/session.ts";
 import { runCommand } from "./command.ts";
 import { Dialogs } from "./dialogs.ts";
+import { flagsToPassOn } from "./flags.ts";
 import { type Host, isTrusted } from "./host.ts";
 import { parentExtensions, skillCatalog } from "./inventory.ts";
 import { installedPackages } from "./packages.ts";
@@ -50,6 +51,10 @@ export class PiParent implements Parent {
 
   get hasForeignShell(): boolean {
     return this.#host.session.extensionRunner.getToolDefinition("bash") !== undefined;
+  }
+
+  piFlags(): string[] {
+    return flagsToPassOn(this.#host.sdk, process.argv.slice(2));
   }
 
   isTrusted(): boolean {

@@ -15,7 +15,6 @@ import {
 import { Refusal } from "../contract/refusal.ts";
 import type { Report } from "../contract/run.ts";
 import type { Parent } from "../drivers/child.ts";
-import { flagsToPassOn } from "../pi/flags.ts";
 import { CHECK_PI, isPiProgram, resultOf, SERVE_ARGS, spawnPi } from "../pi/program.ts";
 import { listed, messageOf } from "../text/plain.ts";
 import { type Fleet, openFleets } from "./fleet.ts";
@@ -76,7 +75,7 @@ async function startFrom(fleet: Fleet, packageRoot: string, detach: Detached["de
     extensions: extensionsOf(parent),
     spend: { tokens: Math.max(0, spend.tokens - (own?.tokens ?? 0)), cost: Math.max(0, spend.cost - (own?.cost ?? 0)) },
   };
-  const flags = isPiProgram() ? flagsToPassOn(process.argv.slice(2)) : [];
+  const flags = isPiProgram() ? (parent.piFlags?.() ?? []) : [];
   const trust = limits.ceiling.trusted ? "--approve" : "--no-approve";
   return start(packageRoot, { detach, starter: process.pid, limits }, cwd, [...flags, trust]);
 }

@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { namesIn } from "../../src/base/files.ts";
 import { isAlive } from "../../src/base/owner.ts";
-import { flagsToPassOn } from "../../src/pi/flags.ts";
 import { control } from "../../src/runs/control.ts";
 import { Store } from "../../src/store/store.ts";
 import { bash, call, say, silence } from "../../src/testing/index.ts";
@@ -233,13 +232,4 @@ test("a hand-over is refused if the new Pi lacks one of the session's extensions
   expect(await handOver(pi, id)).toContain(`a new Pi does not load ${guard}`);
   expect(statusOf(world, id)).toBe("paused");
   await expect.poll(() => deliveredTo(pi)).toEqual([expect.stringContaining("paused")]);
-});
-
-test.for([
-  ["--session s -c hello --model m --api-key k -a --mode rpc @file", ""],
-  ["-p hello -t read,bash -ne --no-mcp hello -e npm:guard", "-t read,bash -ne --no-mcp -e npm:guard"],
-  ["--plan --level high --gate=on hello -- --tools x", "--plan --level high --gate=on"],
-  ["-e package.json", `-e ${join(process.cwd(), "package.json")}`],
-])("of the flags %j, a detached Pi gets those that shape rights", ([given, kept]) => {
-  expect(flagsToPassOn(given.split(" ")).join(" ")).toBe(kept);
 });

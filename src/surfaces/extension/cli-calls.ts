@@ -102,7 +102,7 @@ export class CliCalls {
     const { parent } = this.#fleet;
     if (inquiry.inspect === "workflows") return describeWorkflows(this.#fleet, this.#packageRoot);
     if (inquiry.inspect === "agents") return listAgents(parent, await settingsOf(parent), inquiry.name);
-    const findings = await checkParent(this.#fleet, providerHookFiles(this.#host));
+    const findings = await checkParent(this.#fleet, providerHookFiles(this.#host), this.#packageRoot);
     const hasSubagents = dialectAmong(this.#host.pi.getAllTools()) !== undefined;
     return { version: this.#host.sdk.VERSION, isTrusted: parent.isTrusted(), hasSubagents, findings };
   }
