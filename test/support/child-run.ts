@@ -14,8 +14,10 @@ export async function runChild(
 ) {
   const script = world.script(...steps, say("Done."));
   const words = Object.entries(flags).flatMap(([flag, value]) => [`--${flag}`, value]);
-  const [program, ...args] = [...prefix, process.execPath, BELAY, "run", script.task, "--json", ...words];
-  const started = world.spawn(program, args, options);
+  const args = ["run", script.task, "--json", ...words];
+  const started = prefix.length
+    ? world.spawn(prefix[0], [...prefix.slice(1), process.execPath, BELAY, ...args], options)
+    : world.startBelay(args, options);
   await started.exited;
   const answers = script.requests.slice(1, steps.length + 1).map(({ messages }) => messages.at(-1).text.trim());
   return { run: JSON.parse(started.stdout), answers };

@@ -1,3 +1,4 @@
+import { globSync, readFileSync } from "node:fs";
 import { expect } from "vitest";
 import type { Run } from "../../src/contract/run.ts";
 import type { ModelRequest, Reply, Step } from "../../src/testing/index.ts";
@@ -23,9 +24,21 @@ export const after =
     return reply;
   };
 
+/** Gives `first` once, and `later` from then on. */
+export function once(first: Step, later: Step): Step {
+  const steps = [first];
+  return (request) => {
+    const step = steps.shift() ?? later;
+    return typeof step === "function" ? step(request) : step;
+  };
+}
+
 /** Waits until the store shows the run called `name` with this status. */
 export async function reaches(world: World, name: string, status: Run["status"]) {
-  const statusNow = async () => (await world.belay("ls", "--json")).json.find((run: Run) => run.name === name)?.status;
+  const statusNow = () =>
+    globSync(world.agent.path("belay/runs/*/run.json"))
+      .map((file) => JSON.parse(readFileSync(file, "utf8")))
+      .find((run) => run.name === name)?.status;
   await expect.poll(statusNow).toBe(status);
 }
 

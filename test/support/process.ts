@@ -10,12 +10,14 @@ export interface ToolResult {
   isError: boolean;
 }
 
-/** A real process and what it has printed. For Pi in JSON or RPC mode, that is a list of events. */
+/** A process and what it has printed. For Pi in JSON or RPC mode, that is a list of events. */
 export class Process {
   stdout = "";
   stderr = "";
   readonly exited: Promise<{ code: number | null; signal: NodeJS.Signals | null }>;
   #requests = 0;
+  #events = [];
+  #parsedTo = 0;
 
   constructor(readonly child: ChildProcess) {
     child.stdout?.setEncoding("utf8").on("data", (text) => {
@@ -29,8 +31,11 @@ export class Process {
   }
 
   get events() {
-    const lines = this.stdout.split("\n").slice(0, -1);
-    return lines.filter((line) => line.startsWith("{")).map((line) => JSON.parse(line));
+    const end = this.stdout.lastIndexOf("\n") + 1;
+    const lines = this.stdout.slice(this.#parsedTo, end).split("\n");
+    this.#events = this.#events.concat(lines.filter((line) => line.startsWith("{")).map((line) => JSON.parse(line)));
+    this.#parsedTo = end;
+    return this.#events;
   }
 
   /** The results of the parent's tool calls, in order. */
@@ -67,6 +72,12 @@ export class Process {
     const before = this.events.filter(settled).length;
     await this.request({ type: "prompt", message });
     await this.event(settled, before + 1);
+  }
+
+  /** Ends its input, at which a Pi in RPC mode quits. */
+  quit() {
+    this.child.stdin?.end();
+    return this.exited;
   }
 
   kill(signal: NodeJS.Signals) {

@@ -22,8 +22,8 @@ export function withoutSandbox(world: World) {
   world.env.PATH = dirname(bwrap) + delimiter + world.env.PATH;
 }
 
-/** A test that needs the OS sandbox. Without one it is skipped aloud, and in CI it fails. */
-export const sandboxTest = test.extend<{ needsSandbox: undefined }>({
+/** The fixture of a test that needs the OS sandbox. Without one it is skipped aloud, and in CI it fails. */
+export const needsSandbox = {
   needsSandbox: [
     async ({ task, skip }, use) => {
       if (problem && process.env.CI === "true") throw new Error(`CI must test the sandbox, but ${problem}`);
@@ -36,4 +36,6 @@ export const sandboxTest = test.extend<{ needsSandbox: undefined }>({
     },
     { auto: true },
   ],
-});
+};
+
+export const sandboxTest = test.extend(needsSandbox);

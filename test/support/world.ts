@@ -17,7 +17,7 @@ export const delegate = (...tasks: object[]) => call("belay_delegate", { tasks }
 export const inBackground = (...tasks: object[]) => call("belay_delegate", { tasks, background: true });
 export const manage = (action: string, id?: string, more: object = {}) => call("belay_manage", { action, id, ...more });
 
-interface Options {
+export interface Options {
   args?: string[];
   cwd?: string;
   env?: NodeJS.ProcessEnv;
@@ -90,8 +90,7 @@ export class World {
   /** Starts `pi -e . --mode json -p` with a parent that takes these steps and then answers. */
   startPi(steps: Step[], options: Options = {}) {
     const { task, requests } = this.script(...steps, say("Done."));
-    const args = [PI, "-e", PACKAGE, ...(options.args ?? []), "--mode", "json", "-p", task];
-    return Object.assign(this.spawn(process.execPath, args, options), { requests });
+    return Object.assign(this.spawnPi(["--mode", "json", "-p", task], options), { requests });
   }
 
   /** The same, to its end. */
@@ -105,8 +104,17 @@ export class World {
     return (await this.pi([delegate(...tasks)])).results[0];
   }
 
+  /** Starts Pi in JSON mode on any prompt, such as a slash command. */
+  startPrompt(prompt: string, options: Options = {}) {
+    return this.spawnPi(["--mode", "json", "-p", prompt], options);
+  }
+
   startRpc(options: Options = {}) {
-    return this.spawn(process.execPath, [PI, "-e", PACKAGE, ...(options.args ?? []), "--mode", "rpc"], options, "pipe");
+    return this.spawnPi(["--mode", "rpc"], options, "pipe");
+  }
+
+  private spawnPi(args: string[], options: Options, stdin?: "pipe") {
+    return this.spawn(process.execPath, [PI, "-e", PACKAGE, ...(options.args ?? []), ...args], options, stdin);
   }
 
   startBelay(args: string[], options: Options = {}) {

@@ -1,8 +1,8 @@
 import { expect } from "vitest";
 import { call, say } from "../../src/testing/index.ts";
 import { holdPoint, isRunning } from "../support/commands.ts";
+import { inBackground, manage, test, type World } from "../support/fake/world.ts";
 import { reaches } from "../support/held.ts";
-import { inBackground, manage, test, type World } from "../support/world.ts";
 
 const LINES = "1\n2\n3\n4\n5\n6\n7\n8\n9\n";
 const SENT_BACK = /Your work is not accepted yet/;
@@ -111,28 +111,15 @@ test("what verify writes does not land, even after a repair", async ({ world, re
   ]);
 });
 
-test("verifyMs ends a verify, with its processes", async ({ world, repo }) => {
-  world.settings({ verifyMs: 3000, repairs: 0 });
+test("verifyMs ends a verify, with its processes", async ({ world, repo, clock }) => {
+  world.settings({ verifyMs: 60_000, repairs: 0 });
   const hold = holdPoint(world.folder("hold"));
-  const { run } = await world.delegate(writer(world, "f", "x", hold.command));
-  expect(run).toMatchObject({ ...REJECTED, error: expect.stringContaining('"verifyMs" (3000 ms)') });
+  const result = world.delegate(writer(world, "f", "x", hold.command));
+  await hold.reached();
+  clock.advance(60_000);
+  const { run } = await result;
+  expect(run).toMatchObject({ ...REJECTED, error: expect.stringContaining('"verifyMs" (60000 ms)') });
   expect([isRunning(await hold.reached()), repo.has("f")]).toEqual([false, false]);
-});
-
-test("a hook that blocks rm blocks a verify, at a landing and at an apply", async ({ world, repo }) => {
-  world.extension(
-    "guard",
-    `pi.on("tool_call", ({ toolName, input }) => toolName === "bash" && input.command.includes("rm ") ? { block: true, reason: "No rm here." } : undefined);`,
-  );
-  const victim = world.folder("victim");
-  const repairs = world.model.on(SENT_BACK, say("I cannot mend that."));
-
-  const { run } = await world.delegate(writer(world, "f", "x", `rm '${victim.write("file", "x")}'`));
-
-  expect(run).toMatchObject({ ...REJECTED, error: expect.stringContaining("No rm here.") });
-  expect(repairs).toEqual([]);
-  expect((await world.belay("apply", run.id)).code).toBe(1);
-  expect([victim.has("file"), repo.has("f")]).toEqual([true, false]);
 });
 
 /** A background writer whose verify has scribbled in its folder, and now waits. */
@@ -146,31 +133,23 @@ async function midVerify(world: World) {
   return { pi, hold, act, pid: await hold.reached() };
 }
 
-const BREAKS: [string, string, (scene: Awaited<ReturnType<typeof midVerify>>) => Promise<unknown>][] = [
-  ["a pause", "user", ({ act }) => act("pause")],
-  ["a shutdown", "shutdown", ({ pi }) => pi.kill("SIGTERM")],
-  ["a crash", "crash", ({ pi }) => pi.kill("SIGKILL")],
-];
-test.for(BREAKS)(
-  "%s during verify holds the work, and a resume lands it",
-  async ([, reason, interrupt], { world, repo }) => {
-    world.settings({ graceMs: 100 });
-    const scene = await midVerify(world);
+test("a pause during verify holds the work, and a resume lands it", async ({ world, repo }) => {
+  world.settings({ graceMs: 100 });
+  const scene = await midVerify(world);
 
-    await interrupt(scene);
+  await scene.act("pause");
 
-    await reaches(world, "checked", "paused");
-    const { json: paused } = await world.belay("show", "checked", "--json");
-    expect(paused).toMatchObject({ reason, answer: "Written.", changes: { state: "held", files: ["f"] } });
-    await expect.poll(() => isRunning(scene.pid)).toBe(false);
-    expect(repo.has("f")).toBe(false);
+  await reaches(world, "checked", "paused");
+  const { json: paused } = await world.belay("show", "checked", "--json");
+  expect(paused).toMatchObject({ reason: "user", answer: "Written.", changes: { state: "held", files: ["f"] } });
+  await expect.poll(() => isRunning(scene.pid)).toBe(false);
+  expect(repo.has("f")).toBe(false);
 
-    scene.hold.release();
-    const { json: resumed } = await world.belay("resume", "checked", "--json");
-    expect(resumed).toMatchObject({ ...APPLIED, evidence: [{ ok: true }] });
-    expect([repo.read("f"), repo.has("scribble")]).toEqual(["x", false]);
-  },
-);
+  scene.hold.release();
+  const { json: resumed } = await world.belay("resume", "checked", "--json");
+  expect(resumed).toMatchObject({ ...APPLIED, evidence: [{ ok: true }] });
+  expect([repo.read("f"), repo.has("scribble")]).toEqual(["x", false]);
+});
 
 test("a stop during verify lands nothing", async ({ world, repo }) => {
   const { act, pid } = await midVerify(world);

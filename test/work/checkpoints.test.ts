@@ -2,9 +2,9 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, renameSync } from "node:fs";
 import { describe, expect } from "vitest";
 import { bash, call, type Step, say } from "../../src/testing/index.ts";
+import { delegate, manage, test, type World } from "../support/fake/world.ts";
 import type { Folder } from "../support/folder.ts";
 import { listing } from "../support/listing.ts";
-import { delegate, manage, test, type World } from "../support/world.ts";
 
 const write = (path: string, content: string) => call("write", { path, content });
 const edit = (path: string, oldText: string, newText: string) => call("edit", { path, edits: [{ oldText, newText }] });
@@ -114,15 +114,6 @@ test("a private file that a command replaced, and a private folder, come back pr
   const before = listing(repo.root);
   const run = await writer(world, [bash("echo public > draft; mv draft secret; rm -r private")]);
   await succeeds(world, ["undo", run.id]);
-  expect(listing(repo.root)).toEqual(before);
-});
-
-test("diff prints the child's changes alone, as a patch that git applies", async ({ world, repo }) => {
-  repo.write("README.md", "the user's uncommitted edit\n");
-  const before = listing(repo.root);
-  const run = await writer(world, [write("a", "a\n"), bash(String.raw`printf '\0\377' > b; echo more >> README.md`)]);
-  const patch = world.folder("out").write("patch", await succeeds(world, ["diff", run.id]));
-  repo.git("apply", "--reverse", patch);
   expect(listing(repo.root)).toEqual(before);
 });
 

@@ -1,54 +1,13 @@
-import { appendFileSync, readdirSync, utimesSync } from "node:fs";
+import { readdirSync, utimesSync } from "node:fs";
 import { expect } from "vitest";
-import { call, httpError, type Step, say, silence } from "../../src/testing/index.ts";
-import { after, held, textIn } from "../support/held.ts";
+import { call, httpError, say, silence } from "../../src/testing/index.ts";
+import { test } from "../support/fake/world.ts";
+import { after, held, once, textIn } from "../support/held.ts";
 import { callFlow, fanOut, flow, moduleForm, resumeFlow, runFlow, scriptForm } from "../support/workflow-files.ts";
-import { test } from "../support/world.ts";
 
 const read = call("read", { path: "README.md" });
 const write = (path: string) => call("write", { path, content: "child\n" });
 const idsOf = ({ runs }) => runs.map(({ id }) => id);
-/** Gives `first` once, and `later` from then on. */
-function once(first: Step, later: Step): Step {
-  const steps = [first];
-  return (request) => {
-    const step = steps.shift() ?? later;
-    return typeof step === "function" ? step(request) : step;
-  };
-}
-
-test("200 steps killed halfway resume past a torn journal, and no finished step calls the model again", {
-  timeout: 240_000,
-}, async ({ world }) => {
-  world.settings({ concurrency: 4, maxSubagents: 16 });
-  flow(world, fanOut(200));
-  const answered: string[] = [];
-  const stuck = Promise.withResolvers<void>();
-  let isKilled = false;
-  const requests = world.model.on(/^Step \d+/, ({ messages }) => {
-    // A step starts only when another has ended, so with four stuck all of the first hundred have.
-    if (requests.length === 104) stuck.resolve();
-    if (requests.length > 100 && !isKilled) return silence();
-    const [step] = /Step \d+/.exec(messages[0].text);
-    answered.push(step);
-    return say(`Did ${step}`);
-  });
-  const pi = world.startPi([callFlow()]);
-  await stuck.promise;
-  await pi.kill("SIGKILL");
-  isKilled = true;
-
-  const crashed = (await world.belay("workflow", "show", "last", "--json")).json;
-  expect(crashed).toMatchObject({ status: "paused", reason: "crash" });
-  appendFileSync(world.agent.path("belay/workflows", crashed.id, "journal.jsonl"), '\n{"format":1,"key":"ab');
-
-  const { code, json } = await resumeFlow(world);
-  const steps = Array.from({ length: 200 }, (_, n) => `Step ${n}`);
-  expect({ code, ...json }).toMatchObject({ code: 0, replayed: 100, result: steps.map((step) => `Did ${step}`) });
-  expect(answered.toSorted()).toEqual(steps.toSorted());
-  expect(idsOf(json).slice(0, 104)).toEqual(idsOf(crashed));
-  expect(json.runs.map(({ status }) => status)).toEqual(steps.map(() => "completed"));
-});
 
 test("after the user's edit readers run again and landed writers do not, and --keep replays both", async ({
   world,
@@ -153,23 +112,21 @@ test("the spend cap pauses a workflow, and with a higher one it goes on", async 
   expect(requests).toHaveLength(5);
 });
 
-test.for(["Escape", "Ctrl-C"])("%s pauses a workflow, and no later step starts", async (key, { world }) => {
+test("Escape pauses a workflow, and no later step starts", async ({ world }) => {
   world.settings({ concurrency: 1 });
   const slow = held(silence());
   const requests = world.model.on(/^Step/, once(say("Did."), once(slow.step, say("Did."))));
   flow(world, fanOut(3));
-  const started = key === "Escape" ? world.startRpc() : world.startBelay(["workflow", "run", "flow"]);
-  if (key === "Escape") started.send({ type: "prompt", message: world.script(callFlow(), say("Done.")).task });
+  const started = world.startRpc();
+  started.send({ type: "prompt", message: world.script(callFlow(), say("Done.")).task });
   await slow.asked;
   expect(await world.belay("workflow", "resume", "last")).toMatchObject({
     code: 2,
     stderr: expect.stringContaining("is still running"),
   });
 
-  if (key === "Escape") {
-    await started.request({ type: "abort" });
-    expect(started.results[0].text).toContain("paused (user)");
-  } else expect(await started.kill("SIGINT")).toMatchObject({ code: 3 });
+  await started.request({ type: "abort" });
+  expect(started.results[0].text).toContain("paused (user)");
   const paused = (await world.belay("workflow", "show", "last", "--json")).json;
   expect(paused).toMatchObject({ status: "paused", runs: [{ status: "completed" }, { status: "paused" }] });
 

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { call, httpError, type ModelRequest, say } from "../../src/testing/index.ts";
 import { readChain } from "../../src/workflows/chain-file.ts";
-import { test } from "../support/world.ts";
+import { test } from "../support/fake/world.ts";
 
 const asked = ({ messages }: ModelRequest) => messages[0].text;
 const SAVED = [

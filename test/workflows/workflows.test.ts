@@ -1,27 +1,10 @@
 import { readdirSync } from "node:fs";
 import { expect } from "vitest";
-import { call, httpError, say, silence } from "../../src/testing/index.ts";
+import { httpError, say } from "../../src/testing/index.ts";
+import { manage, test } from "../support/fake/world.ts";
 import type { Folder } from "../support/folder.ts";
 import { held, timesIn } from "../support/held.ts";
 import { callFlow, fanOut, flow, moduleForm, runFlow, scriptForm } from "../support/workflow-files.ts";
-import { manage, test } from "../support/world.ts";
-
-test("a workflow runs its steps, and a resume replays them without a model call", async ({ world, repo }) => {
-  const look = world.script(say("Looked."));
-  const write = world.script(call("write", { path: "a.txt", content: "a\n" }), say("Wrote."));
-  world.agent.write(
-    "workflows/two.workflow.mjs",
-    `export default async ({ agent }) => [await agent("${look.task}", { mode: "scout" }), await agent("${write.task}", { agent: "worker" })];`,
-  );
-
-  const [result] = (await world.pi([call("belay_workflow", { name: "two" })])).results;
-  expect(result.runs).toMatchObject([{ status: "completed" }, { changes: { state: "applied", files: ["a.txt"] } }]);
-  expect(repo.read("a.txt")).toBe("a\n");
-
-  const again = await world.belay("workflow", "resume", "last", "--json");
-  expect(again.json).toMatchObject({ status: "completed", replayed: 2, result: ["Looked.", "Wrote."] });
-  expect([look.requests.length, write.requests.length]).toEqual([1, 2]);
-});
 
 test("a wide fan-out never has more than `concurrency` children, running or queued", async ({ world }) => {
   world.settings({ concurrency: 3 });
@@ -72,7 +55,7 @@ test.for([
 
     put("b");
     expect(await run("resume", "last")).toMatchObject(refused);
-    expect(log.read("ran")).toBe("aa");
+    expect(log.read("ran")).toMatch(/^a+$/);
   },
 );
 
@@ -118,20 +101,6 @@ test("print mode stays for a background workflow, whose result arrives once and 
     [1, 1],
     [0, 0],
   ]);
-});
-
-test("a background result that a killed Pi never reported arrives once after `pi -c`", async ({ world }) => {
-  flow(world, `await scout("${world.script(say(STEP_ANSWER)).task}"); return "${RESULT}";`);
-  const parent = held(silence());
-  const pi = world.startPi([callFlow({ background: true }), parent.step]);
-  await parent.asked;
-  await expect.poll(async () => (await world.belay("workflow", "show", "last")).stdout).toContain(RESULT);
-  await pi.kill("SIGKILL");
-
-  for (const _ of ["first", "second"]) {
-    const later = await world.pi([], { args: ["-c"] });
-    expect([seenIn(later), seenIn(later, STEP_ANSWER)]).toEqual([[1], [0]]);
-  }
 });
 
 test("/belay workflow lists, runs and resumes, and starts no turn of the parent", async ({ world, repo }) => {

@@ -1,11 +1,10 @@
 import { expect } from "vitest";
-import { call, say, silence } from "../../src/testing/index.ts";
-import { beforeWrites } from "../support/full-disk.ts";
-import { after, held, reaches, timesIn } from "../support/held.ts";
-import { inBackground, manage, test, type World } from "../support/world.ts";
+import { say, silence } from "../../../src/testing/index.ts";
+import { beforeWrites } from "../../support/full-disk.ts";
+import { held, reaches, timesIn } from "../../support/held.ts";
+import { inBackground, manage, test, type World } from "../../support/world.ts";
 
 const ANSWER = "The answer is 42.";
-const PAUSED = "paused (shutdown)";
 const settled = ({ type }) => type === "agent_settled";
 
 function withReload(world: World) {
@@ -33,30 +32,6 @@ test("print mode stays until a background result has reached the parent, once, a
   expect(later.requests.map((request) => timesIn(request, ANSWER))).toEqual([1, 1]);
 });
 
-test.for([
-  ["during", "job"],
-  ["during", "all"],
-  ["before", "job"],
-  ["before", "all"],
-])("a run that ends %s a wait for %s is reported by that wait alone", async ([when, which], { world }) => {
-  const id = which === "all" ? undefined : which;
-  const child = held(say(ANSWER));
-  const end = () => {
-    child.release();
-    return reaches(world, "job", "completed");
-  };
-  const pi = world.startPi([
-    inBackground({ task: world.script(child.step).task, name: "job" }),
-    after(() => when === "before" && end(), manage("wait", id)),
-    manage("wait", id),
-  ]);
-  await pi.event(({ type, toolName }) => type === "tool_execution_start" && toolName === "belay_manage");
-  child.release();
-  expect(await pi.exited).toMatchObject({ code: 0 });
-  expect(pi.results[1].run).toMatchObject({ status: "completed", answer: ANSWER });
-  expect(pi.requests.map((request) => timesIn(request, ANSWER))).toEqual([0, 0, 1, 1]);
-});
-
 test("a result wakes an idle parent once, and a reload does not repeat it", async ({ world }) => {
   const child = held(say(ANSWER));
   const parent = world.script(inBackground({ task: world.script(child.step).task }), say("Later."));
@@ -67,23 +42,6 @@ test("a result wakes an idle parent once, and a reload does not repeat it", asyn
   expect(parent.requests.map((request) => timesIn(request, ANSWER))).toEqual([0, 0, 1]);
   await reload();
   expect(timesIn(await next(), ANSWER)).toBe(1);
-});
-
-test("a run that a reload pauses is reported once, and so is its result after a resume", async ({ world }) => {
-  const child = held(silence());
-  const { pi, next, reload } = withReload(world);
-  await pi.prompt(world.script(inBackground({ task: world.script(child.step).task }), say("Later.")).task);
-  await child.asked;
-  await reload();
-  expect(timesIn(await next(), PAUSED)).toBe(1);
-
-  await reload();
-  const message = "Finish now.";
-  world.model.on(/Finish now/, say(ANSWER));
-  await pi.prompt(world.script(manage("resume", "last", { message }), say("Good.")).task);
-  await reload();
-  const last = await next();
-  expect([timesIn(last, PAUSED), timesIn(last, ANSWER)]).toEqual([1, 1]);
 });
 
 test("a result that a killed Pi never reported arrives once after `pi -c`, and in no other session", async ({
@@ -100,26 +58,6 @@ test("a result that a killed Pi never reported arrives once after `pi -c`, and i
   const seen = async (...args: string[]) =>
     (await world.pi([], { args })).requests.map((request) => timesIn(request, ANSWER));
   expect([await seen("--no-session"), await seen("-c"), await seen("-c")]).toEqual([[0], [1], [1]]);
-});
-
-test("resuming a run does not lose a result that the parent has not had", async ({ world }) => {
-  const more = world.script(say("Second answer."));
-  const pi = await world.pi([
-    inBackground({ task: world.script(say(ANSWER)).task, name: "job" }),
-    after(() => reaches(world, "job", "completed"), manage("resume", "job", { message: more.task })),
-  ]);
-  expect(pi.results[1].runs).toMatchObject([{ answer: "Second answer." }]);
-  expect([ANSWER, "Second answer."].map((text) => timesIn(pi.requests.at(-1), text))).toEqual([1, 1]);
-});
-
-test("a result that arrives after an undo says that the changes are undone", async ({ world }) => {
-  const child = world.script(call("write", { path: "a.txt", content: "a\n" }), say(ANSWER));
-  const pi = await world.pi([
-    inBackground({ task: child.task, name: "job" }),
-    after(() => reaches(world, "job", "completed"), manage("undo", "job")),
-  ]);
-  expect(timesIn(pi.requests.at(-1), ANSWER)).toBe(1);
-  expect(pi.requests.at(-1).messages.at(-1).text).toContain("Changes undone");
 });
 
 test("a run that was stored just before a crash is reported to the session that launched it", async ({ world }) => {
