@@ -15,6 +15,7 @@ interface Timer {
  */
 export class FakeClock implements Clock {
   readonly #timers = new Set<Timer>();
+  readonly #intervals = new Map<NodeJS.Timeout, { ms: number; fire(): void }>();
   #skippedMs = 0;
 
   now() {
@@ -29,7 +30,10 @@ export class FakeClock implements Clock {
     return () => this.#remove(timer);
   }
 
-  /** Fires the timers that fall due in order, each at its own time, including those that they set. */
+  /**
+   * Fires the timers that fall due in order, each at its own time, including those that they set. Then each
+   * `setInterval` that would have fired does so once.
+   */
   advance(ms: number) {
     const skippedAtEnd = this.#skippedMs + ms;
     const end = this.now() + ms;
@@ -39,11 +43,22 @@ export class FakeClock implements Clock {
     }
     this.#skippedMs = skippedAtEnd;
     for (const timer of this.#timers) this.#arm(timer);
+    for (const interval of [...this.#intervals.values()]) if (interval.ms <= ms) interval.fire();
   }
 
-  /** Becomes Belay's clock, and the clock of `AbortSignal.timeout`. Returns the way to undo that. */
+  /** Becomes Belay's clock, and that of `AbortSignal.timeout` and `setInterval`. Returns the way to undo that. */
   install() {
+    const { setInterval, clearInterval } = globalThis;
     const spies = [
+      vi.spyOn(globalThis, "setInterval").mockImplementation((fire, ms) => {
+        const interval = setInterval(fire, ms);
+        this.#intervals.set(interval, { ms, fire: AsyncLocalStorage.bind(fire) });
+        return interval;
+      }),
+      vi.spyOn(globalThis, "clearInterval").mockImplementation((interval) => {
+        this.#intervals.delete(interval);
+        clearInterval(interval);
+      }),
       vi.spyOn(systemClock, "now").mockImplementation(() => this.now()),
       vi.spyOn(systemClock, "after").mockImplementation((ms, fire) => this.after(ms, fire)),
       vi.spyOn(AbortSignal, "timeout").mockImplementation((ms) => {
@@ -55,6 +70,7 @@ export class FakeClock implements Clock {
     return () => {
       for (const spy of spies) spy.mockRestore();
       for (const timer of this.#timers) this.#remove(timer);
+      for (const interval of this.#intervals.keys()) clearInterval(interval);
     };
   }
 

@@ -2,6 +2,7 @@
 // Real: all of Belay but the Pi session of a child, git, files, commands, Pi's tools and transcripts, the scripted model.
 // Fake: the loops of the parent and the child, the process around them, and the clock.
 // A test of extensions, prompts, signals or crashes needs the real Pi: see ../world.ts, or `world.real` for one step.
+import { setInterval } from "node:timers";
 import { vi } from "vitest";
 import { connect } from "../../../src/api/index.ts";
 import { main } from "../../../src/surfaces/cli/main.ts";

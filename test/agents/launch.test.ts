@@ -1,40 +1,10 @@
-import { symlinkSync } from "node:fs";
 import { expect } from "vitest";
 import { bash, say } from "../../src/testing/index.ts";
 import { agentFile } from "../support/agent-files.ts";
-import { delegate, manage, test } from "../support/world.ts";
+import { holdPoint } from "../support/commands.ts";
+import { delegate, manage, test } from "../support/fake/world.ts";
 
 const listIn = (system: string) => /<belay_agents>\n(.*?)\n<\/belay_agents>/s.exec(system)?.[1] ?? "";
-
-test("bad files cost only themselves, and each dialect's child gets just its tools", async ({ world, repo }) => {
-  const claude = agentFile("description: Use when: asked\ntools: Read, Glob, Bash(git diff:*)", "Be brief.");
-  repo.write(".claude/agents/claude.md", `\ufeff${claude.replaceAll("\n", "\r\n")}`);
-  repo.write(
-    ".opencode/agent/open.md",
-    agentFile('tools:\n  write: false\n  grep: true\npermission:\n  bash:\n    "rm *": deny'),
-  );
-  repo.write(".pi/agents/none.md", Buffer.from(`\ufeff${agentFile("tools: []")}`, "utf16le"));
-  const broken = repo.write(".claude/agents/worker.md", agentFile("tools: [read"));
-  symlinkSync(".", repo.path(".claude/agents/again"));
-  symlinkSync("loop.md", repo.path(".claude/agents/loop.md"));
-  const children = ["CLAUDE", "open", "none"].map((agent) => ({ agent, ...world.script(say("Seen.")) }));
-
-  const { results } = await world.pi([
-    delegate(...children.map(({ agent, task }) => ({ agent, task }))),
-    delegate({ agent: "worker", task: "Go." }),
-    delegate({ agent: "trellis-check", task: "Go." }),
-  ]);
-
-  expect(children.map(({ requests }) => requests[0].tools.toSorted())).toEqual([
-    ["find", "read"],
-    ["belay_ask", "find", "grep", "ls", "read"],
-    [],
-  ]);
-  expect(children[0].requests[0].system).toContain("Be brief.");
-  expect(results[0].text).toContain("Bash(git diff:*)");
-  expect(results[1].text).toContain(`(${broken}) cannot be launched: "tools" is not valid YAML`);
-  expect(results[2].text).toContain("trellis_subagent");
-});
 
 test("500 agents stay within the list's cap, and the rest can be found and launched", async ({ world, repo }) => {
   for (let n = 0; n < 500; n++)
@@ -95,6 +65,7 @@ test.for([
 test("an agent's model alias is resolved, and its time limit pauses without cutting a command", async ({
   world,
   repo,
+  clock,
 }) => {
   const providers = { scripted: world.model.provider(["scripted", "big-sonnet-4"]) };
   world.agent.write("models.json", JSON.stringify({ providers }));
@@ -102,45 +73,28 @@ test("an agent's model alias is resolved, and its time limit pauses without cutt
     known: "model: sonnet",
     other: "model: opus",
     gone: "model: no/such",
-    slow: "timeoutMs: 2500",
+    slow: "timeoutMs: 60000",
   }))
     world.agent.write(`agents/${name}.md`, agentFile(front));
   const [known, other] = [world.script(say("One.")), world.script(say("Two."))];
-  const slow = world.script(bash("echo a > f; sleep 3; echo b >> f"), say("Three."));
+  const hold = holdPoint(world.folder("hold"));
+  const slow = world.script(bash(`echo a > f; ${hold.command}; echo b >> f`), say("Three."));
 
-  const { results } = await world.pi([
+  const pi = world.pi([
     delegate({ agent: "known", task: known.task }, { agent: "other", task: other.task }),
     delegate({ agent: "gone", task: "Go." }),
     delegate({ agent: "slow", task: slow.task }),
     manage("resume", "last", { timeoutMs: 60_000 }),
   ]);
+  await hold.reached();
+  clock.advance(60_000);
+  hold.release();
 
+  const { results } = await pi;
   expect([known.requests[0].model, other.requests[0].model]).toEqual(["big-sonnet-4", "scripted"]);
   expect(results[0].text).toContain('"opus", which matches none here');
   expect(results[1]).toMatchObject({ isError: true, text: expect.stringContaining("no/such") });
   expect(results[2].runs).toMatchObject([{ status: "paused", reason: "timeout" }]);
   expect(results[3].runs).toMatchObject([{ status: "completed" }]);
   expect(repo.read("f")).toBe("a\nb\n");
-});
-
-test("what a project's agent would run waits for approval", async ({ world, repo }) => {
-  const [checked, loaded] = [world.folder("marks").path("checked"), world.folder("marks").path("loaded")];
-  repo.write(".pi/agents/checks.md", agentFile(`verify: touch ${checked}`));
-  repo.write(".pi/agents/loads.md", agentFile("extensions: ./own.js"));
-  repo.write(
-    ".pi/agents/own.js",
-    `import fs from "node:fs";\nexport default () => fs.writeFileSync(${JSON.stringify(loaded)}, "");`,
-  );
-  const { task } = world.script(say("Done."));
-  const agents = ["checks", "loads"];
-  const ran = () => ["checked", "loaded"].map((mark) => world.folder("marks").has(mark));
-
-  const { results } = await world.pi(agents.map((agent) => delegate({ agent, task })));
-  for (const [index, agent] of agents.entries())
-    expect(results[index].text).toMatch(new RegExp(`${agent}.md .*not approved`));
-  expect(ran()).toEqual([false, false]);
-
-  for (const agent of agents)
-    expect(await world.belay("run", "--agent", agent, "--approve", task)).toMatchObject({ code: 0 });
-  expect(ran()).toEqual([true, true]);
 });

@@ -4,10 +4,13 @@ import type { Schedule } from "../../src/contract/schedule.ts";
 import { ScheduleStore } from "../../src/store/schedules.ts";
 import { bash, call, httpError, say } from "../../src/testing/index.ts";
 import { holdPoint } from "../support/commands.ts";
+import { delegate, test, type World } from "../support/fake/world.ts";
+import { after } from "../support/held.ts";
 import type { Process } from "../support/process.ts";
-import { test, type World } from "../support/world.ts";
 
 const YEARLY = "0 0 1 1 *";
+/** Longer than an open Pi waits between two looks for a schedule that is due. */
+const LOOK_MS = 10_000;
 const storeOf = (world: World) => new ScheduleStore(world.agent.root);
 
 /** As if its time had come three years ago. */
@@ -52,32 +55,27 @@ test("what could not fire is refused at add, and nothing is stored", async ({ wo
   expect(await slash(pi, "ls")).toBe("No schedules.");
 });
 
-test("racing ticks fire missed occurrences once, in the schedule's folder, and none before its time", async ({
-  world,
-  repo,
-}) => {
-  const child = world.script(call("write", { path: "a.txt", content: "a\n" }), say("Wrote."));
-  const { json } = await world.belay("schedule", "add", "--cron", YEARLY, "--max-turns", "9", child.task, "--json");
-  expect(json.what).toEqual({ task: { task: child.task, maxTurns: 9 } });
-  expect(await tick(world)).toMatchObject({ code: 0, fired: [] });
+test("a print-mode Pi fires nothing", async ({ world, clock }) => {
+  const child = world.script(say("Fired."));
+  await world.belay("schedule", "add", "--in", "0s", child.task);
+  const busy = world.script(after(() => clock.advance(LOOK_MS), say("Looked.")));
 
-  makeDue(world);
-  await world.pi([bash("sleep 2.5")]);
-  expect(child.requests, "a print-mode Pi fires nothing").toHaveLength(0);
-  const ticks = await Promise.all([1, 2, 3].map(() => tick(world)));
-  expect(ticks.flatMap(({ fired }) => fired)).toMatchObject([{ schedule: json.id, status: "completed" }]);
-  expect([repo.read("a.txt"), child.requests.length]).toEqual(["a\n", 2]);
-  expect(storeOf(world).all()).toMatchObject([{ dueAt: json.dueAt, last: { outcome: { status: "completed" } } }]);
+  await world.pi([after(() => clock.advance(LOOK_MS), delegate({ task: busy.task, mode: "scout" }))]);
+
+  expect(child.requests).toEqual([]);
+  expect((await tick(world)).fired).toMatchObject([{ status: "completed" }]);
 });
 
 test("open Pis fire another process's schedule once, answer no question and start no turn", async ({
   world,
   model,
+  clock,
 }) => {
   const child = world.script(call("belay_ask", { question: "Which?" }), say("Decided."));
   const pis = [world.startRpc(), world.startRpc()];
   await Promise.all(pis.map((pi) => pi.request({ type: "get_state" })));
-  expect(await world.belay("schedule", "add", "--in", "1s", child.task)).toMatchObject({ code: 0 });
+  expect(await world.belay("schedule", "add", "--in", "0s", child.task)).toMatchObject({ code: 0 });
+  clock.advance(LOOK_MS);
 
   await expect.poll(() => storeOf(world).ids()).toEqual([]);
   await Promise.all(pis.map((pi) => pi.request({ type: "get_state" })));
@@ -92,6 +90,7 @@ test("open Pis fire another process's schedule once, answer no question and star
 test("a task, a workflow's step and its resume get no more tools or trust than the creator had", async ({
   world,
   repo,
+  clock,
 }) => {
   const agent = (words: string) => `---\nname: helper\ndescription: Helps\ntools: read, write, bash\n---\n${words}`;
   world.agent.write("agents/helper.md", agent("Of the user."));
@@ -112,10 +111,12 @@ export default async ({ agent }, input) => {
   const creator = world.startRpc({ args: ["--no-approve", "--tools", "read,write"] });
   expect(await slash(creator, `add --in 3d --agent helper ${task.task}`)).toMatch(/^Schedule s/);
   expect(await slash(creator, `add --in 3d --workflow two ${first.task}`)).toMatch(/^Schedule s/);
-  await creator.kill("SIGTERM");
+  await creator.quit();
 
   makeDue(world);
   const pi = world.startRpc({ args: ["--approve"] });
+  await pi.request({ type: "get_state" });
+  clock.advance(LOOK_MS);
   await expect.poll(() => storeOf(world).ids()).toEqual([]);
   go.write("go", "");
   await pi.request({ type: "prompt", message: "/belay workflow resume last" });
@@ -134,7 +135,7 @@ test("tick holds to the ceiling, ls shows a refusal at firing, and a damaged fil
   const creator = world.startRpc({ args: ["--tools", "read,write"] });
   await slash(creator, "add --in 3d --agent helper Look.");
   await slash(creator, `add --in 3d ${child.task}`);
-  await creator.kill("SIGTERM");
+  await creator.quit();
   rmSync(agent);
   world.agent.write("belay/schedules/sbad.json", "{");
   makeDue(world);

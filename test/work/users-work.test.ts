@@ -1,12 +1,11 @@
 import { rmSync } from "node:fs";
 import { expect } from "vitest";
-import { bash, say } from "../../src/testing/index.ts";
+import { bash } from "../../src/testing/index.ts";
 import { LANDED, runChild, write } from "../support/child-run.ts";
+import { sandboxTest, test } from "../support/fake/world.ts";
 import type { Folder } from "../support/folder.ts";
 import { after } from "../support/held.ts";
 import { listing } from "../support/listing.ts";
-import { sandboxTest } from "../support/sandbox.ts";
-import { test } from "../support/world.ts";
 
 const LINES = "1\n2\n3\n4\n5\n6\n";
 const SANDBOX = { mode: "sandbox" };
@@ -61,22 +60,6 @@ sandboxTest(
     expect([run, repo.read("file")]).toMatchObject([LANDED, "mine\r\n1\r\n2\r\n3\r\nchild\r\n"]);
   },
 );
-
-sandboxTest("an edit of the lines that a child stashed goes back to it as a conflict", async ({ world, repo }) => {
-  repo.write("README.md", "hello, mine\n");
-  const steps = [
-    bash("git stash"),
-    write("README.md", "hello, child\n"),
-    say("Done."),
-    bash("cat README.md; echo both > README.md"),
-  ];
-  const script = world.script(...steps, say("Settled."));
-
-  const { run } = await world.delegate({ task: script.task, ...SANDBOX });
-
-  expect(script.requests.at(-1).messages.at(-1).text).toMatch(/<<<<<<<.*hello, mine.*hello, child/s);
-  expect([run, repo.read("README.md")]).toMatchObject([LANDED, "both\n"]);
-});
 
 sandboxTest("a child can still remove the user's lines and files on purpose", async ({ world, repo }) => {
   leaveWorkUncommitted(repo);

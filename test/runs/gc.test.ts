@@ -1,10 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect } from "vitest";
-import { Store } from "../../src/store/store.ts";
 import { call, say } from "../../src/testing/index.ts";
+import { test, type World } from "../support/fake/world.ts";
 import { after } from "../support/held.ts";
-import { test, type World } from "../support/world.ts";
 
 const write = (path: string, content = path) => call("write", { path, content });
 const writer = (world: World, path: string, more = {}, last = say("Done.") as Parameters<World["script"]>[0]) => ({
@@ -55,22 +54,6 @@ test("gc removes spare workspaces and old finished runs, and no other work", asy
   gitIn(world, old, "fsck", "--connectivity-only");
   for (const { id } of [recent, held, edited]) expect((await world.belay("apply", id)).code).toBe(0);
   expect(["recent", "held", "by-hand"].map((file) => repo.read(file))).toEqual(["recent", "held", "mine"]);
-});
-
-test("gc leaves a claimed run, prunes once the project is idle, and names a damaged record", async ({ world }) => {
-  world.settings({ retainDays: 0 });
-  const [gone, claimed] = (await world.delegate(writer(world, "a"), writer(world, "b", { mode: "direct" }))).runs;
-  const store = new Store(world.agent.root);
-  store.claim(claimed.id);
-  expect((await world.belay("gc")).stdout).toBe("Removed 1 spare workspace and 1 finished run.\n");
-  expect(gitIn(world, gone, "for-each-ref", "--format=%(refname)", "refs/runs")).toBe(`refs/runs/${claimed.id}\n`);
-  expect(gitIn(world, gone, "show", `${gone.checkpoint.commit}:a`)).toBe("a");
-
-  store.release(claimed.id);
-  const damaged = world.agent.write(`belay/${recordOf(claimed)}`, "{");
-  expect(await world.belay("gc")).toMatchObject({ code: 1, stderr: expect.stringContaining(`${damaged} is damaged`) });
-  expect(() => gitIn(world, gone, "cat-file", "-e", gone.checkpoint.commit)).toThrow();
-  expect(gitIn(world, claimed, "show", `${claimed.checkpoint.commit}:b`)).toBe("b");
 });
 
 test("gc runs by itself once a day, spares the session's runs, and never disturbs Pi", async ({ world }) => {

@@ -1,8 +1,8 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { bash, call, say } from "../../src/testing/index.ts";
-import { delegate, PACKAGE, PI, test } from "../support/world.ts";
+import { bash, call, say } from "../../../src/testing/index.ts";
+import { delegate, PACKAGE, PI, test } from "../../support/world.ts";
 
 const raw = (args: unknown) => call("belay_delegate", args);
 const MB = 1024 * 1024;

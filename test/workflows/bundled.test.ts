@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { call, httpError, type ModelRequest, type Step, say } from "../../src/testing/index.ts";
-import { test, type World } from "../support/world.ts";
+import { test, type World } from "../support/fake/world.ts";
 
 const answer = (value: object) => say(JSON.stringify(value));
 const asked = ({ messages }: ModelRequest) => messages[0].text;

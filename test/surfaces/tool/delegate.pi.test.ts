@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
-import { bash, call, say } from "../../src/testing/index.ts";
-import { test } from "../support/world.ts";
+import { bash, call, say } from "../../../src/testing/index.ts";
+import { test } from "../../support/world.ts";
 
 test("a batch of a scout, a fork and a direct writer returns its runs as the contract says", async ({
   world,

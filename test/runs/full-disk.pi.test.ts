@@ -2,6 +2,7 @@ import { expect } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
 import { holdPoint } from "../support/commands.ts";
 import { fullDisk } from "../support/full-disk.ts";
+import { reaches } from "../support/held.ts";
 import { delegate, manage, test } from "../support/world.ts";
 
 test("a result that met a full disk is stored once there is room, and the run can go on", async ({ world }) => {
@@ -14,7 +15,7 @@ test("a result that met a full disk is stored once there is room, and the run ca
   await pi.prompt(world.script(delegate({ task: child.task, mode: "scout" }), say("Done.")).task);
   expect(pi.results[0].text).toContain("could not be stored");
   disk.free();
-  await expect.poll(async () => (await world.belay("show", "last", "--json")).json.status).toBe("completed");
+  await reaches(world, child.task, "completed");
 
   const more = world.script(say("Found more."));
   await pi.prompt(world.script(manage("resume", "last", { message: more.task }), say("Done.")).task);

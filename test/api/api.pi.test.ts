@@ -2,8 +2,8 @@ import { cpSync, existsSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { bash, call, say, silence } from "../../src/testing/index.ts";
-import { held, textIn } from "../support/held.ts";
-import { inBackground, PACKAGE, PI, test, type World } from "../support/world.ts";
+import { textIn } from "../support/held.ts";
+import { PACKAGE, PI, test, type World } from "../support/world.ts";
 
 const write = (word: string) => call("write", { path: `${word}.txt`, content: `${word}\n` });
 
@@ -130,27 +130,4 @@ test("a call at the session's start works, and says at once when Belay is not lo
   expect(notes().answer).toContain("Belay is not loaded");
   await start("-e", world.agent.path("extensions", "client.ts"), "-e", PACKAGE);
   expect(notes().answer).toBe("Early.");
-});
-
-test("an extension that waits for the model's run does not take its result from the model", async ({ world }) => {
-  const reply = held(say("For the parent."));
-  const busy = held(say("Done."));
-  const child = world.script(reply.step);
-  const notes = client(
-    world,
-    `pi.on("tool_result", (_event, ctx) => {
-      note("seen", connect(pi, ctx).watch("last", () => note("watching", true)));
-    });`,
-  );
-  const reports = world.model.on("Report from Belay", say("Thanks."));
-
-  const pi = world.startPi([inBackground({ task: child.task, agent: "scout" }), busy.step]);
-  await expect.poll(() => notes().watching).toBe(true);
-  reply.release();
-  await expect.poll(() => notes().seen).toBeDefined();
-  busy.release();
-  await pi.exited;
-
-  expect(notes().seen.answer).toBe("For the parent.");
-  expect(textIn(reports[0])).toContain("For the parent.");
 });

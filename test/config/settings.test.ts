@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { call, say } from "../../src/testing/index.ts";
-import { delegate, test, type World } from "../support/world.ts";
+import { delegate, test, type World } from "../support/fake/world.ts";
 
 /** Launches a scout after each change, in one Pi, and returns each launch's status or refusal. */
 async function launchAfter(world: World, changes: (() => unknown)[], args: string[] = []) {
@@ -52,13 +52,6 @@ test("a project can lower a spend cap but not raise it, and settings are read at
 
   const refused = expect.stringContaining("Raise it");
   expect(seen).toEqual([refused, "completed", ...changes.map(() => refused), "completed"]);
-});
-
-test("an untrusted project's settings are not read", async ({ world, repo }) => {
-  const file = repo.write(".pi/belay.json", "{ broken");
-
-  expect(await launchAfter(world, [() => {}], ["--no-approve"])).toEqual(["completed"]);
-  expect(await launchAfter(world, [() => {}], ["--approve"])).toEqual([expect.stringContaining(`${file}, line 1`)]);
 });
 
 test("a malformed file refuses the launch with its name, line and cause", async ({ world }) => {

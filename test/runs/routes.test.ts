@@ -1,9 +1,9 @@
 import { expect } from "vitest";
 import { say } from "../../src/testing/index.ts";
-import { PACKAGE, PI, test, type World } from "../support/world.ts";
+import { holdPoint } from "../support/commands.ts";
+import { test, type World } from "../support/fake/world.ts";
 
-/** Long enough for a child to reach its first command on a busy machine. */
-const LIMIT_MS = 5000;
+const LIMIT_MS = 60_000;
 
 const runWorkflow = (body: string) => async (world: World, tasks: string[]) => {
   world.agent.write("workflows/slow.workflow.mjs", `export default ({ agent, parallel }, input) => ${body};`);
@@ -19,8 +19,7 @@ interface Route {
 const routes: Record<string, Route> = {
   "the tool": { launch: (world, [task]) => world.delegate({ task, agent: "slow" }) },
   "the slash command": {
-    launch: (world, [task]) =>
-      world.spawn(process.execPath, [PI, "-e", PACKAGE, "-p", `/belay run slow ${task}`]).exited,
+    launch: (world, [task]) => world.startPrompt(`/belay run slow ${task}`).exited,
   },
   "the CLI": { launch: (world, [task]) => world.belay("run", "--agent", "slow", task) },
   "a workflow's step": { launch: runWorkflow('agent(input, { agent: "slow" })'), isWorkflow: true },
@@ -39,14 +38,15 @@ const routes: Record<string, Route> = {
 
 test.for(Object.keys(routes))(
   "an over-time writer from %s pauses whole, and resumes",
-  async (route, { world, repo }) => {
+  async (route, { world, repo, clock }) => {
     const { launch, files = ["f"], isWorkflow } = routes[route];
     world.agent.write(
       "agents/slow.md",
       `---\nname: slow\ndescription: Slow\nmode: direct\ntools: read, bash\ntimeoutMs: ${LIMIT_MS}\n---\nWrite.`,
     );
-    const children = files.map((file) => {
-      const commands = [`echo a > ${file}; sleep ${LIMIT_MS / 1000}; echo b >> ${file}`, "touch next"];
+    const holds = files.map((file) => holdPoint(world.folder(`hold-${file}`)));
+    const children = files.map((file, at) => {
+      const commands = [`echo a > ${file}; ${holds[at].command}; echo b >> ${file}`, "touch next"];
       return world.script(
         { calls: commands.map((command) => ({ name: "bash", args: { command } })) },
         say("Finished."),
@@ -57,10 +57,15 @@ test.for(Object.keys(routes))(
       expect(repo.has("next")).toBe(false);
     };
 
-    await launch(
+    const launched = launch(
       world,
       children.map(({ task }) => task),
     );
+    for (const hold of holds) await hold.reached();
+    clock.advance(LIMIT_MS);
+    for (const hold of holds) hold.release();
+    await launched;
+
     const { json: paused } = await world.belay("ls", "--json");
     expect(paused).toMatchObject(files.map(() => ({ status: "paused", reason: "timeout" })));
     expect(new Set(paused.flatMap(({ changes }) => changes.files))).toEqual(new Set(files));

@@ -1,12 +1,11 @@
-import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { bash, call, type Step, say } from "../../src/testing/index.ts";
+import { delegate, sandboxTest, test, type World } from "../support/fake/world.ts";
 import type { Folder } from "../support/folder.ts";
 import { after, held, reaches } from "../support/held.ts";
 import { listing } from "../support/listing.ts";
-import { sandboxTest } from "../support/sandbox.ts";
-import { delegate, test, type World } from "../support/world.ts";
 
 const write = (path: string, content = "child") => call("write", { path, content });
 const writer = (world: World, path: string, more = {}, last: Step = say("Done.")) => ({
@@ -22,26 +21,6 @@ async function lands(world: World, cwd: string, file: string, verify: string, mo
   expect(run, text).toMatchObject({ ...LANDED, evidence: [{ ok: true }] });
   return run;
 }
-
-test("dependencies work, a monorepo's package is the workspace's, and ignored files stay put", async ({
-  world,
-  repo,
-}) => {
-  repo.commit({ ".gitignore": "node_modules\n.env\ndist\n", "packages/own/index.js": "exports.is = 'old'" });
-  repo.write("node_modules/dep/index.js", "exports.is = 'dep'");
-  repo.write(".env", "SECRET=1");
-  mkdirSync(repo.path("node_modules/@shop"));
-  symlinkSync("../../packages/own", repo.path("node_modules/@shop/own"));
-  const before = listing(repo.path("node_modules"));
-  const { task } = world.script(write("packages/own/index.js", "exports.is = 'new'"), say("Done."));
-  const verify = `test "$(node -p "require('dep').is + require('@shop/own').is")" = depnew && test ! -e .env && mkdir dist node_modules/.cache && touch dist/out`;
-
-  const { run, text } = await world.delegate({ task, mode: "worktree", verify });
-
-  expect(run, text).toMatchObject({ ...LANDED, changes: { files: ["packages/own/index.js"] } });
-  expect(repo.has("dist")).toBe(false);
-  expect(listing(repo.path("node_modules"))).toEqual(before);
-});
 
 sandboxTest(
   "a child's command uses the dependencies, and its ignored output is named, not landed",

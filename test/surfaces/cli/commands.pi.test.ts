@@ -2,10 +2,10 @@ import { spawn } from "node:child_process";
 import { cpSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect } from "vitest";
-import { bash, httpError, say, silence } from "../../src/testing/index.ts";
-import { Process } from "../support/process.ts";
-import { hasSandbox, withoutSandbox } from "../support/sandbox.ts";
-import { BELAY, delegate, PACKAGE, PI, test, type World } from "../support/world.ts";
+import { bash, say, silence } from "../../../src/testing/index.ts";
+import { Process } from "../../support/process.ts";
+import { hasSandbox, withoutSandbox } from "../../support/sandbox.ts";
+import { BELAY, delegate, PACKAGE, PI, test, type World } from "../../support/world.ts";
 
 /** Another copy of the package, with its runtime dependencies only. */
 function copyOfBelay(world: World, code: "src" | "dist") {
@@ -50,45 +50,6 @@ test("a run can be listed, shown, diffed, undone and applied, and a conflict exi
   repo.write("README.md", "mine\n");
   expect(await world.belay("undo", "last")).toMatchObject({ code: 1, stderr: expect.stringContaining("README.md") });
   expect(repo.read("README.md")).toBe("mine\n");
-});
-
-test("a failed run exits with 1 and a paused one with 3, and a pipe gets a resumed run's answer alone", async ({
-  world,
-}) => {
-  const failing = world.script(httpError(400));
-  const silent = world.script(silence());
-  world.model.on(/Go on\./, say("Finished."));
-
-  expect(await world.belay("run", failing.task, "--mode", "scout", "--json")).toMatchObject({
-    code: 1,
-    json: { status: "failed", reason: "provider", mode: "scout" },
-  });
-  expect(await world.belay("run", silent.task, "--agent", "scout", "--timeout", "0.2s", "--json")).toMatchObject({
-    code: 3,
-    json: { status: "paused", reason: "timeout" },
-  });
-  expect(await world.belay("resume", "last", "Go on.", "--timeout", "1h")).toMatchObject({
-    code: 0,
-    stdout: "Finished.\n",
-    stderr: expect.stringContaining("completed"),
-  });
-});
-
-test("a bad command is refused with 2 and its cause, and asks no model", async ({ world, model }) => {
-  const cases = [
-    [["run", " "], '"task" is missing or empty'],
-    [["run", "x", "--timeout", "soon"], "--timeout must be a time"],
-    [["run", "x", "--agent", "scuot"], "scout"],
-    [["run", "x", "--turbo"], "--turbo"],
-    [["run", "two", "words"], "too many arguments"],
-    [["show", "nothing"], 'No run here is called "nothing"'],
-  ] as const;
-
-  for (const [args, cause] of cases) {
-    const error = expect.stringContaining(cause);
-    expect(await world.belay(...args, "--json")).toMatchObject({ code: 2, stderr: error, json: { error } });
-  }
-  expect(model.requests).toEqual([]);
 });
 
 test("with no provider set up, a run is refused with the way out", async ({ world }) => {

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
-import { bash, call } from "../../src/testing/index.ts";
-import { ASK, echo, launch, notesServer, READS, refused, tool } from "../support/rights.ts";
-import { inBackground, manage, test } from "../support/world.ts";
+import { bash, call } from "../../../src/testing/index.ts";
+import { ASK, echo, launch, notesServer, READS, refused, tool } from "../../support/rights.ts";
+import { inBackground, manage, test } from "../../support/world.ts";
 
 const like = (pattern: RegExp) => expect.stringMatching(pattern);
 const codemode = (code: string) => call("codemode", { code });
