@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { expandHome } from "../base/paths.ts";
+import { attempt } from "../text/plain.ts";
 
 export interface Sources {
   agentDir: string;
@@ -30,16 +31,12 @@ function projectRoot(folder: string, home: string): string | undefined {
   return dirname(folder) === folder ? undefined : projectRoot(dirname(folder), home);
 }
 
+/** The agent folders that a package's manifest names. A package needs no manifest. */
 function declaredBy(folder: string): string[] {
-  try {
-    const manifest = JSON.parse(readFileSync(join(folder, "package.json"), "utf8").trim());
-    return [manifest["pi-subagents"]?.agents, manifest.pi?.subagents?.agents]
-      .flat()
-      .flatMap((entry) => (typeof entry === "string" ? resolve(folder, entry) : []));
-  } catch {
-    // A package needs no manifest.
-    return [];
-  }
+  const manifest = attempt(() => JSON.parse(readFileSync(join(folder, "package.json"), "utf8").trim()));
+  return [manifest?.["pi-subagents"]?.agents, manifest?.pi?.subagents?.agents]
+    .flat()
+    .flatMap((entry) => (typeof entry === "string" ? resolve(folder, entry) : []));
 }
 
 /** The folders of agent files that exist. A later one wins. */

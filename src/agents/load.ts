@@ -3,7 +3,7 @@ import type * as Yaml from "yaml";
 import { readTextFile } from "../base/text-file.ts";
 import type { Settings } from "../config/settings.ts";
 import { Refusal } from "../contract/refusal.ts";
-import { messageOf, oneLine } from "../text/plain.ts";
+import { attempt, messageOf, oneLine } from "../text/plain.ts";
 import { BUNDLED_AGENTS } from "./bundled.ts";
 import { isTrellis } from "./catalog.ts";
 import { readProfile } from "./dialects.ts";
@@ -25,13 +25,10 @@ type Reading = ReturnType<typeof readProfile>;
 const readings = new Map<string, { stamp: string; reading: Reading }>();
 
 function stampOf({ file, fromProject }: AgentFile): string | undefined {
-  try {
-    const { ino, size, mtimeMs, ctimeMs } = statSync(file);
-    // File times are coarse, so a file that has just changed could change again unseen.
-    return Date.now() - ctimeMs < 2000 ? undefined : [ino, size, mtimeMs, ctimeMs, fromProject].join();
-  } catch {
-    return undefined;
-  }
+  const stats = attempt(() => statSync(file));
+  // File times are coarse, so a file that has just changed could change again unseen.
+  if (!stats || Date.now() - stats.ctimeMs < 2000) return undefined;
+  return [stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs, fromProject].join();
 }
 
 /** A broken file keeps its name, so that a wider agent which it shadows does not run in its place. */
@@ -45,13 +42,8 @@ function read(yaml: typeof Yaml, { file, fromProject }: AgentFile): Reading {
     return readProfile({ ...base, prompt: body }, readFrontMatter(yaml, front));
   } catch (error) {
     const refusal = messageOf(error);
-    const name =
-      oneLine(
-        skim(text?.slice(0, 8000) ?? "")
-          .get("name")
-          ?.split("\n")[0] ?? "",
-        100,
-      ) || base.name;
+    const written = skim(text?.slice(0, 8000) ?? "").get("name") ?? "";
+    const name = oneLine(written.split("\n")[0] ?? "", 100) || base.name;
     return { profile: { ...base, name, description: "", prompt: "", refusal }, problems: [refusal] };
   }
 }

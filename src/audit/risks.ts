@@ -1,6 +1,6 @@
 import { realTarget } from "../base/paths.ts";
 import { isObject } from "../contract/values.ts";
-import { oneLine } from "../text/plain.ts";
+import { attempt, oneLine } from "../text/plain.ts";
 import { absolute, type PathRisk, type Place, risksOfPath } from "./paths.ts";
 import {
   destroys,
@@ -93,13 +93,7 @@ function scanShell(text: string, start: Place, found: Findings, depth: number): 
   }
 }
 
-function followed(path: string): string {
-  try {
-    return path.length > LONGEST_PATH ? path : realTarget(path);
-  } catch {
-    return path;
-  }
-}
+const followed = (path: string): string => (path.length <= LONGEST_PATH && attempt(() => realTarget(path))) || path;
 
 /** The paths of a call, and of the changes that it lists. */
 function pathsIn(args: Record<string, unknown>): string[] {

@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { join, relative } from "node:path";
+import { isInside, realTarget } from "./paths.ts";
 
 const IN_HOME = [
   ".pi/agent",
@@ -58,4 +59,12 @@ export function credentialPaths(agentDir: string): string[] {
     ...IN_HOME.map((path) => join(homedir(), path)),
     ...moved,
   ];
+}
+
+/** Those that lie in a project, relative to it. A project may be the home folder, or Pi's own with Belay's state. */
+export function credentialsIn(root: string, agentDir: string): string[] {
+  const inside = credentialPaths(agentDir)
+    .map(realTarget)
+    .filter((path) => isInside(root, path));
+  return inside.map((path) => relative(root, path) || "belay");
 }

@@ -1,13 +1,13 @@
-import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { accessSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { codeOf } from "../text/plain.ts";
+import { attempt, codeOf, hasCode } from "../text/plain.ts";
 
 /** The result of `read`, or undefined when there is nothing at its path. */
 export function ifExists<T>(read: () => T): T | undefined {
   try {
     return read();
   } catch (error) {
-    if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return undefined;
+    if (hasCode(error, "ENOENT", "ENOTDIR")) return undefined;
     throw error;
   }
 }
@@ -15,6 +15,22 @@ export function ifExists<T>(read: () => T): T | undefined {
 export function namesIn(folder: string): string[] {
   return ifExists(() => readdirSync(folder)) ?? [];
 }
+
+/** Follows links. False for a path that this user cannot look at. */
+export const isFolder = (path: string): boolean => attempt(() => statSync(path).isDirectory()) ?? false;
+
+/** Whether this user may do `what` with the file, as one of `constants.R_OK`, `W_OK` and `X_OK` says it. */
+export function canAccess(file: string | Buffer, what: number): boolean {
+  try {
+    accessSync(file, what);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Undefined for a file that is missing or closed to this user. */
+export const textIfReadable = (file: string): string | undefined => attempt(() => readFileSync(file, "utf8"));
 
 export function makePrivateFolder(folder: string): void {
   mkdirSync(folder, { recursive: true, mode: 0o700 });

@@ -1,7 +1,7 @@
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { unwrapJson } from "../contract/values.ts";
-import { codeOf } from "../text/plain.ts";
+import { codeOf, hasCode } from "../text/plain.ts";
 import { ifExists, inFolderOf } from "./files.ts";
 import { Mutex } from "./mutex.ts";
 import { isAlive, isOwner, type Owner, thisProcess } from "./owner.ts";
@@ -31,8 +31,6 @@ export function holderOf(lock: string): Holder {
   return read() === text ? { state: "dead" } : holderOf(lock);
 }
 
-const isFull = (error: unknown): boolean => codeOf(error) === "ENOSPC" || codeOf(error) === "EDQUOT";
-
 export function tryLock(lock: string): boolean {
   try {
     const content = storedText(LOCK, thisProcess()).trimEnd();
@@ -40,7 +38,7 @@ export function tryLock(lock: string): boolean {
     return true;
   } catch (error) {
     // A full disk has room for the file but not for its content, and an empty lock would hold everyone up.
-    if (isFull(error) && ifExists(() => statSync(lock).size) === 0) unlock(lock);
+    if (hasCode(error, "ENOSPC", "EDQUOT") && ifExists(() => statSync(lock).size) === 0) unlock(lock);
     if (codeOf(error) !== "EEXIST") throw error;
   }
   // Two processes may find the same dead holder, so taking over needs a lock of its own.

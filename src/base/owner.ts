@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { uptime } from "node:os";
-import { codeOf } from "../text/plain.ts";
+import { attempt, codeOf } from "../text/plain.ts";
 import { ifExists } from "./files.ts";
 import { fields, number, optional, text } from "./shape.ts";
 
@@ -18,14 +18,12 @@ export const isOwner = fields<Owner>({ pid: number, birth: optional(text), seenA
 const BOOT_ID = "/proc/sys/kernel/random/boot_id";
 
 function birthOf(pid: number): string | undefined {
-  try {
+  return attempt(() => {
     const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
     const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-    // A zombie still has its id, but will never let go of anything.
+    // A zombie still has its id, but will never release a lock.
     return fields[0] === "Z" ? "dead" : `${ifExists(() => readFileSync(BOOT_ID, "utf8").trim())}:${fields[19]}`;
-  } catch {
-    return undefined;
-  }
+  });
 }
 
 let self: Owner | undefined;

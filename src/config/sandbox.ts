@@ -1,6 +1,7 @@
-import { flag, isObject, type Reader, readFields, words, wrong } from "../contract/values.ts";
+import { isAbsolute, resolve } from "node:path";
+import { expandHome } from "../base/paths.ts";
+import { flag, isObject, type Reader, readFields, text, words, wrong } from "../contract/values.ts";
 import { commonNetwork, type Network, readHostRule } from "../rules/rights/hosts.ts";
-import { folder } from "./folder.ts";
 
 export interface SandboxSettings {
   network: Network;
@@ -21,6 +22,13 @@ export interface GuestSandbox {
 }
 
 export const DEFAULT_SANDBOX: SandboxSettings = { network: false, loopback: false, env: [], caches: [] };
+
+/** A folder in the user's settings, which hold for every project and so cannot be relative to one. */
+export const folder: Reader<string> = (value, field) => {
+  const path = expandHome(text(value, field).trim());
+  if (!isAbsolute(path)) throw wrong(field, 'an absolute path, or one that starts with "~/"', value);
+  return resolve(path);
+};
 
 const folders: Reader<string[]> = (value, field) => words(value, field).map((path) => folder(path, field));
 

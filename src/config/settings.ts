@@ -17,11 +17,17 @@ import {
 } from "../contract/values.ts";
 import type { Limits } from "../rules/lifecycle/state.ts";
 import { NO_POLICY, type Policy } from "../rules/rights/policy.ts";
-import { folder } from "./folder.ts";
 import { readJsonFile } from "./json-file.ts";
 import { type PolicyLists, PROJECTS_POLICY, policyOf, USERS_POLICY } from "./policy.ts";
 import { remote } from "./remote.ts";
-import { DEFAULT_SANDBOX, type GuestSandbox, narrowerSandbox, type SandboxSettings, sandbox } from "./sandbox.ts";
+import {
+  DEFAULT_SANDBOX,
+  folder,
+  type GuestSandbox,
+  narrowerSandbox,
+  type SandboxSettings,
+  sandbox,
+} from "./sandbox.ts";
 
 const WORKSPACE_VIEWS = ["auto", "mount", "copy"] as const;
 
@@ -34,7 +40,7 @@ export interface Settings extends Limits {
   maxWorktrees: number;
   verifyMs: number;
   retainDays: number;
-  /** Commands for isolated writers: to furnish a new workspace, and to check a task that has no `verify` of its own. */
+  /** Commands for isolated writers: to prepare a new workspace, and to check a task that has no `verify` of its own. */
   setup?: string;
   verify?: string;
   sandbox: SandboxSettings;
@@ -111,28 +117,37 @@ export function lower(a: number | undefined, b: number | undefined): number | un
   return a === undefined || b === undefined ? (a ?? b) : Math.min(a, b);
 }
 
+/** A project's file may not set these: they would grant rights, or reach beyond the project. */
+const USERS_ONLY = ["sandbox", "workspaceDir", "guards", "agentScope", "retainDays", "remote"];
+const PROJECTS_READERS = {
+  ...READERS,
+  ...PROJECTS_POLICY,
+  ...Object.fromEntries(USERS_ONLY.map((key) => [key, usersOnly])),
+};
+
+/** Each file that settings come from, with a function that reads and checks that file alone. */
+export function settingsFiles(agentDir: string, project: string) {
+  const source = <T>(file: string, readers: Readers<T>) => ({ file, read: () => readJsonFile(file, readers) });
+  return {
+    user: source(join(agentDir, "belay.json"), READERS),
+    jar: source(join(agentDir, "pi-jar-subagents.json"), USERS_POLICY),
+    project: source<SettingsFile>(join(project, ".pi", "belay.json"), PROJECTS_READERS),
+  };
+}
+
 /** The user's settings, then a trusted project's, which can lower a spend cap but never raise it. */
 export async function loadSettings(agentDir: string, trustedProject: string | undefined): Promise<Settings> {
-  const [usersFile, jarFile] = [join(agentDir, "belay.json"), join(agentDir, "pi-jar-subagents.json")];
-  const file = trustedProject && join(trustedProject, ".pi", "belay.json");
-  const user = await readJsonFile(usersFile, READERS);
-  const jar = await readJsonFile(jarFile, USERS_POLICY);
-  // These would grant, or reach beyond the project.
-  const withheld = {
-    sandbox: usersOnly,
-    workspaceDir: usersOnly,
-    guards: usersOnly,
-    agentScope: usersOnly,
-    retainDays: usersOnly,
-    remote: usersOnly,
-  };
-  const project = file ? await readJsonFile<SettingsFile>(file, { ...READERS, ...PROJECTS_POLICY, ...withheld }) : {};
+  const files = settingsFiles(agentDir, trustedProject ?? "");
+  const { file } = files.project;
+  const user = await files.user.read();
+  const jar = await files.jar.read();
+  const project = trustedProject ? await files.project.read() : {};
   const code = (key: "setup" | "verify"): ProjectCode | undefined =>
-    file && project[key] ? { file, what: `"${key}"`, content: project[key] } : undefined;
+    project[key] ? { file, what: `"${key}"`, content: project[key] } : undefined;
   const lists = [
-    { file: usersFile, lists: user },
-    { file: jarFile, lists: jar },
-    { file: file ?? "", lists: project, fromProject: true },
+    { file: files.user.file, lists: user },
+    { file: files.jar.file, lists: jar },
+    { file, lists: project, fromProject: true },
   ];
   return {
     ...DEFAULT_SETTINGS,

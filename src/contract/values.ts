@@ -1,6 +1,7 @@
 // Readers for values that models and people write loosely. Each takes what is unambiguous and refuses the rest.
+
 import { nearest, spelledAs } from "../text/nearest.ts";
-import { quoted } from "../text/plain.ts";
+import { attempt, quoted } from "../text/plain.ts";
 import { Refusal } from "./refusal.ts";
 
 export type Reader<T> = (value: unknown, field: string) => T;
@@ -24,11 +25,7 @@ export function wrong(field: string, expected: string, value: unknown): Refusal 
 /** An array or object that arrived as JSON text, or else the value itself. */
 export function unwrapJson(value: unknown): unknown {
   if (typeof value !== "string" || !/^\s*[[{]/.test(value)) return value;
-  try {
-    return JSON.parse(value);
-  } catch {
-    return value;
-  }
+  return attempt(() => JSON.parse(value)) ?? value;
 }
 
 export const text: Reader<string> = (value, field) => {

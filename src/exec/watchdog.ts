@@ -1,4 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { attempt } from "../text/plain.ts";
 
 export const RUN_MARKER = "BELAY_RUN";
 
@@ -17,12 +18,9 @@ for round in 1 2 3 4 5; do
 done
 `;
 
+/** False if the process group has ended. */
 export function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return process.kill(-group, signal);
-  } catch {
-    return false;
-  }
+  return attempt(() => process.kill(-group, signal)) ?? false;
 }
 
 /** A small shell that ends a run's processes when its pipe closes: at the run's end, or when Pi dies in any way. */

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { lstatSync, readFileSync, readlinkSync, type Stats } from "node:fs";
+import { closeSync, constants, fstatSync, lstatSync, openSync, readFileSync, readlinkSync, type Stats } from "node:fs";
 import { ifExists } from "../base/files.ts";
 import { fields, optional, text } from "../base/shape.ts";
 import type { RawPath } from "./paths.ts";
@@ -50,4 +50,20 @@ export function readEntry(file: string | Buffer): { entry: Entry; bytes: Buffer 
   if (!mode) return undefined;
   const bytes = mode === SYMLINK ? readlinkSync(file, "buffer") : readFileSync(file);
   return { entry: entryOf(mode, bytes), bytes };
+}
+
+const MAX_UNTRUSTED_BYTES = 64 * 1024 ** 2;
+
+/** The text of a file that a child could have made. Undefined for a link, a pipe, or what is huge or unreadable. */
+export function readUntrusted(file: string | Buffer): string | undefined {
+  let descriptor: number | undefined;
+  try {
+    descriptor = openSync(file, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+    const stats = fstatSync(descriptor);
+    return stats.isFile() && stats.size <= MAX_UNTRUSTED_BYTES ? readFileSync(descriptor, "utf8") : undefined;
+  } catch {
+    return undefined;
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
 }

@@ -5,10 +5,9 @@ import { copyFileSync, mkdirSync, readFileSync, statSync, utimesSync, writeFileS
 import { dirname, join, sep } from "node:path";
 import { ifExists, namesIn } from "../base/files.ts";
 import { realTarget } from "../base/paths.ts";
-import type { Project } from "../work/project.ts";
 import { ownGit } from "./git.ts";
 import type { Ignores } from "./ignores.ts";
-import { RAW_BYTES } from "./repository.ts";
+import { RAW_BYTES, type Repository } from "./repository.ts";
 import type { UsersRepository } from "./users-repository.ts";
 
 /** The only branch of a folder that has no history. */
@@ -80,8 +79,12 @@ export function writeEmptyFolder(folder: string, objectFormat = "sha1"): void {
   writeFiles(folder, { HEAD: `ref: refs/heads/${OWN_BRANCH}\n`, config: configOf(objectFormat, []) });
 }
 
-/** A repository of one commit, `base` in Belay's own. */
-export async function writeBaseFolder(folder: string, project: Project, base: string): Promise<void> {
+/** A repository whose only commit is `base`, from `project.repo`. `project.folder` has the last snapshot's index. */
+export async function writeBaseFolder(
+  folder: string,
+  project: { repo: Repository; folder: string; ignores(): Promise<Ignores> },
+  base: string,
+): Promise<void> {
   const { repo } = project;
   writeEmptyFolder(folder);
   borrowObjects(folder, join(repo.folder, "objects"));

@@ -1,4 +1,6 @@
 import { spawn } from "node:child_process";
+import { homedir } from "node:os";
+import { join } from "node:path";
 import { codeOf } from "../text/plain.ts";
 
 export interface GitCall {
@@ -69,8 +71,22 @@ function run(args: readonly string[], call: GitCall, env: NodeJS.ProcessEnv): Pr
   });
 }
 
+/** The answers in the output of `git cat-file --batch`, in order. Undefined stands for an object that is missing. */
+export function* batchAnswers(output: Buffer): Generator<{ type: string; bytes: Buffer } | undefined> {
+  for (let at = 0; at < output.length; ) {
+    const start = output.indexOf("\n", at) + 1;
+    const [, type, size] = /^[\da-f]+ (\w+) (\d+)\n/.exec(output.toString("latin1", at, start)) ?? [];
+    at = type ? start + Number(size) + 1 : start || output.length;
+    yield type ? { type, bytes: output.subarray(start, at - 1) } : undefined;
+  }
+}
+
 /** Keeps git from reading the user's and the system's configuration. */
 export const NO_GIT_CONFIG = { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1", GIT_ATTR_NOSYSTEM: "1" };
+
+/** Where git looks for the user's global rules if their configuration names no file. */
+export const defaultGitFile = (name: "ignore" | "attributes"): string =>
+  join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", name);
 
 /** Git on Belay's own data, with none of the user's configuration. */
 export function ownGit(args: readonly string[], call: GitCall): Promise<Buffer> {

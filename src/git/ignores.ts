@@ -1,9 +1,7 @@
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
-import { join, relative, resolve, sep } from "node:path";
-import { credentialPaths } from "../base/credentials.ts";
-import { isInside, realTarget } from "../base/paths.ts";
-import { askUsersGit } from "./git.ts";
+import { join, resolve, sep } from "node:path";
+import { credentialsIn } from "../base/credentials.ts";
+import { askUsersGit, defaultGitFile } from "./git.ts";
 import { parentsOf, type RawPath, splitNul } from "./paths.ts";
 
 /** What a snapshot leaves out beyond the tree's own .gitignore files. */
@@ -46,8 +44,9 @@ async function fromUsersRepository(root: string): Promise<Ignores> {
     existsSync(join(root, USUAL_EXCLUDE)) ? USUAL_EXCLUDE : ask("rev-parse", "--git-path", "info/exclude"),
     ask("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"),
   ]);
-  const standard = join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", "ignore");
-  const files = [global.toString().trim() || standard, local.toString().trim()].map((file) => resolve(root, file));
+  const files = [global.toString().trim() || defaultGitFile("ignore"), local.toString().trim()].map((file) =>
+    resolve(root, file),
+  );
   return { options: files.filter(existsSync).map((file) => `--exclude-from=${file}`), tracked: splitNul(tracked) };
 }
 
@@ -57,11 +56,5 @@ export async function readIgnores(root: string, agentDir: string): Promise<Ignor
   const ignores = existsSync(join(root, ".git"))
     ? await fromUsersRepository(root).catch(() => plainFolder)
     : plainFolder;
-  // A project may be the home folder, or Pi's own, which holds Belay's state.
-  const own = realTarget(agentDir);
-  const inside = credentialPaths(agentDir)
-    .map(realTarget)
-    .filter((path) => path !== root && isInside(root, path));
-  const secret = [...(own === root ? ["belay"] : []), ...inside.map((path) => relative(root, path))];
-  return { ...ignores, options: [...ignores.options, ...secret.map(excludeOption)] };
+  return { ...ignores, options: [...ignores.options, ...credentialsIn(root, agentDir).map(excludeOption)] };
 }

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync }
 import { dirname, join } from "node:path";
 import { makePrivateFolder } from "../base/files.ts";
 import type { Edit, Entry } from "./entry.ts";
-import { type GitCall, ownGit } from "./git.ts";
+import { batchAnswers, type GitCall, ownGit } from "./git.ts";
 import { type RawPath, splitNul } from "./paths.ts";
 
 /** Noted in its config, so that a later layout can be told from this one. */
@@ -147,13 +147,9 @@ export class Repository {
     for (let from = 0; from < blobs.length; from += 256) {
       const some = blobs.slice(from, from + 256);
       const output = await this.git(["cat-file", "--batch"], { input: Buffer.from(`${some.join("\n")}\n`) });
-      let at = 0;
-      for (const blob of some) {
-        const start = output.indexOf("\n", at) + 1;
-        const size = Number(output.toString("latin1", at, start).split(" ")[2]);
-        if (Number.isNaN(size)) throw new Error(`Object ${blob} is missing from ${this.folder}.`);
-        yield output.subarray(start, start + size);
-        at = start + size + 1;
+      for (const [index, answer] of [...batchAnswers(output)].entries()) {
+        if (!answer) throw new Error(`Object ${some[index]} is missing from ${this.folder}.`);
+        yield answer.bytes;
       }
     }
   }

@@ -1,13 +1,13 @@
-import { accessSync, constants, rmSync, type Stats } from "node:fs";
+import { constants, rmSync, type Stats } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { canAccess } from "../base/files.ts";
 import { isGitData } from "../contract/git-names.ts";
 import { counted, listed } from "../text/plain.ts";
-import { entryOf, modeOf, REGULAR, statOf } from "./entry.ts";
+import { entryOf, modeOf, REGULAR, readUntrusted, statOf } from "./entry.ts";
 import type { Ignores } from "./ignores.ts";
 import { joinNul, onDisk, parentsOf, type RawPath, splitNul, toText } from "./paths.ts";
 import type { Permissions } from "./permissions.ts";
 import type { Repository } from "./repository.ts";
-import { readUntrusted } from "./untrusted-file.ts";
 
 const MAX_FILE_BYTES = 100 * 1024 ** 2;
 const MAX_NEW_BYTES = 4 * 1024 ** 3;
@@ -25,15 +25,6 @@ export interface Snapshot {
 
 export const skippedNote = (skipped: readonly RawPath[]): string =>
   `Left out of checkpoints and workspaces, being unreadable, over 100 MB or named as git forbids: ${listed(skipped.map(toText), 5)}.`;
-
-function isReadable(file: Buffer): boolean {
-  try {
-    accessSync(file, constants.R_OK);
-    return true;
-  } catch {
-    return false;
-  }
-}
 
 /** Takes snapshots of a folder through a private index, so that each reads only what has changed since the last. */
 export class Snapshots {
@@ -179,7 +170,7 @@ export class Snapshots {
       const stats = statOf(file);
       if (!stats || !modeOf(stats)) gone.push(path);
       else if (isGitData(path) || (stats.isSymbolicLink() && /(^|\/)\.gitmodules$/i.test(path))) skipped.push(path);
-      else if (stats.isFile() && (stats.size > MAX_FILE_BYTES || !isReadable(file)) && !forced.has(path))
+      else if (stats.isFile() && (stats.size > MAX_FILE_BYTES || !canAccess(file, constants.R_OK)) && !forced.has(path))
         skipped.push(path);
       else {
         added.set(path, stats);

@@ -1,10 +1,9 @@
 import { existsSync, readFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { expandHome, isInside, realTarget } from "../base/paths.ts";
-import { askUsersGit } from "./git.ts";
+import { readUntrusted } from "./entry.ts";
+import { askUsersGit, defaultGitFile } from "./git.ts";
 import { joinNul, splitNul } from "./paths.ts";
-import { readUntrusted } from "./untrusted-file.ts";
 
 /** A ref. Its name and target have one character for each byte, as a `RawPath` has. */
 interface Ref {
@@ -81,8 +80,7 @@ async function read(root: string): Promise<UsersRepository | undefined> {
   if (!gitDir || !commonDir) return undefined;
   const settings = new Map([...config].filter(([key]) => CARRIED.test(key)));
   const attributes = expandHome(settings.get("core.attributesfile") ?? "");
-  const usual = join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", "attributes");
-  settings.set("core.attributesfile", attributes ? resolve(root, attributes) : usual);
+  settings.set("core.attributesfile", attributes ? resolve(root, attributes) : defaultGitFile("attributes"));
   const lines = refs.toString("latin1").split("\n").filter(Boolean);
   return {
     gitDir,

@@ -1,20 +1,13 @@
 // Other tools' files. Reporting a broken one is its owner's job, so here it reads as empty.
-import { readdirSync, statSync } from "node:fs";
+
+import { readdirSync } from "node:fs";
 import { readTextFile } from "../base/text-file.ts";
 import { isObject } from "../contract/values.ts";
-
-export function attempt<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}
+import { attempt } from "../text/plain.ts";
 
 export const objectIn = (value: unknown): Record<string, unknown> => (isObject(value) ? value : {});
 export const listIn = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 export const jsonIn = (file: string): Record<string, unknown> =>
   objectIn(attempt(() => JSON.parse(readTextFile(file) ?? "")));
-export const isFolder = (path: string): boolean => attempt(() => statSync(path).isDirectory()) ?? false;
 export const entriesOf = (folder: string) =>
   (attempt(() => readdirSync(folder, { withFileTypes: true })) ?? []).sort((a, b) => a.name.localeCompare(b.name));

@@ -1,7 +1,9 @@
 // What pi-subagents makes of its agent files.
+
 import { readFileSync, statSync } from "node:fs";
 import { isWriter } from "../rules/rights/capability.ts";
-import { attempt, listIn, objectIn } from "./foreign-files.ts";
+import { attempt } from "../text/plain.ts";
+import { listIn, objectIn } from "./foreign-files.ts";
 import { type Search, subagentsFiles } from "./subagents-files.ts";
 
 export interface CustomAgent {

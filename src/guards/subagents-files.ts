@@ -3,8 +3,10 @@
 import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve, sep } from "node:path";
+import { isFolder } from "../base/files.ts";
 import { expandHome } from "../base/paths.ts";
-import { attempt, entriesOf, isFolder, jsonIn, listIn, objectIn } from "./foreign-files.ts";
+import { attempt } from "../text/plain.ts";
+import { entriesOf, jsonIn, listIn, objectIn } from "./foreign-files.ts";
 
 export interface Search {
   agentDir: string;

@@ -1,8 +1,8 @@
 // Finding Pi, starting it on a request, and reading its reply.
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
-import { accessSync, constants, existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { constants, existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
-import { ifExists } from "../base/files.ts";
+import { canAccess, ifExists } from "../base/files.ts";
 import { CLI_COMMAND, type CliReply } from "../contract/cli.ts";
 import { Refusal, unnumbered } from "../contract/refusal.ts";
 
@@ -18,14 +18,7 @@ function binOf(piPackage: string): string | undefined {
   return manifest && join(piPackage, JSON.parse(manifest).bin.pi);
 }
 
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
+const isProgram = (path: string): boolean => canAccess(path, constants.X_OK) && statSync(path).isFile();
 
 /** The user's `pi` on the PATH, else the one installed with or beside Belay. */
 function findPi(packageRoot: string): string {

@@ -3,6 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import type { SessionEntry, SessionManager } from "@earendil-works/pi-coding-agent";
 import { writeAtomically } from "../base/files.ts";
 import type { JournaledCall } from "../store/journal.ts";
+import { attempt } from "../text/plain.ts";
 import type { Sdk } from "./host.ts";
 
 /** The last reply's tool calls that have no result, and where that reply stands. */
@@ -39,13 +40,7 @@ function lostResult(call: JournaledCall | undefined): string {
   return `This call ${call.result.ok ? "finished" : "failed"}, but the run was interrupted and only the start of its result is left:\n${call.result.text}`;
 }
 
-function isEntry(text: string): boolean {
-  try {
-    return "parentId" in JSON.parse(text);
-  } catch {
-    return false;
-  }
-}
+const isEntry = (text: string): boolean => attempt(() => "parentId" in JSON.parse(text)) ?? false;
 
 /**
  * A full disk can tear a line, and Pi then appends the next entry to the stump. It would skip that line when it reads,

@@ -29,35 +29,34 @@ export interface StepEntry {
   phase?: string;
 }
 
-const isWorkflowRecord = fields<WorkflowRecord>({
-  id: text,
-  name: text,
-  file: text,
-  createdAt: number,
-  cwd: text,
-  project: text,
-  input: optional(text),
-  ceiling: optional(isCeiling),
-  remote: optional(boolean),
-  status: among<WorkflowRecord["status"]>("running", "paused", "completed", "failed"),
-  reason: optional(text),
-  error: optional(text),
-  result: anything,
-  attempt: number,
-  replayed: number,
-  log: texts,
-});
+const WORKFLOW: Kind<WorkflowRecord> = {
+  name: "workflow record",
+  format: 1,
+  shape: fields({
+    id: text,
+    name: text,
+    file: text,
+    createdAt: number,
+    cwd: text,
+    project: text,
+    input: optional(text),
+    ceiling: optional(isCeiling),
+    remote: optional(boolean),
+    status: among<WorkflowRecord["status"]>("running", "paused", "completed", "failed"),
+    reason: optional(text),
+    error: optional(text),
+    result: anything,
+    attempt: number,
+    replayed: number,
+    log: texts,
+  }),
+};
 
-const isStepEntry = fields<StepEntry>({
-  key: text,
-  run: text,
-  done: boolean,
-  tree: optional(text),
-  phase: optional(text),
-});
-
-const WORKFLOW: Kind<WorkflowRecord> = { name: "workflow record", format: 1, shape: isWorkflowRecord };
-const STEPS: Kind<StepEntry> = { name: "workflow journal", format: 1, shape: isStepEntry };
+const STEPS: Kind<StepEntry> = {
+  name: "workflow journal",
+  format: 1,
+  shape: fields({ key: text, run: text, done: boolean, tree: optional(text), phase: optional(text) }),
+};
 
 /** Runs of workflows on disk: a record, and a journal of steps. */
 export class WorkflowStore {

@@ -1,9 +1,8 @@
 import { appendFileSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { appendEntry, type Entry, readEntries } from "../../src/audit/log.ts";
+import { appendEntry, auditReport, type Entry, readEntries } from "../../src/audit/log.ts";
 import { recordCall } from "../../src/audit/record.ts";
-import { auditReport } from "../../src/audit/report.ts";
 import { PACKAGE, test } from "../support/world.ts";
 
 const entry = (detail: string): Entry => ({ at: "now", project: "/p", tool: "bash", risks: ["outside"], detail });

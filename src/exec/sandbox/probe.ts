@@ -1,7 +1,8 @@
 // Starts an empty sandbox once, so that a launch is refused, with the way out, before a child has spent anything.
+
 import { spawnSync } from "node:child_process";
-import { readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
+import { textIfReadable } from "../../base/files.ts";
 import { realTarget } from "../../base/paths.ts";
 import { DEFAULT_SANDBOX } from "../../config/sandbox.ts";
 import { Refusal } from "../../contract/refusal.ts";
@@ -25,16 +26,8 @@ function failureOf([program = "", ...args]: string[]): string | undefined {
   return status === 0 ? undefined : oneLine(error?.message ?? stderr, 300);
 }
 
-function systemFile(path: string): string | undefined {
-  try {
-    return readFileSync(path, "utf8").trim();
-  } catch {
-    return undefined;
-  }
-}
-
 /** What lets bubblewrap start on this machine. `read` gives a system file's text, or undefined if there is none. */
-export function namespaceAdvice(program: string, read: (path: string) => string | undefined = systemFile): string {
+export function namespaceAdvice(program: string, read = (path: string) => textIfReadable(path)?.trim()): string {
   // A container comes first: it shows its host's kernel settings, and cannot change them.
   if (read("/.dockerenv") !== undefined || read("/run/.containerenv") !== undefined) {
     const engine = read("/.dockerenv") === undefined ? "podman" : "docker";

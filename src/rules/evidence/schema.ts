@@ -1,8 +1,9 @@
 // A validator skips what it does not understand, so a schema is first held to what is really enforced.
+
 import { Refusal } from "../../contract/refusal.ts";
 import { isObject } from "../../contract/values.ts";
 import { nearest } from "../../text/nearest.ts";
-import { messageOf, quoted } from "../../text/plain.ts";
+import { attempt, messageOf, quoted } from "../../text/plain.ts";
 
 const TYPES = "object array string number integer boolean null".split(" ");
 const FORMATS = (
@@ -15,13 +16,7 @@ const isText = (value: unknown): value is string => typeof value === "string";
 const isTexts = (value: unknown): boolean => Array.isArray(value) && value.every(isText);
 const isFilled = (value: unknown): value is unknown[] => Array.isArray(value) && value.length > 0;
 
-function isPattern(value: unknown): boolean {
-  try {
-    return isText(value) && Boolean(new RegExp(value, "u"));
-  } catch {
-    return false;
-  }
-}
+const isPattern = (value: unknown): boolean => isText(value) && attempt(() => new RegExp(value, "u")) !== undefined;
 
 /** `holds` says where a keyword's value has schemas of its own. */
 type Rule = [expected: string, fits: (value: unknown) => boolean, holds?: "one" | "each"];

@@ -1,17 +1,14 @@
 // `belay doctor`. Whatever can be checked without Pi is checked here, so that a broken Pi hides none of it.
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { readJsonFile } from "../../config/json-file.ts";
-import { USERS_POLICY } from "../../config/policy.ts";
-import { loadSettings } from "../../config/settings.ts";
+import { settingsFiles } from "../../config/settings.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { type Checkup, type Finding, findingOf, type VerifyTrial } from "../../contract/setup.ts";
 import { checkSandbox } from "../../exec/sandbox.ts";
 import { unreachableLimits } from "../../guards/unreachable-limits.ts";
 import { findingList } from "../../reports/setup.ts";
-import { messageOf, quoted } from "../../text/plain.ts";
+import { quoted } from "../../text/plain.ts";
 import { agentDir } from "./agent-dir.ts";
 import { EXIT, print, printJson } from "./output.ts";
 import { inPi } from "./pi-process.ts";
@@ -42,20 +39,14 @@ function sandbox(): Finding {
   }
 }
 
-async function settingsFiles(user: string, cwd: string, isTrusted: boolean): Promise<Finding[]> {
+async function settings(user: string, cwd: string, isTrusted: boolean): Promise<Finding[]> {
   const subject = "settings";
-  const [jar, project] = [join(user, "pi-jar-subagents.json"), join(cwd, ".pi", "belay.json")];
   // A launch stops at the first bad file. Here each is read apart from the others.
-  const readers = {
-    [join(user, "belay.json")]: () =>
-      loadSettings(user, undefined).catch((error) => messageOf(error).includes(jar) || Promise.reject(error)),
-    [jar]: () => readJsonFile(jar, USERS_POLICY),
-    [project]: () => loadSettings(join(user, "no user settings"), cwd),
-  };
+  const files = settingsFiles(user, cwd);
   const findings: Finding[] = [];
-  for (const [file, read] of Object.entries(readers)) {
+  for (const { file, read } of Object.values(files)) {
     if (!existsSync(file)) continue;
-    if (file === project && !isTrusted) {
+    if (file === files.project.file && !isTrusted) {
       const message = `${file} is not read, since Pi does not trust this project.`;
       findings.push({ level: "warning", subject, message, fix: "Start Pi here, and trust the project." });
       continue;
@@ -126,7 +117,7 @@ export async function doctor(packageRoot: string, json: boolean, options: Option
     version("git", versionOf("git")),
     sandbox(),
     ...checkup.findings,
-    ...(await settingsFiles(agentDir(), process.cwd(), checkup.isTrusted)),
+    ...(await settings(agentDir(), process.cwd(), checkup.isTrusted)),
     // Belay reads the same agent files, and there a limit only pauses.
     ...(checkup.hasSubagents === false ? [] : otherLaunchers()),
     ...(trial ? await tried(packageRoot, trial) : []),

@@ -1,7 +1,6 @@
 // The commands that show what children may do, and what was asked for.
 import type { Command } from "commander";
-import { readEntries } from "../../audit/log.ts";
-import { auditReport } from "../../audit/report.ts";
+import { auditReport, readEntries } from "../../audit/log.ts";
 import { realTarget } from "../../base/paths.ts";
 import { projectOf } from "../../git/paths.ts";
 import { agentDetails, agentTable } from "../../reports/setup.ts";

@@ -1,6 +1,5 @@
-import { readEntries } from "../../audit/log.ts";
+import { auditReport, readEntries } from "../../audit/log.ts";
 import { type AskedCall, recordCall } from "../../audit/record.ts";
-import { auditReport } from "../../audit/report.ts";
 import { realTarget } from "../../base/paths.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { projectOf } from "../../git/paths.ts";

@@ -1,8 +1,9 @@
 // Reading and moving parts of a tree, by paths as git holds them.
 import { chmodSync, type Dirent, mkdirSync, readdirSync, renameSync } from "node:fs";
+import { setImmediate } from "node:timers/promises";
 import { statOf } from "../../git/entry.ts";
 import { onDisk, parentsOf, type RawPath } from "../../git/paths.ts";
-import { codeOf } from "../../text/plain.ts";
+import { hasCode } from "../../text/plain.ts";
 
 export const childOf = (folder: RawPath, name: string): RawPath => (folder ? `${folder}/${name}` : name);
 
@@ -11,9 +12,35 @@ export function entriesIn(root: string, folder: RawPath): Dirent[] {
   try {
     return readdirSync(onDisk(root, folder), { withFileTypes: true, encoding: "latin1" });
   } catch (error) {
-    if (["ENOENT", "ENOTDIR", "EACCES"].includes(codeOf(error) ?? "")) return [];
+    if (hasCode(error, "ENOENT", "ENOTDIR", "EACCES")) return [];
     throw error;
   }
+}
+
+/** Skips an original that has gone, since the user's tools go on working, or that no command could read anyway. */
+export function copyIfReadable(copy: () => void): void {
+  try {
+    copy();
+  } catch (error) {
+    if (!hasCode(error, "ENOENT", "EACCES")) throw error;
+  }
+}
+
+const SLICE_MS = 20;
+
+/**
+ * For a long loop of synchronous file calls, which awaits the result after each. Every few milliseconds that calls
+ * `report`, lets Pi draw its screen, and throws if `signal` has aborted.
+ */
+export function pacer(signal: AbortSignal | undefined): (report: () => void) => Promise<void> {
+  let sliceEnds = Date.now() + SLICE_MS;
+  return async (report) => {
+    if (Date.now() < sliceEnds) return;
+    report();
+    await setImmediate();
+    signal?.throwIfAborted();
+    sliceEnds = Date.now() + SLICE_MS;
+  };
 }
 
 /** Paths, each of which stands for all that is in it. */

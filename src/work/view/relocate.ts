@@ -1,7 +1,8 @@
 // A view at the workspace's own path is not where the project's files and settings expect it to be.
+
 import { realpathSync } from "node:fs";
 import { delimiter, dirname, isAbsolute } from "node:path";
-import { shellWord } from "../../text/plain.ts";
+import { attempt, shellWord } from "../../text/plain.ts";
 
 const literal = (text: string): string => text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
 
@@ -14,13 +15,7 @@ function occurrences(from: readonly string[], to: string): RegExp {
   return new RegExp(`${START}(${[to, ...from].map(literal).join("|")})${END}`, "g");
 }
 
-function leadsTo(path: string, real: string): boolean {
-  try {
-    return realpathSync.native(path) === real;
-  } catch {
-    return false;
-  }
-}
+const leadsTo = (path: string, real: string): boolean => attempt(() => realpathSync.native(path)) === real;
 
 const spellings = new Map<string, string[]>();
 

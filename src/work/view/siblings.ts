@@ -3,6 +3,7 @@ import { basename, dirname, join } from "node:path";
 import { isInside, realTarget } from "../../base/paths.ts";
 import { statOf } from "../../git/entry.ts";
 import { toText } from "../../git/paths.ts";
+import { attempt } from "../../text/plain.ts";
 import { entriesIn } from "./folders.ts";
 
 /** Puts a link beside `root` for each folder beside the checkout, so that "../library" is found. */
@@ -21,11 +22,8 @@ export function linkSiblings(checkout: string, root: string): void {
   }
 }
 
+/** True also for a link that cannot be followed. */
 function leadsInto(checkout: string, link: string): boolean {
-  try {
-    const target = realTarget(link);
-    return isInside(checkout, target) || isInside(target, checkout);
-  } catch {
-    return true;
-  }
+  const target = attempt(() => realTarget(link));
+  return !target || isInside(checkout, target) || isInside(target, checkout);
 }

@@ -1,11 +1,10 @@
-// Build tools such as make and Cargo go by the times of files. The user's builds are warm in a view only if unchanged
-// files have the checkout's times there, and true only if every other file looks newer than anything built.
 import { lutimesSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { statOf } from "../../git/entry.ts";
 import { onDisk, type RawPath, splitNul } from "../../git/paths.ts";
 import type { Project } from "../project.ts";
 import { childOf, entriesIn, isReachable } from "./folders.ts";
+import { isToolCache, nameOf } from "./names.ts";
 
 /** A workspace's tree, and the index of its last snapshot. */
 export interface Tree {
@@ -83,4 +82,24 @@ export function watchReads(root: string, paths: readonly RawPath[], scratch: str
   // An empty file may be looked at without a read, and the absence of a deleted one leaves no trace.
   const isKnown = files.length === paths.length && files.every((file) => statOf(file)?.size) && recordsReads(scratch);
   return () => isKnown && files.every((file) => statOf(file)?.atimeMs === UNREAD * 1000);
+}
+
+/** Whether anything at `path` has been made, changed or deleted since `time`. */
+export function hasChanged(root: string, path: RawPath, time: number): boolean {
+  const stats = statOf(onDisk(root, path));
+  if (!stats || stats.ctimeMs >= time) return stats !== undefined;
+  return stats.isDirectory() && entriesIn(root, path).some(({ name }) => hasChanged(root, childOf(path, name), time));
+}
+
+/** Whether a file at `path` has been written since `time`, other than one of `own` or in a tool's own cache. */
+export function hasOutput(root: string, path: RawPath, time: number, own: ReadonlySet<RawPath>): boolean {
+  const holdsOutput = (inner: RawPath): boolean => {
+    const stats = own.has(inner) || isToolCache(nameOf(inner)) ? undefined : statOf(onDisk(root, inner));
+    if (stats?.isDirectory()) return entriesIn(root, inner).some(({ name }) => holdsOutput(childOf(inner, name)));
+    // Belay itself moves the topmost paths, which changes their `ctime`. A device is an overlay's mark of a deletion.
+    return (
+      stats !== undefined && !stats.isCharacterDevice() && (inner === path ? stats.mtimeMs : stats.ctimeMs) >= time
+    );
+  };
+  return holdsOutput(path);
 }

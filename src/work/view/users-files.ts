@@ -1,11 +1,9 @@
 import { realpathSync } from "node:fs";
-import { relative } from "node:path";
-import { credentialPaths } from "../../base/credentials.ts";
+import { credentialsIn } from "../../base/credentials.ts";
 import { ifExists } from "../../base/files.ts";
-import { isInside, realTarget } from "../../base/paths.ts";
-import { statOf } from "../../git/entry.ts";
+import { isInside } from "../../base/paths.ts";
+import { readUntrusted, statOf } from "../../git/entry.ts";
 import { onDisk, type RawPath, toRaw } from "../../git/paths.ts";
-import { readUntrusted } from "../../git/untrusted-file.ts";
 import type { Project } from "../project.ts";
 import { childOf, entriesIn, PathSet } from "./folders.ts";
 import { isDependency, isSecretName, nameOf } from "./names.ts";
@@ -34,11 +32,7 @@ export async function findUsersFiles(
   const { ignored, included } = await project.ignoredFiles();
   const outermost = new Set(new PathSet(ignored).outermost());
   const wanted = new PathSet(included);
-  const credentials = new PathSet(
-    credentialPaths(agentDir)
-      .map(realTarget)
-      .flatMap((path) => (path === root ? "belay" : isInside(root, path) ? toRaw(relative(root, path)) : [])),
-  );
+  const credentials = new PathSet(credentialsIn(root, agentDir).map(toRaw));
   const [hidden, secrets, closed]: [RawPath[], RawPath[], RawPath[]] = [[], [], []];
   const keepOut = (path: RawPath, list: RawPath[]): false => {
     list.push(path);

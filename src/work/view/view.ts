@@ -26,10 +26,9 @@ import type { GitStart } from "./git/git.ts";
 import type { Layers, Parts } from "./layers.ts";
 import { MountLayers } from "./mount/mount-layers.ts";
 import { isDependency, isToolCache, nameOf } from "./names.ts";
-import { hasChanged, hasOutput } from "./output.ts";
 import { linkSiblings } from "./siblings.ts";
 import type { Party, ViewKind } from "./state.ts";
-import { copyTimes, differingFiles, hasNewObjects, touch, watchReads } from "./times.ts";
+import { copyTimes, differingFiles, hasChanged, hasNewObjects, hasOutput, touch, watchReads } from "./times.ts";
 import { findUsersFiles, linkTargets, type UsersFiles } from "./users-files.ts";
 
 export interface ViewSettings extends ViewWish {

@@ -1,8 +1,8 @@
 // The folders outside a project that its tools read and write, and how the mount view keeps writes from reaching them.
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
-import { namesIn } from "../../../base/files.ts";
+import { isFolder, namesIn, textIfReadable } from "../../../base/files.ts";
 import { isInside, realTarget } from "../../../base/paths.ts";
 import { toText } from "../../../git/paths.ts";
 import { nameOf } from "../names.ts";
@@ -17,20 +17,11 @@ const inHome =
   (env: Env): string =>
     join(homeOf(env), ...parts);
 
-/** Nothing for a file that is missing or closed to this user. */
-function textOf(file: string): string {
-  try {
-    return readFileSync(file, "utf8");
-  } catch {
-    return "";
-  }
-}
-
 /** What `go env -w` has set. */
 function goSetting(name: string, env: Env): string | undefined {
   const usual = process.platform === "darwin" ? inHome("Library", "Application Support") : inHome(".config");
   const file = env.GOENV || join(env.XDG_CONFIG_HOME || usual(env), "go", "env");
-  return new RegExp(`^${name}=(.+)`, "m").exec(textOf(file))?.[1];
+  return new RegExp(`^${name}=(.+)`, "m").exec(textIfReadable(file) ?? "")?.[1];
 }
 
 const unsetOnly = (): undefined => undefined;
@@ -60,14 +51,6 @@ export type CacheVariable = keyof typeof CACHES;
 
 /** A sandbox points these at its temp folder unless it is told otherwise. */
 const MOVED_BY_SANDBOX: readonly CacheVariable[] = ["XDG_CACHE_HOME", "npm_config_cache"];
-
-export function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
-}
 
 /** Where the user's tools keep this cache. The folder may not exist. */
 export const cacheFolder = (variable: CacheVariable, env: Env): string | undefined =>
@@ -111,7 +94,9 @@ export function pnpmStore({ checkout, files }: CacheOptions): PnpmStore | undefi
     .filter((path) => nameOf(path) === "node_modules")
     .flatMap((path) => {
       const record = join(toText(path), ".modules.yaml");
-      const named = /^\s*"?storeDir"?: ["']?(\/.*\/v\d+)["']?,?$/m.exec(textOf(join(checkout, record)))?.[1];
+      const named = /^\s*"?storeDir"?: ["']?(\/.*\/v\d+)["']?,?$/m.exec(
+        textIfReadable(join(checkout, record)) ?? "",
+      )?.[1];
       return named && isFolder(named) && !isInside(checkout, named) ? { named, record } : [];
     });
   const named = stores[0]?.named;
@@ -123,7 +108,7 @@ export function pnpmStore({ checkout, files }: CacheOptions): PnpmStore | undefi
 
 /** Where Maven keeps what it has downloaded. */
 export function mavenRepository(env: Env): string {
-  const settings = textOf(inHome(".m2", "settings.xml")(env)).replace(/<!--.*?-->/gs, "");
+  const settings = textIfReadable(inHome(".m2", "settings.xml")(env))?.replace(/<!--.*?-->/gs, "") ?? "";
   const named = /<localRepository>([^<]+)</.exec(settings)?.[1]?.trim();
   return named?.replace(/\$\{(user\.home|env\.HOME)\}/, () => homeOf(env)) || inHome(".m2", "repository")(env);
 }

@@ -3,8 +3,10 @@
 //   the user's cache, read-only         where it can build from that
 //   a private cache of links to it      in a project of that tool, where it must write as well
 //   an empty private cache              otherwise
+
 import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { isFolder } from "../../../base/files.ts";
 import { shellWord } from "../../../text/plain.ts";
 import { relocate, spellingsOf } from "../relocate.ts";
 import {
@@ -12,7 +14,6 @@ import {
   type CacheVariable,
   cacheFolder,
   homeOf,
-  isFolder,
   mavenRepository,
   type PnpmStore,
   pnpmStore,

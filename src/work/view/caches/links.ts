@@ -1,10 +1,8 @@
 import { constants, copyFileSync, existsSync, mkdirSync, mkdtempSync, renameSync, symlinkSync } from "node:fs";
 import { basename, join } from "node:path";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { onDisk, type RawPath } from "../../../git/paths.ts";
-import { codeOf } from "../../../text/plain.ts";
 import { removeTree } from "../../isolated/scrub.ts";
-import { childOf, entriesIn } from "../folders.ts";
+import { childOf, copyIfReadable, entriesIn, pacer } from "../folders.ts";
 
 /** What becomes of the entries of a user's cache, by their paths in it. Any other file is linked to. */
 export interface LinkRules {
@@ -15,8 +13,6 @@ export interface LinkRules {
   /** Files that the tool writes in place. */
   copy?: RegExp;
 }
-
-const TURN_MS = 20;
 
 export interface Linking {
   /** A folder on the same file system that no command can write. */
@@ -33,7 +29,7 @@ export async function linkCache(from: string, to: string, rules: LinkRules, link
   if (existsSync(to)) return;
   mkdirSync(linking.scratch, { recursive: true });
   const draft = mkdtempSync(join(linking.scratch, `${basename(to)}-`));
-  let turnEnds = Date.now() + TURN_MS;
+  const pace = pacer(linking.signal);
   const fill = async (folder: RawPath): Promise<void> => {
     for (const entry of entriesIn(from, folder)) {
       const path = childOf(folder, entry.name);
@@ -41,13 +37,10 @@ export async function linkCache(from: string, to: string, rules: LinkRules, link
       if (entry.isDirectory() && !rules.whole?.test(path)) {
         mkdirSync(onDisk(draft, path));
         await fill(path);
-      } else if (entry.isFile() && rules.copy?.test(path)) copyIfThere(onDisk(from, path), onDisk(draft, path));
+      } else if (entry.isFile() && rules.copy?.test(path))
+        copyIfReadable(() => copyFileSync(onDisk(from, path), onDisk(draft, path), constants.COPYFILE_FICLONE));
       else symlinkSync(onDisk(from, path), onDisk(draft, path));
-      if (Date.now() < turnEnds) continue;
-      linking.progress(`Linking to the cache in ${from}`);
-      await nextTurn();
-      linking.signal?.throwIfAborted();
-      turnEnds = Date.now() + TURN_MS;
+      await pace(() => linking.progress(`Linking to the cache in ${from}`));
     }
   };
   try {
@@ -57,14 +50,5 @@ export async function linkCache(from: string, to: string, rules: LinkRules, link
   } finally {
     removeTree(draft);
     linking.progress(undefined);
-  }
-}
-
-/** The user's tools go on working meanwhile. */
-function copyIfThere(from: Buffer, to: Buffer): void {
-  try {
-    copyFileSync(from, to, constants.COPYFILE_FICLONE);
-  } catch (error) {
-    if (!["ENOENT", "EACCES"].includes(codeOf(error) ?? "")) throw error;
   }
 }

@@ -18,18 +18,18 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate } from "node:timers/promises";
 import { promisify } from "node:util";
 import { fields, number, recordOf, text, texts } from "../../../base/shape.ts";
 import { type Kind, readStored, writeStamp, writeStored } from "../../../base/stored.ts";
 import { statOf } from "../../../git/entry.ts";
 import { onDisk, type RawPath, toText } from "../../../git/paths.ts";
-import { codeOf, counted } from "../../../text/plain.ts";
+import { counted } from "../../../text/plain.ts";
 import { removeTree } from "../../isolated/scrub.ts";
-import { childOf, entriesIn, isReachable, makeFoldersAbove, type PathSet } from "../folders.ts";
+import { childOf, copyIfReadable, entriesIn, isReachable, makeFoldersAbove, type PathSet, pacer } from "../folders.ts";
 import { isDependency } from "../names.ts";
 import { relocate, spellingsOf } from "../relocate.ts";
-import { checkRoom } from "./room.ts";
+import { type Copy, checkRoom } from "./room.ts";
 
 export interface CloneJob {
   /** The tree that holds the copies. */
@@ -69,16 +69,8 @@ const STATE: Kind<CloneState> = {
   }),
 };
 
-interface Copy {
-  path: RawPath;
-  /** The path of `sources` that it lies in. */
-  top: RawPath;
-  from: string;
-  stats: Stats;
-}
-
 const LARGEST_TEXT = 64 * 1024 ** 2;
-const TURN_MS = 20;
+/** Work that is over sooner than this shows no progress. */
 const QUIET_MS = 1000;
 
 /** The file system's clock runs a little behind the process's. */
@@ -125,21 +117,17 @@ class Cloning {
   readonly #rewritten: Set<RawPath>;
   readonly #copies: Copy[] = [];
   readonly #began = Date.now();
-  #turnEnds = 0;
+  readonly #pace: ReturnType<typeof pacer>;
 
   constructor(job: CloneJob) {
     this.#job = job;
+    this.#pace = pacer(job.signal);
     this.#last = readStored(STATE, job.stateFile);
     this.#rewritten = new Set(this.#last?.rewritten);
   }
 
-  /** Lets Pi draw and take a pause, and says how far the work is once it has taken a while. */
-  async #takeTurns(doing: () => string): Promise<void> {
-    if (Date.now() < this.#turnEnds) return;
-    if (Date.now() - this.#began > QUIET_MS) this.#job.progress?.(doing());
-    await nextTurn();
-    this.#job.signal?.throwIfAborted();
-    this.#turnEnds = Date.now() + TURN_MS;
+  #report(doing: () => string): Promise<void> {
+    return this.#pace(() => Date.now() - this.#began > QUIET_MS && this.#job.progress?.(doing()));
   }
 
   #isCurrent({ path, top, from, stats }: Copy, copy: Stats): boolean {
@@ -164,7 +152,7 @@ class Cloning {
     this.#rewritten.delete(path);
     if (stats && !keepsFolder && (isFile || stats.isDirectory())) this.#copies.push({ path, top, from, stats });
     if (!stats?.isDirectory() && !keepsFolder) return;
-    await this.#takeTurns(() => `Comparing ${toText(top)} with its copy in the workspace`);
+    await this.#report(() => `Comparing ${toText(top)} with its copy in the workspace`);
     const entries = [...(stats ? entriesIn(from, path) : []), ...(keepsFolder ? entriesIn(root, path) : [])];
     for (const name of new Set(entries.map((entry) => entry.name))) await this.#compare(childOf(path, name), top, from);
   }
@@ -207,34 +195,24 @@ class Cloning {
 
   async run(): Promise<void> {
     const { root, sources, stateFile } = this.#job;
+    this.#job.signal?.throwIfAborted();
     const startedAt = fileSystemNow(stateFile);
     for (const [top, from] of sources) if (isReachable(root, top)) await this.#compare(top, top, from);
     await checkRoom(root, this.#copies);
     for (const [done, copy] of this.#copies.entries()) {
-      await this.#takeTurns(
+      await this.#report(
         () => `Copying ${toText(copy.top)} into the workspace: ${done} of ${counted(this.#copies.length, "file")}`,
       );
       if (copy.path === copy.top) makeFoldersAbove(root, copy.path);
       if (copy.path === copy.top && copy.stats.isDirectory()) await this.#cloneWhole(copy);
-      try {
-        this.#write(copy);
-      } catch (error) {
-        // The user's tools go on working meanwhile, and a file that the user cannot read is of no use to a command.
-        if (!["ENOENT", "EACCES"].includes(codeOf(error) ?? "")) throw error;
-      }
+      copyIfReadable(() => this.#write(copy));
     }
     // The clock must move on, so that the last copy is older than the first change that a command makes.
     const lastCopy = fileSystemNow(stateFile);
     let finishedAt = lastCopy;
-    while (this.#copies.length && finishedAt === lastCopy) finishedAt = await nextTurn(fileSystemNow(stateFile));
-    const state = {
-      startedAt,
-      finishedAt,
-      root,
-      rewritten: [...this.#rewritten],
-      sources: Object.fromEntries(sources),
-    };
-    writeStored(STATE, stateFile, state);
+    while (this.#copies.length && finishedAt === lastCopy) finishedAt = await setImmediate(fileSystemNow(stateFile));
+    const rewritten = [...this.#rewritten];
+    writeStored(STATE, stateFile, { startedAt, finishedAt, root, rewritten, sources: Object.fromEntries(sources) });
   }
 }
 

@@ -4,9 +4,10 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { onDisk, type RawPath, toText } from "../../../git/paths.ts";
 
-interface Original {
+/** A file or folder that is to be copied. `from` is the tree that holds it, and `stats` are the original's. */
+export interface Copy {
   path: RawPath;
-  /** The folder that the user knows it by. */
+  /** The outermost copied folder that it lies in, by which the user knows it. */
   top: RawPath;
   from: string;
   stats: Stats;
@@ -15,7 +16,7 @@ interface Original {
 const megabytes = (bytes: number): string => `${Math.ceil(bytes / 1024 ** 2)} MB`;
 
 /** Whether a copy in `root` would share its blocks with the original, and so take no room. */
-async function sharesBlocks(root: string, { from, path }: Original): Promise<boolean> {
+async function sharesBlocks(root: string, { from, path }: Copy): Promise<boolean> {
   const trial = join(root, ".belay-clone.tmp");
   const flag = process.platform === "darwin" ? "-c" : "--reflink=always";
   // macOS falls back to a plain copy without a word, which it does only between volumes.
@@ -29,9 +30,9 @@ async function sharesBlocks(root: string, { from, path }: Original): Promise<boo
 }
 
 /** Refuses a copy that the disk of `root` cannot hold, before any of it is written. */
-export async function checkRoom(root: string, originals: readonly Original[]): Promise<void> {
+export async function checkRoom(root: string, originals: readonly Copy[]): Promise<void> {
   const { bavail, bsize } = statfsSync(root);
-  const sum = (some: readonly Original[]): number =>
+  const sum = (some: readonly Copy[]): number =>
     some.reduce((bytes, { stats }) => bytes + Math.ceil(stats.size / bsize) * bsize, 0);
   const [needed, free] = [sum(originals), bavail * bsize];
   const sample = originals.find(({ stats }) => stats.isFile() && stats.size > 0);

@@ -1,7 +1,7 @@
-// A view's `.git` is one of two things: the child's own repository, or one that is nobody's and can be thrown away.
-// The child's is in the tree or, while the tree serves `verify` or another run, in the run's folder. A move between
-// the two is a rename, or a copy that is whole before the original goes. If a crash leaves both, the one in the
-// run's folder counts.
+// A view's `.git` is either the child's own repository, which may hold its commits, or a throwaway one for `verify`
+// and `setup`. The child's is in the workspace's tree while the child works, and otherwise in the run's folder. It
+// moves by a rename, or by a copy that is complete before the original is removed. If a crash leaves it in both
+// places, the one in the run's folder counts.
 
 import { chmodSync, cpSync, existsSync, lstatSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -10,6 +10,7 @@ import { isInside, realTarget } from "../../../base/paths.ts";
 import { boolean, fields, recordOf, text } from "../../../base/shape.ts";
 import { type Kind, readStored, writeStored } from "../../../base/stored.ts";
 import { statOf } from "../../../git/entry.ts";
+import { batchAnswers, ownGit } from "../../../git/git.ts";
 import {
   borrowObjects,
   OWN_BRANCH,
@@ -25,7 +26,6 @@ import { removeTree } from "../../isolated/scrub.ts";
 import type { Project } from "../../project.ts";
 import { leftoversOf, type RefState, refStateOf } from "./leftovers.ts";
 import { keepObjects, objectSetsOf } from "./objects.ts";
-import { versionsAtStart } from "./start.ts";
 
 export interface GitPlace {
   project: Project;
@@ -54,7 +54,7 @@ const ORIGIN: Kind<Origin> = {
   shape: fields<Origin>({ base: text, hasHistory: boolean, branches: recordOf(text), fingerprint: text }),
 };
 
-/** A file in each repository that is nobody's. */
+/** The name of the file that marks a throwaway repository. */
 const THROWAWAY = "belay-throwaway";
 
 const isFolder = (path: string): boolean => statOf(path)?.isDirectory() ?? false;
@@ -101,6 +101,7 @@ export class ViewGit {
   readonly #stored: string;
   readonly #storedDraft: string;
   readonly #originFile: string;
+  /** A copy of the child's repository as it began. No command can reach it, so Belay may run git there. */
   readonly #asAtStart: string;
   #opening?: Promise<void>;
   /** The base for which the child's repository was last found to be right. */
@@ -135,7 +136,7 @@ export class ViewGit {
     return usersGitPaths(root).filter((path) => !isCovered || !isInside(root, path));
   }
 
-  get #treeHasChilds(): boolean {
+  get #treeHasChildsRepository(): boolean {
     if (existsSync(this.#stored) || !isFolder(this.#inTree)) return false;
     return !existsSync(join(this.#inTree, THROWAWAY));
   }
@@ -163,8 +164,8 @@ export class ViewGit {
       moveOrCopy(this.#stored, this.#inTree, this.#treeDraft);
       discard(this.#stored, this.#storedDraft);
     }
-    if (this.#treeHasChilds && !existsSync(this.#originFile)) this.#mendAlternates();
-    if (this.#treeHasChilds && !this.#isOutdated(start.base)) return;
+    if (this.#treeHasChildsRepository && !existsSync(this.#originFile)) this.#mendAlternates();
+    if (this.#treeHasChildsRepository && !this.#isOutdated(start.base)) return;
     discard(this.#inTree, this.#treeDraft);
     const draft = this.#treeDraft;
     const hasHistory = await this.#draft(start, this.#originFile);
@@ -184,7 +185,14 @@ export class ViewGit {
 
   /** Each path's staged and committed content when the child's repository was made. Nothing if it has no history. */
   async versionsAtStart(paths: readonly RawPath[]): Promise<(Buffer | undefined)[][] | undefined> {
-    return existsSync(this.#asAtStart) ? versionsAtStart(this.#asAtStart, paths) : undefined;
+    const cwd = this.#asAtStart;
+    if (!existsSync(cwd)) return undefined;
+    // Git's answer for a name with a line break could not be told from the next one.
+    const names = paths.flatMap((path) => [":0:", "HEAD:"].map((place) => `${place}${path.replace(/[\r\n]/g, "?")}\n`));
+    const input = Buffer.from(names.join(""), "latin1");
+    const answers = [...batchAnswers(await ownGit(["cat-file", "--batch"], { cwd, env: { GIT_DIR: cwd }, input }))];
+    const contents = answers.map((answer) => (answer?.type === "blob" ? answer.bytes : undefined));
+    return paths.map((_, index) => contents.slice(2 * index, 2 * index + 2));
   }
 
   /** Says that the run's base has changed without the user's newer files, so that the repository is still right. */
@@ -204,7 +212,7 @@ export class ViewGit {
     return !!origin && origin.base !== base && origin.fingerprint === refStateOf(this.#inTree).fingerprint;
   }
 
-  /** Gives the tree a new repository that is nobody's, for `verify` and `setup`. The child's is put away first. */
+  /** Gives the tree a new throwaway repository, for `verify` and `setup`. The child's is put away first. */
   async openFresh(start: GitStart): Promise<void> {
     this.putAway();
     discard(this.#inTree, this.#treeDraft);
@@ -239,7 +247,7 @@ export class ViewGit {
   /** Moves the child's repository, if the tree has it, to the run's folder. */
   putAway(): void {
     if (!statOf(this.#inTree)) return;
-    if (this.#treeHasChilds) {
+    if (this.#treeHasChildsRepository) {
       makePrivateFolder(this.#place.runFolder);
       moveOrCopy(this.#inTree, this.#stored, this.#storedDraft);
     }
@@ -257,7 +265,7 @@ export class ViewGit {
   /** What the child's repository holds that will not land, as phrases: "a stash", "the branch topic". */
   async leftBehind(): Promise<string[]> {
     const { root, project, runFolder } = this.#place;
-    const git = this.#treeHasChilds ? this.#inTree : this.#stored;
+    const git = this.#treeHasChildsRepository ? this.#inTree : this.#stored;
     if (!isFolder(git)) return [];
     const origin = readStored(ORIGIN, this.#originFile);
     makePrivateFolder(runFolder);

@@ -5,9 +5,10 @@ import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { sha256 } from "../../../base/hash.ts";
 import { isInside } from "../../../base/paths.ts";
+import { readUntrusted } from "../../../git/entry.ts";
 import { ownGit } from "../../../git/git.ts";
 import { writeEmptyFolder } from "../../../git/git-folder.ts";
-import { readUntrusted } from "../../../git/untrusted-file.ts";
+import { attempt } from "../../../text/plain.ts";
 
 const OBJECT_ID = /^([0-9a-f]{40}|[0-9a-f]{64})$/;
 const BRANCH = "refs/heads/";
@@ -15,13 +16,9 @@ const ANCESTRY_MS = 10_000;
 
 /** The real files and folders in a folder. */
 function entriesOf(folder: string): { name: string; isFolder: boolean }[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true })
-      .filter((entry) => entry.isFile() || entry.isDirectory())
-      .map((entry) => ({ name: entry.name, isFolder: entry.isDirectory() }));
-  } catch {
-    return [];
-  }
+  return (attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [])
+    .filter((entry) => entry.isFile() || entry.isDirectory())
+    .map((entry) => ({ name: entry.name, isFolder: entry.isDirectory() }));
 }
 
 const hasFolder = (folder: string, name: string): boolean =>

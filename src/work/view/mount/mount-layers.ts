@@ -9,7 +9,7 @@ import { removeTree } from "../../isolated/scrub.ts";
 import { planMountedCaches } from "../caches/caches.ts";
 import { clone, fileSystemNow } from "../copy/clone.ts";
 import { childOf, entriesIn, isReachable, movePaths, PathSet } from "../folders.ts";
-import type { Filling, Layers, Parts } from "../layers.ts";
+import type { Layers, Parts } from "../layers.ts";
 import { relocateEnv } from "../relocate.ts";
 import type { Party } from "../state.ts";
 import type { UsersFiles } from "../users-files.ts";
@@ -36,7 +36,7 @@ export class MountLayers implements Layers {
   }
 
   /** A folder that a command removed, or removed and made again, hides all that lies below it in the other layers. */
-  async fill(_filling: Filling): Promise<void> {
+  async fill(): Promise<void> {
     const { root, folder } = this.#parts;
     const { mountedAt, remade = {}, given } = folder.state;
     if (mountedAt === undefined) return folder.update({ mountedAt: fileSystemNow(folder.mask) });

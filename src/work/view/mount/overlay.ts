@@ -1,20 +1,12 @@
 // Overlay mounts that last for one command, in a mount namespace of its own. They need no root.
+
 import { execFile } from "node:child_process";
-import {
-  accessSync,
-  constants,
-  lstatSync,
-  mkdirSync,
-  mkdtempSync,
-  readFileSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
+import { constants, lstatSync, mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { ifExists } from "../../../base/files.ts";
+import { canAccess, ifExists } from "../../../base/files.ts";
 import { isInside } from "../../../base/paths.ts";
-import { messageOf, oneLine } from "../../../text/plain.ts";
+import { attempt, messageOf, oneLine } from "../../../text/plain.ts";
 import { removeTree } from "../../isolated/scrub.ts";
 import { makeWhiteout } from "./mask.ts";
 
@@ -97,13 +89,9 @@ const run = (program: string, args: string[]): Promise<{ stdout: string }> =>
 
 /** In a user namespace, an overlay cannot take a write to a file of another user or group, even one that this user may make. */
 export function isShared(path: string): boolean {
-  try {
-    const stats = lstatSync(path);
-    accessSync(path, constants.W_OK);
-    return !stats.isSymbolicLink() && (stats.uid !== process.getuid?.() || stats.gid !== process.getgid?.());
-  } catch {
-    return false;
-  }
+  const stats = attempt(() => lstatSync(path));
+  if (!stats || stats.isSymbolicLink() || !canAccess(path, constants.W_OK)) return false;
+  return stats.uid !== process.getuid?.() || stats.gid !== process.getgid?.();
 }
 
 /** What a trial would not show. An overlay silently leaves out a mount inside it, such as a container's volume. */
