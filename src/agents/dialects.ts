@@ -25,7 +25,7 @@ import { type Fields, keywordOf, UNREADABLE } from "./front-matter.ts";
 import type { Profile } from "./profile.ts";
 import { ToolRules } from "./tool-rules.ts";
 
-interface Draft {
+interface ProfileDraft {
   profile: Profile;
   rules: ToolRules;
   folder: string;
@@ -33,7 +33,7 @@ interface Draft {
   isOff?: boolean;
 }
 
-type KeyReader = (draft: Draft, value: unknown, key: string) => unknown;
+type KeyReader = (draft: ProfileDraft, value: unknown, key: string) => unknown;
 
 /** Keys that describe an agent, and ask for nothing. */
 const LABELS = "name id description displayname color version author tags category type license hidden metadata".split(
@@ -53,7 +53,7 @@ const optional =
     isBlank(value) || read(draft, value, key);
 
 /** Skills or extensions. Undefined means all. */
-function entries({ folder }: Draft, value: unknown, key: string): string[] | undefined {
+function entries({ folder }: ProfileDraft, value: unknown, key: string): string[] | undefined {
   if (isOneOf(value, "true", "all", "*", "inherit")) return undefined;
   if (isBlank(value) || isOneOf(value, "false", "none")) return [];
   return words(value, key).map((entry) =>
@@ -61,7 +61,7 @@ function entries({ folder }: Draft, value: unknown, key: string): string[] | und
   );
 }
 
-function narrow(draft: Draft, field: "skills" | "extensions", list: readonly string[] | undefined): void {
+function narrow(draft: ProfileDraft, field: "skills" | "extensions", list: readonly string[] | undefined): void {
   const before = draft.profile[field];
   draft.profile[field] = before && list ? before.filter((entry) => list.includes(entry)) : (before ?? list);
 }
@@ -172,7 +172,7 @@ const READER_OF = new Map(
 );
 
 /** Settles the keys that bear on each other, always towards fewer rights. */
-function reconcile(draft: Draft): void {
+function reconcile(draft: ProfileDraft): void {
   const { profile, rules, problems } = draft;
   if (rules.deniesSkills) profile.skills = [];
   if (rules.paths.length)
@@ -197,7 +197,7 @@ export function readProfile(
     return typeof value === "string" || typeof value === "number" ? oneLine(String(value), most) : "";
   };
   const profile: Profile = { ...base, name: label("name", 100) || base.name, description: label("description", 2000) };
-  const draft: Draft = { profile, rules: new ToolRules(), folder: dirname(base.file), problems: [] };
+  const draft: ProfileDraft = { profile, rules: new ToolRules(), folder: dirname(base.file), problems: [] };
   const refusals: string[] = [];
   const unknown: string[] = [];
   for (const [key, value] of fields) {

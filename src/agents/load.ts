@@ -31,7 +31,7 @@ function stampOf({ file, fromProject }: AgentFile): string | undefined {
   return [stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs, fromProject].join();
 }
 
-/** A broken file keeps its name, so that a wider agent which it shadows does not run in its place. */
+/** A broken file still takes its name. Otherwise an agent that it overrides, with more rights, would run instead. */
 function read(yaml: typeof Yaml, { file, fromProject }: AgentFile): Reading {
   const base = { name: oneLine(stemOf(file), 100), file, fromProject };
   let text: string | undefined;

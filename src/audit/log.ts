@@ -7,9 +7,9 @@ import { fields, optional, text, texts } from "../base/shape.ts";
 import { appendStored, type Kind, readStoredLines } from "../base/stored.ts";
 import { stateFolder } from "../store/layout.ts";
 import { counted, inert, oneLine } from "../text/plain.ts";
-import type { Finding } from "./risks.ts";
+import type { Assessment } from "./risks.ts";
 
-export interface Entry extends Finding {
+export interface Entry extends Assessment {
   at: string;
   project: string;
   /** Missing for a call of the parent's. */

@@ -1,6 +1,6 @@
 // What the report knows about common programs.
 
-export interface Invocation {
+export interface ProgramCall {
   /** Without its folder. */
   program: string;
   args: string[];
@@ -13,7 +13,7 @@ const INTERPRETERS = /^(python[\d.]*|node|perl|ruby|php)$/;
 const nameOf = (word: string): string => word.slice(word.lastIndexOf("/") + 1).toLowerCase();
 
 /** Looks past variables, keywords and wrappers such as `sudo`. */
-export function invocationOf(words: readonly string[]): Invocation {
+export function programCallOf(words: readonly string[]): ProgramCall {
   const isProgram = (word: string, at: number): boolean =>
     !WRAPPERS.test(nameOf(word)) && !/^(\w+=|-|\d)/.test(word) && !/^-[ugI]$/.test(words[at - 1] ?? "");
   const at = words.findIndex(isProgram);
@@ -60,34 +60,34 @@ const DESTROYERS: [RegExp, (args: readonly string[]) => boolean][] = [
   [/^(docker|podman|kubectl|terraform)$/, (args) => args.some((arg) => /^(prune|delete|destroy)$/.test(arg))],
 ];
 
-export function destroys({ program, args }: Invocation): boolean {
+export function destroys({ program, args }: ProgramCall): boolean {
   return DESTROYERS.some(([name, does]) => name.test(program) && does(args));
 }
 
-export const isShell = ({ program }: Invocation): boolean => SHELLS.test(program);
+export const isShell = ({ program }: ProgramCall): boolean => SHELLS.test(program);
 
-export const downloads = ({ program }: Invocation): boolean =>
+export const downloads = ({ program }: ProgramCall): boolean =>
   /^(curl|wget|iwr|irm|invoke-(webrequest|restmethod))$/.test(program);
 
 /** Whether it runs what is piped to it, unlike `python -m json.tool`. */
-export function runsInput({ program, args }: Invocation): boolean {
+export function runsInput({ program, args }: ProgramCall): boolean {
   if (!SHELLS.test(program) && !INTERPRETERS.test(program)) return false;
   return args.includes("-") || args.includes("-s") || args.every((arg) => arg.startsWith("-"));
 }
 
 /** The commands that a shell is given as arguments. */
-export function scriptsOf({ program, args }: Invocation): string[] {
+export function scriptsOf({ program, args }: ProgramCall): string[] {
   if (program === "eval") return [args.join(" ")];
   const at = SHELLS.test(program) ? args.findIndex((arg) => /^-([a-z]{0,3}c|Command)$/.test(arg)) : -1;
   return at < 0 ? [] : args.slice(at + 1, at + 2);
 }
 
 /** Whether its arguments may be what it puts into a file. */
-export const takesContent = ({ program }: Invocation): boolean =>
+export const takesContent = ({ program }: ProgramCall): boolean =>
   /^(echo|printf|sed|awk|(set|add)-content)$/.test(program) || INTERPRETERS.test(program);
 
 /** The arguments that may name files: not text to print, and not a pattern. */
-export function operandsOf({ program, args }: Invocation): string[] {
+export function operandsOf({ program, args }: ProgramCall): string[] {
   if (program === "echo" || program === "printf") return [];
   const pattern = /^(e?grep|rg|sed|awk)$/.test(program) ? args.findIndex((arg) => !arg.startsWith("-")) : -1;
   return args.filter((_arg, at) => at !== pattern);

@@ -5,10 +5,10 @@ import { absolute, type PathRisk, type Place, risksOfPath } from "./paths.ts";
 import {
   destroys,
   downloads,
-  type Invocation,
-  invocationOf,
   isShell,
   operandsOf,
+  type ProgramCall,
+  programCallOf,
   runsInput,
   scriptsOf,
   takesContent,
@@ -18,7 +18,7 @@ import { pipelinesOf, type ShellCommand } from "./shell.ts";
 
 type Risk = PathRisk | "destructive" | "download-to-shell";
 
-export interface Finding {
+export interface Assessment {
   risks: Risk[];
   /** The risky parts of the call, redacted and then cut. */
   detail: string;
@@ -50,10 +50,10 @@ function risksOfWord(word: string, place: Place): PathRisk[] {
 
 /** Here-documents are left out, and so are arguments that may be a file's contents or a script. */
 function shown({ words, redirects }: ShellCommand, place: Place): string {
-  const invocation = invocationOf(words);
-  const firstArg = words.length - invocation.args.length;
-  const hidesArgs = takesContent(invocation) || scriptsOf(invocation).length > 0;
-  const files = new Set(operandsOf(invocation).filter((word) => !/\s/.test(word) && risksOfWord(word, place).length));
+  const call = programCallOf(words);
+  const firstArg = words.length - call.args.length;
+  const hidesArgs = takesContent(call) || scriptsOf(call).length > 0;
+  const files = new Set(operandsOf(call).filter((word) => !/\s/.test(word) && risksOfWord(word, place).length));
   const parts = redactWords(words).map((word, at) => {
     const isText = word.includes("\n") || (hidesArgs && at >= firstArg && !files.has(word));
     return isText ? "…" : /\s/.test(word) ? `"${word}"` : word;
@@ -66,26 +66,26 @@ function shown({ words, redirects }: ShellCommand, place: Place): string {
 
 function scanShell(text: string, start: Place, found: Findings, depth: number): void {
   const place = { ...start };
-  const known = new Map<ShellCommand, Invocation>();
-  const invoked = (command: ShellCommand): Invocation => {
-    const invocation = known.get(command) ?? invocationOf(command.words);
-    known.set(command, invocation);
-    return invocation;
+  const known = new Map<ShellCommand, ProgramCall>();
+  const invoked = (command: ShellCommand): ProgramCall => {
+    const call = known.get(command) ?? programCallOf(command.words);
+    known.set(command, call);
+    return call;
   };
   for (const { commands, within } of pipelinesOf(text)) {
     const risks = new Set<Risk>();
     let downloaded = false;
     let cwd = place.cwd;
     for (const command of commands) {
-      const invocation = invoked(command);
-      if (destroys(invocation)) risks.add("destructive");
-      if (downloaded && runsInput(invocation)) risks.add("download-to-shell");
-      downloaded ||= downloads(invocation);
-      for (const word of [...operandsOf(invocation), ...command.redirects.map(({ target }) => target)])
+      const call = invoked(command);
+      if (destroys(call)) risks.add("destructive");
+      if (downloaded && runsInput(call)) risks.add("download-to-shell");
+      downloaded ||= downloads(call);
+      for (const word of [...operandsOf(call), ...command.redirects.map(({ target }) => target)])
         for (const risk of risksOfWord(word, place)) risks.add(risk);
-      if (invocation.program === "cd") cwd = absolute(invocation.args.at(-1) ?? "~", place);
-      if (depth < DEEPEST_SHELL && isShell(invocation))
-        for (const script of [...scriptsOf(invocation), ...command.input]) scanShell(script, place, found, depth + 1);
+      if (call.program === "cd") cwd = absolute(call.args.at(-1) ?? "~", place);
+      if (depth < DEEPEST_SHELL && isShell(call))
+        for (const script of [...scriptsOf(call), ...command.input]) scanShell(script, place, found, depth + 1);
     }
     if (downloaded && within && isShell(invoked(within))) risks.add("download-to-shell");
     found.add([...risks], () => commands.map((command) => shown(command, place)).join(" | "));
@@ -103,7 +103,7 @@ function pathsIn(args: Record<string, unknown>): string[] {
 }
 
 /** What is risky in a call of any tool. Only its `command` and its paths are read, never what it writes. */
-export function assess(args: unknown, place: Place, env: NodeJS.ProcessEnv): Finding | undefined {
+export function assess(args: unknown, place: Place, env: NodeJS.ProcessEnv): Assessment | undefined {
   if (!isObject(args)) return undefined;
   const found = new Findings();
   if (typeof args.command === "string") scanShell(hideValues(args.command, env), place, found, 0);

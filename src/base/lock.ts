@@ -15,7 +15,7 @@ const WRITE_WINDOW_MS = 10_000;
 
 export type Holder = { state: "free" } | { state: "dead" } | { state: "alive"; pid?: number };
 
-/** A lock names its process and has no lease, so a slow holder never loses it and a dead one frees it at once. */
+/** A lock is a file that names its process. It never expires: a slow holder keeps it, and a dead one frees it at once. */
 export function holderOf(lock: string): Holder {
   const read = (): string | undefined => ifExists(() => readFileSync(lock, "utf8"));
   const text = read();

@@ -4,7 +4,7 @@ import { attempt, codeOf } from "../text/plain.ts";
 import { ifExists } from "./files.ts";
 import { fields, number, optional, text } from "./shape.ts";
 
-/** A process, told apart from a later one that gets the same id. */
+/** Identifies a process. The id alone is not enough, since the system gives it to another process later. */
 export interface Owner {
   pid: number;
   /** On Linux, the boot and the tick at which it started. */

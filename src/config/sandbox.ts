@@ -13,8 +13,8 @@ export interface SandboxSettings {
   caches: readonly string[];
 }
 
-/** What a user tells a worker. A list travels in `hosts`, because an older worker would take one in `network` for true. */
-export interface GuestSandbox {
+/** The sandbox that a run asks of a remote worker. A list goes in `hosts`: in `network`, an older worker reads it as true. */
+export interface RequestedSandbox {
   network: boolean;
   hosts?: readonly string[];
   loopback?: boolean;
@@ -49,17 +49,17 @@ export const sandbox: Reader<SandboxSettings> = (value, field) => {
   return { ...DEFAULT_SANDBOX, ...given };
 };
 
-export function guestSandbox({ network, loopback, env }: SandboxSettings): GuestSandbox {
+export function guestSandbox({ network, loopback, env }: SandboxSettings): RequestedSandbox {
   return { network: network === true, hosts: typeof network === "boolean" ? undefined : network, loopback, env };
 }
 
 /** What a worker and the user whose run it has both allow. */
-export function narrowerSandbox(own: SandboxSettings, guest: GuestSandbox): SandboxSettings {
+export function narrowerSandbox(own: SandboxSettings, requested: RequestedSandbox): SandboxSettings {
   return {
     ...own,
-    network: commonNetwork(own.network, guest.hosts ?? guest.network),
+    network: commonNetwork(own.network, requested.hosts ?? requested.network),
     // The whole network includes the loopback.
-    loopback: (own.loopback || own.network === true) && (guest.loopback || guest.network),
-    env: own.env.filter((name) => guest.env.includes(name)),
+    loopback: (own.loopback || own.network === true) && (requested.loopback || requested.network),
+    env: own.env.filter((name) => requested.env.includes(name)),
   };
 }

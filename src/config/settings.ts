@@ -23,8 +23,8 @@ import { remote } from "./remote.ts";
 import {
   DEFAULT_SANDBOX,
   folder,
-  type GuestSandbox,
   narrowerSandbox,
+  type RequestedSandbox,
   type SandboxSettings,
   sandbox,
 } from "./sandbox.ts";
@@ -163,7 +163,7 @@ export async function loadSettings(agentDir: string, trustedProject: string | un
 /** A worker's settings for another user's run: that user's limits, and the narrower of the two sandboxes. */
 export function asHost(
   own: Settings,
-  { limits, sandbox }: { limits: Partial<Settings>; sandbox: GuestSandbox },
+  { limits, sandbox }: { limits: Partial<Settings>; sandbox: RequestedSandbox },
 ): Settings {
   const { graceTurns, graceMs, stallMs, repairs, verifyMs } = { ...own, ...limits };
   return {

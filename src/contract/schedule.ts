@@ -1,6 +1,6 @@
 import type { Task } from "./task.ts";
 
-/** The rights that someone had. What starts on their behalf later gets no more, whichever Pi starts it. */
+/** The tools and trust of the session that asked for a run. The run gets no more, even if another Pi starts it later. */
 export interface Ceiling {
   active: readonly string[];
   callable: readonly string[];

@@ -5,7 +5,7 @@ import type { Settings } from "../config/settings.ts";
 import type { Mode } from "../contract/run.ts";
 import type { Finding, VerifyTrial } from "../contract/setup.ts";
 import { projectOf } from "../git/paths.ts";
-import { type Attempted, explainTrial } from "../rules/evidence/trial.ts";
+import { type CommandOutcome, explainTrial } from "../rules/evidence/trial.ts";
 import type { Fleet } from "../runs/fleet.ts";
 import { asJob } from "../runs/job.ts";
 import { approve } from "../runs/launch/approval.ts";
@@ -25,7 +25,7 @@ async function attempt(
   settings: Settings,
   plan: Plan,
   signal: AbortSignal,
-): Promise<Attempted> {
+): Promise<CommandOutcome> {
   const id = store.claimNew();
   const record: RunRecord = {
     id,
@@ -78,7 +78,7 @@ export async function tryVerify(fleet: Fleet, trial: VerifyTrial): Promise<Findi
   // The command is the user's own, even if the project's file has the same.
   await approve(store, parent, projectCode({ ...planFor("worktree"), verify: undefined }, settings), trial.approve);
   return asJob(fleet, async (signal) => {
-    const inMode = async (mode: Mode): Promise<Attempted> => {
+    const inMode = async (mode: Mode): Promise<CommandOutcome> => {
       const attempted = await attempt(fleet, settings, planFor(mode), signal);
       signal.throwIfAborted();
       return attempted;

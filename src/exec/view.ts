@@ -1,6 +1,6 @@
 // How a command of an isolated run gets into its view: the child's files over the user's ignored ones.
 
-/** One command's way into a view. */
+/** What it takes to start one command in a view: its folder, its wrapper, its environment and its sandbox's paths. */
 export interface Placement {
   /** The folder to start in, for a folder of the workspace. */
   folderOf(cwd: string): string;
@@ -18,7 +18,7 @@ export interface Placement {
   leave(hasFailed: boolean): Promise<void>;
 }
 
-export interface Entering {
+export interface CommandRequest {
   /** Its words, joined. */
   command: string;
   isConfined: boolean;
@@ -31,7 +31,7 @@ export interface Entering {
 
 export interface View {
   /** Readies the view for one command. */
-  enter(entering: Entering): Promise<Placement>;
+  enter(request: CommandRequest): Promise<Placement>;
 }
 
 /** The view for file tools, which run in Pi's own process. A path in the checkout means the same path in the view. */

@@ -11,7 +11,7 @@ function references({ sdk, session }: Host): string[] {
   return [sdk.getDocsPath(), sdk.getExamplesPath(), sdk.getReadmePath(), ...skills].map(realTarget);
 }
 
-/** A child may outlive a pause in memory, so `isolation` gives the present one. */
+/** `isolation` is a function because a paused child can stay in memory and be resumed with a new one. */
 export function guardOf(host: Host, isolation: () => Isolation, cwd: string): PathGuard {
   const { root, temp } = isolation();
   return new PathGuard({ root, temp, cwd, files: () => isolation().files, readable: () => references(host) });

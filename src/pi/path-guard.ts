@@ -13,7 +13,7 @@ const NO_PATH = 'It is blocked: each change must name a "path" that can be check
 /** What a tool does at a path. To `list` is to see names only. */
 export type Use = "list" | "read" | "write";
 
-export interface Bounds {
+export interface WorkspacePaths {
   root: string;
   cwd: string;
   files(): ViewFiles;
@@ -39,11 +39,11 @@ function spellingsOf(path: string): string[] {
 
 /** Keeps an isolated child's file tools in its workspace. It checks arguments; it is not a sandbox. */
 export class PathGuard {
-  readonly #bounds: Bounds;
+  readonly #paths: WorkspacePaths;
   readonly #alsoReadable = new Set<string>();
 
-  constructor(bounds: Bounds) {
-    this.#bounds = bounds;
+  constructor(paths: WorkspacePaths) {
+    this.#paths = paths;
   }
 
   /** A file in which Pi has saved one of this child's long outputs. */
@@ -53,8 +53,8 @@ export class PathGuard {
 
   /** Where `path` leads, if a file tool may go there. */
   async #reach(path: string, writes: boolean): Promise<string | undefined> {
-    const { root, readable, temp } = this.#bounds;
-    const files = this.#bounds.files();
+    const { root, readable, temp } = this.#paths;
+    const files = this.#paths.files();
     const plain = realTarget(path);
     const isReference = (file: string): boolean =>
       !writes &&
@@ -69,8 +69,8 @@ export class PathGuard {
   }
 
   async #refusal(written: string, path: string): Promise<Error> {
-    const { root } = this.#bounds;
-    const real = await this.#bounds.files().resolve(path);
+    const { root } = this.#paths;
+    const real = await this.#paths.files().resolve(path);
     if (isInside(root, real))
       return new Error(`${written} is blocked: .git is out of reach. Work on the files in ${root}.`);
     const viaLink = isInside(root, path);
@@ -83,8 +83,8 @@ export class PathGuard {
 
   /** The real file or folder that the tool should be given for `written`. */
   async #check(written: string, base: string, use: Use): Promise<string> {
-    const { root } = this.#bounds;
-    const files = this.#bounds.files();
+    const { root } = this.#paths;
+    const files = this.#paths.files();
     const path = resolveAsPi(written, base);
     const real = await this.#reach(path, use === "write");
     if (!real) throw await this.#refusal(written, path);
@@ -131,10 +131,10 @@ export class PathGuard {
         }
       }
     };
-    await visit(input, this.#bounds.cwd, false);
+    await visit(input, this.#paths.cwd, false);
     if (targets.length) return targets;
     if (writes) throw new Error(NO_PATH);
-    input.path = await this.#check(".", this.#bounds.cwd, use);
+    input.path = await this.#check(".", this.#paths.cwd, use);
     return [input.path as string];
   }
 }

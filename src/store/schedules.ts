@@ -47,7 +47,7 @@ export class ScheduleStore {
     return namesIn(this.#folder).flatMap((name) => /^(\w+)\.json$/.exec(name)?.[1] ?? []);
   }
 
-  /** Oldest first. A file that cannot be read costs only itself. */
+  /** Oldest first. A file that cannot be read is reported and skipped. */
   all(onProblem?: (problem: string) => void): Schedule[] {
     return readEach(this.ids(), (id) => this.#read(id), onProblem);
   }

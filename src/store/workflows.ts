@@ -20,7 +20,7 @@ export interface WorkflowRecord extends Omit<WorkflowRun, "runs"> {
   remote?: boolean;
 }
 
-/** The latest that is known of a step. `tree` is the project as a reader found it. */
+/** A line of a workflow's journal; the last for a `key` counts. `tree` is the project as a read-only step found it. */
 export interface StepEntry {
   key: string;
   run: string;
@@ -90,7 +90,7 @@ export class WorkflowStore {
     return record?.status === "running" && !isOwned ? { ...record, status: "paused", reason: "crash" } : record;
   }
 
-  /** Oldest first. A record that cannot be read costs only itself. */
+  /** Oldest first. A record that cannot be read is skipped. */
   all(): WorkflowRecord[] {
     return readEach(namesIn(this.#folder), (id) => this.read(id));
   }

@@ -33,7 +33,7 @@ export interface Confined {
   end(): Promise<void>;
 }
 
-/** One command's way to the listed hosts. */
+/** The proxy and forwarded ports through which one command reaches the allowed hosts. */
 export interface Gateway {
   /** The proxy's port on the loopback that the command sees. */
   proxyPort: number;

@@ -56,8 +56,8 @@ async function loadCopies(host: Host, paths: string[], factories: ExtensionFacto
 }
 
 /**
- * A writer gets its own copy of each of the parent's extension files, and a reader of those that are allowed. Every
- * other extension lends its permission hooks, so that no child can do what the parent would be stopped from doing.
+ * A writer gets its own copy of each of the parent's extension files, and a reader of those that are allowed. Of every
+ * other extension it gets the permission hooks, so that no child can do what the parent would be stopped from doing.
  */
 export async function childExtensions(
   host: Host,

@@ -2,9 +2,9 @@ import { join, relative } from "node:path";
 import type { LoadExtensionsResult, ResourceLoader } from "@earendil-works/pi-coding-agent";
 import { isInside, realTarget } from "../../base/paths.ts";
 import type { ChildSpec, Isolation } from "../../drivers/child.ts";
+import { listed } from "../../text/plain.ts";
 import type { Host } from "../host.ts";
 import { skillsOf } from "../inventory.ts";
-import { networkRole } from "./network-role.ts";
 
 const ROLE =
   "You are a subagent. Another agent gave you the last task in this conversation; do that task and nothing else. " +
@@ -41,6 +41,24 @@ function workspaceRole(isolation: Isolation, { plan, isGuest = false }: ChildSpe
       : "You have no shell, so you cannot run tests or builds.",
     ending,
   ].join(" ");
+}
+
+/** What a sandboxed child's prompt says that it can reach. */
+function networkRole({ sandbox, hosts }: Pick<Isolation, "sandbox" | "hosts">): string {
+  if (!sandbox) return "";
+  const { network, loopback } = sandbox;
+  if (network === true) return "Your shell has the network.";
+  const sharedLoopback = loopback ? "It shares localhost with the user's machine." : "It cannot listen on a port.";
+  const local =
+    process.platform === "darwin"
+      ? sharedLoopback
+      : "Each command has a localhost of its own, for servers that it starts.";
+  if (network === false) return `Your shell has no network, so it can download nothing. ${local}`;
+  const rules = hosts?.rules() ?? network;
+  return (
+    `Your shell's network is a list of hosts, reached through the proxy variables that are set: ${listed(rules, 30) || "none yet"}. ` +
+    `Another host is refused unless the user allows it; report it, and do not look for a way around. ${local}`
+  );
 }
 
 /** What the parent has already loaded, so that a child starts without searching the disk again. */

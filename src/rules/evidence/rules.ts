@@ -15,7 +15,7 @@ export interface EvidenceRules {
   artifacts?: string[];
 }
 
-export interface Seen extends Activity {
+export interface Observed extends Activity {
   answer: string;
   /** The text in which claims are looked for. */
   prose: string;
@@ -27,7 +27,7 @@ export interface Finding extends Evidence {
   required: boolean;
 }
 
-/** A wording alone fails a run only where the agent asks for that, or requires evidence and names no other. */
+/** An unproven claim fails a run only if the agent asks for that, or requires evidence without naming any kind. */
 function claimLevel(rules: EvidenceRules): Level | undefined {
   const { mode, claimsWithoutEvidence: given, requireAnyToolCall, requireAnyOf, marker, artifacts } = rules;
   if (given !== undefined) return given === true ? (mode === "none" ? undefined : mode) : given || "none";
@@ -36,7 +36,7 @@ function claimLevel(rules: EvidenceRules): Level | undefined {
     : undefined;
 }
 
-function claims(rules: EvidenceRules, seen: Seen): Finding[] {
+function claims(rules: EvidenceRules, seen: Observed): Finding[] {
   const level = claimLevel(rules);
   if (level === "none") return [];
   const details = unbackedClaims(seen.prose, seen).map(
@@ -48,7 +48,7 @@ function claims(rules: EvidenceRules, seen: Seen): Finding[] {
   return [{ check: "claims", ok: !details.length, detail, required: level === "require" }];
 }
 
-function asked({ mode, requireAnyToolCall, requireAnyOf, marker }: EvidenceRules, seen: Seen): Finding[] {
+function asked({ mode, requireAnyToolCall, requireAnyOf, marker }: EvidenceRules, seen: Observed): Finding[] {
   if (mode === "none") return [];
   const findings: Finding[] = [];
   const add = (check: string, ok: boolean, met: string, missed: string): void =>
@@ -92,7 +92,7 @@ function asked({ mode, requireAnyToolCall, requireAnyOf, marker }: EvidenceRules
 }
 
 /** Without rules, the only finding is a claim that nothing shows. */
-export function judge(seen: Seen, rules: EvidenceRules = { mode: "none" }): Finding[] {
+export function judge(seen: Observed, rules: EvidenceRules = { mode: "none" }): Finding[] {
   return [...asked(rules, seen), ...claims(rules, seen)];
 }
 

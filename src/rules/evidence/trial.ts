@@ -2,7 +2,7 @@
 import type { Finding } from "../../contract/setup.ts";
 import { listed } from "../../text/plain.ts";
 
-export interface Attempted {
+export interface CommandOutcome {
   ok: boolean;
   /** Whether one of Pi's permission hooks kept it from running. */
   blocked?: boolean;
@@ -17,11 +17,11 @@ export interface Trial {
   project: string;
   /** Whether the sandbox's network is open. */
   hasNetwork: boolean;
-  worktree: Attempted;
+  worktree: CommandOutcome;
   /** Unset where there is no sandbox. */
-  sandbox?: Attempted;
+  sandbox?: CommandOutcome;
   /** Unset without the user's consent. */
-  checkout?: Attempted;
+  checkout?: CommandOutcome;
 }
 
 type Cause = [message: string, fix: string];
@@ -78,16 +78,16 @@ function causesInSandbox({ hasNetwork, sandbox }: Trial): Cause[] {
 }
 
 /** The start names the command, and the end of the output has the error. */
-function gist({ detail }: Attempted): string {
+function gist({ detail }: CommandOutcome): string {
   const line = detail.replace(/\s+/g, " ");
   return line.length > 700 ? `${line.slice(0, 220)} … ${line.slice(-470)}` : line;
 }
 
-const isNotFound = ({ detail }: Attempted): boolean => /exited with code 127\s*$/.test(detail);
+const isNotFound = ({ detail }: CommandOutcome): boolean => /exited with code 127\s*$/.test(detail);
 
 export function explainTrial(trial: Trial): Finding[] {
   const { worktree, sandbox, checkout } = trial;
-  const fixOf = (attempted: Attempted): string => {
+  const fixOf = (attempted: CommandOutcome): string => {
     if (attempted.blocked) return "Allow the command in the extension that blocked it, or use another.";
     if (attempted === checkout && worktree.ok)
       return "It passes in the view, so look for what only the checkout has: a secret, a stale cache or a running server.";

@@ -11,7 +11,10 @@ export interface ParentExtension {
   tools: readonly string[];
 }
 
-/** What a child does with the parent's extensions, by path. Those that it neither loads nor drops lend their hooks. */
+/**
+ * What a child does with the parent's extensions, by path. One that it neither loads nor drops still guards it: the
+ * parent's copy of its permission hooks is called for the child's tool calls.
+ */
 export interface ExtensionPlan {
   /** Loaded by a reader too. */
   load: string[];

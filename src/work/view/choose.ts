@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { namesIn } from "../../base/files.ts";
 import { findMounter, isShared, type Mounter, whyNotOver } from "./mount/overlay.ts";
 
-export interface ViewWish {
+export interface ViewPreference {
   /** The user's `workspaceView`. */
   setting: "auto" | "mount" | "copy";
   /** Why this run's commands cannot run in a mount namespace, if they cannot. */
@@ -11,13 +11,13 @@ export interface ViewWish {
 }
 
 /** A mounter for the mount view, or else the reason for the copy view. */
-export type Choice = { mounter: Mounter; why?: undefined } | { mounter?: undefined; why: string };
+export type ViewChoice = { mounter: Mounter; why?: undefined } | { mounter?: undefined; why: string };
 
 /** Trials are kept for the life of the process, for each file system that holds workspaces. */
 const mounters = new Map<number, Promise<Mounter | string>>();
 const obstacles = new Map<string, Promise<string | undefined>>();
 
-/** A trial that gave a reason is not kept, since that may have been a full disk. */
+/** Caches a trial mount's result. A failure, which is a text, is not cached: its cause may pass, as a full disk does. */
 async function remembered<Key, Value>(
   known: Map<Key, Promise<Value>>,
   key: Key,
@@ -35,10 +35,10 @@ async function remembered<Key, Value>(
 
 /** Chooses the kind of view by trying a mount. `scratch` is an existing folder where the workspace's layers would be. */
 export async function chooseView(
-  { setting, whyNotMounted }: ViewWish,
+  { setting, whyNotMounted }: ViewPreference,
   checkout: string,
   scratch: string,
-): Promise<Choice> {
+): Promise<ViewChoice> {
   if (setting === "copy") return { why: '"workspaceView" is "copy"' };
   if (whyNotMounted) return { why: whyNotMounted };
   const device = statSync(scratch).dev;

@@ -8,13 +8,13 @@ import { onDisk, parentsOf, type RawPath, toRaw, toText } from "../../git/paths.
 import { removeTree } from "../isolated/scrub.ts";
 import { inCopy } from "./copy/clone.ts";
 import { childOf, entriesIn, isReachable, makeFoldersAbove, PathSet } from "./folders.ts";
-import type { Parts } from "./layers.ts";
+import type { ViewParts } from "./layers.ts";
 import { isDependency } from "./names.ts";
 import { shows, type UsersFiles } from "./users-files.ts";
 
 const MOST_LINKS = 40;
 
-export interface FileSources extends Pick<Parts, "checkout" | "root" | "folder"> {
+export interface FileSources extends Pick<ViewParts, "checkout" | "root" | "folder"> {
   agentDir: string;
   usersFiles(): Promise<UsersFiles>;
   /** Called when one of the user's ignored files has been put into the tree for a file tool. */

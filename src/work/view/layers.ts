@@ -1,11 +1,11 @@
-import type { Entering, Placement } from "../../exec/view.ts";
+import type { CommandRequest, Placement } from "../../exec/view.ts";
 import type { RawPath } from "../../git/paths.ts";
 import type { PathSet } from "./folders.ts";
-import type { Party, ViewFolder, ViewKind } from "./state.ts";
+import type { CommandSource, ViewFolder, ViewKind } from "./state.ts";
 import type { UsersFiles } from "./users-files.ts";
 
 /** What both kinds of view are made of. */
-export interface Parts {
+export interface ViewParts {
   checkout: string;
   /** The workspace's tree. */
   root: string;
@@ -17,8 +17,8 @@ export interface Parts {
   progress(text: string | undefined): void;
 }
 
-export interface Filling {
-  party: Party;
+export interface FillRequest {
+  party: CommandSource;
   files: UsersFiles;
   /** What the tree holds that is not the view's to replace. */
   own: PathSet;
@@ -30,12 +30,12 @@ export interface Layers {
   readonly kind: ViewKind;
   /** Whether the checkout's later builds show in the view. */
   readonly isLive: boolean;
-  /** Gives a party a view with nothing of its own commands in it. */
-  fill(filling: Filling): Promise<void>;
+  /** Puts the user's ignored files into the view, with none of the output of earlier commands. */
+  fill(request: FillRequest): Promise<void>;
   /** Whether a file that was added to the checkout during the last command may have shown in the view. */
   hasLeaked(): boolean;
   /** Takes the ignored `paths` out of the tree after a `verify` or `setup`. */
   drain(paths: readonly RawPath[], own: PathSet): void;
-  /** `cachesOf` is the party whose downloads and builds the command goes on from. */
-  place(cachesOf: Party, files: UsersFiles, entering: Entering): Promise<Placement>;
+  /** `cachesOf` says whose earlier downloads and builds the command finds in its caches. */
+  place(cachesOf: CommandSource, files: UsersFiles, request: CommandRequest): Promise<Placement>;
 }

@@ -8,12 +8,12 @@ import { movePaths } from "./folders.ts";
 
 export type ViewKind = "mount" | "copy";
 
-/** Whose commands are running: the child's, or those that must not see what the child's left, `verify` and `setup`. */
-export type Party = "child" | "check";
+/** Whose commands are running. A `check` is `verify` or `setup`, which must not see the child's ignored output. */
+export type CommandSource = "child" | "check";
 
 interface ViewState {
   /** Whose ignored files are in the tree, and in which kind of view. Unset until a command has run. */
-  inTree?: { party: Party; kind: ViewKind };
+  inTree?: { party: CommandSource; kind: ViewKind };
   /** The ignored paths that commands were given, from the checkout or by `setup`. */
   given: RawPath[];
   /** What `setup` made or changed. */
@@ -24,7 +24,7 @@ interface ViewState {
   mayRevert?: boolean;
   /** When an overlay was first mounted on this tree, by any run. */
   mountedAt?: number;
-  /** When each folder was born that Belay has made again since, and that therefore hides nothing. */
+  /** The birth time of each folder that `MountLayers` has made again, so that it no longer hides the lower layers. */
   remade?: Record<RawPath, number>;
 }
 
@@ -34,7 +34,7 @@ const STATE: Kind<ViewState> = {
   name: "view state",
   format: 1,
   shape: fields<ViewState>({
-    inTree: optional(fields({ party: among<Party>("child", "check"), kind })),
+    inTree: optional(fields({ party: among<CommandSource>("child", "check"), kind })),
     given: texts,
     setup: optional(fields({ kind, paths: texts })),
     hasTimes: optional(boolean),
@@ -65,16 +65,16 @@ export class ViewFolder {
     this.excludes = join(this.path, "excludes");
   }
 
-  caches(party: Party | "setup"): string {
+  caches(party: CommandSource | "setup"): string {
     return join(this.path, "caches", party);
   }
 
   /** The copy view's copies while they are not in the tree. They pass to the next run. */
-  clones(party: Party): string {
+  clones(party: CommandSource): string {
     return join(this.path, "clones", party);
   }
 
-  cloneState(party: Party): string {
+  cloneState(party: CommandSource): string {
     return `${this.clones(party)}.json`;
   }
 

@@ -11,27 +11,27 @@ import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname } from "node:path";
 import { isInside, realTarget } from "../../base/paths.ts";
-import type { Entering, Placement, View } from "../../exec/view.ts";
+import type { CommandRequest, Placement, View } from "../../exec/view.ts";
 import { patternOf } from "../../git/ignores.ts";
 import { onDisk, type RawPath, toRaw, toText } from "../../git/paths.ts";
 import { mayRevert } from "../isolated/reverted.ts";
 import { removeTree } from "../isolated/scrub.ts";
 import type { Workspace } from "../isolated/workspace.ts";
 import type { Project } from "../project.ts";
-import { chooseView, type ViewWish } from "./choose.ts";
+import { chooseView, type ViewPreference } from "./choose.ts";
 import { CopyLayers } from "./copy/copy-layers.ts";
 import { LayeredFiles } from "./files.ts";
 import { isReachable, movePaths, PathSet } from "./folders.ts";
 import type { GitStart } from "./git/git.ts";
-import type { Layers, Parts } from "./layers.ts";
+import type { Layers, ViewParts } from "./layers.ts";
 import { MountLayers } from "./mount/mount-layers.ts";
 import { isDependency, isToolCache, nameOf } from "./names.ts";
 import { linkSiblings } from "./siblings.ts";
-import type { Party, ViewKind } from "./state.ts";
+import type { CommandSource, ViewKind } from "./state.ts";
 import { copyTimes, differingFiles, hasChanged, hasNewObjects, hasOutput, touch, watchReads } from "./times.ts";
 import { findUsersFiles, linkTargets, type UsersFiles } from "./users-files.ts";
 
-export interface ViewSettings extends ViewWish {
+export interface ViewSettings extends ViewPreference {
   caches: readonly string[];
 }
 
@@ -75,11 +75,11 @@ export interface Checked<T> {
   hasLeaked: boolean;
 }
 
-/** A party's turn in the view. */
-interface Turn {
+/** The view as it has been filled for the child's commands, or for a check. */
+interface PreparedView {
   layers: Layers;
   files: UsersFiles;
-  cachesOf: Party;
+  cachesOf: CommandSource;
   readable: string[];
   /** The files that differ from the checkout's, while that is known without a new look. */
   differing?: RawPath[];
@@ -88,11 +88,11 @@ interface Turn {
 export class WorkspaceView implements View {
   readonly files: LayeredFiles;
   readonly #owner: ViewOwner;
-  readonly #parts: Parts;
+  readonly #parts: ViewParts;
   #usersFiles?: Promise<UsersFiles>;
   #chosen?: Promise<{ layers: Layers; why?: string }>;
-  #childsTurn?: Turn;
-  #check?: Turn;
+  #forChild?: PreparedView;
+  #check?: PreparedView;
 
   constructor(owner: ViewOwner) {
     const { project, workspace, settings, agentDir, progress } = owner;
@@ -165,7 +165,7 @@ export class WorkspaceView implements View {
 
   /** The workspace has been built again. */
   reset(): void {
-    this.#childsTurn = this.#usersFiles = undefined;
+    this.#forChild = this.#usersFiles = undefined;
   }
 
   /** The tree's files that are the project's or the child's work, and no command's ignored output. */
@@ -179,26 +179,31 @@ export class WorkspaceView implements View {
     return new PathSet([...(await this.#owner.workspace.ignored()), ...this.#parts.folder.state.given]).outermost();
   }
 
-  /** Whatever the child does to .gitignore, what the view was given must not be taken for its work. */
-  #give(paths: readonly RawPath[]): void {
+  /** Excludes these paths from snapshots, so that no change to .gitignore makes them pass for the child's work. */
+  #markAsProvided(paths: readonly RawPath[]): void {
     const { folder } = this.#parts;
     const given = [...new Set([...folder.state.given, ...paths])];
     folder.update({ given });
     writeFileSync(folder.excludes, given.map((path) => `${patternOf(path)}\n`).join(""), "latin1");
   }
 
-  async #beginTurn(party: Party, layers: Layers, own: () => Promise<RawPath[]>, signal?: AbortSignal): Promise<Turn> {
+  async #prepare(
+    party: CommandSource,
+    layers: Layers,
+    own: () => Promise<RawPath[]>,
+    signal?: AbortSignal,
+  ): Promise<PreparedView> {
     const { project, workspace } = this.#owner;
     const { checkout, root, folder } = this.#parts;
     const files = await this.#findUsersFiles();
-    this.#give(files.shown.outermost());
+    this.#markAsProvided(files.shown.outermost());
     let differing: RawPath[] | undefined;
     if (party === "check" || !this.wasEntered) {
       // First, so that copies which a failure leaves in the tree are still passed on.
       if (party === "check") folder.update({ inTree: { party, kind: layers.kind } });
       await layers.fill({ party, files, own: new PathSet(layers.isLive ? [] : await own()), signal });
       folder.update({ inTree: { party, kind: layers.kind } });
-      if (this.#goesByTimes(files) && !folder.state.hasTimes) {
+      if (this.#mayShowBuild(files) && !folder.state.hasTimes) {
         differing = await copyTimes(project, workspace, () => workspace.snapshot([]));
         folder.update({ hasTimes: true });
       }
@@ -226,22 +231,22 @@ export class WorkspaceView implements View {
     return shown.outermost().filter((path) => !isToolCache(nameOf(path)) && !this.#isInstall(path));
   }
 
-  /** Whether the view may show a build of the user's. */
-  #goesByTimes(files: UsersFiles): boolean {
+  /** Whether the view may show a build of the user's, which tools judge to be current or not by the times of files. */
+  #mayShowBuild(files: UsersFiles): boolean {
     return this.#builds(files).length > 0 || this.#parts.caches.length > 0 || Boolean(process.env.CARGO_TARGET_DIR);
   }
 
-  async #touchChanged(turn: Pick<Turn, "files" | "differing">, isCheck: boolean): Promise<void> {
+  async #touchChanged(prepared: Pick<PreparedView, "files" | "differing">, isCheck: boolean): Promise<void> {
     const { project, workspace, changed } = this.#owner;
-    const goesByTimes = this.#goesByTimes(turn.files);
-    // A project's own settings may put its build anywhere, so a verdict never rests on that guess.
-    if (!goesByTimes && !isCheck) return;
-    const differing = turn.differing ?? (goesByTimes ? differingFiles(project, workspace) : []);
-    turn.differing = undefined;
+    const mayShowBuild = this.#mayShowBuild(prepared.files);
+    // A project's settings may put its build where `#mayShowBuild` does not look, so a check always touches them.
+    if (!mayShowBuild && !isCheck) return;
+    const differing = prepared.differing ?? (mayShowBuild ? differingFiles(project, workspace) : []);
+    prepared.differing = undefined;
     touch(workspace.root, new Set((await Promise.all([differing, changed()])).flat()));
   }
 
-  enter(entering: Entering): Promise<Placement> {
+  enter(request: CommandRequest): Promise<Placement> {
     const { workspace, inTurn, gitStart, onMissed } = this.#owner;
     return inTurn(async () => {
       if (!this.#check) {
@@ -250,15 +255,15 @@ export class WorkspaceView implements View {
           this.#findUsersFiles(),
           workspace.git.open(gitStart()),
         ]);
-        this.#childsTurn ??= await this.#beginTurn("child", layers, () => this.#ownFiles(), entering.signal);
-        if (mayRevert(entering.command)) this.#parts.folder.update({ mayRevert: true });
+        this.#forChild ??= await this.#prepare("child", layers, () => this.#ownFiles(), request.signal);
+        if (mayRevert(request.command)) this.#parts.folder.update({ mayRevert: true });
       }
-      const turn = (this.#check ?? this.#childsTurn) as Turn;
-      const { layers, files, cachesOf, readable } = turn;
+      const prepared = (this.#check ?? this.#forChild) as PreparedView;
+      const { layers, files, cachesOf, readable } = prepared;
       // The user may have built since the last command, from their own version of a file.
       const [, placed] = await Promise.all([
-        layers.isLive && this.#touchChanged(turn, this.#check !== undefined),
-        layers.place(cachesOf, files, entering),
+        layers.isLive && this.#touchChanged(prepared, this.#check !== undefined),
+        layers.place(cachesOf, files, request),
       ]);
       const leave = async (hasFailed: boolean): Promise<void> => {
         await placed.leave(hasFailed);
@@ -270,9 +275,9 @@ export class WorkspaceView implements View {
   }
 
   /** Runs `command` apart from the child's commands. `keep` may first take from the tree what it wrote. */
-  async #apart<T>(
+  async #runSeparately<T>(
     { signal, withChildsInstall, asCopy }: Check,
-    command: (turn: Turn) => Promise<T>,
+    command: (prepared: PreparedView) => Promise<T>,
     keep?: (layers: Layers, paths: RawPath[], own: PathSet) => void,
   ): Promise<T> {
     const { workspace, inTurn, gitStart } = this.#owner;
@@ -280,7 +285,7 @@ export class WorkspaceView implements View {
     const before = folder.state.inTree;
     // The user may have installed or built since the child began.
     this.#usersFiles = undefined;
-    const [chosen, ownFiles, childs] = await inTurn(() =>
+    const [chosen, ownFiles, childsOutput] = await inTurn(() =>
       Promise.all([
         this.#choose(),
         this.#ownFiles(),
@@ -290,16 +295,16 @@ export class WorkspaceView implements View {
       ]),
     );
     const layers = asCopy ? new CopyLayers(this.#parts) : chosen.layers;
-    const installed = withChildsInstall && before ? childs.filter((path) => this.#isInstall(path)) : [];
+    const installed = withChildsInstall && before ? childsOutput.filter((path) => this.#isInstall(path)) : [];
     const own = new PathSet([...ownFiles, ...installed]);
     try {
       this.#check = await inTurn(async () => {
-        movePaths(root, folder.aside, childs, own);
-        const turn = await this.#beginTurn("check", layers, async () => [...ownFiles, ...installed], signal);
+        movePaths(root, folder.aside, childsOutput, own);
+        const prepared = await this.#prepare("check", layers, async () => [...ownFiles, ...installed], signal);
         // The run may have been started in an ignored folder, which has just been moved.
         if (isReachable(root, `${this.#owner.cwd}/.`)) mkdirSync(onDisk(root, this.#owner.cwd), { recursive: true });
         // The parent's hooks may keep the command waiting, so the files are compared again when it starts.
-        return { ...turn, differing: undefined, cachesOf: withChildsInstall && before ? "child" : "check" };
+        return { ...prepared, differing: undefined, cachesOf: withChildsInstall && before ? "child" : "check" };
       });
       return await command(this.#check);
     } finally {
@@ -308,7 +313,7 @@ export class WorkspaceView implements View {
         const paths = await this.#ignoredPaths();
         keep?.(layers, paths, own);
         layers.drain(paths, own);
-        movePaths(folder.aside, root, childs);
+        movePaths(folder.aside, root, childsOutput);
         removeTree(folder.aside);
         folder.update({ inTree: before });
         workspace.git.mark();
@@ -319,7 +324,7 @@ export class WorkspaceView implements View {
   /** Runs `verify` on what will land. */
   check<T>(check: Check, verify: () => Promise<T>): Promise<Checked<T>> {
     const { root, checkout, folder } = this.#parts;
-    return this.#apart(check, async ({ layers, files }) => {
+    return this.#runSeparately(check, async ({ layers, files }) => {
       const readNone = watchReads(root, check.watched ?? [], folder.scratch);
       const startedAt = Date.now();
       const result = await verify();
@@ -332,14 +337,14 @@ export class WorkspaceView implements View {
   /** Runs `setup`. What it writes to ignored places then lies under every later command. */
   setUp(signal: AbortSignal, setup: () => Promise<void>): Promise<void> {
     const { root, folder } = this.#parts;
-    return this.#apart({ signal }, setup, (layers, paths, own) => {
+    return this.#runSeparately({ signal }, setup, (layers, paths, own) => {
       const since = folder.filledAt;
       const made = paths.filter((path) => hasChanged(root, path, since));
       movePaths(root, folder.setup, made, own);
       if (layers.isLive && existsSync(folder.caches("check")))
         renameSync(folder.caches("check"), folder.caches("setup"));
       folder.update({ setup: { kind: layers.kind, paths: made } });
-      this.#give(made);
+      this.#markAsProvided(made);
     });
   }
 

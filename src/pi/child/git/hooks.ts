@@ -1,5 +1,5 @@
 // Permission hooks know `bash`, not `belay_git`. Pi hands one event from each extension to the next, so an extension
-// before the others dresses the call as `bash`, and one after them takes that off again.
+// before the others rewrites the call as `bash`, and one after them turns it back.
 
 import type { Extension, ToolCallEventResult } from "@earendil-works/pi-coding-agent";
 import { GIT_TOOL } from "../../../rules/rights/capability.ts";
@@ -34,13 +34,13 @@ const blocked = (reason: string): ToolCallEventResult => ({ block: true, reason:
 /** `extensions`, which now see each call of `belay_git`, and its result, as those of `bash`. */
 export function showingGitAsBash(host: Host, extensions: readonly Extension[], reader: GitReader): Extension[] {
   const inputs = new WeakMap<CallEvent, CallEvent["input"]>();
-  const dress = async (data: unknown): Promise<undefined> => {
+  const showAsBash = async (data: unknown): Promise<undefined> => {
     const event = data as CallEvent;
     if (event.toolName !== GIT_TOOL) return;
     inputs.set(event, event.input);
     Object.assign(event, { toolName: "bash", input: { command: commandOf(event.input.args ?? []) } });
   };
-  const undress = async (data: unknown): Promise<ToolCallEventResult | undefined> => {
+  const restoreGitCall = async (data: unknown): Promise<ToolCallEventResult | undefined> => {
     const event = data as CallEvent;
     if (event.toolName === GIT_TOOL) return blocked("this Pi did not show it to the permission hooks as a command.");
     const input = inputs.get(event);
@@ -58,9 +58,9 @@ export function showingGitAsBash(host: Host, extensions: readonly Extension[], r
   // shows when git is called.
   const pin = async (): Promise<undefined> => void reader.pin().catch(() => {});
   const before: Extension["handlers"] = new Map([
-    ["tool_call", [pin, dress]],
-    ["tool_result", [dress]],
+    ["tool_call", [pin, showAsBash]],
+    ["tool_result", [showAsBash]],
   ]);
-  const after: Extension["handlers"] = new Map([["tool_call", [undress]]]);
+  const after: Extension["handlers"] = new Map([["tool_call", [restoreGitCall]]]);
   return [handMade(host, "<belay:git-as-bash>", before), ...extensions, handMade(host, "<belay:git>", after)];
 }

@@ -12,7 +12,7 @@ const MAX_REMARK = 4000;
 const MAX_LINE = 2000;
 const NARROWER = 'Ask for less: "--stat" first, then a few paths after "--", or "-n" and "--skip" for commits.';
 
-/** A child may outlive a pause in memory, so `present` gives its isolation as it is now. */
+/** `present` gives the current isolation: a paused child can stay in memory and be resumed with a new one. */
 export function gitReaderOf(sdk: Sdk, spec: ChildSpec, present: () => Isolation): GitReader {
   const { plan, cwd, isolation, transcriptFile } = spec;
   return new GitReader({

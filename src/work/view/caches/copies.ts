@@ -20,7 +20,7 @@ import {
   pointMavenAt,
   usersCaches,
 } from "./caches.ts";
-import { type Linking, type LinkRules, linkCache } from "./links.ts";
+import { type LinkOptions, type LinkRules, linkCache } from "./links.ts";
 
 const WORKS_READ_ONLY: readonly CacheVariable[] = [
   "PNPM_HOME",
@@ -50,7 +50,7 @@ const LINKED = {
   pnpmMetadata: { marker: "pnpm-lock.yaml", skip: /^dlx$/, copy: /^[^/]+$/ },
 } satisfies Record<string, LinkRules & { marker: string }>;
 
-export interface CopyCacheOptions extends CacheOptions, Linking {
+export interface CopyCacheOptions extends CacheOptions, LinkOptions {
   /** The workspace's tree. */
   root: string;
   /** The names of the project's files, without their folders. */

@@ -14,7 +14,7 @@ export interface LinkRules {
   copy?: RegExp;
 }
 
-export interface Linking {
+export interface LinkOptions {
   /** A folder on the same file system that no command can write. */
   scratch: string;
   signal?: AbortSignal;
@@ -25,7 +25,7 @@ export interface Linking {
  * Makes `to` a cache that takes new entries and links to those of `from`, unless it exists. It is only for a sandbox,
  * where a write through a link fails. It is built apart and then moved, since a command may put links where it will be.
  */
-export async function linkCache(from: string, to: string, rules: LinkRules, linking: Linking): Promise<void> {
+export async function linkCache(from: string, to: string, rules: LinkRules, linking: LinkOptions): Promise<void> {
   if (existsSync(to)) return;
   mkdirSync(linking.scratch, { recursive: true });
   const draft = mkdtempSync(join(linking.scratch, `${basename(to)}-`));

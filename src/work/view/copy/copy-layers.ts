@@ -1,15 +1,15 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import type { Entering, Placement } from "../../../exec/view.ts";
+import type { CommandRequest, Placement } from "../../../exec/view.ts";
 import { statOf } from "../../../git/entry.ts";
 import { onDisk, type RawPath, toText } from "../../../git/paths.ts";
 import { removeTree } from "../../isolated/scrub.ts";
 import { planCopyCaches, unconfinedCaches } from "../caches/copies.ts";
 import { entriesIn, movePaths, PathSet } from "../folders.ts";
-import type { Filling, Layers, Parts } from "../layers.ts";
+import type { FillRequest, Layers, ViewParts } from "../layers.ts";
 import { isSecretName, nameOf } from "../names.ts";
 import { relocateEnv } from "../relocate.ts";
-import type { Party } from "../state.ts";
+import type { CommandSource } from "../state.ts";
 import type { UsersFiles } from "../users-files.ts";
 import { clone } from "./clone.ts";
 
@@ -17,14 +17,14 @@ import { clone } from "./clone.ts";
 export class CopyLayers implements Layers {
   readonly kind = "copy";
   readonly isLive = false;
-  readonly #parts: Parts;
+  readonly #parts: ViewParts;
   #names?: Set<string>;
 
-  constructor(parts: Parts) {
+  constructor(parts: ViewParts) {
     this.#parts = parts;
   }
 
-  async fill({ party, files, own, signal }: Filling): Promise<void> {
+  async fill({ party, files, own, signal }: FillRequest): Promise<void> {
     const { checkout, root, folder, progress } = this.#parts;
     const { given, setup } = folder.state;
     const ofSetup = new PathSet(setup?.paths ?? []);
@@ -58,9 +58,9 @@ export class CopyLayers implements Layers {
   }
 
   async place(
-    cachesOf: Party,
+    cachesOf: CommandSource,
     files: UsersFiles,
-    { isConfined, hasNetwork, env, signal }: Entering,
+    { isConfined, hasNetwork, env, signal }: CommandRequest,
   ): Promise<Placement> {
     const { checkout, root, folder, progress } = this.#parts;
     const privateFolder = join(folder.caches(cachesOf), "private");

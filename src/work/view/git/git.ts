@@ -43,15 +43,15 @@ export interface GitStart {
 }
 
 /** The child's repository as it was made. One that an earlier release made has no such record. */
-interface Origin extends RefState {
+interface InitialState extends RefState {
   base: string;
   hasHistory: boolean;
 }
 
-const ORIGIN: Kind<Origin> = {
+const INITIAL_STATE: Kind<InitialState> = {
   name: "record of a child's repository",
   format: 1,
-  shape: fields<Origin>({ base: text, hasHistory: boolean, branches: recordOf(text), fingerprint: text }),
+  shape: fields<InitialState>({ base: text, hasHistory: boolean, branches: recordOf(text), fingerprint: text }),
 };
 
 /** The name of the file that marks a throwaway repository. */
@@ -100,7 +100,7 @@ export class ViewGit {
   readonly #treeDraft: string;
   readonly #stored: string;
   readonly #storedDraft: string;
-  readonly #originFile: string;
+  readonly #initialStateFile: string;
   /** A copy of the child's repository as it began. No command can reach it, so Belay may run git there. */
   readonly #asAtStart: string;
   #opening?: Promise<void>;
@@ -114,7 +114,7 @@ export class ViewGit {
     this.#stored = join(place.runFolder, "git");
     this.#storedDraft = join(place.runFolder, "git-draft");
     this.#asAtStart = join(place.runFolder, "git-start");
-    this.#originFile = join(place.runFolder, "git.json");
+    this.#initialStateFile = join(place.runFolder, "git.json");
   }
 
   /** Folders that the view's git reads, and that a sandbox must show. */
@@ -123,7 +123,7 @@ export class ViewGit {
     const sets = objectSetsOf(folder);
     // A sandbox cannot show a folder that is not there yet.
     makePrivateFolder(sets);
-    const hasHistory = readStored(ORIGIN, this.#originFile)?.hasHistory;
+    const hasHistory = readStored(INITIAL_STATE, this.#initialStateFile)?.hasHistory;
     return (hasHistory ? [sets] : [sets, join(repo.folder, "objects")]).map(realTarget);
   }
 
@@ -164,13 +164,13 @@ export class ViewGit {
       moveOrCopy(this.#stored, this.#inTree, this.#treeDraft);
       discard(this.#stored, this.#storedDraft);
     }
-    if (this.#treeHasChildsRepository && !existsSync(this.#originFile)) this.#mendAlternates();
+    if (this.#treeHasChildsRepository && !existsSync(this.#initialStateFile)) this.#mendAlternates();
     if (this.#treeHasChildsRepository && !this.#isOutdated(start.base)) return;
     discard(this.#inTree, this.#treeDraft);
     const draft = this.#treeDraft;
-    const hasHistory = await this.#draft(start, this.#originFile);
-    const origin: Origin = { base: start.base, hasHistory, ...refStateOf(draft) };
-    writeStored(ORIGIN, this.#originFile, origin);
+    const hasHistory = await this.#draft(start, this.#initialStateFile);
+    const initial: InitialState = { base: start.base, hasHistory, ...refStateOf(draft) };
+    writeStored(INITIAL_STATE, this.#initialStateFile, initial);
     removeTree(this.#asAtStart);
     if (hasHistory) cpSync(draft, this.#asAtStart, { recursive: true });
     renameSync(draft, this.#inTree);
@@ -197,8 +197,8 @@ export class ViewGit {
 
   /** Says that the run's base has changed without the user's newer files, so that the repository is still right. */
   keepFor(base: string): void {
-    const origin = readStored(ORIGIN, this.#originFile);
-    if (origin) writeStored(ORIGIN, this.#originFile, { ...origin, base });
+    const initial = readStored(INITIAL_STATE, this.#initialStateFile);
+    if (initial) writeStored(INITIAL_STATE, this.#initialStateFile, { ...initial, base });
   }
 
   /**
@@ -208,8 +208,8 @@ export class ViewGit {
   #isOutdated(base: string): boolean {
     if (this.#checkedBase === base) return false;
     this.#checkedBase = base;
-    const origin = readStored(ORIGIN, this.#originFile);
-    return !!origin && origin.base !== base && origin.fingerprint === refStateOf(this.#inTree).fingerprint;
+    const initial = readStored(INITIAL_STATE, this.#initialStateFile);
+    return !!initial && initial.base !== base && initial.fingerprint === refStateOf(this.#inTree).fingerprint;
   }
 
   /** Gives the tree a new throwaway repository, for `verify` and `setup`. The child's is put away first. */
@@ -259,7 +259,7 @@ export class ViewGit {
   forget(): void {
     if (statOf(this.#inTree)) this.mark();
     discard(this.#stored, this.#storedDraft);
-    rmSync(this.#originFile, { force: true });
+    rmSync(this.#initialStateFile, { force: true });
   }
 
   /** What the child's repository holds that will not land, as phrases: "a stash", "the branch topic". */
@@ -267,11 +267,11 @@ export class ViewGit {
     const { root, project, runFolder } = this.#place;
     const git = this.#treeHasChildsRepository ? this.#inTree : this.#stored;
     if (!isFolder(git)) return [];
-    const origin = readStored(ORIGIN, this.#originFile);
+    const initial = readStored(INITIAL_STATE, this.#initialStateFile);
     makePrivateFolder(runFolder);
     return leftoversOf({
       git,
-      isAsAtStart: (branch, id) => (origin ? origin.branches[branch] === id : branch === OWN_BRANCH),
+      isAsAtStart: (branch, id) => (initial ? initial.branches[branch] === id : branch === OWN_BRANCH),
       roots: [root, project.root],
       scratch: runFolder,
     });

@@ -20,15 +20,19 @@ const PACK_PARTS = [".pack", ".rev", ".idx"];
 const MAX_PASSES = 5;
 
 export const objectSetsOf = (projectFolder: string): string => join(projectFolder, "history");
-const loansOf = (projectFolder: string): string => join(projectFolder, "history-loans");
+const usesOf = (projectFolder: string): string => join(projectFolder, "history-loans");
 
-/** A set is needed for as long as the file `while` exists. */
-interface Loan {
+/** Says that a run borrows from the set of this name, for as long as the file `while` exists. */
+interface SetUse {
   set: string;
   while: string;
 }
 
-const LOAN: Kind<Loan> = { name: "loan of git objects", format: 1, shape: fields<Loan>({ set: text, while: text }) };
+const SET_USE: Kind<SetUse> = {
+  name: "record of borrowed git objects",
+  format: 1,
+  shape: fields<SetUse>({ set: text, while: text }),
+};
 
 /** An object folder, and all that it borrows from in turn. */
 function withAlternates(objects: string): string[] {
@@ -105,8 +109,8 @@ export async function keepObjects(projectFolder: string, objects: string, keeper
   const set = join(objectSetsOf(projectFolder), name);
   makePrivateFolder(set);
   if (keeper) {
-    const loan: Loan = { set: name, while: keeper };
-    writeStored(LOAN, join(loansOf(projectFolder), `${sha256(keeper).slice(0, 16)}.json`), loan);
+    const use: SetUse = { set: name, while: keeper };
+    writeStored(SET_USE, join(usesOf(projectFolder), `${sha256(keeper).slice(0, 16)}.json`), use);
   }
   for (const source of sources) {
     for (let pass = 1; !(await addObjects(source, set)); pass++) {
@@ -120,10 +124,10 @@ export async function keepObjects(projectFolder: string, objects: string, keeper
 /** Removes the sets that no stored run borrows from. No run of the project may be in use. */
 export function freeObjects(projectFolder: string): void {
   const needed = new Set<string>();
-  for (const name of namesIn(loansOf(projectFolder))) {
-    const file = join(loansOf(projectFolder), name);
-    const loan = name.endsWith(".json") ? readStored(LOAN, file) : undefined;
-    if (loan && existsSync(loan.while)) needed.add(loan.set);
+  for (const name of namesIn(usesOf(projectFolder))) {
+    const file = join(usesOf(projectFolder), name);
+    const use = name.endsWith(".json") ? readStored(SET_USE, file) : undefined;
+    if (use && existsSync(use.while)) needed.add(use.set);
     else rmSync(file, { force: true });
   }
   const sets = objectSetsOf(projectFolder);

@@ -2,16 +2,16 @@ import { existsSync, mkdirSync, readdirSync, renameSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { sha256 } from "../../../base/hash.ts";
 import { isInside } from "../../../base/paths.ts";
-import type { Entering, Placement } from "../../../exec/view.ts";
+import type { CommandRequest, Placement } from "../../../exec/view.ts";
 import { statOf } from "../../../git/entry.ts";
 import { onDisk, type RawPath } from "../../../git/paths.ts";
 import { removeTree } from "../../isolated/scrub.ts";
 import { planMountedCaches } from "../caches/caches.ts";
 import { clone, fileSystemNow } from "../copy/clone.ts";
 import { childOf, entriesIn, isReachable, movePaths, PathSet } from "../folders.ts";
-import type { Layers, Parts } from "../layers.ts";
+import type { Layers, ViewParts } from "../layers.ts";
 import { relocateEnv } from "../relocate.ts";
-import type { Party } from "../state.ts";
+import type { CommandSource } from "../state.ts";
 import type { UsersFiles } from "../users-files.ts";
 import { Mask } from "./mask.ts";
 import { type Mount, type Mounter, prepareMounts, whyNotOver } from "./overlay.ts";
@@ -26,11 +26,11 @@ const canLayOver = new Map<string, boolean>();
 export class MountLayers implements Layers {
   readonly kind = "mount";
   readonly isLive = true;
-  readonly #parts: Parts;
+  readonly #parts: ViewParts;
   readonly #mounter: Mounter;
   #mask?: { of: UsersFiles; mask: Mask };
 
-  constructor(parts: Parts, mounter: Mounter) {
+  constructor(parts: ViewParts, mounter: Mounter) {
     this.#parts = parts;
     this.#mounter = mounter;
   }
@@ -73,7 +73,7 @@ export class MountLayers implements Layers {
     for (const path of [spent, folder.caches("check")]) removeTree(path);
   }
 
-  async #cacheMounts(caches: readonly string[], party: Party, signal?: AbortSignal): Promise<Mount[]> {
+  async #cacheMounts(caches: readonly string[], party: CommandSource, signal?: AbortSignal): Promise<Mount[]> {
     const { folder, progress } = this.#parts;
     const untried = caches.filter((cache) => !canLayOver.has(cache));
     const works = async (some: readonly string[]): Promise<boolean> =>
@@ -97,7 +97,11 @@ export class MountLayers implements Layers {
     return mounts;
   }
 
-  async place(cachesOf: Party, files: UsersFiles, { isConfined, env, signal }: Entering): Promise<Placement> {
+  async place(
+    cachesOf: CommandSource,
+    files: UsersFiles,
+    { isConfined, env, signal }: CommandRequest,
+  ): Promise<Placement> {
     const { checkout, root, folder, caches: more } = this.#parts;
     const privateFolder = join(folder.caches(cachesOf), "private");
     mkdirSync(privateFolder, { recursive: true });
