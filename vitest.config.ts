@@ -1,6 +1,15 @@
+import { globSync, readFileSync } from "node:fs";
 import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
 
 type Options = NonNullable<TestProjectInlineConfiguration["test"]>;
+
+const CRASH = "test/landing/crash.pi.test.ts";
+const SLOW = "test/{install,peers,projects,remote}/**";
+
+/** The files of which "quick" runs only a sample. They are found by what they use, so that none is forgotten. */
+const sampled = globSync("test/**/*.test.ts", { cwd: import.meta.dirname, exclude: [SLOW, CRASH] }).filter((file) =>
+  /inject\("exhaustive"\)|\bSAMPLED_/.test(readFileSync(new URL(file, import.meta.url), "utf8")),
+);
 
 /** Each suite has a script in package.json: `npm test` for "quick", and `npm run test:NAME` for the others. */
 const suite = (name: string, include: string[], options: Options = {}): TestProjectInlineConfiguration => ({
@@ -23,8 +32,9 @@ export default defineConfig({
     globalSetup: "test/support/build.ts",
     maxWorkers: 3,
     projects: [
-      suite("quick", ["test/**/*.test.ts"], { exclude: ["test/{install,peers,projects,remote}/**"] }),
-      suite("crash", ["test/landing/crash.pi.test.ts"], { testTimeout: 400_000 }),
+      suite("quick", ["test/**/*.test.ts"], { exclude: [SLOW] }),
+      suite("exhaustive", sampled),
+      suite("crash", [CRASH], { testTimeout: 400_000 }),
       suite("remote", ["test/remote/*.test.ts"]),
       suite("peers", ["test/peers/*.test.ts"], { testTimeout: 240_000 }),
       // Each test waits for the npm registry, and the source is transpiled from cold.

@@ -1,108 +1,14 @@
 import { execFileSync } from "node:child_process";
-import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
-import { basename, join } from "node:path";
-import { expect, onTestFinished } from "vitest";
+import { renameSync, symlinkSync } from "node:fs";
+import { basename } from "node:path";
+import { expect, inject } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
 import { Folder } from "../support/folder.ts";
 import { sandboxTest } from "../support/sandbox.ts";
-import { VIEWS } from "../support/views.ts";
-import { delegate, PACKAGE, test, type World } from "../support/world.ts";
+import { delegate, PACKAGE, test } from "../support/world.ts";
+import { shell, tryWrite, visibleFolder } from "./sandboxed-child.ts";
 
 const linuxTest = sandboxTest.runIf(process.platform === "linux");
-
-/** A child runs these commands one after another. Returns what each printed. */
-async function shell(world: World, commands: string[], task = {}, options = {}) {
-  const child = world.script(...commands.map((command) => bash(command)), say("Ran."));
-  const pi = await world.pi([delegate({ task: child.task, mode: "sandbox", ...task })], options);
-  const { run, text } = pi.results[0];
-  expect(run?.status, text).toBe("completed");
-  return { run, outputs: child.requests.slice(1).map(({ messages }) => messages.at(-1).text.trim()) };
-}
-
-/** The sandbox hides the whole temp folder, where the world is. A real home is not in it, and neither is this. */
-function visibleFolder(world: World) {
-  const cache = join(PACKAGE, "node_modules", ".cache");
-  mkdirSync(cache, { recursive: true });
-  const folder = new Folder(mkdtempSync(join(cache, "t")), world.env);
-  onTestFinished(() => rmSync(folder.root, { recursive: true, force: true }));
-  return folder;
-}
-
-async function listen(address: object) {
-  const server = createServer((socket) => socket.on("error", () => {}).end());
-  onTestFinished(() => void server.close());
-  await once(server.listen(address), "listening");
-  return server;
-}
-
-const connect = (address: object) =>
-  `node -e 'net.connect(${JSON.stringify(address)}).on("connect", () => console.log("reached")).on("error", () => console.log("cut off"))'`;
-const tryWrite = (path: string) => `(echo new > "${path}") 2>/dev/null && echo written || echo refused`;
-
-sandboxTest("a shell writes in its workspace and nowhere else", async ({ world, repo }) => {
-  const outside = visibleFolder(world);
-  symlinkSync(outside.root, repo.path("link"));
-  repo.commit({ ".gitignore": "node_modules\n" });
-  repo.write("node_modules/pkg/index.js", "old\n");
-  const refused = [outside.path("x"), "link/x", "../x"];
-  const written = ["node_modules/pkg/index.js", "inside"];
-  // In the mount view these are the view's own files, and in the copy view they cannot be written.
-  const atCheckout = [repo.path(".git/x"), repo.path("node_modules/pkg/index.js")];
-
-  for (const workspaceView of VIEWS) {
-    world.settings({ workspaceView });
-    const commands = [[...refused, ...written], atCheckout].map((paths) => paths.map(tryWrite).join("\n"));
-    const { outputs, run } = await shell(world, commands, { apply: false });
-
-    expect(outputs[0].split("\n")).toEqual([...refused.map(() => "refused"), ...written.map(() => "written")]);
-    expect(run.changes).toEqual({ state: "held", files: ["inside"] });
-    expect(readdirSync(outside.root)).toEqual([]);
-    expect([repo.has(".git/x"), repo.read("node_modules/pkg/index.js")]).toEqual([false, "old\n"]);
-  }
-});
-
-linuxTest("/tmp is private, lasts between commands, and is empty for the next run", async ({ world }) => {
-  const users = world.folder("notes").write("x", "mine");
-  const file = `/tmp/${basename(world.root)}-scratch`;
-
-  const first = await shell(world, [`echo kept > ${file}; test -e ${users} || echo hidden`, `cat ${file}`]);
-  const second = await shell(world, [`test -e ${file} || echo gone`]);
-
-  expect([...first.outputs, ...second.outputs]).toEqual(["hidden", "kept", "gone"]);
-  expect(existsSync(file)).toBe(false);
-});
-
-sandboxTest("there is no network until the user's settings allow it", async ({ world }) => {
-  const host = "127.0.0.1";
-  const { port } = (await listen({ host, port: 0 })).address() as AddressInfo;
-
-  expect((await shell(world, [connect({ host, port })])).outputs).toEqual(["cut off"]);
-  world.settings({ sandbox: { network: true } });
-  expect((await shell(world, [connect({ host, port })])).outputs).toEqual(["reached"]);
-});
-
-test("a project cannot give itself the network", async ({ world, repo }) => {
-  repo.commit({ ".pi/belay.json": JSON.stringify({ sandbox: { network: true } }) });
-  const child = world.script(say("Ran."));
-
-  const pi = await world.pi([delegate({ task: child.task, mode: "sandbox" })], { args: ["--approve"] });
-
-  expect(pi.results[0]).toMatchObject({ isError: true, text: expect.stringContaining("not for a project to set") });
-  expect(child.requests).toEqual([]);
-});
-
-sandboxTest("a unix socket is out of reach, with or without the network", async ({ world }) => {
-  const path = visibleFolder(world).path("s");
-  await listen({ path });
-
-  expect((await shell(world, [connect({ path })], { mode: "direct" })).outputs).toEqual(["reached"]);
-  for (const network of [false, true]) {
-    world.settings({ sandbox: { network } });
-    expect((await shell(world, [connect({ path })])).outputs).toEqual(["cut off"]);
-  }
-});
 
 sandboxTest("a shell reads no credentials, and inherits only the variables that it is given", async ({ world }) => {
   world.settings({ sandbox: { env: ["WANTED"] } });
@@ -126,48 +32,6 @@ sandboxTest("a shell reads no credentials, and inherits only the variables that 
 
   expect(outputs).toEqual([expect.stringMatching(/^plain$/m), expect.stringContaining("WANTED=yes"), "refused"]);
   expect(outputs.join()).not.toMatch(/fake-secret|scripted-key/);
-});
-
-sandboxTest("git status and git diff show the child's changes beside the user's", async ({ world, repo }) => {
-  repo.write("users.txt", "untracked\n");
-
-  const { outputs } = await shell(world, ["echo more >> README.md; touch new", "git status --short", "git diff"]);
-
-  expect(outputs[1]).toBe("M README.md\n?? new\n?? users.txt");
-  expect(outputs[2]).toContain(" hello\n+more");
-});
-
-sandboxTest("commit, stash and checkout -b leave the user's git alone, and the files land", async ({ world, repo }) => {
-  repo.write("README.md", "stashed\n");
-  repo.git("stash");
-  const state = () => [
-    repo.git("for-each-ref"),
-    repo.git("stash", "list"),
-    repo.read(".git/HEAD"),
-    repo.git("ls-files", "-s"),
-  ];
-  const before = state();
-
-  const { outputs, run } = await shell(world, [
-    "echo a > a && git add a && git commit -qm a && echo ok",
-    "git checkout -qb topic && echo b > b && git add b && git commit -qm b && echo ok",
-    "echo c > README.md && git stash -q && git stash apply -q >/dev/null && git stash list | grep -c .",
-  ]);
-
-  expect(outputs).toEqual(["ok", "ok", "1"]);
-  expect(run.changes.state).toBe("applied");
-  expect(["a", "b", "README.md"].map((file) => repo.read(file))).toEqual(["a\n", "b\n", "c\n"]);
-  expect(state()).toEqual(before);
-});
-
-sandboxTest("verify is confined as the shell is", async ({ world }) => {
-  const outside = visibleFolder(world);
-  const verify = `${tryWrite(outside.path("leak"))} | grep refused && test -z "$OPENAI_API_KEY" && test -e made`;
-
-  const { run } = await shell(world, ["touch made"], { verify }, { env: { OPENAI_API_KEY: "fake-secret" } });
-
-  expect(run).toMatchObject({ evidence: [{ check: "verify", ok: true }], changes: { state: "applied" } });
-  expect(outside.has("leak")).toBe(false);
 });
 
 linuxTest.for(["its command", "a killed Pi"])("no process outlives %s", async (end, { world }) => {
@@ -202,7 +66,7 @@ test.runIf(process.platform === "linux").for([
   expect(child.requests).toEqual([]);
 });
 
-sandboxTest(
+sandboxTest.runIf(inject("exhaustive"))(
   "this project passes its own Vitest tests in a sandboxed workspace",
   { timeout: 240_000 },
   async ({ world }) => {

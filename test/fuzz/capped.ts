@@ -4,13 +4,15 @@ import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 
 const seed = Number(process.env.FUZZ_SEED ?? 1);
-const scale = Number(process.env.FUZZ_SCALE ?? 1);
 
 /** For one input. Reading a megabyte once stays far below both, and reading it once for each byte is far above. */
 const CAPS = { ms: 30_000, megabytes: 512 };
 
-/** Checks a claim in a thread, since nothing else can stop a regular expression or survive a full heap. */
-export async function check(module: URL, name: string, caps: Partial<typeof CAPS> = {}) {
+/**
+ * Checks a claim in a thread, since nothing else can stop a regular expression or survive a full heap. `scale`
+ * multiplies the number of inputs that the claim draws.
+ */
+export async function check(module: URL, name: string, scale: number, caps: Partial<typeof CAPS> = {}) {
   const { ms, megabytes } = { ...CAPS, ...caps };
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "belay-fuzz-")));
   const worker = new Worker(new URL("worker.ts", import.meta.url), {

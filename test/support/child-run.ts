@@ -1,9 +1,17 @@
 import { call, type Step, say } from "../../src/testing/index.ts";
-import { BELAY, type World } from "./world.ts";
+import { BELAY, delegate, type World } from "./world.ts";
 
 export const write = (path: string, content = "child\n") => call("write", { path, content });
 export const LANDED = { status: "completed", changes: { state: "applied" } };
 export const REFUSED = { status: "failed", reason: "verify", changes: { state: "held" } };
+
+/** Delegates to a child that takes these steps. Returns its run, its report and what each call answered. */
+export async function delegateSteps(world: World, steps: Step[], task: object, options = {}) {
+  const script = world.script(...steps, say("Done."));
+  const { run, text } = (await world.pi([delegate({ task: script.task, ...task })], options)).results[0];
+  const answers = script.requests.slice(1, steps.length + 1).map(({ messages }) => messages.at(-1).text.trim());
+  return { run, text, answers };
+}
 
 /** `belay run` with a child that takes these steps, started by the program in `prefix` if there is one. */
 export async function runChild(

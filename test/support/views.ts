@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { inject } from "vitest";
 
 /** Asked of the machine, not of Belay, so that a fault in Belay's own trial cannot skip its tests. */
 function canMount() {
@@ -16,3 +17,6 @@ function canMount() {
 
 /** The values of `workspaceView` that this machine can test. */
 export const VIEWS = canMount() ? ["mount", "copy"] : ["copy"];
+
+/** For a test that is costly: every view in an exhaustive suite, and otherwise the one that Belay would choose. */
+export const SAMPLED_VIEWS = inject("exhaustive") ? VIEWS : VIEWS.slice(0, 1);

@@ -206,6 +206,19 @@ test("held work outlives its workspace, is named at shutdown, and resumes at the
   expect(repo.read("g")).toBe("child");
 });
 
+test("edits by hand in a held workspace are checkpointed before another run takes it", async ({ world, repo }) => {
+  world.settings({ maxWorktrees: 1 });
+  const { run } = await world.delegate(writer(world, "f", { apply: false }));
+  writeFileSync(join(run.workspace, "f"), "edited");
+  writeFileSync(join(run.workspace, "by-hand"), "precious");
+
+  expect((await world.delegate(writer(world, "g"))).run).toMatchObject({ ...LANDED, changes: { files: ["g"] } });
+
+  expect(existsSync(run.workspace)).toBe(false);
+  expect((await world.belay("apply", run.id)).code).toBe(0);
+  expect([repo.read("f"), repo.read("by-hand")]).toEqual(["edited", "precious"]);
+});
+
 test("a workspace in recovery is left alone, refuses new writers, and apply retries it", async ({ world, repo }) => {
   world.settings({ maxWorktrees: 1, retainDays: 0 });
   let obstacle = "";

@@ -5,8 +5,26 @@ import { delegate, test } from "../../support/world.ts";
 const echo = ({ messages }) => say(messages.at(-1).text);
 const BLOCK_RM = `pi.on("tool_call", ({ input }) => input.command?.includes("rm ") ? { block: true, reason: "No rm here." } : undefined);`;
 const CONFIRM = `pi.on("tool_call", async ({ toolName, input }, ctx) => {
-  if (toolName === "bash" && !(await ctx.ui.confirm("Run it?", input.command))) return { block: true, reason: "Declined." };
+  if (toolName !== "bash") return;
+  fs.appendFileSync(process.env.HOME + "/asking", "x");
+  if (!(await ctx.ui.confirm("Run it?", input.command))) return { block: true, reason: "Declined." };
 });`;
+/** The command /skip-hour fires every long timer, as if an hour had passed. A child's copy leaves the clock alone. */
+const SKIP_HOUR = `if (globalThis.isClockFaked) return;
+globalThis.isClockFaked = true;
+const { setTimeout, clearTimeout } = globalThis;
+const now = performance.now.bind(performance);
+const timers = new Map();
+globalThis.setTimeout = (fire, ms, ...rest) => {
+  const timer = setTimeout(fire, ms, ...rest);
+  if (ms > 1_800_000 && ms <= 3_600_000) timers.set(timer, fire);
+  return timer;
+};
+globalThis.clearTimeout = (timer) => { timers.delete(timer); clearTimeout(timer); };
+pi.registerCommand("skip-hour", { async handler() {
+  performance.now = () => now() + 3_600_000;
+  for (const [timer, fire] of [...timers]) { clearTimeout(timer); fire(); }
+} });`;
 const isConfirm = ({ method }) => method === "confirm";
 
 test.for(["installed", "named with -e"])(
@@ -49,12 +67,18 @@ test("questions reach the user one at a time, with the child's name, and do not 
   repo,
 }) => {
   world.extension("confirm", CONFIRM);
-  const writer = (name) => ({ name, timeoutMs: 3000, task: world.script(bash(`touch ${name}`), say("Over.")).task });
+  world.extension("clock", SKIP_HOUR);
+  const writer = (name) => ({
+    name,
+    timeoutMs: 3_000_000,
+    task: world.script(bash(`touch ${name}`), say("Over.")).task,
+  });
   const pi = world.startRpc();
   const done = pi.prompt(world.script(delegate(writer("one"), writer("two")), say("Done.")).task);
 
   const first = await pi.event(isConfirm);
-  await new Promise((resolve) => setTimeout(resolve, 3200));
+  await expect.poll(() => world.folder("home").read("asking")).toBe("xx");
+  await pi.request({ type: "prompt", message: "/skip-hour" });
   expect(pi.events.filter(isConfirm)).toHaveLength(1);
   pi.send({ type: "extension_ui_response", id: first.id, confirmed: true });
   const second = await pi.event(isConfirm, 2);

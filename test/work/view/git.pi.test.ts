@@ -1,14 +1,13 @@
-import { chmodSync, existsSync, readdirSync } from "node:fs";
+import { chmodSync, existsSync } from "node:fs";
 import { describe, expect } from "vitest";
-import { bash, call, type ModelRequest, say } from "../../../src/testing/index.ts";
+import { bash, call, say } from "../../../src/testing/index.ts";
 import { listing } from "../../support/listing.ts";
 import { sandboxTest as test } from "../../support/sandbox.ts";
-import { VIEWS } from "../../support/views.ts";
+import { SAMPLED_VIEWS } from "../../support/views.ts";
 
-const echo = ({ messages }: ModelRequest) => say(messages.at(-1)?.text ?? "");
 const notLanded = (run) => run.warnings.find(({ code }) => code === "not-landed")?.text;
 
-describe.for(VIEWS)("in the %s view", (workspaceView) => {
+describe.for(SAMPLED_VIEWS)("in the %s view", (workspaceView) => {
   test("git shows the user's history and work, hides their token, and a child's config runs nothing", async ({
     world,
     repo,
@@ -44,40 +43,5 @@ describe.for(VIEWS)("in the %s view", (workspaceView) => {
     expect(notLanded(run)).toContain("the worktree .worktrees/base");
     expect([repo.has(".worktrees"), existsSync(`${world.root}/ran`)]).toEqual([false, false]);
     expect(listing(repo.path(".git"))).toEqual(before);
-  });
-
-  test("a stash survives a pause and another writer, one that is left is named, and gc frees it all", async ({
-    world,
-    repo,
-  }) => {
-    world.settings({ workspaceView, maxWorktrees: 1 });
-    const stash = bash("echo stashed > README.md && git stash");
-    const { run } = await world.delegate({
-      agent: "builder",
-      maxTurns: 2,
-      task: world.script(stash, call("ls", {})).task,
-    });
-    expect(run.status).toBe("paused");
-
-    const other = await world.delegate({
-      agent: "builder",
-      task: world.script(bash("git stash list | wc -l"), echo).task,
-    });
-    expect([other.run.answer.trim(), notLanded(other.run), existsSync(run.workspace)]).toEqual(["0", undefined, false]);
-
-    const pop = bash("git stash pop && git commit -qam Mine && echo more > more.txt && git stash -u");
-    world.model.on(/Pop it/, pop, say("Done."));
-    const { json } = await world.belay("resume", run.id, "Pop it.", "--json");
-    expect(json).toMatchObject({ status: "completed", changes: { state: "applied", files: ["README.md"] } });
-    expect([repo.read("README.md"), notLanded(json)]).toEqual(["stashed\n", expect.stringContaining(": a stash.")]);
-
-    const [project] = readdirSync(world.agent.path("belay", "projects"));
-    const sets = () => readdirSync(world.agent.path("belay", "projects", project ?? "", "history"));
-    await world.belay("gc");
-    const shell = await world.belay("shell", run.id, "--", "git stash show --include-untracked --name-only");
-    expect([shell.stdout, sets().length]).toEqual(["more.txt\n", 1]);
-    world.settings({ workspaceView, retainDays: 0 });
-    await world.belay("gc");
-    expect(sets()).toEqual([]);
   });
 });

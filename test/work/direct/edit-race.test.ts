@@ -1,7 +1,7 @@
 import { chmodSync } from "node:fs";
 import { expect } from "vitest";
 import { call, say } from "../../../src/testing/index.ts";
-import { delegate, test } from "../../support/world.ts";
+import { delegate, test } from "../../support/fake/world.ts";
 
 test("a direct child's edit does not replace what someone wrote after it read the file", async ({ world, repo }) => {
   repo.commit({ list: "apples\n" });
