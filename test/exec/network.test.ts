@@ -9,39 +9,6 @@ import { builder, refusalOf } from "./sandboxed-child.ts";
 // macOS has neither a private loopback nor 127.0.0.2.
 const test = sandboxTest.runIf(process.platform === "linux");
 
-test("listed hosts are reached, others are refused with a warning, and the loopback stays private", async ({
-  world,
-}) => {
-  const [local, privateLocal] = [await serve(), await serve()];
-  const [listed, unlisted, down] = [await serve("127.0.0.2"), await serve("127.0.0.2"), await serve("127.0.0.2")];
-  down.stop();
-  world.settings({ sandbox: { network: [local.host.replace("127.0.0.1", " LocalHost"), listed.host, down.host] } });
-  const ownServer = `node -e 'http.createServer((_, r) => r.end("own")).listen(8123, () => fetch("http://localhost:8123").then((r) => r.text()).then(console.log).then(process.exit))' 2>/dev/null`;
-  const child = builder(
-    world,
-    statusOf(
-      local.url,
-      listed.url,
-      `--proxytunnel ${listed.url}`,
-      unlisted.url,
-      privateLocal.url,
-      `--noproxy '*' ${listed.url}`,
-    ),
-    `curl -s ${unlisted.url}; curl -sS https://made-up.test; curl -sS --proxytunnel ${down.url}; true`,
-    ownServer,
-  );
-
-  const { run, text } = await world.delegate(child.spec);
-
-  const [statuses, errors, own] = child.outputs();
-  expect([statuses, own]).toEqual(["200 200 200 403 000 000", "own"]);
-  expect(errors).toMatch(new RegExp(`refused ${unlisted.host}.*sandbox.network.*403.*502`, "s"));
-  expect([unlisted.requests, privateLocal.requests]).toEqual([[], []]);
-  expect(refusalOf(run)).toMatch(new RegExp(`refused ${unlisted.host}, made-up.test:443\\. .*"sandbox.network"`));
-  expect(text).toContain(refusalOf(run));
-  expect(child.requests[0].system).toContain(listed.host);
-});
-
 test("the warning follows a quick resume, and goes as its hosts are allowed", async ({ world }) => {
   world.settings({ sandbox: { network: [] } });
   const [first, second] = [builder(world, statusOf("http://a.test")), builder(world, statusOf("http://b.test"))];

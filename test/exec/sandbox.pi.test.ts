@@ -4,6 +4,7 @@ import { basename } from "node:path";
 import { expect, inject } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
 import { Folder } from "../support/folder.ts";
+import { sample } from "../support/sample.ts";
 import { sandboxTest } from "../support/sandbox.ts";
 import { delegate, PACKAGE, test } from "../support/world.ts";
 import { shell, tryWrite, visibleFolder } from "./sandboxed-child.ts";
@@ -34,7 +35,7 @@ sandboxTest("a shell reads no credentials, and inherits only the variables that 
   expect(outputs.join()).not.toMatch(/fake-secret|scripted-key/);
 });
 
-linuxTest.for(["its command", "a killed Pi"])("no process outlives %s", async (end, { world }) => {
+linuxTest.for(sample(["a killed Pi", "its command"]))("no process outlives %s", async (end, { world }) => {
   const name = `${basename(world.root)}-job`;
   const isRunning = () => new RegExp(`^${name} `, "m").test(execFileSync("ps", ["-eo", "args"], { encoding: "utf8" }));
   const start = `setsid env -i bash -c 'touch up; exec -a ${name} sleep 60' >/dev/null 2>&1 &`;

@@ -1,19 +1,26 @@
 import { expect } from "vitest";
 import { echo, notesServer } from "../support/rights.ts";
+import { sample } from "../support/sample.ts";
 import { test } from "../support/world.ts";
 
-test.for(["codemode", "direct"])("a launch waits for a slow MCP server with %s tools", async (exposure, { world }) => {
-  notesServer(world, exposure);
-  const config = JSON.parse(world.agent.read("mcp.json"));
-  const { command, args } = config.mcpServers.notes;
-  Object.assign(config.mcpServers.notes, { command: "sh", args: ["-c", 'sleep 2; exec "$@"', "sh", command, ...args] });
-  world.agent.write("mcp.json", JSON.stringify(config));
-  if (exposure === "codemode") world.settings({ tools: ["+mcp__notes__search"] });
+test.for(sample(["codemode", "direct"]))(
+  "a launch waits for a slow MCP server with %s tools",
+  async (exposure, { world }) => {
+    notesServer(world, exposure);
+    const config = JSON.parse(world.agent.read("mcp.json"));
+    const { command, args } = config.mcpServers.notes;
+    Object.assign(config.mcpServers.notes, {
+      command: "sh",
+      args: ["-c", 'sleep 2; exec "$@"', "sh", command, ...args],
+    });
+    world.agent.write("mcp.json", JSON.stringify(config));
+    if (exposure === "codemode") world.settings({ tools: ["+mcp__notes__search"] });
 
-  const { task, requests } = world.script(echo);
-  await world.belay("run", task);
-  expect(requests[0].tools).toContain("mcp__notes__search");
-});
+    const { task, requests } = world.script(echo);
+    await world.belay("run", task);
+    expect(requests[0].tools).toContain("mcp__notes__search");
+  },
+);
 
 test("a subfolder does not make the agents of an untrusted project trusted", async ({ world, repo }) => {
   repo.write(".pi/agents/local.md", "---\ndescription: Local\n---\nHello.");

@@ -1,5 +1,5 @@
 import * as fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, inject, test } from "vitest";
 import { Refusal } from "../../src/contract/refusal.ts";
 import { MODES } from "../../src/contract/run.ts";
 import { identityOf, shortNames } from "../../src/rules/rights/extensions.ts";
@@ -84,6 +84,8 @@ function attempt({ task, profile, policy, parent }) {
   }
 }
 
+const RUNS = inject("exhaustive") ? 3000 : 1000;
+
 function always(name: string, check: (granted: ReturnType<typeof grant>, given, extra: string) => void) {
   test(name, async () => {
     let granting = 0;
@@ -92,8 +94,8 @@ function always(name: string, check: (granted: ReturnType<typeof grant>, given, 
       if (granted?.tools.length) granting++;
       if (granted) check(granted, given, extra);
     });
-    await fc.assert(property, { seed: 4, numRuns: 3000 });
-    expect(granting).toBeGreaterThan(1000);
+    await fc.assert(property, { seed: 4, numRuns: RUNS });
+    expect(granting).toBeGreaterThan(RUNS / 3);
   });
 }
 

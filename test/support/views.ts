@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { inject } from "vitest";
+import { beforeEach, describe, inject } from "vitest";
 
 /** Asked of the machine, not of Belay, so that a fault in Belay's own trial cannot skip its tests. */
 function canMount() {
@@ -18,5 +18,19 @@ function canMount() {
 /** The values of `workspaceView` that this machine can test. */
 export const VIEWS = canMount() ? ["mount", "copy"] : ["copy"];
 
-/** For a test that is costly: every view in an exhaustive suite, and otherwise the one that Belay would choose. */
-export const SAMPLED_VIEWS = inject("exhaustive") ? VIEWS : VIEWS.slice(0, 1);
+/**
+ * Declares tests that must pass in every view. An exhaustive suite runs each in all of them. In `npm test` the views
+ * take turns, so that each test runs once. Inside a test, `view()` is its value of `workspaceView`.
+ */
+export function describeViews(declare: (view: () => string) => void) {
+  for (const fixed of inject("exhaustive") ? VIEWS : [undefined]) {
+    describe(fixed ? `in the ${fixed} view` : "in one of the views", () => {
+      let view: string;
+      beforeEach(async ({ task, annotate }) => {
+        view = fixed ?? VIEWS[task.suite.tasks.indexOf(task) % VIEWS.length];
+        await annotate(`This ran in the ${view} view.`);
+      });
+      declare(() => view);
+    });
+  }
+}

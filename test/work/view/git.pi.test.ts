@@ -1,18 +1,18 @@
 import { chmodSync, existsSync } from "node:fs";
-import { describe, expect } from "vitest";
+import { expect } from "vitest";
 import { bash, call, say } from "../../../src/testing/index.ts";
 import { listing } from "../../support/listing.ts";
 import { sandboxTest as test } from "../../support/sandbox.ts";
-import { SAMPLED_VIEWS } from "../../support/views.ts";
+import { describeViews } from "../../support/views.ts";
 
 const notLanded = (run) => run.warnings.find(({ code }) => code === "not-landed")?.text;
 
-describe.for(SAMPLED_VIEWS)("in the %s view", (workspaceView) => {
+describeViews((view) => {
   test("git shows the user's history and work, hides their token, and a child's config runs nothing", async ({
     world,
     repo,
   }) => {
-    world.settings({ workspaceView });
+    world.settings({ workspaceView: view() });
     repo.git("tag", "-a", "-m", "First", "v1");
     repo.git("checkout", "--quiet", "-b", "feature");
     repo.commit({ "feature.txt": "feature\n" });

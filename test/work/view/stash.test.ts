@@ -1,18 +1,18 @@
 import { existsSync, readdirSync } from "node:fs";
-import { describe, expect } from "vitest";
+import { expect } from "vitest";
 import { bash, call, type ModelRequest, say } from "../../../src/testing/index.ts";
 import { sandboxTest as test } from "../../support/fake/world.ts";
-import { VIEWS } from "../../support/views.ts";
+import { describeViews } from "../../support/views.ts";
 
 const echo = ({ messages }: ModelRequest) => say(messages.at(-1)?.text ?? "");
 const notLanded = (run) => run.warnings.find(({ code }) => code === "not-landed")?.text;
 
-describe.for(VIEWS)("in the %s view", (workspaceView) => {
+describeViews((view) => {
   test("a stash survives a pause and another writer, one that is left is named, and gc frees it all", async ({
     world,
     repo,
   }) => {
-    world.settings({ workspaceView, maxWorktrees: 1 });
+    world.settings({ workspaceView: view(), maxWorktrees: 1 });
     const stash = bash("echo stashed > README.md && git stash");
     const { run } = await world.delegate({
       agent: "builder",
@@ -36,9 +36,10 @@ describe.for(VIEWS)("in the %s view", (workspaceView) => {
     const [project] = readdirSync(world.agent.path("belay", "projects"));
     const sets = () => readdirSync(world.agent.path("belay", "projects", project ?? "", "history"));
     await world.belay("gc");
-    const shell = await world.belay("shell", run.id, "--", "git stash show --include-untracked --name-only");
-    expect([shell.stdout, sets().length]).toEqual(["more.txt\n", 1]);
-    world.settings({ workspaceView, retainDays: 0 });
+    const out = world.folder("out");
+    await world.belay("shell", run.id, "--", `git stash show --include-untracked --name-only > ${out.path("stash")}`);
+    expect([out.read("stash"), sets().length]).toEqual(["more.txt\n", 1]);
+    world.settings({ workspaceView: view(), retainDays: 0 });
     await world.belay("gc");
     expect(sets()).toEqual([]);
   });

@@ -1,9 +1,10 @@
 // Belay in a mount namespace or as another user, which takes a process of its own.
 import { execFileSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
-import { describe, expect } from "vitest";
+import { expect } from "vitest";
 import { LANDED, runChild, write } from "../../support/child-run.ts";
-import { SAMPLED_VIEWS, VIEWS } from "../../support/views.ts";
+import { sample } from "../../support/sample.ts";
+import { describeViews, VIEWS } from "../../support/views.ts";
 import { test, type World } from "../../support/world.ts";
 
 const worktree = (verify: string) => ({ mode: "worktree", verify });
@@ -24,8 +25,8 @@ function usersCanRunBelay() {
   }
 }
 
-describe.for(SAMPLED_VIEWS)("in the %s view", (workspaceView) => {
-  const settle = (world: World, more = {}) => world.settings({ workspaceView, repairs: 0, ...more });
+describeViews((view) => {
+  const settle = (world: World, more = {}) => world.settings({ workspaceView: view(), repairs: 0, ...more });
 
   test.runIf(VIEWS.includes("mount"))(
     "a checkout at a path of one name changes no other path",
@@ -41,7 +42,7 @@ describe.for(SAMPLED_VIEWS)("in the %s view", (workspaceView) => {
     },
   );
 
-  test.runIf(isRoot && usersCanRunBelay()).for(["a closed folder", "a second group"])(
+  test.runIf(isRoot && usersCanRunBelay()).for(sample(["a closed folder", "a second group"]))(
     "%s, and a read-only output, do not get in the way",
     async (kind, { world, repo }) => {
       settle(world);

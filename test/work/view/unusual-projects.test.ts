@@ -1,17 +1,17 @@
 import { chmodSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
-import { describe, expect } from "vitest";
+import { expect } from "vitest";
 import { bash, call } from "../../../src/testing/index.ts";
 import { LANDED, REFUSED, runChild, write } from "../../support/child-run.ts";
 import { sandboxTest, test, type World } from "../../support/fake/world.ts";
 import { after } from "../../support/held.ts";
-import { VIEWS } from "../../support/views.ts";
+import { describeViews, VIEWS } from "../../support/views.ts";
 
 const edit = (path: string) => call("edit", { path, edits: [{ oldText: "a=1", newText: "a=2" }] });
 const worktree = (verify: string) => ({ mode: "worktree", verify });
 const SANDBOX = { mode: "sandbox" };
 
-describe.for(VIEWS)("in the %s view", (workspaceView) => {
-  const settle = (world: World, more = {}) => world.settings({ workspaceView, repairs: 0, ...more });
+describeViews((view) => {
+  const settle = (world: World, more = {}) => world.settings({ workspaceView: view(), repairs: 0, ...more });
 
   sandboxTest(
     "an ignored file of the work is still part of it after one command removes it and another puts it back",

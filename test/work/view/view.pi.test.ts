@@ -4,15 +4,16 @@ import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { bash, call, say } from "../../../src/testing/index.ts";
 import { delegateSteps, LANDED, write } from "../../support/child-run.ts";
+import { sample } from "../../support/sample.ts";
 import { sandboxTest } from "../../support/sandbox.ts";
-import { SAMPLED_VIEWS, VIEWS } from "../../support/views.ts";
+import { describeViews, VIEWS } from "../../support/views.ts";
 import { BELAY, test, type World } from "../../support/world.ts";
 
 /** Pi's grep needs it, and would try to download it. */
 const hasRipgrep = !spawnSync("rg", ["--version"]).error;
 
-describe.for(SAMPLED_VIEWS)("in the %s view", (workspaceView) => {
-  const settle = (world: World, more = {}) => world.settings({ workspaceView, repairs: 0, ...more });
+describeViews((view) => {
+  const settle = (world: World, more = {}) => world.settings({ workspaceView: view(), repairs: 0, ...more });
 
   test("file tools see the ignored files, and one that they edit lands", async ({ world, repo }) => {
     settle(world);
@@ -70,7 +71,7 @@ describe.for(SAMPLED_VIEWS)("in the %s view", (workspaceView) => {
     },
   );
 
-  sandboxTest.for(["worktree", "sandbox"])(
+  sandboxTest.for(sample(["sandbox", "worktree"]))(
     "an extension's pi.exec for a %s child runs in its view",
     async (mode, { world, repo }) => {
       settle(world);
@@ -95,7 +96,7 @@ describe.for(SAMPLED_VIEWS)("in the %s view", (workspaceView) => {
 });
 
 describe.runIf(VIEWS.includes("mount"))("in the mount view", () => {
-  test.for(["repo/node_modules", "home/.cache/tool"])(
+  test.for(sample(["repo/node_modules", "home/.cache/tool"]))(
     "a volume mounted at %s is copied, with the folder around it",
     async (place, { world, repo }) => {
       repo.commit({ ".gitignore": "node_modules\n" });

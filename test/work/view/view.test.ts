@@ -17,12 +17,12 @@ import { delegateSteps, LANDED, REFUSED, write } from "../../support/child-run.t
 import { manage, sandboxTest, test, type World } from "../../support/fake/world.ts";
 import { after } from "../../support/held.ts";
 import { listing } from "../../support/listing.ts";
-import { VIEWS } from "../../support/views.ts";
+import { describeViews, VIEWS } from "../../support/views.ts";
 
 const codesOf = (run) => run.warnings.map(({ code }) => code).sort();
 
-describe.for(VIEWS)("in the %s view", (workspaceView) => {
-  const settle = (world: World, more = {}) => world.settings({ workspaceView, repairs: 0, ...more });
+describeViews((view) => {
+  const settle = (world: World, more = {}) => world.settings({ workspaceView: view(), repairs: 0, ...more });
 
   sandboxTest.for(["worktree", "sandbox"])(
     "a %s verify tests the child's code by every path that leads to it, and writes only in the view",

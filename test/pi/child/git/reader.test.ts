@@ -8,6 +8,7 @@ import { Project } from "../../../../src/work/project.ts";
 import type { Folder } from "../../../support/folder.ts";
 import { listing } from "../../../support/listing.ts";
 import { repositories, scratch } from "../../../support/repositories.ts";
+import { sample } from "../../../support/sample.ts";
 
 /** Answers a call with all that the model would be told, a refusal included. */
 function readerOf({ root }: Folder, more: Partial<ReaderPlace> = {}) {
@@ -86,7 +87,7 @@ test("git knows each listed option, and with none of them does a setting write, 
       return `${name} ${option}${value}${name === "cat-file" ? " HEAD" : (OPERANDS[name] ?? "")}`;
     }),
   );
-  for (const line of [...lines, "branch new", "tag new", "grep --untracked SECRET"])
+  for (const line of [...sample(lines, 7), "branch new", "tag new", "grep --untracked SECRET"])
     expect
       .soft(await git(line), line)
       .not.toMatch(/hush|usage:|unknown (option|switch)|unrecognized|invalid option|not available/);
