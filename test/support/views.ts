@@ -26,9 +26,9 @@ export function describeViews(declare: (view: () => string) => void) {
   for (const fixed of inject("exhaustive") ? VIEWS : [undefined]) {
     describe(fixed ? `in the ${fixed} view` : "in one of the views", () => {
       let view: string;
-      beforeEach(async ({ task, annotate }) => {
+      beforeEach(({ task, onTestFailed }) => {
         view = fixed ?? VIEWS[task.suite.tasks.indexOf(task) % VIEWS.length];
-        await annotate(`This ran in the ${view} view.`);
+        onTestFailed(() => console.error(`This test ran in the ${view} view.`));
       });
       declare(() => view);
     });

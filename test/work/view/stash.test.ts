@@ -36,9 +36,10 @@ describeViews((view) => {
     const [project] = readdirSync(world.agent.path("belay", "projects"));
     const sets = () => readdirSync(world.agent.path("belay", "projects", project ?? "", "history"));
     await world.belay("gc");
-    const out = world.folder("out");
-    await world.belay("shell", run.id, "--", `git stash show --include-untracked --name-only > ${out.path("stash")}`);
-    expect([out.read("stash"), sets().length]).toEqual(["more.txt\n", 1]);
+    // The shell writes to the real standard output.
+    const shell = world.real.startBelay(["shell", run.id, "--", "git stash show --include-untracked --name-only"]);
+    await shell.exited;
+    expect([shell.stdout, sets().length]).toEqual(["more.txt\n", 1]);
     world.settings({ workspaceView: view(), retainDays: 0 });
     await world.belay("gc");
     expect(sets()).toEqual([]);

@@ -8,6 +8,7 @@ import {
   statSync,
   symlinkSync,
   truncateSync,
+  utimesSync,
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
@@ -128,6 +129,8 @@ describeViews((view) => {
     settle(world);
     const Makefile = "all: out/a out/b\nout/%: %\n\t@mkdir -p out; echo built $<; cp $< $@\n";
     repo.commit({ ".gitignore": "out\n", Makefile, a: "good\n", b: "good\n" });
+    // Git compares times in whole seconds, so a file from the second in which the workspace is made is built again.
+    utimesSync(repo.path("b"), new Date(), new Date(Date.now() - 60_000));
     const build = async () => void (await world.spawn("make", []).exited);
     await build();
     const usersBuild = async () => {
