@@ -88,7 +88,7 @@ async function run(folder: string, test: string, limitMs?: number) {
   const began = performance.now();
   const args = ["node_modules/vitest/vitest.mjs", "run", "--project", "quick", "--bail", "1", test];
   // By default the cache is in node_modules, which the copy shares with the project.
-  const vitest = spawn(process.execPath, [...args, "--fsModuleCachePath", join(folder, "cache")], {
+  const vitest = spawn(process.execPath, [...args, "--fsModuleCache", "--fsModuleCachePath", join(folder, "cache")], {
     cwd: join(folder, "project"),
     env: { ...process.env, ALREADY_BUILT: "1", TMPDIR: join(folder, "tmp") },
     stdio: ["ignore", "pipe", "pipe"],
