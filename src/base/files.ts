@@ -2,15 +2,18 @@ import { accessSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, s
 import { dirname } from "node:path";
 import { attempt, codeOf, hasCode } from "../text/plain.ts";
 
-/** The result of `read`, or undefined when there is nothing at its path. */
-export function ifExists<T>(read: () => T): T | undefined {
+/** The result of `work`, or undefined if it fails with one of these error codes. */
+export function ignoring<T>(codes: readonly string[], work: () => T): T | undefined {
   try {
-    return read();
+    return work();
   } catch (error) {
-    if (hasCode(error, "ENOENT", "ENOTDIR")) return undefined;
+    if (hasCode(error, ...codes)) return undefined;
     throw error;
   }
 }
+
+/** The result of `read`, or undefined when there is nothing at its path. */
+export const ifExists = <T>(read: () => T): T | undefined => ignoring(["ENOENT", "ENOTDIR"], read);
 
 export function namesIn(folder: string): string[] {
   return ifExists(() => readdirSync(folder)) ?? [];
@@ -47,14 +50,20 @@ export function inFolderOf(file: string, write: () => void): void {
   }
 }
 
-/** A reader sees the old text or the new, never a part. `durable` also outlasts a power cut. */
-export function writeAtomically(file: string, text: string | Buffer, durable = false): void {
-  const draft = `${file}.${process.pid}.tmp`;
+/** Has `write` make `draft`, which then takes the place of `file` in one step. A failure leaves no draft behind. */
+export function replaceWithDraft(file: string, draft: string, write: () => void): void {
   try {
-    inFolderOf(file, () => writeFileSync(draft, text, { mode: 0o600, flush: durable }));
+    write();
     renameSync(draft, file);
   } catch (error) {
     rmSync(draft, { force: true });
     throw error;
   }
+}
+
+/** A reader sees the old text or the new, never a part. `durable` also outlasts a power cut. */
+export function writeAtomically(file: string, text: string | Buffer, durable = false): void {
+  const draft = `${file}.${process.pid}.tmp`;
+  const write = (): void => writeFileSync(draft, text, { mode: 0o600, flush: durable });
+  replaceWithDraft(file, draft, () => inFolderOf(file, write));
 }

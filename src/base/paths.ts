@@ -9,6 +9,10 @@ export function expandHome(path: string, home = homedir()): string {
   return path.replace(/^~(?=$|[\\/])/, () => home);
 }
 
+/** A folder and each one above it, nearest first. */
+export const foldersUpFrom = (folder: string): string[] =>
+  dirname(folder) === folder ? [folder] : [folder, ...foldersUpFrom(dirname(folder))];
+
 export function isInside(folder: string, path: string): boolean {
   const inner = relative(folder, path);
   return inner !== ".." && !inner.startsWith(`..${sep}`) && !isAbsolute(inner);

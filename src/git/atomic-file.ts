@@ -1,18 +1,11 @@
-import {
-  accessSync,
-  chmodSync,
-  chownSync,
-  closeSync,
-  constants,
-  mkdirSync,
-  openSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { accessSync, chmodSync, chownSync, constants, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { replaceWithDraft } from "../base/files.ts";
+import { attempt } from "../text/plain.ts";
 import { statOf } from "./entry.ts";
+
+/** Node takes a number for a file's flags wherever it takes a string, though its types do not say so. */
+const WITHOUT_WAITING = (constants.O_WRONLY | constants.O_NONBLOCK) as unknown as string;
 
 export const draftIn = (folder: string, run: string): string => join(folder, `.belay-${run}.tmp`);
 
@@ -24,34 +17,22 @@ export function replaceFile(file: string, bytes: Buffer, run: string, basis?: Bu
   const old = statOf(file);
   // A device takes a plain write, and a folder gives the usual error.
   if (old && !old.isFile()) {
-    const descriptor = openSync(file, constants.O_WRONLY | constants.O_NONBLOCK);
-    try {
-      writeFileSync(descriptor, bytes);
-    } finally {
-      closeSync(descriptor);
-    }
+    writeFileSync(file, bytes, { flag: WITHOUT_WAITING });
     return;
   }
   if (old) accessSync(file, constants.W_OK);
   else mkdirSync(dirname(file), { recursive: true });
 
   const draft = draftIn(dirname(file), run);
-  try {
+  replaceWithDraft(file, draft, () => {
     rmSync(draft, { force: true });
     writeFileSync(draft, bytes, { flag: "wx", mode: old ? 0o600 : 0o666 });
     if (old) {
-      try {
-        chownSync(draft, old.uid, old.gid);
-      } catch {
-        // Only root can give a file away.
-      }
+      // Only root can give a file away.
+      attempt(() => chownSync(draft, old.uid, old.gid));
       chmodSync(draft, old.mode & 0o7777);
     }
     if (basis && !readFileSync(file).equals(basis))
       throw new Error(`${file} changed while it was being edited, so nothing was written. Make the edit again.`);
-    renameSync(draft, file);
-  } catch (error) {
-    rmSync(draft, { force: true });
-    throw error;
-  }
+  });
 }

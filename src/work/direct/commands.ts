@@ -7,8 +7,9 @@ import { type Edit, isEdit, same, statOf } from "../../git/entry.ts";
 import { onDisk, parentsOf, type RawPath } from "../../git/paths.ts";
 import type { Repository } from "../../git/repository.ts";
 import type { Store } from "../../store/store.ts";
+import { attempt } from "../../text/plain.ts";
 
-const PULSE_MS = 1000;
+const HEARTBEAT_MS = 1000;
 
 /** A command that is running in the checkout, as every process sees it. */
 interface OpenCommand {
@@ -75,7 +76,7 @@ export class Commands {
     return namesIn(this.#folder).length > 0;
   }
 
-  async #passBoundary(tree: string): Promise<void> {
+  async #noteOverlaps(tree: string): Promise<void> {
     const running = this.#all().filter(([run]) => this.#store.ownerOf(run).state === "alive");
     const since = running.length > 1 ? running[0]?.[1].lastTree : undefined;
     const overlapped = since ? (await this.#repo.edits(since, tree)).map(({ path }) => path) : [];
@@ -89,33 +90,20 @@ export class Commands {
     }
   }
 
-  /** Returns a function that stops the pulse, which tells a recovery until when the command may have run. */
+  /** Returns a function that stops the heartbeat, which tells a recovery until when the command may have run. */
   async open(run: string, tree: string): Promise<() => void> {
-    await this.#passBoundary(tree);
+    await this.#noteOverlaps(tree);
     const command: OpenCommand = { startedAt: Date.now(), startTree: tree, lastTree: tree, overlapped: [], known: [] };
-    const pulse = this.#file(run, "pulse");
-    writeStamp(pulse);
+    const heartbeat = this.#file(run, "pulse");
+    writeStamp(heartbeat);
     writeStored(OPEN_COMMAND, this.#file(run), command);
-    const timer = setInterval(() => {
-      try {
-        utimesSync(pulse, new Date(), new Date());
-      } catch {
-        // A missed pulse only makes a recovery more careful.
-      }
-    }, PULSE_MS).unref();
+    // A missed heartbeat only makes a recovery more careful.
+    const timer = setInterval(() => attempt(() => utimesSync(heartbeat, new Date(), new Date())), HEARTBEAT_MS).unref();
     return () => clearInterval(timer);
   }
 
-  noteKnown(edits: readonly Edit[]): void {
-    this.#note(edits, new Set());
-  }
-
-  /** Ignored files that snapshots cover from now on. No snapshot saw their earlier writes, so those explain nothing. */
-  noteUncovered(edits: readonly Edit[]): void {
-    this.#note(edits, new Set(edits.map(({ path }) => path)));
-  }
-
-  #note(edits: readonly Edit[], forget: Set<RawPath>): void {
+  /** Tells the open commands of writes that are not theirs. `forget` names files whose earlier writes no longer count. */
+  noteKnown(edits: readonly Edit[], forget = new Set<RawPath>()): void {
     if (!edits.length) return;
     for (const [run, command] of this.#all()) {
       const kept = command.known.filter(({ path }) => !forget.has(path));
@@ -123,21 +111,26 @@ export class Commands {
     }
   }
 
+  /** Ignored files that snapshots cover from now on. No snapshot saw their earlier writes, so those explain nothing. */
+  noteUncovered(edits: readonly Edit[]): void {
+    this.noteKnown(edits, new Set(edits.map(({ path }) => path)));
+  }
+
   /** What the command changed. `late` says that it did not just end, so others may have written since. */
   async result(run: string, tree: string, late: boolean): Promise<CommandResult> {
-    if (!late) await this.#passBoundary(tree);
+    if (!late) await this.#noteOverlaps(tree);
     const command = readStored(OPEN_COMMAND, this.#file(run));
     if (!command) return { edits: [], shared: [] };
     const all = await this.#repo.edits(command.startTree, tree);
-    const uncovered = this.#uncovered(all, command.startedAt);
-    const seen = all.filter(({ path }) => uncovered.get(path) !== "untouched");
+    const unignored = this.#noLongerIgnored(all, command.startedAt);
+    const seen = all.filter(({ path }) => unignored.get(path) !== "untouched");
     const known = Map.groupBy(command.known, ({ path }) => path);
-    const edits = seen.flatMap((edit) => between(edit, known.get(edit.path) ?? []));
+    const edits = seen.flatMap((edit) => unexplained(edit, known.get(edit.path) ?? []));
 
     const overlapped = new Set(command.overlapped);
-    const endedAt = late ? (statOf(this.#file(run, "pulse"))?.mtimeMs ?? 0) + 2 * PULSE_MS : Infinity;
+    const endedAt = late ? (statOf(this.#file(run, "pulse"))?.mtimeMs ?? 0) + 2 * HEARTBEAT_MS : Infinity;
     const isShared = (path: RawPath): boolean =>
-      overlapped.has(path) || uncovered.has(path) || (late && this.#changedAt(path) > endedAt);
+      overlapped.has(path) || unignored.has(path) || (late && this.#changedAt(path) > endedAt);
     return { edits, shared: edits.map(({ path }) => path).filter(isShared) };
   }
 
@@ -153,7 +146,7 @@ export class Commands {
   }
 
   /** A file that an edit of .gitignore only brought into view is not new, and `undo` must not delete it. */
-  #uncovered(edits: Edit[], startedAt: number): Map<RawPath, "untouched" | "edited"> {
+  #noLongerIgnored(edits: Edit[], startedAt: number): Map<RawPath, "untouched" | "edited"> {
     const found = new Map<RawPath, "untouched" | "edited">();
     if (!edits.some(({ path }) => /(^|\/)\.gitignore$/.test(path))) return found;
     const moved = new Set(edits.flatMap(({ before, after }) => (after ? [] : before?.blob)));
@@ -170,7 +163,7 @@ export class Commands {
 }
 
 /** The parts of a file's change that the known writes do not explain. */
-function between({ path, before, after }: Edit, known: readonly Edit[]): Edit[] {
+function unexplained({ path, before, after }: Edit, known: readonly Edit[]): Edit[] {
   const starts = [before, ...known.map((edit) => edit.after)];
   const ends = [...known.map((edit) => edit.before), after];
   return starts.flatMap((start, at) => (same(start, ends[at]) ? [] : { path, before: start, after: ends[at] }));

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { namesIn } from "../../base/files.ts";
-import { findMounter, isShared, type Mounter, whyNotOver } from "./mount/overlay.ts";
+import { findMounter, isShared, type Mounter, whyNoOverlay } from "./mount/overlay.ts";
 
 export interface ViewPreference {
   /** The user's `workspaceView`. */
@@ -18,7 +18,7 @@ const mounters = new Map<number, Promise<Mounter | string>>();
 const obstacles = new Map<string, Promise<string | undefined>>();
 
 /** Caches a trial mount's result. A failure, which is a text, is not cached: its cause may pass, as a full disk does. */
-async function remembered<Key, Value>(
+async function cachedTrial<Key, Value>(
   known: Map<Key, Promise<Value>>,
   key: Key,
   find: () => Promise<Value>,
@@ -42,7 +42,7 @@ export async function chooseView(
   if (setting === "copy") return { why: '"workspaceView" is "copy"' };
   if (whyNotMounted) return { why: whyNotMounted };
   const device = statSync(scratch).dev;
-  const mounter = await remembered(mounters, device, () => findMounter(scratch));
+  const mounter = await cachedTrial(mounters, device, () => findMounter(scratch));
   if (typeof mounter === "string") {
     const why = `this machine cannot mount an overlay there (${mounter})`;
     if (setting === "mount") throw new Error(`"workspaceView" is "mount", but ${why}. Set it to "auto" or "copy".`);
@@ -55,6 +55,6 @@ export async function chooseView(
     );
   if (shared) return { why: `${join(checkout, shared)} belongs to another user or group` };
   const key = `${device} ${scratch.startsWith(`${checkout}/`)} ${checkout}`;
-  const obstacle = await remembered(obstacles, key, () => whyNotOver(mounter, scratch, [checkout]));
+  const obstacle = await cachedTrial(obstacles, key, () => whyNoOverlay(mounter, scratch, [checkout]));
   return obstacle ? { why: `${checkout} cannot be laid over (${obstacle})` } : { mounter };
 }

@@ -6,43 +6,33 @@ import type { ViewFiles } from "../../exec/view.ts";
 import { readEntry, statOf } from "../../git/entry.ts";
 import { onDisk, parentsOf, type RawPath, toRaw, toText } from "../../git/paths.ts";
 import { removeTree } from "../isolated/scrub.ts";
+import type { Workspace } from "../isolated/workspace.ts";
 import { inCopy } from "./copy/clone.ts";
 import { childOf, entriesIn, isReachable, makeFoldersAbove, PathSet } from "./folders.ts";
-import type { ViewParts } from "./layers.ts";
 import { isDependency } from "./names.ts";
 import { shows, type UsersFiles } from "./users-files.ts";
 
 const MOST_LINKS = 40;
 
-export interface FileSources extends Pick<ViewParts, "checkout" | "root" | "folder"> {
-  agentDir: string;
-  usersFiles(): Promise<UsersFiles>;
-  /** Called when one of the user's ignored files has been put into the tree for a file tool. */
-  onCopied(path: RawPath): void;
-}
-
 /** The view as file tools see it. They run outside any mount, so they look through the layers one by one. */
-export class LayeredFiles implements ViewFiles {
-  readonly #sources: FileSources;
-
-  constructor(sources: FileSources) {
-    this.#sources = sources;
-  }
+export function layeredFiles(
+  checkout: string,
+  workspace: Workspace,
+  agentDir: string,
+  usersFiles: () => Promise<UsersFiles>,
+): ViewFiles {
+  const { root, viewFolder: folder } = workspace;
+  const innerPath = (path: string): RawPath => toRaw(relative(root, placeInTree(path)));
+  const wasProvided = (path: RawPath): boolean => new PathSet(folder.state.given).covers(path);
 
   /** The place in the tree of a path in any layer. Other paths stay as they are. */
-  #inTree(path: string): string {
-    const { root, checkout, folder } = this.#sources;
+  function placeInTree(path: string): string {
     const layer = [root, folder.setup, checkout].find((top) => isInside(top, path));
     return layer ? join(root, relative(layer, path)) : path;
   }
 
-  #inner(path: string): RawPath {
-    return toRaw(relative(this.#sources.root, this.#inTree(path)));
-  }
-
-  /** The layers that have `path`, uppermost first. With `isEnough`, only the first. */
-  async #layersWith(path: RawPath, isEnough = false): Promise<string[]> {
-    const { root, checkout, folder, usersFiles } = this.#sources;
+  /** The layers that have `path`, uppermost first. */
+  async function layersWith(path: RawPath, onlyFirst = false): Promise<string[]> {
     const found: string[] = [];
     for (const layer of [root, folder.setup, checkout]) {
       // A file, or the mark of a deleted one, hides what the lower layers have at or under its path.
@@ -54,7 +44,7 @@ export class LayeredFiles implements ViewFiles {
         if (path && !shows(files, path) && !files.shown.above.has(path)) break;
       }
       if (stats && (stats.isDirectory() || !found.length)) found.push(layer);
-      if (stats && (isEnough || !stats.isDirectory())) break;
+      if (stats && (onlyFirst || !stats.isDirectory())) break;
       const { inTree, setup } = folder.state;
       const isWhole =
         layer === root ? inTree?.kind === "copy" : setup?.kind === "copy" && new PathSet(setup.paths).covers(path);
@@ -63,80 +53,66 @@ export class LayeredFiles implements ViewFiles {
     return found;
   }
 
-  async resolve(path: string, links = 0): Promise<string> {
-    const { root } = this.#sources;
+  async function resolveLinks(path: string, links = 0): Promise<string> {
     if (links > MOST_LINKS) throw new Error(`${path} is behind a loop of links.`);
-    const place = this.#inTree(path);
+    const place = placeInTree(path);
     if (!isInside(root, place)) {
       const real = realTarget(place);
-      return isInside(root, this.#inTree(real)) ? this.resolve(real, links + 1) : real;
+      return isInside(root, placeInTree(real)) ? resolveLinks(real, links + 1) : real;
     }
     const names = relative(root, place).split(sep).filter(Boolean);
     for (let depth = 1; depth <= names.length; depth++) {
       const inner = names.slice(0, depth).join(sep);
-      const [layer] = await this.#layersWith(toRaw(inner), true);
+      const [layer] = await layersWith(toRaw(inner), true);
       if (!layer) break;
       if (!statOf(join(layer, inner))?.isSymbolicLink()) continue;
       // A link of the user's is meant from where it lies in the checkout.
-      const target = resolve(
-        layer === this.#sources.folder.setup ? root : layer,
-        inner,
-        "..",
-        readlinkSync(join(layer, inner)),
-      );
-      return this.resolve(join(target, ...names.slice(depth)), links + 1);
+      const target = resolve(layer === folder.setup ? root : layer, inner, "..", readlinkSync(join(layer, inner)));
+      return resolveLinks(join(target, ...names.slice(depth)), links + 1);
     }
     // No link is left in it, but a file system that ignores case may spell it in another way.
     return realTarget(place);
   }
 
-  async locate(path: string): Promise<string[]> {
-    const inner = this.#inner(path);
-    const { root, checkout, usersFiles } = this.#sources;
-    const layers = await this.#layersWith(inner, !(await this.#isIgnored(inner)));
+  async function locate(path: string): Promise<string[]> {
+    const inner = innerPath(path);
+    const layers = await layersWith(inner, !(await isIgnored(inner)));
     // Of a folder that only leads to ignored files, the checkout's version is full of the user's other files.
     const isShown = !layers.includes(checkout) || (await usersFiles()).shown.covers(inner);
     return (isShown ? layers : [root]).map((layer) => join(layer, toText(inner)));
   }
 
-  async #isIgnored(path: RawPath): Promise<boolean> {
-    const { checkout, folder, usersFiles } = this.#sources;
-    if (new PathSet(folder.state.given).covers(path)) return true;
-    const isFolderInBoth = [this.#sources.root, checkout].every((layer) => statOf(onDisk(layer, path))?.isDirectory());
+  async function isIgnored(path: RawPath): Promise<boolean> {
+    if (wasProvided(path)) return true;
+    const isFolderInBoth = [root, checkout].every((layer) => statOf(onDisk(layer, path))?.isDirectory());
     return path !== "" && isFolderInBoth && (await usersFiles()).shown.covers(path);
   }
 
-  async list(path: string): Promise<{ name: string; isFolder: boolean }[]> {
-    const inner = this.#inner(path);
-    const layers = await this.#layersWith(inner);
+  async function list(path: string): Promise<{ name: string; isFolder: boolean }[]> {
+    const inner = innerPath(path);
+    const layers = await layersWith(inner);
     const names = new Set(layers.flatMap((layer) => entriesIn(layer, inner).map(({ name }) => name)));
     const listed = [];
     for (const name of names) {
-      const [layer] = await this.#layersWith(childOf(inner, name), true);
+      const [layer] = await layersWith(childOf(inner, name), true);
       if (!layer) continue;
-      const real = await this.resolve(join(this.#sources.root, toText(childOf(inner, name)))).catch(() => undefined);
-      const [file = real] = real && isInside(this.#sources.root, real) ? await this.#paths(real) : [];
+      const real = await resolveLinks(join(root, toText(childOf(inner, name)))).catch(() => undefined);
+      const [top] = real && isInside(root, real) ? await layersWith(innerPath(real), true) : [];
+      const file = real && top ? join(top, toText(innerPath(real))) : real;
       listed.push({ name: toText(name), isFolder: file !== undefined && statOf(file)?.isDirectory() === true });
     }
     return listed;
   }
 
-  async #paths(path: string): Promise<string[]> {
-    const inner = this.#inner(path);
-    return (await this.#layersWith(inner, true)).map((layer) => join(layer, toText(inner)));
-  }
-
-  async hidesFilesIn(place: string): Promise<boolean> {
-    const { checkout, root, usersFiles, agentDir } = this.#sources;
-    if (isInside(root, place) || !isInside(checkout, place) || isInside(this.#sources.folder.path, place)) return false;
-    const secrets = (await usersFiles()).closed.map((path) => join(checkout, toText(path)));
+  async function hidesFilesIn(place: string): Promise<boolean> {
+    if (isInside(root, place) || !isInside(checkout, place) || isInside(folder.path, place)) return false;
+    const secrets = (await usersFiles()).sensitive.map((path) => join(checkout, toText(path)));
     return [...secrets, ...credentialPaths(agentDir)].some((secret) => isInside(place, secret) && statOf(secret));
   }
 
-  async isUsersLink(path: string, target: string): Promise<boolean> {
-    const { checkout, root, usersFiles, agentDir } = this.#sources;
-    if (!isInside(root, this.#inTree(path))) return false;
-    const inner = this.#inner(path);
+  async function isUsersLink(path: string, target: string): Promise<boolean> {
+    if (!isInside(root, placeInTree(path))) return false;
+    const inner = innerPath(path);
     const isCredential = (secret: string): boolean => isInside(secret, target) || isInside(target, secret);
     return (
       realTarget(join(checkout, toText(inner))) === target &&
@@ -146,22 +122,16 @@ export class LayeredFiles implements ViewFiles {
   }
 
   /** An edit will land, so it is made to the user's text, not to a copy that names the workspace. */
-  #restoreOriginal(path: RawPath): void {
-    const { root, checkout, folder } = this.#sources;
-    const { inTree, given } = folder.state;
-    if (inTree?.kind !== "copy" || !new PathSet(given).covers(path)) return;
+  function restoreOriginal(path: RawPath): void {
+    if (folder.state.inTree?.kind !== "copy" || !wasProvided(path)) return;
     const [original, copy] = [checkout, root].map((tree) => readEntry(onDisk(tree, path))?.bytes);
     if (original && copy?.toString("latin1") === inCopy(original.toString("latin1"), checkout, root))
       writeFileSync(onDisk(root, path), original);
   }
 
-  async readyToWrite(path: string): Promise<void> {
-    const { root, checkout, folder, usersFiles, onCopied } = this.#sources;
-    const inner = this.#inner(path);
-    if (
-      isDependency(inner) &&
-      ((await usersFiles()).shown.covers(inner) || new PathSet(folder.state.given).covers(inner))
-    ) {
+  async function readyToWrite(path: string): Promise<void> {
+    const inner = innerPath(path);
+    if (isDependency(inner) && ((await usersFiles()).shown.covers(inner) || wasProvided(inner))) {
       throw new Error(
         `${path} is blocked: it belongs to an installed package, which is no part of the project. Change the project's own files, or its list of dependencies.`,
       );
@@ -171,13 +141,15 @@ export class LayeredFiles implements ViewFiles {
       if (deleted) removeTree(onDisk(root, deleted));
       return;
     }
-    const [layer] = await this.#layersWith(inner, true);
-    if (layer === root) this.#restoreOriginal(inner);
+    const [layer] = await layersWith(inner, true);
+    if (layer === root) restoreOriginal(inner);
     const stats = layer && layer !== root ? statOf(onDisk(layer, inner)) : undefined;
     if (!layer || !stats?.isFile()) return;
     makeFoldersAbove(root, inner);
     copyFileSync(onDisk(layer, inner), onDisk(root, inner), constants.COPYFILE_EXCL);
     chmodSync(onDisk(root, inner), stats.mode);
-    if (layer === checkout) onCopied(inner);
+    if (layer === checkout) workspace.noteCopied([toText(inner)]);
   }
+
+  return { resolve: resolveLinks, locate, list, hidesFilesIn, isUsersLink, readyToWrite };
 }

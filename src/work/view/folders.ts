@@ -1,30 +1,20 @@
 // Reading and moving parts of a tree, by paths as git holds them.
 import { chmodSync, type Dirent, mkdirSync, readdirSync, renameSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
+import { ignoring } from "../../base/files.ts";
 import { statOf } from "../../git/entry.ts";
 import { onDisk, parentsOf, type RawPath } from "../../git/paths.ts";
-import { hasCode } from "../../text/plain.ts";
 
 export const childOf = (folder: RawPath, name: string): RawPath => (folder ? `${folder}/${name}` : name);
 
 /** Nothing for a folder that has gone or is closed to this user: the checkout changes while it is read. */
 export function entriesIn(root: string, folder: RawPath): Dirent[] {
-  try {
-    return readdirSync(onDisk(root, folder), { withFileTypes: true, encoding: "latin1" });
-  } catch (error) {
-    if (hasCode(error, "ENOENT", "ENOTDIR", "EACCES")) return [];
-    throw error;
-  }
+  const read = (): Dirent[] => readdirSync(onDisk(root, folder), { withFileTypes: true, encoding: "latin1" });
+  return ignoring(["ENOENT", "ENOTDIR", "EACCES"], read) ?? [];
 }
 
 /** Skips an original that has gone, since the user's tools go on working, or that no command could read anyway. */
-export function copyIfReadable(copy: () => void): void {
-  try {
-    copy();
-  } catch (error) {
-    if (!hasCode(error, "ENOENT", "EACCES")) throw error;
-  }
-}
+export const copyIfReadable = (copy: () => void): void => ignoring(["ENOENT", "EACCES"], copy);
 
 const SLICE_MS = 20;
 
@@ -46,6 +36,7 @@ export function pacer(signal: AbortSignal | undefined): (report: () => void) => 
 /** Paths, each of which stands for all that is in it. */
 export class PathSet {
   readonly #paths: Set<RawPath>;
+  #outermost?: RawPath[];
   /** The folders above them, outermost first. */
   readonly above: Set<RawPath>;
 
@@ -63,8 +54,9 @@ export class PathSet {
   }
 
   /** Those that lie in no other. */
-  outermost(): RawPath[] {
-    return [...this.#paths].filter((path) => !parentsOf(path).some((folder) => this.has(folder)));
+  outermost(): readonly RawPath[] {
+    this.#outermost ??= [...this.#paths].filter((path) => !parentsOf(path).some((folder) => this.has(folder)));
+    return this.#outermost;
   }
 }
 

@@ -17,25 +17,16 @@ export interface ViewParts {
   progress(text: string | undefined): void;
 }
 
-export interface FillRequest {
-  party: CommandSource;
-  files: UsersFiles;
-  /** What the tree holds that is not the view's to replace. */
-  own: PathSet;
-  signal?: AbortSignal;
-}
-
-/** One way to put the user's ignored files under the child's. */
+/** One way to put the user's ignored files under the child's. `own` is what the tree holds that is not the view's. */
 export interface Layers {
+  /** Only the mount view shows the checkout's later builds. */
   readonly kind: ViewKind;
-  /** Whether the checkout's later builds show in the view. */
-  readonly isLive: boolean;
   /** Puts the user's ignored files into the view, with none of the output of earlier commands. */
-  fill(request: FillRequest): Promise<void>;
+  fill(source: CommandSource, files: UsersFiles, own: PathSet, signal?: AbortSignal): Promise<void>;
   /** Whether a file that was added to the checkout during the last command may have shown in the view. */
   hasLeaked(): boolean;
   /** Takes the ignored `paths` out of the tree after a `verify` or `setup`. */
-  drain(paths: readonly RawPath[], own: PathSet): void;
+  takeOut(paths: readonly RawPath[], own: PathSet): void;
   /** `cachesOf` says whose earlier downloads and builds the command finds in its caches. */
   place(cachesOf: CommandSource, files: UsersFiles, request: CommandRequest): Promise<Placement>;
 }

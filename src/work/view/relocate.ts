@@ -1,8 +1,12 @@
 // A view at the workspace's own path is not where the project's files and settings expect it to be.
 
-import { realpathSync } from "node:fs";
-import { delimiter, dirname, isAbsolute } from "node:path";
+import { mkdirSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
+import { foldersUpFrom, isInside, realTarget } from "../../base/paths.ts";
+import { statOf } from "../../git/entry.ts";
+import { toText } from "../../git/paths.ts";
 import { attempt, shellWord } from "../../text/plain.ts";
+import { entriesIn } from "./folders.ts";
 
 const literal = (text: string): string => text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
 
@@ -24,9 +28,7 @@ export function spellingsOf(checkout: string): string[] {
   const known = spellings.get(checkout);
   if (known) return known;
   const { PWD = "", VIRTUAL_ENV = "", PATH = "" } = process.env;
-  const folders = new Set<string>();
-  for (const path of [PWD, VIRTUAL_ENV, ...PATH.split(delimiter)].filter(isAbsolute))
-    for (let folder = path; folder !== dirname(folder); folder = dirname(folder)) folders.add(folder);
+  const folders = new Set([PWD, VIRTUAL_ENV, ...PATH.split(delimiter)].filter(isAbsolute).flatMap(foldersUpFrom));
   const found = [...new Set([checkout, ...[...folders].filter((folder) => leadsTo(folder, checkout))])];
   spellings.set(checkout, found);
   return found;
@@ -51,4 +53,26 @@ export function relocateCommand(command: string, from: readonly string[], to: st
 export function relocateEnv(env: NodeJS.ProcessEnv, checkout: string, to: string): NodeJS.ProcessEnv {
   const from = spellingsOf(checkout);
   return Object.fromEntries(Object.entries(env).map(([name, value]) => [name, value && relocate(value, from, to)]));
+}
+
+/** Puts a link beside `root` for each folder beside the checkout, so that "../library" is found. */
+export function linkSiblings(checkout: string, root: string): void {
+  const [from, to] = [dirname(checkout), dirname(root)];
+  mkdirSync(to, { recursive: true });
+  for (const entry of entriesIn(to, "")) if (entry.isSymbolicLink()) rmSync(join(to, toText(entry.name)));
+  if (from === checkout) return;
+  for (const entry of entriesIn(from, "")) {
+    const name = toText(entry.name);
+    // Hidden folders hold settings and credentials, and a parent's .git would claim the workspace.
+    if (name.startsWith(".") || name === basename(root) || statOf(join(to, name))) continue;
+    const path = join(from, name);
+    if (entry.isDirectory() || (entry.isSymbolicLink() && !leadsInto(checkout, path)))
+      symlinkSync(path, join(to, name), "junction");
+  }
+}
+
+/** True also for a link that cannot be followed. */
+function leadsInto(checkout: string, link: string): boolean {
+  const target = attempt(() => realTarget(link));
+  return !target || isInside(checkout, target) || isInside(target, checkout);
 }

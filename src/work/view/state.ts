@@ -24,7 +24,7 @@ interface ViewState {
   mayRevert?: boolean;
   /** When an overlay was first mounted on this tree, by any run. */
   mountedAt?: number;
-  /** The birth time of each folder that `MountLayers` has made again, so that it no longer hides the lower layers. */
+  /** The birth time of each folder that the mount view has made again, so that it no longer hides the lower layers. */
   remade?: Record<RawPath, number>;
 }
 
@@ -65,17 +65,17 @@ export class ViewFolder {
     this.excludes = join(this.path, "excludes");
   }
 
-  caches(party: CommandSource | "setup"): string {
-    return join(this.path, "caches", party);
+  caches(source: CommandSource | "setup"): string {
+    return join(this.path, "caches", source);
   }
 
   /** The copy view's copies while they are not in the tree. They pass to the next run. */
-  clones(party: CommandSource): string {
-    return join(this.path, "clones", party);
+  clones(source: CommandSource): string {
+    return join(this.path, "clones", source);
   }
 
-  cloneState(party: CommandSource): string {
-    return `${this.clones(party)}.json`;
+  cloneState(source: CommandSource): string {
+    return `${this.clones(source)}.json`;
   }
 
   /** Ignored files in the tree that have changed since this time are the doing of commands. A mount puts none there. */

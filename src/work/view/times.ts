@@ -2,15 +2,10 @@ import { lutimesSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { statOf } from "../../git/entry.ts";
 import { onDisk, type RawPath, splitNul } from "../../git/paths.ts";
+import type { Workspace } from "../isolated/workspace.ts";
 import type { Project } from "../project.ts";
 import { childOf, entriesIn, isReachable } from "./folders.ts";
 import { isToolCache, nameOf } from "./names.ts";
-
-/** A workspace's tree, and the index of its last snapshot. */
-export interface Tree {
-  root: string;
-  index: string;
-}
 
 /** An access time that no file has by itself, in seconds. A read moves it on. */
 const UNREAD = 1;
@@ -19,22 +14,18 @@ const isFileIn = (root: string, path: RawPath): boolean =>
   isReachable(root, path) && statOf(onDisk(root, path))?.isFile() === true;
 
 /** The tree's files whose size or time is not the checkout's. */
-export async function differingFiles({ repo, root: checkout }: Project, { index }: Tree): Promise<RawPath[]> {
+export async function differingFiles({ repo, root: checkout }: Project, { index }: Workspace): Promise<RawPath[]> {
   const args = ["-c", "core.checkStat=minimal", "-c", "core.trustctime=false", "diff-files", "-z", "--name-only"];
   return splitNul(await repo.git(args, { cwd: checkout, env: { GIT_WORK_TREE: checkout, GIT_INDEX_FILE: index } }));
 }
 
 /** Gives each file that has the checkout's content the checkout's time. Returns the other differing files. */
-export async function copyTimes(
-  project: Project,
-  place: Tree,
-  snapshot: () => Promise<{ tree: string }>,
-): Promise<RawPath[]> {
-  const { root, index } = place;
-  const differing = await differingFiles(project, place);
+export async function copyTimes(project: Project, workspace: Workspace): Promise<RawPath[]> {
+  const { root, index } = workspace;
+  const differing = await differingFiles(project, workspace);
   if (!differing.length) return [];
   const since = Date.now();
-  const [now, { tree }] = await Promise.all([project.exclusively(() => project.snapshot()), snapshot()]);
+  const [now, { tree }] = await Promise.all([project.exclusively(() => project.snapshot()), workspace.snapshot([])]);
   const others: RawPath[] = [];
   const changed = new Set((await project.repo.edits(now.tree, tree)).map(({ path }) => path));
   for (const path of differing) {

@@ -16,7 +16,7 @@ export interface UsersFiles {
   /** The ignored files that stay out because they are named as secrets are. */
   secrets: RawPath[];
   /** Those, and whatever else may hold a secret. No child is to read them in the checkout either. */
-  closed: RawPath[];
+  sensitive: RawPath[];
 }
 
 export const shows = ({ shown, hidden }: UsersFiles, path: RawPath): boolean =>
@@ -33,19 +33,19 @@ export async function findUsersFiles(
   const outermost = new Set(new PathSet(ignored).outermost());
   const wanted = new PathSet(included);
   const credentials = new PathSet(credentialsIn(root, agentDir).map(toRaw));
-  const [hidden, secrets, closed]: [RawPath[], RawPath[], RawPath[]] = [[], [], []];
+  const [hidden, secrets, sensitive]: [RawPath[], RawPath[], RawPath[]] = [[], [], []];
   const keepOut = (path: RawPath, list: RawPath[]): false => {
     list.push(path);
     return false;
   };
 
   /** False if `path` stays out. Otherwise it notes what stays out within it. */
-  const admit = (path: RawPath, isFolder: boolean, isInSecret = false): boolean => {
+  const isShown = (path: RawPath, isFolder: boolean, isInSecret = false): boolean => {
     const name = nameOf(path);
     const isSecret = isInSecret || isSecretName(name);
     if (credentials.covers(path)) return false;
     // A clone's remote may have a token in its URL.
-    if (path.endsWith("/.git/config")) return keepOut(path, closed);
+    if (path.endsWith("/.git/config")) return keepOut(path, sensitive);
     if (!isFolder) {
       if (wanted.covers(path)) return true;
       return isSecret ? keepOut(path, secrets) : !onlyDependencies || isDependency(path);
@@ -59,7 +59,7 @@ export async function findUsersFiles(
     const holds = (wantedName: string): boolean => entries.some((entry) => entry.name === wantedName);
     // Another worktree of the user's is no part of this one.
     if (holds(".git") && /[\\/]worktrees[\\/]/.test(readUntrusted(onDisk(root, `${path}/.git`)) ?? ""))
-      return keepOut(path, closed);
+      return keepOut(path, sensitive);
     // An environment of Python's or a build cache, whose certificates and test keys are nobody's secret.
     if (["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"].some(holds)) return true;
     // Deeper down, a folder with such a name is the build of some source.
@@ -67,12 +67,12 @@ export async function findUsersFiles(
     if (holdsSecrets && !isWanted) return keepOut(path, secrets);
     for (const entry of entries) {
       const inner = childOf(path, entry.name);
-      if (!admit(inner, entry.isDirectory(), holdsSecrets)) hidden.push(inner);
+      if (!isShown(inner, entry.isDirectory(), holdsSecrets)) hidden.push(inner);
     }
     return true;
   };
-  const shown = [...outermost].filter((path) => admit(path, statOf(onDisk(root, path))?.isDirectory() ?? false));
-  return { shown: new PathSet(shown), hidden: new PathSet(hidden), secrets, closed: [...secrets, ...closed] };
+  const shown = [...outermost].filter((path) => isShown(path, statOf(onDisk(root, path))?.isDirectory() ?? false));
+  return { shown: new PathSet(shown), hidden: new PathSet(hidden), secrets, sensitive: [...secrets, ...sensitive] };
 }
 
 /** The places outside the checkout that the shown links, and the packages in dependency folders, lead to. */

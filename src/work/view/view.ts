@@ -11,7 +11,7 @@ import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname } from "node:path";
 import { isInside, realTarget } from "../../base/paths.ts";
-import type { CommandRequest, Placement, View } from "../../exec/view.ts";
+import type { CommandRequest, Placement, View, ViewFiles } from "../../exec/view.ts";
 import { patternOf } from "../../git/ignores.ts";
 import { onDisk, type RawPath, toRaw, toText } from "../../git/paths.ts";
 import { mayRevert } from "../isolated/reverted.ts";
@@ -19,14 +19,14 @@ import { removeTree } from "../isolated/scrub.ts";
 import type { Workspace } from "../isolated/workspace.ts";
 import type { Project } from "../project.ts";
 import { chooseView, type ViewPreference } from "./choose.ts";
-import { CopyLayers } from "./copy/copy-layers.ts";
-import { LayeredFiles } from "./files.ts";
+import { copyLayers } from "./copy/copy-layers.ts";
+import { layeredFiles } from "./files.ts";
 import { isReachable, movePaths, PathSet } from "./folders.ts";
 import type { GitStart } from "./git/git.ts";
 import type { Layers, ViewParts } from "./layers.ts";
-import { MountLayers } from "./mount/mount-layers.ts";
+import { mountLayers } from "./mount/mount-layers.ts";
 import { isDependency, isToolCache, nameOf } from "./names.ts";
-import { linkSiblings } from "./siblings.ts";
+import { linkSiblings } from "./relocate.ts";
 import type { CommandSource, ViewKind } from "./state.ts";
 import { copyTimes, differingFiles, hasChanged, hasNewObjects, hasOutput, touch, watchReads } from "./times.ts";
 import { findUsersFiles, linkTargets, type UsersFiles } from "./users-files.ts";
@@ -86,7 +86,7 @@ interface PreparedView {
 }
 
 export class WorkspaceView implements View {
-  readonly files: LayeredFiles;
+  readonly files: ViewFiles;
   readonly #owner: ViewOwner;
   readonly #parts: ViewParts;
   #usersFiles?: Promise<UsersFiles>;
@@ -105,12 +105,7 @@ export class WorkspaceView implements View {
       paths: () => workspace.paths(),
       progress,
     };
-    this.files = new LayeredFiles({
-      ...this.#parts,
-      agentDir,
-      usersFiles: () => this.#findUsersFiles(),
-      onCopied: (path) => workspace.noteCopied([toText(path)]),
-    });
+    this.files = layeredFiles(project.root, workspace, agentDir, () => this.#findUsersFiles());
   }
 
   #findUsersFiles(): Promise<UsersFiles> {
@@ -123,7 +118,7 @@ export class WorkspaceView implements View {
     const { checkout, folder } = this.#parts;
     mkdirSync(folder.scratch, { recursive: true });
     this.#chosen ??= chooseView(this.#owner.settings, checkout, folder.scratch).then(({ mounter, why }) => ({
-      layers: mounter ? new MountLayers(this.#parts, mounter) : new CopyLayers(this.#parts),
+      layers: mounter ? mountLayers(this.#parts, mounter) : copyLayers(this.#parts),
       why,
     }));
     return this.#chosen;
@@ -175,7 +170,7 @@ export class WorkspaceView implements View {
   }
 
   /** All in the tree that is ignored. Git does not list the marks of deleted files, which are at given paths. */
-  async #ignoredPaths(): Promise<RawPath[]> {
+  async #ignoredPaths(): Promise<readonly RawPath[]> {
     return new PathSet([...(await this.#owner.workspace.ignored()), ...this.#parts.folder.state.given]).outermost();
   }
 
@@ -188,7 +183,7 @@ export class WorkspaceView implements View {
   }
 
   async #prepare(
-    party: CommandSource,
+    source: CommandSource,
     layers: Layers,
     own: () => Promise<RawPath[]>,
     signal?: AbortSignal,
@@ -198,16 +193,17 @@ export class WorkspaceView implements View {
     const files = await this.#findUsersFiles();
     this.#markAsProvided(files.shown.outermost());
     let differing: RawPath[] | undefined;
-    if (party === "check" || !this.wasEntered) {
+    if (source === "check" || !this.wasEntered) {
+      const inTree = { party: source, kind: layers.kind };
       // First, so that copies which a failure leaves in the tree are still passed on.
-      if (party === "check") folder.update({ inTree: { party, kind: layers.kind } });
-      await layers.fill({ party, files, own: new PathSet(layers.isLive ? [] : await own()), signal });
-      folder.update({ inTree: { party, kind: layers.kind } });
+      if (source === "check") folder.update({ inTree });
+      await layers.fill(source, files, new PathSet(layers.kind === "copy" ? await own() : []), signal);
+      folder.update({ inTree });
       if (this.#mayShowBuild(files) && !folder.state.hasTimes) {
-        differing = await copyTimes(project, workspace, () => workspace.snapshot([]));
+        differing = await copyTimes(project, workspace);
         folder.update({ hasTimes: true });
       }
-      if (!layers.isLive) await this.#touchChanged({ files, differing }, party === "check");
+      if (layers.kind === "copy") await this.#touchChanged({ files, differing }, source === "check");
     }
     linkSiblings(checkout, root);
     // A sandbox hides the temp folder, and with it whatever a project there links to.
@@ -218,7 +214,7 @@ export class WorkspaceView implements View {
       ...workspace.git.readable,
       ...(isInTemp ? linkTargets(checkout, files) : []),
     ];
-    return { layers, files, cachesOf: party, readable, differing };
+    return { layers, files, cachesOf: source, readable, differing };
   }
 
   /** A virtual environment can have any name. */
@@ -262,7 +258,7 @@ export class WorkspaceView implements View {
       const { layers, files, cachesOf, readable } = prepared;
       // The user may have built since the last command, from their own version of a file.
       const [, placed] = await Promise.all([
-        layers.isLive && this.#touchChanged(prepared, this.#check !== undefined),
+        layers.kind === "mount" && this.#touchChanged(prepared, this.#check !== undefined),
         layers.place(cachesOf, files, request),
       ]);
       const leave = async (hasFailed: boolean): Promise<void> => {
@@ -278,7 +274,7 @@ export class WorkspaceView implements View {
   async #runSeparately<T>(
     { signal, withChildsInstall, asCopy }: Check,
     command: (prepared: PreparedView) => Promise<T>,
-    keep?: (layers: Layers, paths: RawPath[], own: PathSet) => void,
+    keep?: (layers: Layers, paths: readonly RawPath[], own: PathSet) => void,
   ): Promise<T> {
     const { workspace, inTurn, gitStart } = this.#owner;
     const { root, folder } = this.#parts;
@@ -294,7 +290,7 @@ export class WorkspaceView implements View {
         workspace.git.openFresh(gitStart()),
       ]),
     );
-    const layers = asCopy ? new CopyLayers(this.#parts) : chosen.layers;
+    const layers = asCopy ? copyLayers(this.#parts) : chosen.layers;
     const installed = withChildsInstall && before ? childsOutput.filter((path) => this.#isInstall(path)) : [];
     const own = new PathSet([...ownFiles, ...installed]);
     try {
@@ -312,7 +308,7 @@ export class WorkspaceView implements View {
         this.#check = undefined;
         const paths = await this.#ignoredPaths();
         keep?.(layers, paths, own);
-        layers.drain(paths, own);
+        layers.takeOut(paths, own);
         movePaths(folder.aside, root, childsOutput);
         removeTree(folder.aside);
         folder.update({ inTree: before });
@@ -329,7 +325,7 @@ export class WorkspaceView implements View {
       const startedAt = Date.now();
       const result = await verify();
       const wasBuiltMeanwhile =
-        layers.isLive && this.#builds(files).some((path) => hasNewObjects(checkout, path, startedAt));
+        layers.kind === "mount" && this.#builds(files).some((path) => hasNewObjects(checkout, path, startedAt));
       return { result, readNone: readNone(), wasBuiltMeanwhile, hasLeaked: layers.hasLeaked() };
     });
   }
@@ -341,7 +337,7 @@ export class WorkspaceView implements View {
       const since = folder.filledAt;
       const made = paths.filter((path) => hasChanged(root, path, since));
       movePaths(root, folder.setup, made, own);
-      if (layers.isLive && existsSync(folder.caches("check")))
+      if (layers.kind === "mount" && existsSync(folder.caches("check")))
         renameSync(folder.caches("check"), folder.caches("setup"));
       folder.update({ setup: { kind: layers.kind, paths: made } });
       this.#markAsProvided(made);

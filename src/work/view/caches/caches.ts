@@ -12,15 +12,12 @@ type Env = NodeJS.ProcessEnv;
 
 export const homeOf = (env: Env): string => env.HOME || homedir();
 
-const inHome =
-  (...parts: string[]) =>
-  (env: Env): string =>
-    join(homeOf(env), ...parts);
+const inHome = (env: Env, path: string): string => join(homeOf(env), path);
 
 /** What `go env -w` has set. */
 function goSetting(name: string, env: Env): string | undefined {
-  const usual = process.platform === "darwin" ? inHome("Library", "Application Support") : inHome(".config");
-  const file = env.GOENV || join(env.XDG_CONFIG_HOME || usual(env), "go", "env");
+  const usual = inHome(env, process.platform === "darwin" ? "Library/Application Support" : ".config");
+  const file = env.GOENV || join(env.XDG_CONFIG_HOME || usual, "go", "env");
   return new RegExp(`^${name}=(.+)`, "m").exec(textIfReadable(file) ?? "")?.[1];
 }
 
@@ -28,18 +25,18 @@ const unsetOnly = (): undefined => undefined;
 
 /** Each variable that points a tool at a cache, and where that is when it is unset. Nowhere means inside another. */
 const CACHES = {
-  XDG_CACHE_HOME: inHome(".cache"),
-  npm_config_cache: inHome(".npm"),
-  PNPM_HOME: (env) => join(env.XDG_DATA_HOME || inHome(".local", "share")(env), "pnpm"),
-  YARN_GLOBAL_FOLDER: inHome(".yarn", "berry"),
-  CARGO_HOME: inHome(".cargo"),
-  GOPATH: (env) => goSetting("GOPATH", env) ?? inHome("go")(env),
+  XDG_CACHE_HOME: (env) => inHome(env, ".cache"),
+  npm_config_cache: (env) => inHome(env, ".npm"),
+  PNPM_HOME: (env) => join(env.XDG_DATA_HOME || inHome(env, ".local/share"), "pnpm"),
+  YARN_GLOBAL_FOLDER: (env) => inHome(env, ".yarn/berry"),
+  CARGO_HOME: (env) => inHome(env, ".cargo"),
+  GOPATH: (env) => goSetting("GOPATH", env) ?? inHome(env, "go"),
   GOMODCACHE: (env) => goSetting("GOMODCACHE", env),
   GOCACHE: (env) => goSetting("GOCACHE", env),
-  MAVEN_USER_HOME: inHome(".m2"),
-  GRADLE_USER_HOME: inHome(".gradle"),
+  MAVEN_USER_HOME: (env) => inHome(env, ".m2"),
+  GRADLE_USER_HOME: (env) => inHome(env, ".gradle"),
   // Composer's other home holds only settings, and must not be replaced by an empty one.
-  COMPOSER_HOME: (env) => [inHome(".composer")(env)].find(isFolder),
+  COMPOSER_HOME: (env) => [inHome(env, ".composer")].find(isFolder),
   COMPOSER_CACHE_DIR: unsetOnly,
   PIP_CACHE_DIR: unsetOnly,
   UV_CACHE_DIR: unsetOnly,
@@ -108,9 +105,9 @@ export function pnpmStore({ checkout, files }: CacheOptions): PnpmStore | undefi
 
 /** Where Maven keeps what it has downloaded. */
 export function mavenRepository(env: Env): string {
-  const settings = textIfReadable(inHome(".m2", "settings.xml")(env))?.replace(/<!--.*?-->/gs, "") ?? "";
+  const settings = textIfReadable(inHome(env, ".m2/settings.xml"))?.replace(/<!--.*?-->/gs, "") ?? "";
   const named = /<localRepository>([^<]+)</.exec(settings)?.[1]?.trim();
-  return named?.replace(/\$\{(user\.home|env\.HOME)\}/, () => homeOf(env)) || inHome(".m2", "repository")(env);
+  return named?.replace(/\$\{(user\.home|env\.HOME)\}/, () => homeOf(env)) || inHome(env, ".m2/repository");
 }
 
 /** MAVEN_OPTS could not hold a path with a space. Java prints a line about this variable. */
@@ -122,37 +119,34 @@ export const pointMavenAt = (repository: string): Record<string, string> => ({
  * The mount view lays over each cache that exists, and gives a tool an empty one for each that does not.
  * No overlay can have `workspace` below it. `more` is the user's `sandbox.caches`.
  */
-export function planMountedCaches(options: CacheOptions & { workspace: string; more: readonly string[] }): {
-  laidOver: string[];
-  env: Record<string, string>;
-} {
-  const { env, checkout, workspace, more, privateFolder } = options;
+export function planMountedCaches(options: CacheOptions, workspace: string, more: readonly string[]) {
+  const { env, checkout, privateFolder } = options;
   const holdsProject = (folder: string): boolean => isInside(folder, workspace) || isInside(folder, checkout);
   const folders = new Set<string>();
-  const layOver = (path: string): void => {
+  const addOverlay = (path: string): void => {
     const folder = realTarget(path);
     if (!isFolder(folder) || isInside(checkout, folder) || isInside(workspace, folder)) return;
     if (!holdsProject(folder)) folders.add(folder);
     else
       for (const name of namesIn(folder))
-        if (!holdsProject(realTarget(join(folder, name)))) layOver(join(folder, name));
+        if (!holdsProject(realTarget(join(folder, name)))) addOverlay(join(folder, name));
   };
   const variables: Record<string, string> = {};
   for (const [variable, folder] of usersCaches(options)) {
-    layOver(folder);
+    addOverlay(folder);
     if (!isFolder(folder)) variables[variable] = join(privateFolder, variable);
     else if (env[variable] || MOVED_BY_SANDBOX.includes(variable)) variables[variable] = env[variable] || folder;
   }
   const repository = mavenRepository(env);
-  layOver(repository);
+  addOverlay(repository);
   if (!isFolder(repository) && existsSync(join(checkout, "pom.xml")))
     Object.assign(variables, pointMavenAt(join(privateFolder, "maven")));
   const store = pnpmStore(options);
   if (store) {
-    layOver(store.folder);
+    addOverlay(store.folder);
     variables[`${store.prefix}store_dir`] = store.folder;
   }
-  more.forEach(layOver);
-  const laidOver = [...folders].filter((one) => ![...folders].some((other) => other !== one && isInside(other, one)));
-  return { laidOver, env: variables };
+  more.forEach(addOverlay);
+  const overlaid = [...folders].filter((one) => ![...folders].some((other) => other !== one && isInside(other, one)));
+  return { overlaid, env: variables };
 }

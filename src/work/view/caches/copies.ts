@@ -53,8 +53,6 @@ const LINKED = {
 export interface CopyCacheOptions extends CacheOptions, LinkOptions {
   /** The workspace's tree. */
   root: string;
-  /** The names of the project's files, without their folders. */
-  names: ReadonlySet<string>;
   hasNetwork: boolean;
   /** A folder that no command can write, for scripts that go before their programs on the PATH. */
   wrappers: string;
@@ -103,9 +101,9 @@ export function unconfinedCaches(options: CacheOptions): CachePlan {
   return { env: isShared ? { CARGO_TARGET_DIR: join(options.privateFolder, "CARGO_TARGET_DIR") } : {}, readable: [] };
 }
 
-/** For a sandboxed command. */
-export async function planCopyCaches(options: CopyCacheOptions): Promise<CachePlan> {
-  const { env, checkout, root, names, hasNetwork, privateFolder, wrappers } = options;
+/** For a sandboxed command. `names` are those of the project's files, without their folders. */
+export async function planCopyCaches(options: CopyCacheOptions, names: ReadonlySet<string>): Promise<CachePlan> {
+  const { env, checkout, root, hasNetwork, privateFolder, wrappers } = options;
   const own = (name: string): string => join(privateFolder, name);
   const variables: Record<string, string> = {};
   const readable: string[] = [];

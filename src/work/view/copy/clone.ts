@@ -1,6 +1,5 @@
 // Keeps copies of folders equal to their originals, writing only what differs.
 
-import { execFile } from "node:child_process";
 import {
   chmodSync,
   closeSync,
@@ -19,7 +18,6 @@ import {
 } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { promisify } from "node:util";
 import { fields, number, recordOf, text, texts } from "../../../base/shape.ts";
 import { type Kind, readStored, writeStamp, writeStored } from "../../../base/stored.ts";
 import { statOf } from "../../../git/entry.ts";
@@ -29,7 +27,7 @@ import { removeTree } from "../../isolated/scrub.ts";
 import { childOf, copyIfReadable, entriesIn, isReachable, makeFoldersAbove, type PathSet, pacer } from "../folders.ts";
 import { isDependency } from "../names.ts";
 import { relocate, spellingsOf } from "../relocate.ts";
-import { type Copy, checkRoom } from "./room.ts";
+import { type Copy, checkRoom, succeeds } from "./room.ts";
 
 export interface CloneJob {
   /** The tree that holds the copies. */
@@ -69,6 +67,8 @@ const STATE: Kind<CloneState> = {
   }),
 };
 
+type Report = (doing: () => string) => Promise<void>;
+
 const LARGEST_TEXT = 64 * 1024 ** 2;
 /** Work that is over sooner than this shows no progress. */
 const QUIET_MS = 1000;
@@ -98,7 +98,7 @@ const mayNameTree = (path: RawPath, tree: string): boolean =>
 
 const head = Buffer.alloc(8192);
 
-function textOf(file: Buffer, size: number): string | undefined {
+function readIfText(file: Buffer, size: number): string | undefined {
   if (size > LARGEST_TEXT) return undefined;
   const descriptor = openSync(file, "r");
   try {
@@ -111,111 +111,98 @@ function textOf(file: Buffer, size: number): string | undefined {
   }
 }
 
-class Cloning {
-  readonly #job: CloneJob;
-  readonly #last: CloneState | undefined;
-  readonly #rewritten: Set<RawPath>;
-  readonly #copies: Copy[] = [];
-  readonly #began = Date.now();
-  readonly #pace: ReturnType<typeof pacer>;
-
-  constructor(job: CloneJob) {
-    this.#job = job;
-    this.#pace = pacer(job.signal);
-    this.#last = readStored(STATE, job.stateFile);
-    this.#rewritten = new Set(this.#last?.rewritten);
-  }
-
-  #report(doing: () => string): Promise<void> {
-    return this.#pace(() => Date.now() - this.#began > QUIET_MS && this.#job.progress?.(doing()));
-  }
-
-  #isCurrent({ path, top, from, stats }: Copy, copy: Stats): boolean {
-    const last = this.#last;
+/** Removes the copies that are out of date, and lists what is to be copied. `rewritten` is kept up to date. */
+async function findCopies(
+  { root, sources, hidden, own }: CloneJob,
+  last: CloneState | undefined,
+  rewritten: Set<RawPath>,
+  report: Report,
+): Promise<Copy[]> {
+  const copies: Copy[] = [];
+  const isCurrent = ({ path, top, from, stats }: Copy, copy: Stats): boolean => {
     if (last?.sources[top] !== from || stats.ctimeMs >= last.startedAt || copy.ctimeMs >= last.finishedAt) return false;
     if (stats.mode !== copy.mode || Math.abs(stats.mtimeMs - copy.mtimeMs) >= 1) return false;
-    return this.#rewritten.has(path)
-      ? last.root === this.#job.root
-      : stats.isSymbolicLink() || stats.size === copy.size;
-  }
-
-  /** Removes what is out of date at `path`, and lists what is to be copied there. */
-  async #compare(path: RawPath, top: RawPath, from: string): Promise<void> {
-    const { root, hidden, own } = this.#job;
+    return rewritten.has(path) ? last.root === root : stats.isSymbolicLink() || stats.size === copy.size;
+  };
+  const compare = async (path: RawPath, top: RawPath, from: string): Promise<void> => {
     if (own.has(path)) return;
     const stats = hidden.has(path) ? undefined : statOf(onDisk(from, path));
     const copy = statOf(onDisk(root, path));
     const isFile = stats?.isFile() || stats?.isSymbolicLink();
-    if (stats && isFile && copy && this.#isCurrent({ path, top, from, stats }, copy)) return;
+    if (stats && isFile && copy && isCurrent({ path, top, from, stats }, copy)) return;
     const keepsFolder = copy?.isDirectory() && (stats?.isDirectory() || own.above.has(path));
     if (copy && !keepsFolder) removeTree(onDisk(root, path));
-    this.#rewritten.delete(path);
-    if (stats && !keepsFolder && (isFile || stats.isDirectory())) this.#copies.push({ path, top, from, stats });
+    rewritten.delete(path);
+    if (stats && !keepsFolder && (isFile || stats.isDirectory())) copies.push({ path, top, from, stats });
     if (!stats?.isDirectory() && !keepsFolder) return;
-    await this.#report(() => `Comparing ${toText(top)} with its copy in the workspace`);
+    await report(() => `Comparing ${toText(top)} with its copy in the workspace`);
     const entries = [...(stats ? entriesIn(from, path) : []), ...(keepsFolder ? entriesIn(root, path) : [])];
-    for (const name of new Set(entries.map((entry) => entry.name))) await this.#compare(childOf(path, name), top, from);
-  }
+    for (const name of new Set(entries.map((entry) => entry.name))) await compare(childOf(path, name), top, from);
+  };
+  for (const [top, from] of sources) if (isReachable(root, top)) await compare(top, top, from);
+  return copies;
+}
 
-  /** On macOS only `cp` makes clones that share their blocks, so it copies a new folder first. */
-  async #cloneWhole({ path, from }: Copy): Promise<void> {
-    const { root, hidden, signal } = this.#job;
-    if (process.platform !== "darwin" || hidden.above.has(path)) return;
-    const [source, copy] = [onDisk(from, path), onDisk(root, path)].map(String) as [string, string];
-    await promisify(execFile)("/bin/cp", ["-cRP", source, copy], { signal }).catch(() => removeTree(copy));
-  }
+/** On macOS only `cp` makes clones that share their blocks, so it copies a new folder first. */
+async function cloneWhole({ root, hidden, signal }: CloneJob, { path, from }: Copy): Promise<void> {
+  if (process.platform !== "darwin" || hidden.above.has(path)) return;
+  const copy = String(onDisk(root, path));
+  if (!(await succeeds("/bin/cp", ["-cRP", String(onDisk(from, path)), copy], signal))) removeTree(copy);
+}
 
-  #write({ path, from, stats }: Copy): void {
-    const { root, rewrite } = this.#job;
-    const [source, copy] = [onDisk(from, path), onDisk(root, path)];
-    const moved = (text: string): string => {
-      const result = rewrite ? inCopy(text, rewrite, root) : text;
-      if (result !== text) this.#rewritten.add(path);
-      return result;
-    };
-    if (stats.isDirectory()) return void mkdirSync(copy, { recursive: true, mode: stats.mode | 0o700 });
-    if (stats.isSymbolicLink()) {
+function writeCopy({ root, rewrite }: CloneJob, { path, from, stats }: Copy, rewritten: Set<RawPath>): void {
+  const [source, copy] = [onDisk(from, path), onDisk(root, path)];
+  const moved = (text: string): string => {
+    const result = rewrite ? inCopy(text, rewrite, root) : text;
+    if (result !== text) rewritten.add(path);
+    return result;
+  };
+  if (stats.isDirectory()) return void mkdirSync(copy, { recursive: true, mode: stats.mode | 0o700 });
+  if (stats.isSymbolicLink()) {
+    removeTree(copy);
+    const written = readlinkSync(source, "latin1");
+    // From the copy, a way up out of the original tree would lead somewhere else.
+    const leavesTree = rewrite === from && join(dirname(path), written).startsWith("..") && !isAbsolute(written);
+    const target = leavesTree ? join(raw(from), dirname(path), written) : written;
+    symlinkSync(Buffer.from(moved(target), "latin1"), copy, "junction");
+  } else {
+    const text = rewrite && mayNameTree(path, rewrite) && readIfText(source, stats.size);
+    const changed = text && moved(text);
+    if (changed && changed !== text) {
       removeTree(copy);
-      const written = readlinkSync(source, "latin1");
-      // From the copy, a way up out of the original tree would lead somewhere else.
-      const leavesTree = rewrite === from && join(dirname(path), written).startsWith("..") && !isAbsolute(written);
-      const target = leavesTree ? join(raw(from), dirname(path), written) : written;
-      symlinkSync(Buffer.from(moved(target), "latin1"), copy, "junction");
-    } else {
-      const text = rewrite && mayNameTree(path, rewrite) && textOf(source, stats.size);
-      const changed = text && moved(text);
-      if (changed && changed !== text) {
-        removeTree(copy);
-        writeFileSync(copy, changed, "latin1");
-        chmodSync(copy, stats.mode);
-      } else if (!statOf(copy)) copyFileSync(source, copy, constants.COPYFILE_FICLONE);
-    }
-    lutimesSync(copy, stats.atimeMs / 1000, stats.mtimeMs / 1000);
+      writeFileSync(copy, changed, "latin1");
+      chmodSync(copy, stats.mode);
+    } else if (!statOf(copy)) copyFileSync(source, copy, constants.COPYFILE_FICLONE);
   }
+  lutimesSync(copy, stats.atimeMs / 1000, stats.mtimeMs / 1000);
+}
 
-  async run(): Promise<void> {
-    const { root, sources, stateFile } = this.#job;
-    this.#job.signal?.throwIfAborted();
+export async function clone(job: CloneJob): Promise<void> {
+  const { root, sources, stateFile, signal, progress } = job;
+  const last = readStored(STATE, stateFile);
+  const rewritten = new Set(last?.rewritten);
+  const [began, pace] = [Date.now(), pacer(signal)];
+  const report: Report = (doing) => pace(() => Date.now() - began > QUIET_MS && progress?.(doing()));
+  try {
+    signal?.throwIfAborted();
     const startedAt = fileSystemNow(stateFile);
-    for (const [top, from] of sources) if (isReachable(root, top)) await this.#compare(top, top, from);
-    await checkRoom(root, this.#copies);
-    for (const [done, copy] of this.#copies.entries()) {
-      await this.#report(
-        () => `Copying ${toText(copy.top)} into the workspace: ${done} of ${counted(this.#copies.length, "file")}`,
+    const copies = await findCopies(job, last, rewritten, report);
+    await checkRoom(root, copies);
+    for (const [done, copy] of copies.entries()) {
+      await report(
+        () => `Copying ${toText(copy.top)} into the workspace: ${done} of ${counted(copies.length, "file")}`,
       );
       if (copy.path === copy.top) makeFoldersAbove(root, copy.path);
-      if (copy.path === copy.top && copy.stats.isDirectory()) await this.#cloneWhole(copy);
-      copyIfReadable(() => this.#write(copy));
+      if (copy.path === copy.top && copy.stats.isDirectory()) await cloneWhole(job, copy);
+      copyIfReadable(() => writeCopy(job, copy, rewritten));
     }
     // The clock must move on, so that the last copy is older than the first change that a command makes.
     const lastCopy = fileSystemNow(stateFile);
     let finishedAt = lastCopy;
-    while (this.#copies.length && finishedAt === lastCopy) finishedAt = await setImmediate(fileSystemNow(stateFile));
-    const rewritten = [...this.#rewritten];
-    writeStored(STATE, stateFile, { startedAt, finishedAt, root, rewritten, sources: Object.fromEntries(sources) });
+    while (copies.length && finishedAt === lastCopy) finishedAt = await setImmediate(fileSystemNow(stateFile));
+    const state = { startedAt, finishedAt, root, rewritten: [...rewritten], sources: Object.fromEntries(sources) };
+    writeStored(STATE, stateFile, state);
+  } finally {
+    progress?.(undefined);
   }
-}
-
-export function clone(job: CloneJob): Promise<void> {
-  return new Cloning(job).run().finally(() => job.progress?.(undefined));
 }

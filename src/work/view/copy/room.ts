@@ -1,7 +1,6 @@
 import { execFile } from "node:child_process";
 import { rmSync, type Stats, statfsSync } from "node:fs";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { onDisk, type RawPath, toText } from "../../../git/paths.ts";
 
 /** A file or folder that is to be copied. `from` is the tree that holds it, and `stats` are the original's. */
@@ -15,18 +14,16 @@ export interface Copy {
 
 const megabytes = (bytes: number): string => `${Math.ceil(bytes / 1024 ** 2)} MB`;
 
+export const succeeds = (program: string, args: string[], signal?: AbortSignal): Promise<boolean> =>
+  new Promise((resolve) => execFile(program, args, { signal }, (error) => resolve(!error)));
+
 /** Whether a copy in `root` would share its blocks with the original, and so take no room. */
 async function sharesBlocks(root: string, { from, path }: Copy): Promise<boolean> {
   const trial = join(root, ".belay-clone.tmp");
   const flag = process.platform === "darwin" ? "-c" : "--reflink=always";
   // macOS falls back to a plain copy without a word, which it does only between volumes.
   if (process.platform === "darwin" && statfsSync(root).blocks !== statfsSync(from).blocks) return false;
-  return promisify(execFile)("cp", [flag, String(onDisk(from, path)), trial])
-    .then(
-      () => true,
-      () => false,
-    )
-    .finally(() => rmSync(trial, { force: true }));
+  return succeeds("cp", [flag, String(onDisk(from, path)), trial]).finally(() => rmSync(trial, { force: true }));
 }
 
 /** Refuses a copy that the disk of `root` cannot hold, before any of it is written. */

@@ -13,7 +13,6 @@ import { statOf } from "../../../git/entry.ts";
 import { batchAnswers, ownGit } from "../../../git/git.ts";
 import {
   borrowObjects,
-  OWN_BRANCH,
   skipFilteredFiles,
   writeBaseFolder,
   writeEmptyFolder,
@@ -57,7 +56,7 @@ const INITIAL_STATE: Kind<InitialState> = {
 /** The name of the file that marks a throwaway repository. */
 const THROWAWAY = "belay-throwaway";
 
-const isFolder = (path: string): boolean => statOf(path)?.isDirectory() ?? false;
+const isRealFolder = (path: string): boolean => statOf(path)?.isDirectory() ?? false;
 
 /** Whether a copy can hold this. It takes back the permissions that a command may have removed. */
 function readyToCopy(path: string): boolean {
@@ -83,7 +82,7 @@ function moveOrCopy(from: string, to: string, draft: string): void {
 /** Removes a folder so that a crash cannot leave half of it under its name. */
 function discard(path: string, draft: string): void {
   removeTree(draft);
-  if (!isFolder(path)) {
+  if (!isRealFolder(path)) {
     rmSync(path, { force: true });
     return;
   }
@@ -137,7 +136,7 @@ export class ViewGit {
   }
 
   get #treeHasChildsRepository(): boolean {
-    if (existsSync(this.#stored) || !isFolder(this.#inTree)) return false;
+    if (existsSync(this.#stored) || !isRealFolder(this.#inTree)) return false;
     return !existsSync(join(this.#inTree, THROWAWAY));
   }
 
@@ -178,7 +177,7 @@ export class ViewGit {
 
   /** The first release named the objects that it borrows by a relative path, which is right at one path of the tree only. */
   #mendAlternates(): void {
-    if (!["objects", "objects/info"].every((folder) => isFolder(join(this.#inTree, folder)))) return;
+    if (!["objects", "objects/info"].every((folder) => isRealFolder(join(this.#inTree, folder)))) return;
     removeTree(join(this.#inTree, "objects", "info", "alternates"));
     borrowObjects(this.#inTree, join(this.#place.project.repo.folder, "objects"));
   }
@@ -221,8 +220,8 @@ export class ViewGit {
     renameSync(this.#treeDraft, this.#inTree);
   }
 
-  /** Makes a new repository beside the tree. True if it has the user's history, which then lasts as long as `keeper`. */
-  async #draft({ base, withHistory }: GitStart, keeper?: string): Promise<boolean> {
+  /** Makes a new repository beside the tree. True if it has the user's history, which then lasts as long as `neededWhile`. */
+  async #draft({ base, withHistory }: GitStart, neededWhile?: string): Promise<boolean> {
     const { project } = this.#place;
     const draft = this.#treeDraft;
     const [users, ignores] = await Promise.all([
@@ -237,7 +236,7 @@ export class ViewGit {
     writeHistoryFolder(draft, users, ignores);
     const [filtered, objects] = await Promise.all([
       users.filtered(),
-      keepObjects(project.folder, join(users.commonDir, "objects"), keeper),
+      keepObjects(project.folder, join(users.commonDir, "objects"), neededWhile),
     ]);
     borrowObjects(draft, objects);
     await skipFilteredFiles(draft, filtered);
@@ -266,14 +265,9 @@ export class ViewGit {
   async leftBehind(): Promise<string[]> {
     const { root, project, runFolder } = this.#place;
     const git = this.#treeHasChildsRepository ? this.#inTree : this.#stored;
-    if (!isFolder(git)) return [];
+    if (!isRealFolder(git)) return [];
     const initial = readStored(INITIAL_STATE, this.#initialStateFile);
     makePrivateFolder(runFolder);
-    return leftoversOf({
-      git,
-      isAsAtStart: (branch, id) => (initial ? initial.branches[branch] === id : branch === OWN_BRANCH),
-      roots: [root, project.root],
-      scratch: runFolder,
-    });
+    return leftoversOf(git, initial, [root, project.root], runFolder);
   }
 }

@@ -1,28 +1,22 @@
 // What a child's repository holds beside its files. The child could have written anything there, so its refs are read
 // as plain files, no link is followed, and git never sees its config.
 
-import { mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { type Dirent, lstatSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { sha256 } from "../../../base/hash.ts";
 import { isInside } from "../../../base/paths.ts";
 import { readUntrusted } from "../../../git/entry.ts";
 import { ownGit } from "../../../git/git.ts";
-import { writeEmptyFolder } from "../../../git/git-folder.ts";
+import { OWN_BRANCH, writeEmptyFolder } from "../../../git/git-folder.ts";
 import { attempt } from "../../../text/plain.ts";
 
 const OBJECT_ID = /^([0-9a-f]{40}|[0-9a-f]{64})$/;
 const BRANCH = "refs/heads/";
 const ANCESTRY_MS = 10_000;
 
-/** The real files and folders in a folder. */
-function entriesOf(folder: string): { name: string; isFolder: boolean }[] {
-  return (attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [])
-    .filter((entry) => entry.isFile() || entry.isDirectory())
-    .map((entry) => ({ name: entry.name, isFolder: entry.isDirectory() }));
-}
-
-const hasFolder = (folder: string, name: string): boolean =>
-  entriesOf(folder).some((entry) => entry.isFolder && entry.name === name);
+const entriesOf = (folder: string): Dirent[] => attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+const hasFolder = (git: string, name: string): boolean =>
+  attempt(() => lstatSync(join(git, name)).isDirectory()) ?? false;
 
 function readRefs(git: string): Map<string, string> {
   const refs = new Map<string, string>();
@@ -32,9 +26,10 @@ function readRefs(git: string): Map<string, string> {
     add(name, id);
   }
   const visit = (folder: string): void => {
-    for (const { name, isFolder } of entriesOf(join(git, folder))) {
-      if (isFolder) visit(`${folder}/${name}`);
-      else if (!name.endsWith(".lock")) add(`${folder}/${name}`, readUntrusted(join(git, folder, name))?.trim());
+    for (const entry of entriesOf(join(git, folder))) {
+      const ref = `${folder}/${entry.name}`;
+      if (entry.isDirectory()) visit(ref);
+      else if (entry.isFile() && !ref.endsWith(".lock")) add(ref, readUntrusted(join(git, ref))?.trim());
     }
   };
   if (hasFolder(git, "refs")) visit("refs");
@@ -82,27 +77,21 @@ async function unmerged(git: string, tips: string[], head: string, scratch: stri
 
 function worktreesOf(git: string, roots: readonly string[]): string[] {
   if (!hasFolder(git, "worktrees")) return [];
-  return entriesOf(join(git, "worktrees")).flatMap(({ name, isFolder }) => {
-    const link = isFolder ? readUntrusted(join(git, "worktrees", name, "gitdir"))?.trim() : undefined;
+  return entriesOf(join(git, "worktrees")).flatMap((entry) => {
+    const link = entry.isDirectory() ? readUntrusted(join(git, "worktrees", entry.name, "gitdir"))?.trim() : undefined;
     if (!link) return [];
-    const folder = dirname(resolve(roots[0] ?? "", ".git", "worktrees", name, link));
+    const folder = dirname(resolve(roots[0] ?? "", ".git", "worktrees", entry.name, link));
     const root = roots.find((candidate) => isInside(candidate, folder));
     return root ? relative(root, folder) : folder;
   });
 }
 
-export interface LeftoversQuery {
-  /** The child's git folder. */
-  git: string;
-  /** Whether a branch is where it was before the child began. */
-  isAsAtStart(branch: string, id: string): boolean;
-  /** The paths at which the child sees its tree, its own first. */
-  roots: readonly string[];
-  /** A folder where no command can write. */
-  scratch: string;
-}
-
-export async function leftoversOf({ git, isAsAtStart, roots, scratch }: LeftoversQuery): Promise<string[]> {
+/**
+ * `initial` is missing for a repository that an earlier release made. `roots` are the paths at which the child sees
+ * its tree, its own first, and `scratch` is a folder where no command can write.
+ */
+export async function leftoversOf(git: string, initial: RefState | undefined, roots: string[], scratch: string) {
+  const isAsAtStart = (name: string, id: string) => (initial ? initial.branches[name] === id : name === OWN_BRANCH);
   const refs = readRefs(git);
   const headText = readUntrusted(join(git, "HEAD"))?.trim() ?? "";
   const head = OBJECT_ID.test(headText) ? headText : refs.get(headText.replace(/^ref: */, ""));

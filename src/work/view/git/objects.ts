@@ -23,15 +23,10 @@ export const objectSetsOf = (projectFolder: string): string => join(projectFolde
 const usesOf = (projectFolder: string): string => join(projectFolder, "history-loans");
 
 /** Says that a run borrows from the set of this name, for as long as the file `while` exists. */
-interface SetUse {
-  set: string;
-  while: string;
-}
-
-const SET_USE: Kind<SetUse> = {
+const SET_USE: Kind<{ set: string; while: string }> = {
   name: "record of borrowed git objects",
   format: 1,
-  shape: fields<SetUse>({ set: text, while: text }),
+  shape: fields({ set: text, while: text }),
 };
 
 /** An object folder, and all that it borrows from in turn. */
@@ -102,15 +97,15 @@ async function addObjects(objects: string, set: string): Promise<boolean> {
   return (await addMissing(join(objects, "pack"), join(set, "pack"), packsIn(objects))) && isWhole;
 }
 
-/** Gives a folder with all that is in `objects` now. `gc` leaves it while the project is in use or `keeper` exists. */
-export async function keepObjects(projectFolder: string, objects: string, keeper?: string): Promise<string> {
+/** Gives a folder with all that is in `objects` now. `gc` leaves it while the project is in use or `neededWhile` exists. */
+export async function keepObjects(projectFolder: string, objects: string, neededWhile?: string): Promise<string> {
   const sources = withAlternates(objects);
   const name = setNameOf(sources);
   const set = join(objectSetsOf(projectFolder), name);
   makePrivateFolder(set);
-  if (keeper) {
-    const use: SetUse = { set: name, while: keeper };
-    writeStored(SET_USE, join(usesOf(projectFolder), `${sha256(keeper).slice(0, 16)}.json`), use);
+  if (neededWhile) {
+    const use = { set: name, while: neededWhile };
+    writeStored(SET_USE, join(usesOf(projectFolder), `${sha256(neededWhile).slice(0, 16)}.json`), use);
   }
   for (const source of sources) {
     for (let pass = 1; !(await addObjects(source, set)); pass++) {

@@ -27,69 +27,52 @@ export function makeWhiteout(file: string): void {
   execFileSync("mknod", [file, "c", "0", "0"], { stdio: "pipe" });
 }
 
-export class Mask {
-  readonly #folder: string;
-  readonly #checkout: string;
-  readonly #files: UsersFiles;
-  /** Node cannot make a device, so every whiteout is a hard link to this one. */
-  readonly #whiteout: string;
-  /** Where the last refresh is noted, for the next run that takes the workspace and shows the same files. */
-  readonly #stateFile: string;
-  readonly #fingerprint: string;
-
-  constructor(folder: string, checkout: string, files: UsersFiles) {
-    this.#folder = folder;
-    this.#checkout = checkout;
-    this.#files = files;
-    this.#whiteout = `${folder}-whiteout`;
-    this.#stateFile = `${folder}.json`;
-    this.#fingerprint = sha256(JSON.stringify([files.shown.outermost(), files.hidden.outermost()]));
+/** Node cannot make a device, so every whiteout is a hard link to `whiteout`, until that has too many. */
+function hide(path: Buffer, whiteout: string): void {
+  try {
+    linkSync(whiteout, path);
+  } catch (error) {
+    if (codeOf(error) !== "EMLINK") throw error;
+    makeWhiteout(whiteout);
+    linkSync(whiteout, path);
   }
+}
 
-  /** Hides what the user has added since the last time. True if there was any. */
-  refresh(): boolean {
-    const { shown, hidden } = this.#files;
-    const now = Date.now();
-    const last = readStored(LAST_REFRESH, this.#stateFile);
-    const refreshedAt = last?.fingerprint === this.#fingerprint ? last.at : 0;
-    if (!refreshedAt) rmSync(this.#stateFile, { force: true });
-    mkdirSync(this.#folder, { recursive: true });
-    if (!existsSync(this.#whiteout)) makeWhiteout(this.#whiteout);
-    let hasGrown = false;
-    for (const folder of ["", ...shown.above, ...hidden.above]) {
-      const changedAt = statOf(onDisk(this.#checkout, folder))?.ctimeMs ?? now;
-      if (changedAt > refreshedAt - SETTLED_MS && this.#fill(folder)) hasGrown = true;
-    }
-    writeStored(LAST_REFRESH, this.#stateFile, { fingerprint: this.#fingerprint, at: now });
-    return hasGrown;
+/** Brings one folder of the mask up to date, and gives the paths in it that still need a whiteout. */
+function missingIn(mask: string, checkout: string, { shown, hidden }: UsersFiles, folder: RawPath): RawPath[] {
+  const isShown = folder !== "" && shown.covers(folder);
+  const isFolder = (path: RawPath): boolean => shown.above.has(path) || hidden.above.has(path);
+  const hides = (path: RawPath): boolean => !isFolder(path) && (isShown ? hidden.has(path) : !shown.has(path));
+  const paths = entriesIn(checkout, folder).map(({ name }) => childOf(folder, name));
+  const missing = new Set(paths.filter(hides));
+  mkdirSync(onDisk(mask, folder), { recursive: true });
+  for (const entry of entriesIn(mask, folder)) {
+    const path = childOf(folder, entry.name);
+    if (!(entry.isDirectory() ? isFolder(path) : missing.delete(path))) removeTree(onDisk(mask, path));
   }
+  return [...missing];
+}
 
-  #fill(folder: RawPath): boolean {
-    const { shown, hidden } = this.#files;
-    const isShown = folder !== "" && shown.covers(folder);
-    const isFolder = (path: RawPath): boolean => shown.above.has(path) || hidden.above.has(path);
-    const hides = (path: RawPath): boolean => !isFolder(path) && (isShown ? hidden.has(path) : !shown.has(path));
-    const missing = new Set(
-      entriesIn(this.#checkout, folder)
-        .map(({ name }) => childOf(folder, name))
-        .filter(hides),
-    );
-    mkdirSync(onDisk(this.#folder, folder), { recursive: true });
-    for (const entry of entriesIn(this.#folder, folder)) {
-      const path = childOf(folder, entry.name);
-      if (!(entry.isDirectory() ? isFolder(path) : missing.delete(path))) removeTree(onDisk(this.#folder, path));
-    }
-    for (const path of missing) this.#hide(onDisk(this.#folder, path));
-    return missing.size > 0;
+/** Hides what the user has added since the last time. True if there was any. */
+export function refreshMask(mask: string, checkout: string, files: UsersFiles): boolean {
+  const { shown, hidden } = files;
+  const whiteout = `${mask}-whiteout`;
+  // The last refresh is noted on disk, for the next run that takes the workspace and shows the same files.
+  const stateFile = `${mask}.json`;
+  const fingerprint = sha256(JSON.stringify([shown.outermost(), hidden.outermost()]));
+  const now = Date.now();
+  const last = readStored(LAST_REFRESH, stateFile);
+  const refreshedAt = last?.fingerprint === fingerprint ? last.at : 0;
+  if (!refreshedAt) rmSync(stateFile, { force: true });
+  mkdirSync(mask, { recursive: true });
+  if (!existsSync(whiteout)) makeWhiteout(whiteout);
+  let hasGrown = false;
+  for (const folder of ["", ...shown.above, ...hidden.above]) {
+    const changedAt = statOf(onDisk(checkout, folder))?.ctimeMs ?? now;
+    const missing = changedAt > refreshedAt - SETTLED_MS ? missingIn(mask, checkout, files, folder) : [];
+    for (const path of missing) hide(onDisk(mask, path), whiteout);
+    hasGrown ||= missing.length > 0;
   }
-
-  #hide(path: Buffer): void {
-    try {
-      linkSync(this.#whiteout, path);
-    } catch (error) {
-      if (codeOf(error) !== "EMLINK") throw error;
-      makeWhiteout(this.#whiteout);
-      linkSync(this.#whiteout, path);
-    }
-  }
+  writeStored(LAST_REFRESH, stateFile, { fingerprint, at: now });
+  return hasGrown;
 }

@@ -31,7 +31,7 @@ const SCRIPT =
   'cd "$1" && "$2" --all --fstab fstab 2>failure && : >failure && cd "$3" && unset OLDPWD && shift 3 && exec "$@"';
 
 /** A path as a table of mounts holds it. */
-const field = (path: string): string =>
+const fstabField = (path: string): string =>
   path.replace(/[ \t\n\\]/g, (sign) => `\\${sign.charCodeAt(0).toString(8).padStart(3, "0")}`);
 
 /** Only root may mount, so anyone else is root in a user namespace for that long, and is then themselves again. */
@@ -64,13 +64,13 @@ export function prepareMounts(
   };
   const lines = mounts.flatMap(({ top, below, at }, nth) => {
     mkdirSync(top, { recursive: true });
-    const bind = (from: string, to: string): string => `${field(from)} ${field(to)} none bind 0 0`;
+    const bind = (from: string, to: string): string => `${fstabField(from)} ${fstabField(to)} none bind 0 0`;
     const [first = "", ...others] = at;
     if (!below.length) return at.map((place) => bind(top, place));
     mkdirSync(join(folder, `work${nth}`));
     // Without "volatile", the end of each command would wait for the whole disk to be flushed.
     const options = `lowerdir=${below.map(alias).join(":")},upperdir=${alias(top)},workdir=work${nth},userxattr,volatile`;
-    return [`belay ${field(first)} overlay ${options} 0 0`, ...others.map((place) => bind(first, place))];
+    return [`belay ${fstabField(first)} overlay ${options} 0 0`, ...others.map((place) => bind(first, place))];
   });
   writeFileSync(join(folder, "fstab"), `${lines.join("\n")}\n`);
   const { enter, leave } = namespaces(isPrivileged, unshare);
@@ -101,12 +101,12 @@ function obstacleIn(folder: string, scratch: string, { isPrivileged }: Mounter):
   const mounted = readFileSync("/proc/self/mounts", "utf8")
     .split("\n")
     .map((line) => line.split(" ")[1] ?? "")
-    .find((place) => place.startsWith(`${field(folder)}/`));
+    .find((place) => place.startsWith(`${fstabField(folder)}/`));
   return mounted && `${mounted} is a mount inside it`;
 }
 
 /** Why these folders cannot be laid over, with the layers kept in `scratch`. Nothing if they can. */
-export async function whyNotOver(
+export async function whyNoOverlay(
   mounter: Mounter,
   scratch: string,
   folders: readonly string[],
@@ -144,7 +144,7 @@ export async function findMounter(scratch: string): Promise<Mounter | string> {
     // In a user namespace, root would lose its way into other users' files. In a container it may have no other.
     for (const isPrivileged of process.getuid?.() === 0 ? [true, false] : [false]) {
       const mounter = { unshare, mount, isPrivileged };
-      why = (await whyNotOver(mounter, scratch, [empty])) ?? "";
+      why = (await whyNoOverlay(mounter, scratch, [empty])) ?? "";
       if (!why) return mounter;
     }
     return why;
