@@ -9,7 +9,7 @@ import { stateFolder } from "../store/layout.ts";
 import { counted, inert, oneLine } from "../text/plain.ts";
 import type { Assessment } from "./risks.ts";
 
-export interface Entry extends Assessment {
+export interface AuditEntry extends Assessment {
   at: string;
   project: string;
   /** Missing for a call of the parent's. */
@@ -17,10 +17,10 @@ export interface Entry extends Assessment {
   tool: string;
 }
 
-const AUDIT_LOG: Kind<Entry> = {
+const AUDIT_LOG: Kind<AuditEntry> = {
   name: "audit log",
   format: 1,
-  shape: fields<Entry>({ at: text, project: text, run: optional(text), tool: text, detail: text, risks: texts }),
+  shape: fields<AuditEntry>({ at: text, project: text, run: optional(text), tool: text, detail: text, risks: texts }),
 };
 
 const FILE_BYTES = 1024 * 1024;
@@ -34,7 +34,7 @@ function numbersIn(agentDir: string): number[] {
   return names.map((name) => Number.parseInt(name, 10)).sort((a, b) => a - b);
 }
 
-export function appendEntry(agentDir: string, entry: Entry): void {
+export function appendEntry(agentDir: string, entry: AuditEntry): void {
   const numbers = numbersIn(agentDir);
   const last = numbers.at(-1) ?? 1;
   const size = statSync(fileOf(agentDir, last), { throwIfNoEntry: false })?.size ?? 0;
@@ -44,7 +44,7 @@ export function appendEntry(agentDir: string, entry: Entry): void {
 }
 
 /** One project's entries, or every project's, oldest first. */
-export function readEntries(agentDir: string, project?: string): Entry[] {
+export function readEntries(agentDir: string, project?: string): AuditEntry[] {
   return numbersIn(agentDir)
     .flatMap((number) => readStoredLines(AUDIT_LOG, fileOf(agentDir, number)))
     .filter((entry) => project === undefined || entry.project === project);
@@ -53,7 +53,7 @@ export function readEntries(agentDir: string, project?: string): Entry[] {
 const CAVEAT = "These calls were asked for: a hook may have blocked them. This report blocks nothing, and misses some.";
 
 /** The newest `most` entries for a person, oldest first. `all` says that they are from every project. */
-export function auditReport(entries: readonly Entry[], all: boolean, most = entries.length): string {
+export function auditReport(entries: readonly AuditEntry[], all: boolean, most = entries.length): string {
   if (!entries.length) return `No risky calls are on record${all ? "" : " for this project"}.`;
   const lines = entries.slice(-most).flatMap(({ at, run, tool, risks, project, detail }) => {
     const heading = [at, run ?? "parent", tool, risks.join(", "), ...(all ? [project] : [])];

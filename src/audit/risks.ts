@@ -1,22 +1,20 @@
-import { realTarget } from "../base/paths.ts";
+import { resolve, sep } from "node:path";
+import { expandHome, isInside, realTarget } from "../base/paths.ts";
 import { isObject } from "../contract/values.ts";
 import { attempt, oneLine } from "../text/plain.ts";
-import { absolute, type PathRisk, type Place, risksOfPath } from "./paths.ts";
-import {
-  destroys,
-  downloads,
-  isShell,
-  operandsOf,
-  type ProgramCall,
-  programCallOf,
-  runsInput,
-  scriptsOf,
-  takesContent,
-} from "./programs.ts";
+import { programCallOf } from "./programs.ts";
 import { hideValues, redactWord, redactWords } from "./redact.ts";
 import { pipelinesOf, type ShellCommand } from "./shell.ts";
 
-type Risk = PathRisk | "destructive" | "download-to-shell";
+type Risk = "outside" | "credentials" | "destructive" | "download-to-shell";
+
+/** Where a call is made. */
+interface Place {
+  cwd: string;
+  home: string;
+  /** The project, and an isolated child's workspace. */
+  roots: readonly string[];
+}
 
 export interface Assessment {
   risks: Risk[];
@@ -24,6 +22,14 @@ export interface Assessment {
   detail: string;
 }
 
+const CREDENTIALS = [
+  /\/\.(ssh|gnupg|aws|azure|kube|config\/(gh|gcloud))(\/|$)/,
+  /\/(\.(netrc|npmrc|pypirc|pgpass|git-credentials)|id_(rsa|dsa|ecdsa|ed25519)|\.?credentials\.(json|toml))$/,
+  /\/(\.docker\/config\.json|(agent|\.codex)\/auth\.json|etc\/shadow|proc\/\w+\/environ)$/,
+  /\/\.env(\.(?!example$|sample$|template$)[\w.-]+)?$/,
+  /\.(pem|p12|pfx)$/,
+];
+const DEVICES = /^\/dev\/(null|zero|u?random|tty|std(in|out|err)|fd\/\d+)$/;
 const PATH_FIELDS = ["path", "file_path", "filePath", "cwd", "root"];
 const LONGEST_DETAIL = 500;
 // These three keep the work in proportion to the command's length.
@@ -41,7 +47,20 @@ class Findings {
   }
 }
 
-function risksOfWord(word: string, place: Place): PathRisk[] {
+function absolute(path: string, { cwd, home }: Place): string {
+  return resolve(cwd, expandHome(path.replace(/^(\$HOME|\$\{HOME\})(?=$|[\\/])/, "~"), home));
+}
+
+function risksOfPath(path: string, { roots }: Place): Risk[] {
+  const risks: Risk[] = [];
+  if (!DEVICES.test(path) && !roots.some((root) => path.startsWith(root + sep) || isInside(root, path)))
+    risks.push("outside");
+  const slashed = path.replaceAll(sep, "/");
+  if (CREDENTIALS.some((pattern) => pattern.test(slashed))) risks.push("credentials");
+  return risks;
+}
+
+function risksOfWord(word: string, place: Place): Risk[] {
   if (word.length > LONGEST_PATH || word.includes("://") || word.includes("\n")) return [];
   const path = word.replace(/^([\w-]+=)?@?/, "");
   // A bare name is where the last `cd` led, and that has been judged.
@@ -49,11 +68,11 @@ function risksOfWord(word: string, place: Place): PathRisk[] {
 }
 
 /** Here-documents are left out, and so are arguments that may be a file's contents or a script. */
-function shown({ words, redirects }: ShellCommand, place: Place): string {
+function redactedText({ words, redirects }: ShellCommand, place: Place): string {
   const call = programCallOf(words);
   const firstArg = words.length - call.args.length;
-  const hidesArgs = takesContent(call) || scriptsOf(call).length > 0;
-  const files = new Set(operandsOf(call).filter((word) => !/\s/.test(word) && risksOfWord(word, place).length));
+  const hidesArgs = call.takesContent || call.scripts.length > 0;
+  const files = new Set(call.operands.filter((word) => !/\s/.test(word) && risksOfWord(word, place).length));
   const parts = redactWords(words).map((word, at) => {
     const isText = word.includes("\n") || (hidesArgs && at >= firstArg && !files.has(word));
     return isText ? "…" : /\s/.test(word) ? `"${word}"` : word;
@@ -66,8 +85,8 @@ function shown({ words, redirects }: ShellCommand, place: Place): string {
 
 function scanShell(text: string, start: Place, found: Findings, depth: number): void {
   const place = { ...start };
-  const known = new Map<ShellCommand, ProgramCall>();
-  const invoked = (command: ShellCommand): ProgramCall => {
+  const known = new Map<ShellCommand, ReturnType<typeof programCallOf>>();
+  const callOf = (command: ShellCommand) => {
     const call = known.get(command) ?? programCallOf(command.words);
     known.set(command, call);
     return call;
@@ -77,23 +96,23 @@ function scanShell(text: string, start: Place, found: Findings, depth: number): 
     let downloaded = false;
     let cwd = place.cwd;
     for (const command of commands) {
-      const call = invoked(command);
-      if (destroys(call)) risks.add("destructive");
-      if (downloaded && runsInput(call)) risks.add("download-to-shell");
-      downloaded ||= downloads(call);
-      for (const word of [...operandsOf(call), ...command.redirects.map(({ target }) => target)])
+      const call = callOf(command);
+      if (call.destroys) risks.add("destructive");
+      if (downloaded && call.runsInput) risks.add("download-to-shell");
+      downloaded ||= call.downloads;
+      for (const word of [...call.operands, ...command.redirects.map(({ target }) => target)])
         for (const risk of risksOfWord(word, place)) risks.add(risk);
       if (call.program === "cd") cwd = absolute(call.args.at(-1) ?? "~", place);
-      if (depth < DEEPEST_SHELL && isShell(call))
-        for (const script of [...scriptsOf(call), ...command.input]) scanShell(script, place, found, depth + 1);
+      if (depth < DEEPEST_SHELL && call.isShell)
+        for (const script of [...call.scripts, ...command.input]) scanShell(script, place, found, depth + 1);
     }
-    if (downloaded && within && isShell(invoked(within))) risks.add("download-to-shell");
-    found.add([...risks], () => commands.map((command) => shown(command, place)).join(" | "));
+    if (downloaded && within && callOf(within).isShell) risks.add("download-to-shell");
+    found.add([...risks], () => commands.map((command) => redactedText(command, place)).join(" | "));
     if (cwd.length <= LONGEST_CWD) place.cwd = cwd;
   }
 }
 
-const followed = (path: string): string => (path.length <= LONGEST_PATH && attempt(() => realTarget(path))) || path;
+const realOrSame = (path: string): string => (path.length <= LONGEST_PATH && attempt(() => realTarget(path))) || path;
 
 /** The paths of a call, and of the changes that it lists. */
 function pathsIn(args: Record<string, unknown>): string[] {
@@ -110,7 +129,7 @@ export function assess(args: unknown, place: Place, env: NodeJS.ProcessEnv): Ass
   for (const written of pathsIn(args)) {
     const path = absolute(written.replace(/^(@|file:\/\/)/, ""), place);
     const named = risksOfPath(path, place).filter((risk) => risk === "credentials");
-    found.add([...named, ...risksOfPath(followed(path), place)], () => redactWord(hideValues(written, env)));
+    found.add([...named, ...risksOfPath(realOrSame(path), place)], () => redactWord(hideValues(written, env)));
   }
   if (!found.risks.size) return undefined;
   // Once more, for a value that the shell's quoting had split.

@@ -1,7 +1,9 @@
 // On Pi's start-up path: only names are checked here.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../text/plain.ts";
-import type { Guards } from "./hooks.ts";
+import type { guardHooks } from "./hooks.ts";
+
+type Guards = ReturnType<typeof guardHooks>;
 
 const LAUNCHERS = ["subagent", "subagent_launch", "Agent"];
 
@@ -11,7 +13,7 @@ export function registerGuards(pi: ExtensionAPI, sdk: { getAgentDir(): string })
   /** Pi blocks a call whose hook throws, and a guard's own failure is no reason to. */
   const guarded = async <T>(ctx: ExtensionContext, act: (guards: Guards) => Promise<T>): Promise<T | undefined> => {
     try {
-      loading ??= import("./hooks.ts").then(({ Guards }) => new Guards(pi, sdk.getAgentDir(), inTrellisChild));
+      loading ??= import("./hooks.ts").then(({ guardHooks }) => guardHooks(pi, sdk.getAgentDir(), inTrellisChild));
       return await act(await loading);
     } catch (error) {
       ctx.ui.notify(`A guard of Belay's failed and was skipped: ${messageOf(error)}`, "warning");

@@ -1,11 +1,11 @@
 import { appendFileSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { appendEntry, auditReport, type Entry, readEntries } from "../../src/audit/log.ts";
+import { type AuditEntry, appendEntry, auditReport, readEntries } from "../../src/audit/log.ts";
 import { recordCall } from "../../src/audit/record.ts";
 import { PACKAGE, test } from "../support/world.ts";
 
-const entry = (detail: string): Entry => ({ at: "now", project: "/p", tool: "bash", risks: ["outside"], detail });
+const entry = (detail: string): AuditEntry => ({ at: "now", project: "/p", tool: "bash", risks: ["outside"], detail });
 
 test("the log is private, and keeps its newest entries in four files", ({ world }) => {
   const folder = join(world.agent.root, "belay", "audit");
