@@ -3,24 +3,12 @@
 import { dirname } from "node:path";
 import { resolveEntry } from "../config/policy.ts";
 import { lower } from "../config/settings.ts";
-import { about, Refusal } from "../contract/refusal.ts";
+import { Refusal } from "../contract/refusal.ts";
 import { MODES, THINKING_LEVELS } from "../contract/run.ts";
-import {
-  flag,
-  isBlank,
-  isObject,
-  oneOf,
-  optionalLimit,
-  type Reader,
-  readFields,
-  unwrapJson,
-  word,
-  words,
-  wrong,
-} from "../contract/values.ts";
-import type { EvidenceRules, Level } from "../rules/evidence/rules.ts";
+import { flag, isBlank, isObject, oneOf, optionalLimit, unwrapJson, word, words, wrong } from "../contract/values.ts";
 import { plainKey } from "../text/nearest.ts";
 import { clip, listed, oneLine, quoted } from "../text/plain.ts";
+import { readEvidence } from "./evidence.ts";
 import { type Fields, keywordOf, UNREADABLE } from "./front-matter.ts";
 import type { Profile } from "./profile.ts";
 import { ToolRules } from "./tool-rules.ts";
@@ -64,33 +52,6 @@ function entries({ folder }: ProfileDraft, value: unknown, key: string): string[
 function narrow(draft: ProfileDraft, field: "skills" | "extensions", list: readonly string[] | undefined): void {
   const before = draft.profile[field];
   draft.profile[field] = before && list ? before.filter((entry) => list.includes(entry)) : (before ?? list);
-}
-
-const level: Reader<Level> = (value, field) =>
-  ["off", "false"].includes(keywordOf(value))
-    ? "none"
-    : (oneOf(["none", "warn", "require"] as const)(value, field) ?? "none");
-
-const globs: Reader<string[]> = (value, field) => {
-  const given = unwrapJson(value);
-  const list = words(typeof given === "string" ? given.split(/,(?![^{}]{0,200}\})/) : given, field);
-  const bad = list.find((glob) => /^[!~]|(^|[{,])\/|(^|[/{,])\.\.($|[/},])/.test(glob));
-  if (bad) throw wrong(field, 'globs inside the child\'s folder, such as "reports/*.md"', bad);
-  return list;
-};
-
-function readEvidence(value: unknown, key: string): EvidenceRules {
-  const rules = about(`In "${key}"`, () =>
-    readFields<EvidenceRules>(isObject(value) ? value : { mode: value }, {
-      mode: level,
-      requireAnyToolCall: flag,
-      requireAnyOf: words,
-      claimsWithoutEvidence: (given, field) => keywordOf(given) === "true" || level(given, field),
-      marker: word,
-      artifacts: globs,
-    }),
-  );
-  return { mode: "warn", ...rules };
 }
 
 /** By the spellings of a key, as `plainKey` gives them. */

@@ -1,4 +1,4 @@
-import { type Dirent, readdirSync, realpathSync, statSync } from "node:fs";
+import { readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, sep } from "node:path";
 import type { Settings } from "../config/settings.ts";
 import { messageOf } from "../text/plain.ts";
@@ -19,10 +19,6 @@ const MOST_FILES = 5000;
 const MOST_DEPTH = 16;
 
 export const stemOf = (file: string): string => file.slice(file.lastIndexOf(sep) + 1).replace(/\.md$/i, "");
-
-function isFolder(entry: Dirent, path: string): boolean {
-  return entry.isSymbolicLink() ? statSync(path).isDirectory() : entry.isDirectory();
-}
 
 /** The agent files in these folders, winners first, so that the limit on their number cuts the weakest. */
 export function agentFiles(
@@ -45,7 +41,7 @@ export function agentFiles(
       if (entry.name.startsWith("._") || entry.name === ".git" || entry.name === "node_modules") continue;
       if (entry.name === "skills" && basename(folder) === ".agents") continue;
       try {
-        if (isFolder(entry, file)) walk(file, fromProject, depth + 1);
+        if ((entry.isSymbolicLink() ? statSync(file) : entry).isDirectory()) walk(file, fromProject, depth + 1);
         else if (AGENT_FILE.test(entry.name)) files.push({ file, fromProject });
       } catch (error) {
         // A broken link still holds its agent's name.

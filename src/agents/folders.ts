@@ -34,9 +34,8 @@ function projectRoot(folder: string, home: string): string | undefined {
 /** The agent folders that a package's manifest names. A package needs no manifest. */
 function declaredBy(folder: string): string[] {
   const manifest = attempt(() => JSON.parse(readFileSync(join(folder, "package.json"), "utf8").trim()));
-  return [manifest?.["pi-subagents"]?.agents, manifest?.pi?.subagents?.agents]
-    .flat()
-    .flatMap((entry) => (typeof entry === "string" ? resolve(folder, entry) : []));
+  const entries = [manifest?.["pi-subagents"]?.agents, manifest?.pi?.subagents?.agents].flat();
+  return entries.filter((entry) => typeof entry === "string");
 }
 
 /** The folders of agent files that exist. A later one wins. */
@@ -44,18 +43,16 @@ export function agentFolders(sources: Sources): AgentFolder[] {
   const { agentDir, cwd, trusted, packages } = sources;
   const { home = homedir(), extraDirs = process.env.PI_SUBAGENT_EXTRA_AGENT_DIRS ?? "" } = sources;
   const root = trusted ? projectRoot(resolve(cwd), resolve(home)) : undefined;
-  const within = (scope: AgentFolder["scope"], paths: string[]): AgentFolder[] =>
-    paths.map((path) => ({ path, scope }));
-  const extra = extraDirs.split(delimiter).flatMap((path) => path.trim() || []);
+  const within = (scope: AgentFolder["scope"], base: string, paths: string[]): AgentFolder[] =>
+    paths.map((path) => ({ path: resolve(base, path), scope }));
+  const extra = extraDirs.split(delimiter).flatMap((path) => expandHome(path.trim(), home) || []);
   return [
     ...packages
       .filter(({ fromProject }) => trusted || !fromProject)
-      .flatMap(({ folder, fromProject }) => within(fromProject ? "project" : undefined, declaredBy(folder))),
-    ...within(
-      undefined,
-      extra.map((path) => resolve(cwd, expandHome(path, home))),
-    ),
-    ...within("user", [...USER_FOLDERS.map((name) => join(home, name)), join(agentDir, "agents")]),
-    ...within("project", root ? PROJECT_FOLDERS.map((name) => join(root, name)) : []),
+      .flatMap(({ folder, fromProject }) => within(fromProject ? "project" : undefined, folder, declaredBy(folder))),
+    ...within(undefined, cwd, extra),
+    ...within("user", home, USER_FOLDERS),
+    { path: join(agentDir, "agents"), scope: "user" as const },
+    ...(root ? within("project", root, PROJECT_FOLDERS) : []),
   ].filter(({ path }) => existsSync(path));
 }

@@ -20,7 +20,7 @@ export const keywordOf = (value: unknown): string =>
 const MOST_CHARACTERS = 32_000;
 const KEY = /^["']?([a-z_][\w-]*)["']?[ \t]*:(.*)$/i;
 /** Colour codes and zero-width spaces come along with pasted text, and would hide a key. */
-const UNSEEN = /(?![\n\t])\p{Cc}\[[\d;]*m|[\u200b\u2060\ufeff]/gu;
+const INVISIBLE = /(?![\n\t])\p{Cc}\[[\d;]*m|[\u200b\u2060\ufeff]/gu;
 const PROSE = ["name", "description"];
 const RESTRICTION =
   /^[ \t]*["']?((\w+[ _-]?)?tools|permission(s|[_-]?mode)?|read[_-]?only|isolation|mode|enabled|disabled?|hooks|runner|launcher|<<)["']?[ \t]*[:=：]/im;
@@ -33,7 +33,7 @@ export function splitFile(text: string): { front: string; body: string } {
   if (!closing) throw new Refusal('Its front matter never ends. Add a "---" line after it.');
   if (closing.index > MOST_CHARACTERS)
     throw new Refusal("Its front matter is over the limit of 32,000 characters. Move long text to the body.");
-  const front = rest.slice(0, closing.index).replace(UNSEEN, "");
+  const front = rest.slice(0, closing.index).replace(INVISIBLE, "");
   return { front, body: rest.slice(closing.index + closing[0].length).trim() };
 }
 
@@ -63,7 +63,7 @@ export function skim(front: string): Map<string, string> {
   return new Map(blocksOf(front).map(([key, text]) => [plainKey(key), prose(text)]));
 }
 
-function strictly(yaml: typeof Yaml, text: string): Record<string, unknown> | undefined {
+function parseStrictly(yaml: typeof Yaml, text: string): Record<string, unknown> | undefined {
   // The parser is slowest of all on a long run of blanks.
   if (/[ \t]{1000}/.test(text)) return undefined;
   try {
@@ -93,13 +93,13 @@ function isPlainText(text: string, front: string): boolean {
 
 /** Strict YAML, or else key by key, so that one broken line never costs the tool list. */
 export function readFrontMatter(yaml: typeof Yaml, front: string): Fields {
-  const whole = strictly(yaml, front);
+  const whole = parseStrictly(yaml, front);
   if (whole) return Object.entries(whole);
   return blocksOf(front).flatMap(([key, text]): Fields => {
     const mended = text
       .replace(/^\t+/gm, (tabs) => "  ".repeat(tabs.length))
       .replace(/^( +(?:- )?)\*(?=:|$)/gm, '$1"*"');
-    const parsed = key ? strictly(yaml, `value: ${mended}`) : undefined;
+    const parsed = key ? parseStrictly(yaml, `value: ${mended}`) : undefined;
     if (parsed && Object.keys(parsed).length === 1) return [[key, parsed.value]];
     const buried = RESTRICTION.exec(key ? text.replace(/^.*/, "") : text)?.[1];
     if (buried) throw new Refusal(`Its "${buried}" line is not valid YAML. Start the line with "${buried}: ".`);

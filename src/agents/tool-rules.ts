@@ -13,7 +13,7 @@ const WRITING = ["edit", "write", "patch", "applypatch", "multiedit"];
 /** Permissions for places, not tools, which no list of tools can honour. */
 const UNENFORCEABLE = ["externaldirectory", "path", "paths", "special", "defaultpolicy"];
 /** Things that a child never has. */
-const MOOT = ["task", "doomloop"];
+const NEVER_GRANTED = ["task", "doomloop"];
 
 const baseOf = (entry: string): string => plainKey(readToolName(entry).name);
 const isPath = (entry: string): boolean => /^[^(]*\.[cm]?[jt]s$|^([.~]*[\\/]|[a-z]:[\\/])/i.test(entry);
@@ -79,7 +79,7 @@ export class ToolRules {
     let closed = false;
     for (const [name, rule] of Object.entries(isObject(value) ? value : { "*": value })) {
       const [base, where] = [baseOf(name), `${field}.${name}`];
-      if (MOOT.includes(base)) continue;
+      if (NEVER_GRANTED.includes(base)) continue;
       if (base === "tools") {
         this.permit(rule, where);
         continue;
@@ -104,7 +104,9 @@ export class ToolRules {
   get onlyObserves(): boolean {
     const isDenied = (tool: string): boolean =>
       this.#denied.some((entry) => matchesTool(readToolName(entry).name, tool));
-    const added = this.#added.filter((entry) => !MOOT.includes(baseOf(entry))).map((entry) => readToolName(entry).name);
+    const added = this.#added
+      .filter((entry) => !NEVER_GRANTED.includes(baseOf(entry)))
+      .map((entry) => readToolName(entry).name);
     return (
       !this.#exact &&
       ["bash", "edit", "write", ...added].every((tool) => isDenied(tool) || observes(tool.toLowerCase()))

@@ -24,12 +24,10 @@ const denialsOnly: Reader<string[]> = (value, field) => {
   return list;
 };
 
-export const USERS_POLICY: Readers<PolicyLists> = { tools: entries, extensions: entries, skills: entries };
-export const PROJECTS_POLICY: Readers<PolicyLists> = {
-  tools: denialsOnly,
-  extensions: denialsOnly,
-  skills: denialsOnly,
-};
+const eachList = (read: Reader<string[]>): Readers<PolicyLists> => ({ tools: read, extensions: read, skills: read });
+
+export const USERS_POLICY = eachList(entries);
+export const PROJECTS_POLICY = eachList(denialsOnly);
 
 /** A path among extensions or skills is made absolute, from the folder of the file that names it. */
 export function resolveEntry(entry: string, folder: string): string {

@@ -1,7 +1,8 @@
 import { isAbsolute, resolve } from "node:path";
 import { expandHome } from "../base/paths.ts";
-import { flag, isObject, type Reader, readFields, text, words, wrong } from "../contract/values.ts";
+import { flag, type Reader, section, text, words, wrong } from "../contract/values.ts";
 import { commonNetwork, type Network, readHostRule } from "../rules/rights/hosts.ts";
+import { attempt } from "../text/plain.ts";
 
 export interface SandboxSettings {
   network: Network;
@@ -36,18 +37,14 @@ const network: Reader<Network> = (value, field) => {
   // One word without a dot or a port is more likely a misspelt flag than a host.
   if (Array.isArray(value) || (typeof value === "string" && /[.:[*]/.test(value)))
     return [...new Set(words(value, field).map((rule) => readHostRule(rule, field)))];
-  try {
-    return flag(value, field);
-  } catch {
-    throw wrong(field, 'true, false or a list of hosts, such as ["example.com", "*.example.org:443"]', value);
-  }
+  const isOpen = attempt(() => flag(value, field));
+  if (isOpen !== undefined) return isOpen;
+  throw wrong(field, 'true, false or a list of hosts, such as ["example.com", "*.example.org:443"]', value);
 };
 
-export const sandbox: Reader<SandboxSettings> = (value, field) => {
-  if (!isObject(value)) throw wrong(field, 'an object such as {"network": true}', value);
-  const given = readFields<SandboxSettings>(value, { network, loopback: flag, env: words, caches: folders });
-  return { ...DEFAULT_SANDBOX, ...given };
-};
+const READERS = { network, loopback: flag, env: words, caches: folders };
+
+export const sandbox = section<SandboxSettings>(DEFAULT_SANDBOX, READERS, '{"network": true}');
 
 export function guestSandbox({ network, loopback, env }: SandboxSettings): RequestedSandbox {
   return { network: network === true, hosts: typeof network === "boolean" ? undefined : network, loopback, env };

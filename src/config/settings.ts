@@ -2,19 +2,7 @@ import { join } from "node:path";
 import type { ProjectCode } from "../contract/project-code.ts";
 import { Refusal } from "../contract/refusal.ts";
 import type { Remote } from "../contract/remote.ts";
-import {
-  amount,
-  flag,
-  isObject,
-  oneOf,
-  optionalLimit,
-  type Reader,
-  type Readers,
-  readFields,
-  wholeNumber,
-  word,
-  wrong,
-} from "../contract/values.ts";
+import { amount, flag, oneOf, optionalLimit, type Readers, section, wholeNumber, word } from "../contract/values.ts";
 import type { Limits } from "../rules/lifecycle/state.ts";
 import { NO_POLICY, type Policy } from "../rules/rights/policy.ts";
 import { readJsonFile } from "./json-file.ts";
@@ -77,11 +65,6 @@ export const DEFAULT_SETTINGS: Settings = {
   fromProject: {},
 };
 
-const guards: Reader<Settings["guards"]> = (value, field) => {
-  if (!isObject(value)) throw wrong(field, 'an object such as {"timeouts": false}', value);
-  return { ...DEFAULT_SETTINGS.guards, ...readFields<Settings["guards"]>(value, { timeouts: flag, trellis: flag }) };
-};
-
 const usersOnly = (_value: unknown, field: string): never => {
   throw new Refusal(`"${field}" is not for a project to set. Move it to your own belay.json.`);
 };
@@ -106,7 +89,7 @@ const READERS: Readers<SettingsFile> = {
   sandbox,
   workspaceView: oneOf(WORKSPACE_VIEWS),
   workspaceDir: folder,
-  guards,
+  guards: section(DEFAULT_SETTINGS.guards, { timeouts: flag, trellis: flag }, '{"timeouts": false}'),
   remote,
   agentScope: oneOf(["user", "project", "both"] as const),
   ...USERS_POLICY,

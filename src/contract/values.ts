@@ -97,3 +97,11 @@ export function readFields<T>(
   }
   return result;
 }
+
+/** A reader of an object whose fields all have defaults. `example` is for the error. */
+export function section<T>(defaults: T, readers: Readers<T>, example: string): Reader<T> {
+  return (value, field) => {
+    if (!isObject(value)) throw wrong(field, `an object such as ${example}`, value);
+    return { ...defaults, ...readFields(value, readers) };
+  };
+}

@@ -29,7 +29,7 @@ const OWN = `(?:^|[,:] |\\b(?:and|so|then|but) )I(?:'ve)? (?:(?!(?:found|saw|see
 const CHANGED =
   "(?:changed|edited|modified|updated|created|wrote|written|rewrote|added|deleted|removed|renamed|fixed|patched|refactored|implemented|saved)";
 const FILE = "(?:\\b(?:files?|readme|tests?)\\b|[\\w-]{2}\\.[a-z]{1,5}\\b|\\w\\.(?:[ch]|txt|md|ts|js|py)\\b)";
-const DEEDS = {
+const ACTIONS = {
   changes: `${CHANGED} (?!(?:up|down|out|about|my)\\b).{0,80}?${FILE}`,
   tests:
     "(?:(?:re-?)?(?:ran|run)|executed) (?!(?:into|across|through|out|over)\\b)(?:(?!(?:on|in|for|over) )\\S+ ){0,4}(?:tests?|specs|pytest|vitest|jest)\\b",
@@ -37,10 +37,10 @@ const DEEDS = {
 const PASSES = /^(?:all )?(?:the )?(?:\d+ )?(?:\w+ )?tests (?:now |all |still )?(?:pass|passed|are passing)[.!]?$/i;
 /** What comes before this in a clause may be a claim. What comes after it is none. */
 const DENIED = /\b(?:no|not|none|nothing|never|neither|without|zero|0)\b|n't\b/i;
-const UNREAL = /\b(?:if|unless|whether|would|could|says?|said|claims?|claimed|below|above|mentally)\b|\?$/i;
+const HYPOTHETICAL = /\b(?:if|unless|whether|would|could|says?|said|claims?|claimed|below|above|mentally)\b|\?$/i;
 
 const patterns = (subject: string): [Claim["of"], RegExp][] =>
-  (["changes", "tests"] as const).map((of) => [of, new RegExp(subject + DEEDS[of], "i")]);
+  (["changes", "tests"] as const).map((of) => [of, new RegExp(subject + ACTIONS[of], "i")]);
 /** Most answers fail this, and are spared the milliseconds that compiling `FIRST_PERSON` takes. */
 const SAYS_I = /\bI(?:'ve)? /i;
 const FIRST_PERSON = patterns(OWN);
@@ -64,7 +64,7 @@ function claimsIn(answer: string, { isWriter, hasVerify }: Pick<Activity, "isWri
     // "Added a.ts" is a writer's report where it opens the answer. Elsewhere it may describe someone's commit.
     const mayBeTerse = isWriter && index === 0;
     for (const sentence of line.replace(/^(?:[-+]|\d+[.)]) /, "").split(/(?<=[.!?;]) /)) {
-      if (sentence.length > 1000 || UNREAL.test(sentence)) continue;
+      if (sentence.length > 1000 || HYPOTHETICAL.test(sentence)) continue;
       const clauses = sentence.split(/,? but /).map((clause) => clause.split(DENIED)[0] ?? "");
       for (const [of, pattern] of [...(SAYS_I.test(sentence) ? FIRST_PERSON : []), ...(mayBeTerse ? TERSE : [])])
         if (!found.has(of) && clauses.some((clause) => pattern.test(clause))) found.set(of, sentence);

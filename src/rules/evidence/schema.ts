@@ -19,9 +19,9 @@ const isFilled = (value: unknown): value is unknown[] => Array.isArray(value) &&
 const isPattern = (value: unknown): boolean => isText(value) && attempt(() => new RegExp(value, "u")) !== undefined;
 
 /** `holds` says where a keyword's value has schemas of its own. */
-type Rule = [expected: string, fits: (value: unknown) => boolean, holds?: "one" | "each"];
+type Keyword = [expected: string, fits: (value: unknown) => boolean, holds?: "one" | "each"];
 
-const GROUPS: Record<string, Rule> = {
+const GROUPS: Record<string, Keyword> = {
   "const default examples deprecated readOnly writeOnly": ["a value", () => true],
   "title description $comment $schema $id": ["text", isText],
   $ref: ['a pointer such as "#/$defs/name"', isText],
@@ -54,7 +54,7 @@ const GROUPS: Record<string, Rule> = {
     "each",
   ],
 };
-const RULES = new Map(Object.entries(GROUPS).flatMap(([keys, rule]) => keys.split(" ").map((key) => [key, rule])));
+const KEYWORDS = new Map(Object.entries(GROUPS).flatMap(([keys, rule]) => keys.split(" ").map((key) => [key, rule])));
 
 /** Keywords that do nothing without one of some others. */
 const NEEDS = new Map([
@@ -77,9 +77,9 @@ function walk(schema: unknown, at: string, places: Map<string, string[]>, depth:
   if (!isObject(schema)) throw invalid(at, `it must be an object such as {"type": "string"}, not ${quoted(schema)}.`);
   if (depth > MOST_DEPTH) throw invalid(at, `it is nested more than ${MOST_DEPTH} deep. Flatten it.`);
   for (const [key, value] of Object.entries(schema)) {
-    const rule = RULES.get(key);
+    const rule = KEYWORDS.get(key);
     if (!rule)
-      throw invalid(at, `${quoted(key)} is not a keyword that Belay checks. ${nearest(key, [...RULES.keys()])}`);
+      throw invalid(at, `${quoted(key)} is not a keyword that Belay checks. ${nearest(key, [...KEYWORDS.keys()])}`);
     const [expected, fits, holds] = rule;
     if (!fits(value)) throw invalid(at, `"${key}" must be ${expected}, not ${quoted(value)}.`);
     if (key === "$id" && depth) throw invalid(at, '"$id" is taken only at the top. Remove it.');

@@ -61,7 +61,8 @@ function causesInView({ project, worktree: { view } }: Trial): Cause[] {
 }
 
 function causesInSandbox({ hasNetwork, sandbox }: Trial): Cause[] {
-  const hosts = sandbox?.refusedHosts ?? [];
+  if (!sandbox || sandbox.ok) return [];
+  const hosts = sandbox.refusedHosts ?? [];
   if (hosts.length)
     return [
       [`The sandbox refused ${listed(hosts, 8)}.`, 'Add what it needs to "sandbox.network" in your own belay.json.'],
@@ -78,7 +79,7 @@ function causesInSandbox({ hasNetwork, sandbox }: Trial): Cause[] {
 }
 
 /** The start names the command, and the end of the output has the error. */
-function gist({ detail }: CommandOutcome): string {
+function shortDetail({ detail }: CommandOutcome): string {
   const line = detail.replace(/\s+/g, " ");
   return line.length > 700 ? `${line.slice(0, 220)} … ${line.slice(-470)}` : line;
 }
@@ -105,17 +106,11 @@ export function explainTrial(trial: Trial): Finding[] {
   ] as const;
   const outcomes = places.flatMap(([attempted, place]): Finding[] => {
     if (!attempted) return [];
-    const said = { subject: "verify", message: `${place}: ${gist(attempted)}` };
+    const said = { subject: "verify", message: `${place}: ${shortDetail(attempted)}` };
     return [attempted.ok ? { level: "ok", ...said } : { level: "error", ...said, fix: fixOf(attempted) }];
   });
   const isExplained = worktree.blocked || (!checkout && isNotFound(worktree)) || (checkout && !checkout.ok);
-  const causes = isExplained
-    ? []
-    : !worktree.ok
-      ? causesInView(trial)
-      : sandbox?.ok === false
-        ? causesInSandbox(trial)
-        : [];
+  const causes = isExplained ? [] : worktree.ok ? causesInSandbox(trial) : causesInView(trial);
   return [
     ...outcomes,
     ...causes.map(([message, fix]): Finding => ({ level: "warning", subject: "cause", message, fix })),

@@ -3,7 +3,7 @@ import { hasWorkspace, isIsolated, type Mode } from "../../contract/run.ts";
 import { nearest } from "../../text/nearest.ts";
 import { quoted } from "../../text/plain.ts";
 import { ASK_TOOL, capabilityOf, GIT_TOOL, isWriter, KNOWN_TOOLS, observes, READ_TOOLS } from "./capability.ts";
-import { type Rules, splitEntries } from "./policy.ts";
+import { NO_POLICY, type Rules, splitEntries } from "./policy.ts";
 import { matchesTool, readToolName } from "./tool-names.ts";
 
 /** The parent's tools at the moment of a launch. */
@@ -70,6 +70,8 @@ const GRANTED_BY_CLASS = [...READ_TOOLS, "edit", "write"];
 
 const isReading = (mode: Mode): boolean => mode === "scout" || mode === "fork" || mode === "inspect";
 
+const withoutDelegation = (tools: readonly string[]) => tools.filter((tool) => capabilityOf(tool) !== "delegation");
+
 function parentHolds(tool: string, parent: ParentTools): boolean {
   if (tool === ASK_TOOL || parent.callable.includes(tool)) return true;
   if (tool === GIT_TOOL) return parent.callable.some((held) => capabilityOf(held) === "shell");
@@ -123,7 +125,7 @@ export function denialOf(
 }
 
 export function checkParentCanWrite(mode: Mode, parent: ParentTools): void {
-  const usable = parent.callable.filter((tool) => capabilityOf(tool) !== "delegation" && fitsMode(tool, mode));
+  const usable = withoutDelegation(parent.callable).filter((tool) => fitsMode(tool, mode));
   if (isReading(mode) || isWriter(usable)) return;
   throw new Refusal(
     `Mode "${mode}" writes, and the parent has no tool that can. Use mode "scout", or start Pi with write tools.`,
@@ -132,17 +134,13 @@ export function checkParentCanWrite(mode: Mode, parent: ParentTools): void {
 
 /** The tools that an entry means. A pattern means only those that the parent has. */
 function expand(entry: string, parent: ParentTools): string[] {
-  const names = entry.includes("*")
-    ? parent.callable.filter((tool) => capabilityOf(tool) !== "delegation")
-    : [...parent.callable, ...KNOWN_TOOLS];
+  const names = entry.includes("*") ? withoutDelegation(parent.callable) : [...parent.callable, ...KNOWN_TOOLS];
   const matches = [...new Set(names)].filter((tool) => matchesTool(entry, tool));
   return matches.includes(entry) ? [entry] : matches;
 }
 
 function unknownTool(written: string, parent: ParentTools): Refusal {
-  const names = [...parent.callable, ...GRANTED_BY_CLASS, ASK_TOOL, GIT_TOOL].filter(
-    (tool) => capabilityOf(tool) !== "delegation",
-  );
+  const names = withoutDelegation([...parent.callable, ...GRANTED_BY_CLASS, ASK_TOOL, GIT_TOOL]);
   return new Refusal(`"tools" names ${quoted(written)}, which the parent does not have. ${nearest(written, names)}`);
 }
 
@@ -236,9 +234,7 @@ const keptOf = (decisions: readonly Decision[]): string[] =>
 function modeOf(task: TaskRights, profile: ProfileRights, parent: ParentTools): Mode {
   const given = task.mode ?? profile.mode;
   if (given) return given;
-  const meant = keptOf(offers("direct", task, profile, { allow: [], deny: [] }, parent)).filter(
-    (tool) => capabilityOf(tool) !== "delegation",
-  );
+  const meant = withoutDelegation(keptOf(offers("direct", task, profile, NO_POLICY.tools, parent)));
   if (profile.readOnly || !isWriter(meant)) return "scout";
   const hasShell = meant.includes("bash") && !profile.denyTools?.some((entry) => denies(entry, "bash"));
   return profile.isolate ? (hasShell ? "sandbox" : "worktree") : "direct";

@@ -13,6 +13,7 @@ export interface ModelCatalog {
 
 const providerOf = (model: string): string => model.slice(0, model.indexOf("/"));
 const idOf = (model: string): string => model.slice(model.indexOf("/") + 1);
+const wordsOf = (id: string): string[] => id.toLowerCase().split(/[-_/.:]/);
 
 function matching(name: string, catalog: ModelCatalog): string[] {
   const wanted = name.toLowerCase();
@@ -23,12 +24,7 @@ function matching(name: string, catalog: ModelCatalog): string[] {
   if (byId.length || wanted.includes("/")) return byId;
   // An alias such as "sonnet" is a whole word of an id, and means the newest such model.
   return known
-    .filter((model) =>
-      idOf(model)
-        .toLowerCase()
-        .split(/[-_/.:]/)
-        .includes(wanted),
-    )
+    .filter((model) => wordsOf(idOf(model)).includes(wanted))
     .sort((a, b) => idOf(b).localeCompare(idOf(a), "en", { numeric: true }));
 }
 

@@ -26,12 +26,8 @@ export function planSkills(
   const find = (entry: string, where: string): Skill[] => {
     const skills = catalog.find(entry);
     if (skills.length) return skills;
-    throw new Refusal(
-      `${where} names the skill ${quoted(entry)}, which Pi cannot find. ${nearest(
-        entry,
-        catalog.loaded.map(({ name }) => name),
-      )}`,
-    );
+    const names = catalog.loaded.map(({ name }) => name);
+    throw new Refusal(`${where} names the skill ${quoted(entry)}, which Pi cannot find. ${nearest(entry, names)}`);
   };
   const means = (entry: string, { name, file }: Skill): boolean =>
     entry.toLowerCase() === name.toLowerCase() || catalog.find(entry).some((skill) => skill.file === file);

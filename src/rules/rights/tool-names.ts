@@ -1,10 +1,10 @@
-const OTHER_NAMES: Record<string, string> = {
-  glob: "find",
-  multiedit: "edit",
-  list: "ls",
-  webfetch: "fetch_content",
-  websearch: "web_search",
-};
+const OTHER_NAMES = new Map([
+  ["glob", "find"],
+  ["multiedit", "edit"],
+  ["list", "ls"],
+  ["webfetch", "fetch_content"],
+  ["websearch", "web_search"],
+]);
 
 /**
  * A tool as any dialect writes it, in Pi's name for it. `scoped` marks a grant such as `Bash(git diff:*)`, which Belay
@@ -15,12 +15,8 @@ export function readToolName(written: string): { name: string; scoped: boolean }
   const bare = (opening < 0 ? written : written.slice(0, opening)).trim();
   const lower = bare.toLowerCase();
   // A server's name alone means all of its tools.
-  const name = /^mcp__(?!.*(__|\*))/.test(lower)
-    ? `${bare}__*`
-    : Object.hasOwn(OTHER_NAMES, lower)
-      ? OTHER_NAMES[lower]
-      : bare;
-  return { name: name ?? bare, scoped: opening >= 0 && !/^\(\*?\)$/.test(written.slice(opening).replace(/\s/g, "")) };
+  const name = /^mcp__(?!.*(__|\*))/.test(lower) ? `${bare}__*` : (OTHER_NAMES.get(lower) ?? bare);
+  return { name, scoped: opening >= 0 && !/^\(\*?\)$/.test(written.slice(opening).replace(/\s/g, "")) };
 }
 
 /** Without regard to case, and with `*` for any text. Pi writes the dashes of an MCP name as underscores. */
