@@ -3,10 +3,10 @@ import { allowsHost } from "../rules/rights/hosts.ts";
 import { bubblewrap } from "./sandbox/bubblewrap.ts";
 import { environmentOf } from "./sandbox/environment.ts";
 import { seatbelt } from "./sandbox/seatbelt.ts";
-import type { Confined, Gateway, Sandbox } from "./sandbox/types.ts";
+import type { Gateway, Sandbox } from "./sandbox/types.ts";
 
 export { checkSandbox } from "./sandbox/probe.ts";
-export type { Confined, HostGate, Sandbox } from "./sandbox/types.ts";
+export type { HostGate, Sandbox } from "./sandbox/types.ts";
 
 async function gatewayOf({ settings: { network }, hosts }: Sandbox, isMac: boolean): Promise<Gateway | undefined> {
   if (typeof network === "boolean") return undefined;
@@ -14,13 +14,8 @@ async function gatewayOf({ settings: { network }, hosts }: Sandbox, isMac: boole
   return openGateway(hosts ?? { rules: () => network, admits: async (host) => allowsHost(network, host) }, !isMac);
 }
 
-/** The command line and environment that run `argv` confined. */
-export async function confine(
-  sandbox: Sandbox,
-  argv: readonly string[],
-  cwd: string,
-  inherited: NodeJS.ProcessEnv,
-): Promise<Confined> {
+/** The command line and environment that run `argv` confined. `end` must be called once the command has ended. */
+export async function confine(sandbox: Sandbox, argv: readonly string[], cwd: string, inherited: NodeJS.ProcessEnv) {
   const isMac = process.platform === "darwin";
   const gateway = await gatewayOf(sandbox, isMac);
   const end = async (): Promise<void> => gateway?.close();

@@ -116,19 +116,16 @@ export class Snapshots {
     for (;;) {
       const [stale, others] = await Promise.all([
         this.#git(["diff-files", "-z", "--name-status"]).then(splitNul),
-        this.#git(["ls-files", "-z", "--others", "--exclude-standard", ...ignores.options]).then(splitNul),
+        this.#list("--others", "--exclude-standard", ...ignores.options),
       ]);
       const untracked = this.#withoutWorktrees(others).filter((path) => !ignores.always?.covers(path));
       const nested = untracked.filter((path) => path.endsWith("/") && !opened.has(path));
       if (!nested.length) {
-        const paths = (wanted: (status?: string) => boolean): RawPath[] =>
-          stale.filter((_, at) => at % 2 && wanted(stale[at - 1]));
-        const changed = [...paths((status) => status !== "D"), ...untracked.filter((path) => !path.endsWith("/"))];
-        return this.#update(
-          new Set([...changed, ...forced]),
-          paths((status) => status === "D"),
-          forced,
-        );
+        const isDeletion = (at: number): boolean => stale[at - 1] === "D";
+        const modified = stale.filter((_, at) => at % 2 && !isDeletion(at));
+        const gone = stale.filter((_, at) => at % 2 && isDeletion(at));
+        const added = untracked.filter((path) => !path.endsWith("/"));
+        return this.#update(new Set([...modified, ...added, ...forced]), gone, forced);
       }
       // Git enters a nested repository only if the index has a file in it. The next round removes this one again.
       const { blob } = entryOf(REGULAR, Buffer.alloc(0));

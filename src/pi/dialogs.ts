@@ -32,8 +32,7 @@ export class Dialogs {
 
   /** A question of Belay's own. */
   confirm(title: string, message: string): Promise<boolean> {
-    const asker: Asker = { name: "Belay", signal: () => new AbortController().signal, wait: (answer) => answer };
-    return this.#ask(asker, false, (ui) => ui.confirm(title, message));
+    return this.#screen.run(() => this.#ui().confirm(title, message));
   }
 
   choose({ title, choices, signal, timeoutMs, isSettled }: Choice): Promise<string | undefined> {

@@ -3,7 +3,7 @@ import { isInside, realTarget } from "../base/paths.ts";
 import type { Isolation } from "../drivers/child.ts";
 import type { Enclosure } from "../exec/launch.ts";
 import type { Host } from "./host.ts";
-import { PathGuard } from "./path-guard.ts";
+import { type PathGuard, pathGuard } from "./path-guard.ts";
 
 /** What a child's prompt tells it to read, outside the project. */
 function references({ sdk, session }: Host): string[] {
@@ -14,7 +14,7 @@ function references({ sdk, session }: Host): string[] {
 /** `isolation` is a function because a paused child can stay in memory and be resumed with a new one. */
 export function guardOf(host: Host, isolation: () => Isolation, cwd: string): PathGuard {
   const { root, temp } = isolation();
-  return new PathGuard({ root, temp, cwd, files: () => isolation().files, readable: () => references(host) });
+  return pathGuard({ root, temp, cwd, files: () => isolation().files, readable: () => references(host) });
 }
 
 export function enclosureOf(host: Host, { view, sandbox, hosts, temp, workspaceDir }: Isolation): Enclosure {

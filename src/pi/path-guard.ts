@@ -38,39 +38,25 @@ function spellingsOf(path: string): string[] {
 }
 
 /** Keeps an isolated child's file tools in its workspace. It checks arguments; it is not a sandbox. */
-export class PathGuard {
-  readonly #paths: WorkspacePaths;
-  readonly #alsoReadable = new Set<string>();
-
-  constructor(paths: WorkspacePaths) {
-    this.#paths = paths;
-  }
-
-  /** A file in which Pi has saved one of this child's long outputs. */
-  allowReading(file: string): void {
-    this.#alsoReadable.add(realTarget(file));
-  }
+export function pathGuard({ root, cwd, files, readable, temp }: WorkspacePaths) {
+  const alsoReadable = new Set<string>();
 
   /** Where `path` leads, if a file tool may go there. */
-  async #reach(path: string, writes: boolean): Promise<string | undefined> {
-    const { root, readable, temp } = this.#paths;
-    const files = this.#paths.files();
+  async function allowedTarget(path: string, writes: boolean): Promise<string | undefined> {
     const plain = realTarget(path);
     const isReference = (file: string): boolean =>
-      !writes &&
-      (this.#alsoReadable.has(file) || [...readable(), temp ?? root].some((folder) => isInside(folder, file)));
-    const real = await files.resolve(path);
-    if (isInside(root, real) && (await files.locate(real)).length)
-      return isGitData(relative(root, real)) ? undefined : real;
+      !writes && (alsoReadable.has(file) || [...readable(), temp ?? root].some((folder) => isInside(folder, file)));
+    const real = await files().resolve(path);
+    const isInTree = isInside(root, real);
+    const isInView = isInTree && (await files().locate(real)).length > 0;
     // Pi's folder, with its skills, may lie in the checkout and still be no part of the view.
-    if (isReference(plain)) return plain;
-    if (isInside(root, real)) return isGitData(relative(root, real)) ? undefined : real;
-    return !writes && (await files.isUsersLink(path, real)) ? real : undefined;
+    if (!isInView && isReference(plain)) return plain;
+    if (isInTree) return isGitData(relative(root, real)) ? undefined : real;
+    return !writes && (await files().isUsersLink(path, real)) ? real : undefined;
   }
 
-  async #refusal(written: string, path: string): Promise<Error> {
-    const { root } = this.#paths;
-    const real = await this.#paths.files().resolve(path);
+  async function refusal(written: string, path: string): Promise<Error> {
+    const real = await files().resolve(path);
     if (isInside(root, real))
       return new Error(`${written} is blocked: .git is out of reach. Work on the files in ${root}.`);
     const viaLink = isInside(root, path);
@@ -82,23 +68,21 @@ export class PathGuard {
   }
 
   /** The real file or folder that the tool should be given for `written`. */
-  async #check(written: string, base: string, use: Use): Promise<string> {
-    const { root } = this.#paths;
-    const files = this.#paths.files();
+  async function check(written: string, base: string, use: Use): Promise<string> {
     const path = resolveAsPi(written, base);
-    const real = await this.#reach(path, use === "write");
-    if (!real) throw await this.#refusal(written, path);
+    const real = await allowedTarget(path, use === "write");
+    if (!real) throw await refusal(written, path);
     if (use === "write") {
-      await files.readyToWrite(real);
+      await files().readyToWrite(real);
       return real;
     }
-    const places = isInside(root, real) ? await files.locate(real) : [real];
+    const places = isInside(root, real) ? await files().locate(real) : [real];
     for (const place of use === "read" ? places : [])
-      if (await files.hidesFilesIn(place))
+      if (await files().hidesFilesIn(place))
         throw new Error(`${written} is blocked: it holds files that are kept from you. Name a file or a folder in it.`);
     const [place = real] = places;
     for (const spelling of existsSync(place) ? [] : spellingsOf(place).filter(existsSync))
-      if (!(await this.#reach(spelling, false))) throw await this.#refusal(written, spelling);
+      if (!(await allowedTarget(spelling, false))) throw await refusal(written, spelling);
     return place;
   }
 
@@ -106,7 +90,7 @@ export class PathGuard {
    * Checks every target of a file tool's call, and returns their real places. Each that is not what the call says is put
    * into the call. With `pin` they all are, for a tool that might resolve a path from another folder.
    */
-  async vet(input: Record<string, unknown>, use: Use, pin: boolean): Promise<string[]> {
+  async function vet(input: Record<string, unknown>, use: Use, pin: boolean): Promise<string[]> {
     const writes = use === "write";
     const targets: string[] = [];
     const visit = async (holder: Record<string, unknown>, outer: string, isCovered: boolean): Promise<void> => {
@@ -116,7 +100,7 @@ export class PathGuard {
         const value = holder[field];
         if (value === undefined || value === null || value === "") continue;
         if (typeof value !== "string") throw new Error(`"${field}" must be one path.`);
-        const path = await this.#check(value, base, use);
+        const path = await check(value, base, use);
         if (pin || path !== resolveAsPi(value, base)) holder[field] = path;
         if (FOLDER_FIELDS.includes(field)) base = path;
         else targets.push(path);
@@ -131,10 +115,17 @@ export class PathGuard {
         }
       }
     };
-    await visit(input, this.#paths.cwd, false);
+    await visit(input, cwd, false);
     if (targets.length) return targets;
     if (writes) throw new Error(NO_PATH);
-    input.path = await this.#check(".", this.#paths.cwd, use);
+    input.path = await check(".", cwd, use);
     return [input.path as string];
   }
+
+  /** For a file in which Pi has saved one of this child's long outputs. */
+  const allowReading = (file: string): void => void alsoReadable.add(realTarget(file));
+
+  return { vet, allowReading };
 }
+
+export type PathGuard = ReturnType<typeof pathGuard>;

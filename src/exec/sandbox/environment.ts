@@ -4,9 +4,9 @@ import { isInside, realTarget } from "../../base/paths.ts";
 import type { Gateway, Sandbox } from "./types.ts";
 
 /** Matches any of the names, which are patterns with white space between them. */
-const anyOf = (names: string): RegExp => new RegExp(`^(${names.trim().split(/\s+/).join("|")})$`, "i");
+const namePattern = (names: string): RegExp => new RegExp(`^(${names.trim().split(/\s+/).join("|")})$`, "i");
 
-const USUAL = anyOf(`
+const USUAL = namePattern(`
   PATH HOME USER LOGNAME SHELL TERM TZ LANG LANGUAGE LC_\\w+ CI NO_COLOR BELAY_(DEPTH|RUN)
   ASDF_DATA_DIR MISE_DATA_DIR SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET
   NVM_DIR VOLTA_HOME PNPM_HOME COREPACK_HOME BUN_INSTALL NODE_PATH
@@ -17,16 +17,16 @@ const USUAL = anyOf(`
   CC CXX (C|CXX|CPP|LD)FLAGS CPATH (LD_)?LIBRARY_PATH PKG_CONFIG_PATH CMAKE_(PREFIX_PATH|GENERATOR)`);
 
 /** Folders that a tool fails without writing to. Each is passed on only if it can be written. */
-const OUTPUT_FOLDERS = anyOf(`
+const OUTPUT_FOLDERS = namePattern(`
   CARGO_TARGET_DIR GOCACHE GOBIN GRADLE_USER_HOME PIP_CACHE_DIR UV_CACHE_DIR UV_PROJECT_ENVIRONMENT
   YARN_CACHE_FOLDER COMPOSER_CACHE_DIR`);
 
-export const CERTIFICATE_PATHS = anyOf(`
+export const CERTIFICATE_PATHS = namePattern(`
   SSL_CERT_(FILE|DIR) NODE_EXTRA_CA_CERTS (REQUESTS|CURL)_CA_BUNDLE PIP_CERT (GIT_SSL|CARGO_HTTP)_CAINFO
   npm_config_cafile COMPOSER_CAFILE`);
-const TRUST = anyOf("NODE_USE_SYSTEM_CA UV_(NATIVE_TLS|SYSTEM_CERTS) PIP_TRUSTED_HOST GOINSECURE GOSUMDB");
-const PROXIES = anyOf("(https?|no|all)_proxy");
-const REGISTRIES = anyOf(`
+const TRUST = namePattern("NODE_USE_SYSTEM_CA UV_(NATIVE_TLS|SYSTEM_CERTS) PIP_TRUSTED_HOST GOINSECURE GOSUMDB");
+const PROXIES = namePattern("(https?|no|all)_proxy");
+const REGISTRIES = namePattern(`
   p?npm_config_registry COREPACK_NPM_REGISTRY YARN_(NPM_REGISTRY_SERVER|REGISTRY) (PIP|UV)_(EXTRA_)?INDEX_URL
   UV_(DEFAULT_)?INDEX GOPROXY CARGO_REGISTRIES_\\w+_INDEX RUSTUP_DIST_SERVER`);
 

@@ -31,12 +31,8 @@ export function namespaceAdvice(program: string, read = (path: string) => textIf
   // A container comes first: it shows its host's kernel settings, and cannot change them.
   if (read("/.dockerenv") !== undefined || read("/run/.containerenv") !== undefined) {
     const engine = read("/.dockerenv") === undefined ? "podman" : "docker";
-    const options = [
-      "seccomp=unconfined",
-      "apparmor=unconfined",
-      engine === "docker" ? "systempaths=unconfined" : "unmask=ALL",
-    ];
-    const command = `${engine} run ${options.map((option) => `--security-opt ${option}`).join(" ")} IMAGE`;
+    const unmask = engine === "docker" ? "systempaths=unconfined" : "unmask=ALL";
+    const command = `${engine} run --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt ${unmask} IMAGE`;
     return `This container forbids namespaces. Start it with:\n  ${command}`;
   }
   if (read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") === "1") {
@@ -52,17 +48,15 @@ export function namespaceAdvice(program: string, read = (path: string) => textIf
   return "Allow it user namespaces.";
 }
 
+const refusal = (cause: string, fix: string): Refusal => new Refusal(`The sandbox ${cause}. ${fix}, or ${INSTEAD}.`);
+
 function checkBubblewrap(): void {
   const program = bubblewrapProgram();
-  if (!program)
-    throw new Refusal(
-      `The sandbox needs bubblewrap. Install it with "sudo apt-get install bubblewrap", or ${INSTEAD}.`,
-    );
+  if (!program) throw refusal("needs bubblewrap", 'Install it with "sudo apt-get install bubblewrap"');
   const failure = failureOf([program, ...BASE_MOUNTS, ...NAMESPACES]);
   if (failure === undefined) return;
-  throw new Refusal(
-    `The sandbox cannot start bubblewrap (${failure}). ${namespaceAdvice(realTarget(program))}\nOr ${INSTEAD}.`,
-  );
+  const advice = namespaceAdvice(realTarget(program));
+  throw new Refusal(`The sandbox cannot start bubblewrap (${failure}). ${advice}\nOr ${INSTEAD}.`);
 }
 
 function checkSeatbelt(): void {
@@ -71,15 +65,11 @@ function checkSeatbelt(): void {
   try {
     prefix = seatbelt({ ...empty, setEnv: {} }, {});
   } catch (error) {
-    throw new Refusal(
-      `The sandbox cannot load its profile (${oneLine(messageOf(error), 300)}). Install pi-belay again, or ${INSTEAD}.`,
-    );
+    throw refusal(`cannot load its profile (${oneLine(messageOf(error), 300)})`, "Install pi-belay again");
   }
   const failure = failureOf(prefix);
-  if (failure === undefined) return;
-  throw new Refusal(
-    `The sandbox cannot start Seatbelt (${failure}). macOS allows no sandbox inside another: start Pi outside any, or ${INSTEAD}.`,
-  );
+  if (failure !== undefined)
+    throw refusal(`cannot start Seatbelt (${failure})`, "macOS allows no sandbox inside another: start Pi outside any");
 }
 
 /** Refuses where the OS cannot confine a shell. */
@@ -87,6 +77,6 @@ export function checkSandbox(): void {
   if (isAvailable) return;
   if (process.platform === "linux") checkBubblewrap();
   else if (process.platform === "darwin") checkSeatbelt();
-  else throw new Refusal(`The sandbox needs Linux or macOS. Run Pi there, or ${INSTEAD}.`);
+  else throw refusal("needs Linux or macOS", "Run Pi there");
   isAvailable = true;
 }

@@ -25,14 +25,6 @@ export interface Sandbox {
   hosts?: HostGate;
 }
 
-/** A command as the sandbox starts it. */
-export interface Confined {
-  argv: string[];
-  env: NodeJS.ProcessEnv;
-  /** Called once the command has ended. */
-  end(): Promise<void>;
-}
-
 /** The proxy and forwarded ports through which one command reaches the allowed hosts. */
 export interface Gateway {
   /** The proxy's port on the loopback that the command sees. */

@@ -1,6 +1,7 @@
 import { join, relative } from "node:path";
 import type { LoadExtensionsResult, ResourceLoader } from "@earendil-works/pi-coding-agent";
 import { isInside, realTarget } from "../../base/paths.ts";
+import type { SandboxSettings } from "../../config/sandbox.ts";
 import type { ChildSpec, Isolation } from "../../drivers/child.ts";
 import { listed } from "../../text/plain.ts";
 import type { Host } from "../host.ts";
@@ -20,7 +21,7 @@ function shellRole({ sandbox, hosts }: Isolation, isGuest: boolean): string {
     ? "Its git repository has one commit and none of the user's history."
     : "Its git repository is a private copy of the user's, with their history, branches and uncommitted work, and no remotes. A stash, checkout or clean there does not discard the user's uncommitted work.";
   return (
-    `Your shell may show this copy at the project's own path. It can write only there, to its temp folder and to private caches, and ends its background jobs with each command. ${networkRole({ sandbox, hosts })} ` +
+    `Your shell may show this copy at the project's own path. It can write only there, to its temp folder and to private caches, and ends its background jobs with each command. ${networkRole(sandbox, hosts)} ` +
     git
   );
 }
@@ -44,9 +45,7 @@ function workspaceRole(isolation: Isolation, { plan, isGuest = false }: ChildSpe
 }
 
 /** What a sandboxed child's prompt says that it can reach. */
-function networkRole({ sandbox, hosts }: Pick<Isolation, "sandbox" | "hosts">): string {
-  if (!sandbox) return "";
-  const { network, loopback } = sandbox;
+function networkRole({ network, loopback }: SandboxSettings, hosts: Isolation["hosts"]): string {
   if (network === true) return "Your shell has the network.";
   const sharedLoopback = loopback ? "It shares localhost with the user's machine." : "It cannot listen on a port.";
   const local =

@@ -45,12 +45,8 @@ export class History {
     const bases = [commits.before, ...(commits.landed ? [commits.landed] : [])];
     if (found.length) {
       const trees = await Promise.all(bases.map((base) => this.#repo.treeOf(base)));
-      return this.#commit(
-        trees.map((base) => ({ message: "The user's tree", tree: base, files: found })),
-        next,
-        commits.after,
-        blobs,
-      );
+      const amended = trees.map((base) => ({ message: "The user's tree", tree: base, files: found }));
+      return this.#commit(amended, next, commits.after, blobs);
     }
     const [after = ""] = await this.#repo.commit([{ ...next, parents: [commits.after, ...bases] }], {
       run: this.#run,

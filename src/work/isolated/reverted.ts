@@ -19,14 +19,13 @@ interface Version {
   bytes?: Buffer;
 }
 
+const linesOf = (text: Buffer | undefined): string[] => text?.toString("latin1").split("\n") ?? [];
+
 /** How many lines one text has that the other lacks, both ways. */
 function distance(one: Buffer | undefined, other: Buffer | undefined): number {
   const counts = new Map<string, number>();
-  for (const [text, sign] of [
-    [one, 1],
-    [other, -1],
-  ] as const)
-    for (const line of text?.toString("latin1").split("\n") ?? []) counts.set(line, (counts.get(line) ?? 0) + sign);
+  for (const line of linesOf(one)) counts.set(line, (counts.get(line) ?? 0) + 1);
+  for (const line of linesOf(other)) counts.set(line, (counts.get(line) ?? 0) - 1);
   return [...counts.values()].reduce((sum, count) => sum + Math.abs(count), 0);
 }
 
@@ -42,11 +41,9 @@ function originOf(now: Version, users: Version, inGit: readonly (Buffer | undefi
   if (!entry || !bytes) return users.entry && inGit.includes(undefined) ? {} : users;
   const stored = inGit.flatMap((blob) => (blob ? withLineEndsOf(bytes, blob) : []));
   const versions = stored.map((blob) => ({ entry: entryOf((users.entry ?? entry).mode, blob), bytes: blob }));
-  const byDistance = [...(users.entry ? [users] : []), ...versions].map((version) => ({
-    version,
-    far: distance(version.bytes, bytes),
-  }));
-  return byDistance.sort((a, b) => a.far - b.far)[0]?.version ?? users;
+  const candidates = [...(users.entry ? [users] : []), ...versions];
+  const distances = candidates.map((version) => distance(version.bytes, bytes));
+  return candidates[distances.indexOf(Math.min(...distances))] ?? users;
 }
 
 export interface Reverting {
@@ -59,11 +56,7 @@ export interface Reverting {
 }
 
 /** What the base must become after a command that may have reverted files, and the files that now stand reverted. */
-export async function findReverted({ repo, trees, earlier, inGit }: Reverting): Promise<{
-  bases: [RawPath, Entry | undefined][];
-  blobs: Buffer[];
-  reverted: Reverted[];
-}> {
+export async function findReverted({ repo, trees, earlier, inGit }: Reverting) {
   const edits = await repo.edits(trees.before, trees.after);
   const [stored, base] = await Promise.all([inGit(edits.map(({ path }) => path)), repo.files(trees.base)]);
   const reverted = new Map(earlier.map(({ path, entry }) => [path, entry]));

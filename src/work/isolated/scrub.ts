@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { chmodSync, readdirSync, rmSync } from "node:fs";
 import { statOf } from "../../git/entry.ts";
 import { onDisk, parentsOf, type RawPath } from "../../git/paths.ts";
-import { codeOf } from "../../text/plain.ts";
+import { hasCode } from "../../text/plain.ts";
 
 function unlockFolders(path: Buffer): void {
   if (!statOf(path)?.isDirectory()) return;
@@ -15,7 +15,7 @@ export function removeTree(path: string | Buffer): void {
   try {
     rmSync(path, { recursive: true, force: true });
   } catch (error) {
-    if (!["EACCES", "EPERM", "ENOTEMPTY"].includes(codeOf(error) ?? "")) throw error;
+    if (!hasCode(error, "EACCES", "EPERM", "ENOTEMPTY")) throw error;
     unlockFolders(Buffer.from(path));
     rmSync(path, { recursive: true, force: true });
   }
@@ -24,7 +24,7 @@ export function removeTree(path: string | Buffer): void {
 const usualModes = (): number[] => [0o666, 0o777].map((bits) => bits & ~process.umask());
 
 /** True if nothing in a folder is of the kinds that only `scrub` would see. `find` looks in a third of the time. */
-export function looksPlain(root: string): Promise<boolean> {
+export function hasOnlyUsualFiles(root: string): Promise<boolean> {
   if (process.platform === "win32") return Promise.resolve(false);
   const [file, folder] = usualModes().map((bits) => bits.toString(8));
   const usual = `-type f ( -perm ${file} -o -perm ${folder} ) -o -type d -perm ${folder} -o -type l`;

@@ -12,7 +12,7 @@ import type { Project } from "../project.ts";
 import { PathSet } from "../view/folders.ts";
 import { ViewGit } from "../view/git/git.ts";
 import { ViewFolder } from "../view/state.ts";
-import { looksPlain, removeTree, scrub } from "./scrub.ts";
+import { hasOnlyUsualFiles, removeTree, scrub } from "./scrub.ts";
 
 interface WorkspaceState {
   /** Equal to the run's own while the files are the run's work. Unset while Belay or `verify` is changing them. */
@@ -143,7 +143,7 @@ export class Workspace {
     try {
       const [{ isChanged, others }, isPlain] = await Promise.all([
         this.#snapshots.differences(),
-        looksPlain(this.root),
+        hasOnlyUsualFiles(this.root),
       ]);
       if (!isChanged && isPlain) {
         for (const path of others) removeTree(onDisk(this.root, path));

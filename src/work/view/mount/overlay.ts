@@ -19,13 +19,6 @@ export interface Mount {
   at: readonly string[];
 }
 
-export interface Mounts {
-  /** Makes the mounts, and then runs the words that follow in `cwd`. */
-  prefix(cwd: string): string[];
-  /** Throws if the mounts could not be made, so that this is not taken for a failure of the command. */
-  remove(): void;
-}
-
 const PROBE_MS = 20_000;
 const SCRIPT =
   'cd "$1" && "$2" --all --fstab fstab 2>failure && : >failure && cd "$3" && unset OLDPWD && shift 3 && exec "$@"';
@@ -49,11 +42,7 @@ export interface Mounter {
 }
 
 /** `scratch` must be on the file system of the `top` folders. */
-export function prepareMounts(
-  { unshare, mount, isPrivileged }: Mounter,
-  scratch: string,
-  mounts: readonly Mount[],
-): Mounts {
+export function prepareMounts({ unshare, mount, isPrivileged }: Mounter, scratch: string, mounts: readonly Mount[]) {
   mkdirSync(scratch, { recursive: true });
   const folder = mkdtempSync(join(scratch, "mounts-"));
   let count = 0;
@@ -75,8 +64,10 @@ export function prepareMounts(
   writeFileSync(join(folder, "fstab"), `${lines.join("\n")}\n`);
   const { enter, leave } = namespaces(isPrivileged, unshare);
   return {
-    prefix: (cwd) => [...enter, "/bin/sh", "-c", SCRIPT, "belay-view", folder, mount, cwd, ...leave],
-    remove() {
+    /** Makes the mounts, and then runs the words that follow in `cwd`. */
+    prefix: (cwd: string) => [...enter, "/bin/sh", "-c", SCRIPT, "belay-view", folder, mount, cwd, ...leave],
+    /** Throws if the mounts could not be made, so that this is not taken for a failure of the command. */
+    remove(): void {
       const failure = ifExists(() => readFileSync(join(folder, "failure"), "utf8"));
       removeTree(folder);
       if (failure) throw new Error(failure.split("\n")[0]);
