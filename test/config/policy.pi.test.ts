@@ -2,7 +2,8 @@ import { expect } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
 import { after } from "../support/held.ts";
 import { ASK, echo, GIT, launch, notesServer, READS, refused, skill, tool } from "../support/rights.ts";
-import { delegate, manage, PACKAGE, test, type World } from "../support/world.ts";
+import { test } from "../support/fake/embedded.ts";
+import { delegate, manage, PACKAGE, type World } from "../support/world.ts";
 
 const like = (pattern: RegExp) => expect.stringMatching(pattern);
 const FILES = ["belay.json", "pi-jar-subagents.json"];

@@ -21,6 +21,8 @@ export interface Options {
   args?: string[];
   cwd?: string;
   env?: NodeJS.ProcessEnv;
+  /** Starts a real process even in the world of fake/embedded.ts. */
+  ownProcess?: boolean;
 }
 
 /** A user's machine: a home, a Pi set-up with a scripted model, and a repository. Only the model is not real. */
