@@ -2,7 +2,7 @@ import { symlinkSync } from "node:fs";
 import { expect } from "vitest";
 import { say } from "../../src/testing/index.ts";
 import { agentFile } from "../support/agent-files.ts";
-import { delegate, test } from "../support/world.ts";
+import { delegate, test } from "../support/fake/embedded.ts";
 
 test("bad files cost only themselves, and each dialect's child gets just its tools", async ({ world, repo }) => {
   const claude = agentFile("description: Use when: asked\ntools: Read, Glob, Bash(git diff:*)", "Be brief.");

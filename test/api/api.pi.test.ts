@@ -2,8 +2,10 @@ import { cpSync, existsSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { bash, call, say, silence } from "../../src/testing/index.ts";
-import { textIn } from "../support/held.ts";
-import { PACKAGE, PI, test, type World } from "../support/world.ts";
+import { holdPoint } from "../support/commands.ts";
+import { inProcessTest, PACKAGE, PI, test, type World } from "../support/fake/embedded.ts";
+import { timeLimit } from "../support/fake/time-limit.ts";
+import { after, textIn } from "../support/held.ts";
 
 const write = (word: string) => call("write", { path: `${word}.txt`, content: `${word}\n` });
 
@@ -31,49 +33,51 @@ function client(world: World, body: string) {
   return () => Object.fromEntries(lines().map((line) => JSON.parse(line)));
 }
 
-test("the example's over-time writer pauses whole and resumes, and the parent's model never hears of it", async ({
-  world,
-  repo,
-}) => {
-  installClient(world);
-  world.agent.write("extensions/.keep", "");
-  cpSync(join(PACKAGE, "examples", "timebox.ts"), world.agent.path("extensions", "timebox.ts"));
-  world.settings({ graceMs: 200 });
-  const writer = world.script(write("one"), silence());
-  world.model.on(/Go on\./, call("belay_ask", { question: "Which word?" }), write("two"), say("Both."));
-  const pi = world.startRpc();
-  const dialog = (method: string) => pi.event((event) => event.method === method);
+inProcessTest(
+  "the example's over-time writer pauses whole and resumes, and the parent's model never hears of it",
+  async ({ world, repo }) => {
+    installClient(world);
+    world.agent.write("extensions/.keep", "");
+    cpSync(join(PACKAGE, "examples", "timebox.ts"), world.agent.path("extensions", "timebox.ts"));
+    world.settings({ graceMs: 200 });
+    const limit = timeLimit();
+    const writer = world.script(write("one"), after(limit.reach, silence()));
+    world.model.on(/Go on\./, call("belay_ask", { question: "Which word?" }), write("two"), say("Both."));
+    const pi = world.startRpc();
+    const dialog = (method: string) => pi.event((event) => event.method === method);
 
-  pi.send({ type: "prompt", message: `/timebox 5 ${writer.task}` });
-  const confirm = await dialog("confirm");
+    pi.send({ type: "prompt", message: `/timebox ${limit.ms / 1000} ${writer.task}` });
+    const confirm = await dialog("confirm");
 
-  const [paused] = (await world.belay("ls", "--json")).json;
-  expect(paused).toMatchObject({ status: "paused", reason: "timeout", changes: { state: "held", files: ["one.txt"] } });
-  expect(existsSync(repo.path("one.txt"))).toBe(false);
-  expect(pi.events.map(({ statusText }) => statusText)).toEqual(expect.arrayContaining(["running", "paused"]));
-  pi.send({ type: "extension_ui_response", id: confirm.id, confirmed: true });
-  const question = await dialog("input");
-  expect(question.title).toBe("Which word?");
-  pi.send({ type: "extension_ui_response", id: question.id, value: "two" });
-  expect((await dialog("notify")).message).toBe(`${paused.id} completed, changes applied: Both.`);
-  expect([repo.read("one.txt"), repo.read("two.txt")]).toEqual(["one\n", "two\n"]);
+    const [paused] = (await world.belay("ls", "--json")).json;
+    expect(paused).toMatchObject({
+      status: "paused",
+      reason: "timeout",
+      changes: { state: "held", files: ["one.txt"] },
+    });
+    expect(existsSync(repo.path("one.txt"))).toBe(false);
+    expect(pi.events.map(({ statusText }) => statusText)).toEqual(expect.arrayContaining(["running", "paused"]));
+    pi.send({ type: "extension_ui_response", id: confirm.id, confirmed: true });
+    const question = await dialog("input");
+    expect(question.title).toBe("Which word?");
+    pi.send({ type: "extension_ui_response", id: question.id, value: "two" });
+    expect((await dialog("notify")).message).toBe(`${paused.id} completed, changes applied: Both.`);
+    expect([repo.read("one.txt"), repo.read("two.txt")]).toEqual(["one\n", "two\n"]);
 
-  const before = world.script(say("Hello."));
-  await pi.prompt(before.task);
-  pi.child.stdin?.end();
-  await pi.exited;
-  const reopened = await world.pi([], { args: ["--continue"] });
-  expect(textIn(reopened.requests[0])).toContain(before.task);
-  expect(textIn(reopened.requests[0])).not.toContain(paused.id);
-});
+    const before = world.script(say("Hello."));
+    await pi.prompt(before.task);
+    await pi.quit();
+    const reopened = await world.pi([], { args: ["--continue"] });
+    expect(textIn(reopened.requests[0])).toContain(before.task);
+    expect(textIn(reopened.requests[0])).not.toContain(paused.id);
+  },
+);
 
 test("refusals and a version that differs reject, and a child reaches nothing by a copy or a borrowed hook", async ({
   world,
 }) => {
-  const writer = world.script(
-    bash(`until grep -q until ${world.agent.path("notes.jsonl")}; do sleep 0.1; done`),
-    say("Wrote."),
-  );
+  const hold = holdPoint(world.folder("hold"));
+  const writer = world.script(bash(`: held; ${hold.command}`), say("Wrote."));
   const scout = world.script(call("ls", {}), say("Looked."));
   const notes = client(
     world,
@@ -96,6 +100,9 @@ test("refusals and a version that differs reject, and a child reaches nothing by
   );
 
   const pi = world.spawn(process.execPath, [PI, "-e", PACKAGE, "-p", "/go"]);
+  await expect.poll(() => notes().call, { message: pi.stderr }).toBeDefined();
+  await hold.reached();
+  hold.release();
 
   expect(await pi.exited, pi.stderr).toMatchObject({ code: 0 });
   expect(notes()).toEqual({
@@ -108,7 +115,7 @@ test("refusals and a version that differs reject, and a child reaches nothing by
     listener: "Error: Mine.",
     bash: expect.stringContaining("Belay is not loaded"),
     ls: expect.stringMatching(/^Refusal: Refused by depth/),
-    call: expect.stringContaining("until grep"),
+    call: expect.stringContaining(": held"),
     answers: ["Wrote.", "Looked."],
     count: 2,
   });

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
-import { delegate, test } from "../support/world.ts";
+import { delegate, test } from "../support/fake/embedded.ts";
 
 test("risky calls of a parent and its children are reported, blocked or not, without secrets", async ({
   world,

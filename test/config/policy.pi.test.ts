@@ -1,9 +1,9 @@
 import { expect } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
+import { delegate, manage, PACKAGE, test, type World } from "../support/fake/embedded.ts";
 import { after } from "../support/held.ts";
 import { ASK, echo, GIT, launch, notesServer, READS, refused, skill, tool } from "../support/rights.ts";
-import { test } from "../support/fake/embedded.ts";
-import { delegate, manage, PACKAGE, type World } from "../support/world.ts";
+import { sample } from "../support/sample.ts";
 
 const like = (pattern: RegExp) => expect.stringMatching(pattern);
 const FILES = ["belay.json", "pi-jar-subagents.json"];
@@ -16,7 +16,7 @@ const marking = (name: string, more = "") =>
 const marks = ({ requests }) => [...requests[0].system.matchAll(/\[\[(\w+)\]\]/g)].map(([, name]) => name).sort();
 const policy = (world: World, lists: object, file = "belay.json") => world.agent.write(file, JSON.stringify(lists));
 
-test.for(FILES)("the rules for tools and skills in %s hold for every child", async (file, { world }) => {
+test.for(sample(FILES))("the rules for tools and skills in %s hold for every child", async (file, { world }) => {
   world.extension("kit", tool("notes_search") + tool("deploy") + tool("other"));
   for (const name of ["plain", "verbose", "tidy"]) world.agent.write(`skills/${name}/SKILL.md`, skill(name));
   world.agent.write("more/extra/SKILL.md", skill("extra"));
@@ -48,43 +48,46 @@ test.for(FILES)("the rules for tools and skills in %s hold for every child", asy
   ]);
 });
 
-test.for(FILES)("%s allows and denies extensions by source, short name and path", async (file, { world }) => {
-  for (const name of ["plain", "short", "relative", "home", "wanted"])
-    world.agent.write(`extensions/${name}.js`, marking(name, tool(`${name}_tool`)));
-  world.agent.write("extensions/folder/index.js", marking("folder", BLOCK_README));
-  for (const name of ["auth", "web", "chat"]) {
-    const root = `npm/node_modules/@acme/pi-${name}`;
-    const manifest = { name: `@acme/pi-${name}`, version: "1.0.0", pi: { extensions: ["main.js"] } };
-    world.agent.write(`${root}/package.json`, JSON.stringify(manifest));
-    world.agent.write(`${root}/main.js`, marking(name));
-  }
-  world.model.install(world.agent.root, { packages: ["auth", "web", "chat"].map((name) => `npm:@acme/pi-${name}`) });
-  const outside = world.folder("else").write("outside.js", marking("outside"));
-  const allowed = ["+npm:@acme/pi-auth@1.0.0", "pi-auth", "wanted", "+short", outside, "pi-belay", PACKAGE];
-  const denied = [
-    "short",
-    "./extensions/relative.js",
-    "~/.pi/agent/extensions/home.js",
-    "folder",
-    "pi-web",
-    "npm:@acme/pi-chat",
-  ];
-  policy(world, { extensions: [...allowed, ...denied.map((entry) => `-${entry}`)] }, file);
+test.for(sample(FILES.toReversed()))(
+  "%s allows and denies extensions by source, short name and path",
+  async (file, { world }) => {
+    for (const name of ["plain", "short", "relative", "home", "wanted"])
+      world.agent.write(`extensions/${name}.js`, marking(name, tool(`${name}_tool`)));
+    world.agent.write("extensions/folder/index.js", marking("folder", BLOCK_README));
+    for (const name of ["auth", "web", "chat"]) {
+      const root = `npm/node_modules/@acme/pi-${name}`;
+      const manifest = { name: `@acme/pi-${name}`, version: "1.0.0", pi: { extensions: ["main.js"] } };
+      world.agent.write(`${root}/package.json`, JSON.stringify(manifest));
+      world.agent.write(`${root}/main.js`, marking(name));
+    }
+    world.model.install(world.agent.root, { packages: ["auth", "web", "chat"].map((name) => `npm:@acme/pi-${name}`) });
+    const outside = world.folder("else").write("outside.js", marking("outside"));
+    const allowed = ["+npm:@acme/pi-auth@1.0.0", "pi-auth", "wanted", "+short", outside, "pi-belay", PACKAGE];
+    const denied = [
+      "short",
+      "./extensions/relative.js",
+      "~/.pi/agent/extensions/home.js",
+      "folder",
+      "pi-web",
+      "npm:@acme/pi-chat",
+    ];
+    policy(world, { extensions: [...allowed, ...denied.map((entry) => `-${entry}`)] }, file);
 
-  const [writer, scout, named] = await launch(world, [
-    { calls: readme },
-    { agent: "scout" },
-    { tools: ["short_tool"] },
-  ]);
-  expect(marks(writer)).toEqual(["auth", "outside", "plain", "wanted"]);
-  expect(writer).toMatchObject({
-    tools: ["read", "bash", "edit", "write", "plain_tool", "wanted_tool", ASK],
-    answer: "hello\n",
-  });
-  expect(marks(scout)).toEqual(["auth", "outside", "wanted"]);
-  expect(scout.tools).toEqual([...READS, GIT, ASK]);
-  expect(named).toMatchObject(refused(expect.stringContaining(file)));
-});
+    const [writer, scout, named] = await launch(world, [
+      { calls: readme },
+      { agent: "scout" },
+      { tools: ["short_tool"] },
+    ]);
+    expect(marks(writer)).toEqual(["auth", "outside", "plain", "wanted"]);
+    expect(writer).toMatchObject({
+      tools: ["read", "bash", "edit", "write", "plain_tool", "wanted_tool", ASK],
+      answer: "hello\n",
+    });
+    expect(marks(scout)).toEqual(["auth", "outside", "wanted"]);
+    expect(scout.tools).toEqual([...READS, GIT, ASK]);
+    expect(named).toMatchObject(refused(expect.stringContaining(file)));
+  },
+);
 
 test("the two files add up, and denying the builtin mcp denies every server's tools", async ({ world }) => {
   const calls = notesServer(world, "direct");

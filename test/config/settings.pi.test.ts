@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { say } from "../../src/testing/index.ts";
-import { delegate, test, type World } from "../support/world.ts";
+import { delegate, test, type World } from "../support/fake/embedded.ts";
 
 /** Launches a scout after each change, in one Pi, and returns each launch's status or refusal. */
 async function launchAfter(world: World, changes: (() => unknown)[], args: string[] = []) {

@@ -1,9 +1,8 @@
 import { globSync } from "node:fs";
 import { expect } from "vitest";
 import type { Finding } from "../../src/contract/setup.ts";
-import { sandboxTest } from "../support/sandbox.ts";
+import { BELAY, sandboxTest, test, type World } from "../support/fake/embedded.ts";
 import { Terminal, test as terminalTest } from "../support/terminal.ts";
-import { BELAY, test, type World } from "../support/world.ts";
 
 async function tried(world: World, command: string, ...flags: string[]) {
   const { code, json } = await world.belay("doctor", "--json", "--verify", command, ...flags);

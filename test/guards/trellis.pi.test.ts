@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { bash, call } from "../../src/testing/index.ts";
+import { test } from "../support/fake/embedded.ts";
 import { timesIn } from "../support/held.ts";
-import { test } from "../support/world.ts";
 
 const CONFIG = "extensions/pi-trellis-guard/config.json";
 const TRELLIS_CHILD = { env: { TRELLIS_SUBAGENT_CHILD: "1" } };

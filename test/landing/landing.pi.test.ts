@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
-import { sandboxTest } from "../support/sandbox.ts";
+import { sandboxTest } from "../support/fake/embedded.ts";
 
 const LINES = "1\n2\n3\n4\n5\n6\n7\n8\n9\n";
 const edit = (path, oldText, newText) => call("edit", { path, edits: [{ oldText, newText }] });

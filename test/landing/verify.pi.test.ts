@@ -1,7 +1,8 @@
 import { expect } from "vitest";
 import { call, say } from "../../src/testing/index.ts";
 import { holdPoint, isRunning } from "../support/commands.ts";
-import { inBackground, test, type World } from "../support/world.ts";
+import { inBackground, test, type World } from "../support/fake/embedded.ts";
+import { sample } from "../support/sample.ts";
 
 const SENT_BACK = /Your work is not accepted yet/;
 const APPLIED = { status: "completed", changes: { state: "applied" } };
@@ -29,14 +30,16 @@ test("a hook that blocks rm blocks a verify, at a landing and at an apply", asyn
   expect([victim.has("file"), repo.has("f")]).toEqual([true, false]);
 });
 
-test.for([
-  ["a shutdown", "shutdown", "SIGTERM"],
-  ["a crash", "crash", "SIGKILL"],
-] as const)("%s during verify holds the work, and a resume lands it", async ([, reason, signal], { world, repo }) => {
+test.for(
+  sample([
+    ["a crash", "crash", "SIGKILL"],
+    ["a shutdown", "shutdown", "SIGTERM"],
+  ] as const),
+)("%s during verify holds the work, and a resume lands it", async ([, reason, signal], { world, repo }) => {
   world.settings({ graceMs: 100 });
   const hold = holdPoint(world.folder("hold"));
   const task = { ...writer(world, "f", "x", `touch scribble; ${hold.command}`), name: "checked" };
-  const pi = world.startRpc();
+  const pi = world.startRpc({ ownProcess: true });
   await pi.prompt(world.script(inBackground(task), say("Started.")).task);
   const pid = await hold.reached();
 

@@ -4,7 +4,8 @@ import { expect } from "vitest";
 import type { Report } from "../../src/contract/run.ts";
 import { fullReports } from "../../src/reports/report.ts";
 import { call, say } from "../../src/testing/index.ts";
-import { delegate, inBackground, manage, test } from "../support/world.ts";
+import { delegate, inBackground, manage, test } from "../support/fake/embedded.ts";
+import { sample } from "../support/sample.ts";
 
 const count = (text: string, part: string) => text.split(part).length - 1;
 
@@ -27,10 +28,12 @@ test("a 2 MB answer is capped in a result, a status and a side answer, each nami
   }
 });
 
-test.for([
-  ["a call", delegate],
-  ["each background message", inBackground],
-] as const)("64 answers of 20 kB fit in %s, and each run names its file", async ([, start], { world }) => {
+test.for(
+  sample([
+    ["a call", delegate],
+    ["each background message", inBackground],
+  ] as const),
+)("64 answers of 20 kB fit in %s, and each run names its file", async ([, start], { world }) => {
   const answer = "§".repeat(20_000);
   const tasks = Array(64).fill({ task: world.script(say(answer)).task, mode: "scout" });
   const { results, requests } = await world.pi([start(...tasks)]);

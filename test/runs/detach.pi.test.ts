@@ -1,17 +1,17 @@
-import { readdirSync, readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
-import { expect, onTestFinished } from "vitest";
+import { globSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { expect, onTestFinished, vi } from "vitest";
 import { namesIn } from "../../src/base/files.ts";
 import { isAlive } from "../../src/base/owner.ts";
-import { control } from "../../src/runs/control.ts";
-import { Store } from "../../src/store/store.ts";
 import { bash, call, say, silence } from "../../src/testing/index.ts";
-import { held, textIn } from "../support/held.ts";
-import type { Process } from "../support/process.ts";
-import { delegate, inBackground, manage, PACKAGE, PI, test, type World } from "../support/world.ts";
+import { isRunning } from "../support/commands.ts";
+import { openLiveView } from "../support/fake/live-view.ts";
+import { delegate, test as fakeTest, inBackground, manage } from "../support/fake/world.ts";
+import { held, storedRuns, textIn } from "../support/held.ts";
+import { sample } from "../support/sample.ts";
+import { type Terminal, test } from "../support/terminal.ts";
+import type { World } from "../support/world.ts";
 
-const storeOf = (world: World) => new Store(world.agent.root);
-const statusOf = (world: World, id: string) => storeOf(world).read(id)?.status;
+const having = (text: string) => expect.stringContaining(text);
 
 /** The detached Pi that owns a run. It does not outlive the test. */
 function ownerOf(world: World, id: string) {
@@ -20,34 +20,22 @@ function ownerOf(world: World, id: string) {
   return { pid: owner.pid as number, ended: () => expect.poll(() => isAlive(owner)).toBe(false) };
 }
 
-/** Pi on Belay's source, with a command that hands a run over as the live view does. */
-function startPi(world: World, ...args: string[]) {
-  const source = (path: string) => JSON.stringify(join(PACKAGE, "src", path));
-  const entry = world.folder("entry").path("index.ts");
-  world.folder("entry").write(
-    "index.ts",
-    `import * as sdk from "@earendil-works/pi-coding-agent";
-    import * as tui from "@earendil-works/pi-tui";
-    import { register } from ${source("surfaces/extension/register.ts")};
-    import { detachRun } from ${source("runs/detach.ts")};
-    export default function (pi) {
-      register(pi, Object.create(sdk, { tui: { value: tui } }), ${JSON.stringify(PACKAGE)});
-      pi.registerCommand("away", { handler: (resume, ctx) => detachRun(${JSON.stringify(entry)}, { resume }, ctx.cwd)
-        .then(({ run }) => run.status, (error) => error.message).then((text) => ctx.ui.notify("away: " + text)) });
-    }`,
-  );
-  return world.spawn(process.execPath, [PI, "-e", entry, ...args, "--mode", "rpc"], {}, "pipe");
+/** Presses the live view's key that hands the selected run over to a Pi of its own. */
+async function handOver(pi: Terminal) {
+  await pi.shows("Started.");
+  pi.type("/belay");
+  pi.keys("Enter");
+  await pi.shows("esc close");
+  pi.keys("b");
 }
 
-async function handOver(pi: Process, id: string): Promise<string> {
-  await pi.request({ type: "prompt", message: `/away ${id}` });
-  return (await pi.event(({ message }) => String(message).startsWith("away: "))).message;
-}
-
-async function deliveredTo(pi: Process): Promise<string[]> {
-  const { data } = await pi.request({ type: "get_messages" });
-  return data.messages.filter(({ customType }) => customType === "belay-result").map(({ content }) => content);
-}
+/** The results that Belay has added to the parent's session. */
+const delivered = (world: World): string[] =>
+  globSync(world.agent.path("sessions/*/*.jsonl"))
+    .flatMap((file) => readFileSync(file, "utf8").split("\n").slice(0, -1))
+    .map((line) => JSON.parse(line))
+    .filter(({ type, customType }) => type === "custom_message" && customType === "belay-result")
+    .map(({ content }) => content);
 
 test("a detached run outlives its starter, is steered and paused from outside, and its Pi ends with it", async ({
   world,
@@ -91,42 +79,48 @@ test("a detached run outlives its starter, is steered and paused from outside, a
   expect(namesIn(world.agent.path("belay", "requests"))).toEqual([]);
 });
 
-test("a child's shell controls no run, and a sender hears of an owner that is deaf or gone", async ({ world }) => {
-  const { task, requests } = world.script(silence());
-  const { id } = (await world.belay("run", task, "--detach", "--json")).json;
-  const { pid } = ownerOf(world, id);
-  const store = storeOf(world);
-  await expect.poll(() => requests.length).toBe(1);
+fakeTest(
+  "a child's shell controls no run, and a sender hears of an owner that is deaf or gone",
+  async ({ world, clock }) => {
+    const { task, requests } = world.script(silence());
+    const { id } = (await world.belay("run", task, "--detach", "--json")).json;
+    const { pid } = ownerOf(world, id);
+    await expect.poll(() => requests.length).toBe(1);
 
-  for (const args of [
-    ["pause", id],
-    ["stop", id],
-    ["steer", id, "Hello."],
-    ["run", task, "--detach"],
-  ]) {
-    const child = world.startBelay(args, { env: { BELAY_DEPTH: "1" } });
-    expect([(await child.exited).code, child.stderr]).toEqual([2, expect.stringContaining("Refused by depth")]);
-  }
-  world.agent.write(`belay/requests/${id}-1.order`, JSON.stringify({ format: 99, order: { action: "stop" } }));
-  await expect.poll(() => world.agent.read(`belay/requests/${id}-1.answer`)).toContain("newer pi-belay");
+    for (const args of [
+      ["pause", id],
+      ["stop", id],
+      ["steer", id, "Hello."],
+      ["run", task, "--detach"],
+    ]) {
+      const child = world.startBelay(args, { env: { BELAY_DEPTH: "1" } });
+      expect([(await child.exited).code, child.stderr]).toEqual([2, expect.stringContaining("Refused by depth")]);
+    }
+    world.agent.write(`belay/requests/${id}-1.order`, JSON.stringify({ format: 99, order: { action: "stop" } }));
+    await expect.poll(() => world.agent.read(`belay/requests/${id}-1.answer`)).toContain("newer pi-belay");
 
-  process.kill(pid, "SIGSTOP");
-  expect(await control(store, id, { action: "stop" }, undefined, 200)).toMatchObject({
-    ok: false,
-    message: expect.stringContaining(`(process ${pid}) did not take up "stop"`),
-  });
-  process.kill(pid, "SIGCONT");
-  expect(await control(store, id, { action: "steer", message: "Still there?" })).toMatchObject({ ok: true });
+    rmSync(world.agent.path(`belay/requests/${id}-1.answer`));
+    const sent = () => expect.poll(() => namesIn(world.agent.path("belay/requests"))).toHaveLength(1);
 
-  process.kill(pid, "SIGSTOP");
-  const pausing = control(store, id, { action: "pause" });
-  process.kill(pid, "SIGKILL");
-  expect(await pausing).toMatchObject({
-    ok: false,
-    message: expect.stringContaining("is gone"),
-    record: { status: "paused", reason: "crash", inbox: ["Still there?"] },
-  });
-});
+    process.kill(pid, "SIGSTOP");
+    const stopping = world.belay("stop", id);
+    await sent();
+    const now = performance.now.bind(performance);
+    const later = vi.spyOn(performance, "now").mockImplementation(() => now() + 60_000);
+    onTestFinished(() => later.mockRestore());
+    clock.advance(0);
+    expect(await stopping).toMatchObject({ code: 1, stderr: having(`(process ${pid}) did not take up "stop"`) });
+    process.kill(pid, "SIGCONT");
+    expect(await world.belay("steer", id, "Still there?")).toMatchObject({ code: 0 });
+
+    process.kill(pid, "SIGSTOP");
+    const pausing = world.belay("pause", id);
+    await sent();
+    process.kill(pid, "SIGKILL");
+    expect(await pausing).toMatchObject({ code: 1, stderr: having("is gone") });
+    expect(storedRuns(world)).toMatchObject([{ status: "paused", reason: "crash", inbox: ["Still there?"] }]);
+  },
+);
 
 test("steer answers the question of another Pi's child, and belay_manage pauses and stops its runs", async ({
   world,
@@ -137,7 +131,8 @@ test("steer answers the question of another Pi's child, and belay_manage pauses 
   world.model.on("Report from Belay", say("Noted."));
   const owner = world.startRpc();
   await owner.prompt(world.script(inBackground({ task: asking.task, name: "asks" }, ...others), say("Started.")).task);
-  await expect.poll(async () => (await world.belay("show", "asks")).stdout).toContain("Which one?");
+  await expect.poll(() => JSON.stringify(storedRuns(world))).toContain("Which one?");
+  expect((await world.belay("show", "asks")).stdout).toContain("Which one?");
 
   expect((await world.belay("steer", "asks", "The blue one.")).stdout).toContain("Answered.");
   await expect.poll(() => asking.requests.map(textIn).at(1)).toContain("The blue one.");
@@ -149,6 +144,7 @@ test("steer answers the question of another Pi's child, and belay_manage pauses 
 test("a run handed over from Pi keeps its limits, and its result comes once when the session is next opened", async ({
   world,
   repo,
+  openPi,
 }) => {
   const guard = world.folder("guard").write(
     "guard.js",
@@ -167,69 +163,76 @@ test("a run handed over from Pi keeps its limits, and its result comes once when
   const last = held(say("Finished far away."));
   const resumed = world.model.on(/You were paused/, bash("touch secret.txt"), bash("touch open.txt"), last.step);
   const flags = ["-e", guard, "--forbid", "secret", "--no-approve", "--exclude-tools", "write"];
-  const pi = startPi(world, ...flags);
-  await pi.prompt(world.script(inBackground({ task: child.task, tools: ["-edit"] }), say("Started.")).task);
-  const { id } = pi.results[0].run;
+  const pi = openPi([
+    ...flags,
+    world.script(inBackground({ task: child.task, tools: ["-edit"] }), say("Started.")).task,
+  ]);
   await expect.poll(() => child.requests.length).toBe(1);
 
-  expect(await handOver(pi, id)).toMatch(/^away: (queued|running)$/);
-  const owner = ownerOf(world, id);
-  expect(await deliveredTo(pi)).toEqual([]);
-  pi.child.stdin?.end();
-  await pi.exited;
+  await handOver(pi);
+  await pi.shows("Detached.");
+  const owner = ownerOf(world, storedRuns(world)[0].id);
+  pi.keys("q");
+  await expect.poll(() => pi.screen()).not.toContain("esc close");
+  pi.keys("C-d");
+  await expect.poll(() => isRunning(pi.pid)).toBe(false);
   await last.asked;
   last.release();
   await owner.ended();
 
+  expect(delivered(world)).toEqual([]);
+  expect(textIn(resumed[0])).toContain(child.task);
   expect(resumed[0].tools).toEqual(child.requests[0].tools);
   expect(["secret.txt", "open.txt", "loaded"].filter((file) => repo.has(file))).toEqual(["open.txt"]);
   for (let opening = 0; opening < 2; opening++) {
     const again = world.startRpc({ args: ["--continue"] });
-    expect(await deliveredTo(again)).toEqual([expect.stringContaining("Finished far away.")]);
-    again.child.stdin?.end();
-    await again.exited;
+    await again.request({ type: "get_state" });
+    await again.quit();
+    expect(delivered(world)).toEqual([having("Finished far away.")]);
   }
 });
 
-for (const session of ["open", "reopened"])
-  test(`a foreground call returns when its run is handed over, and the ${session} session gets the result`, async ({
-    world,
-  }) => {
+fakeTest.for(sample(["reopened", "open"]))(
+  "a foreground call returns when its run is handed over, and the %s session gets the result",
+  async (session, { world }) => {
     const child = world.script(silence());
     const last = held(say("Finished far away."));
     world.model.on(/You were paused/, last.step);
     world.model.on("Report from Belay", say("Noted."));
-    let pi = startPi(world);
+    const pi = world.startTui();
     const prompted = pi.prompt(world.script(delegate({ task: child.task }), manage("wait"), say("It goes on.")).task);
     await expect.poll(() => child.requests.length).toBe(1);
-    const [id] = storeOf(world).ids();
 
-    await handOver(pi, id);
-    const owner = ownerOf(world, id);
+    const view = await openLiveView(pi);
+    view.keys("b");
+    await view.shows("Detached.");
+    view.keys("q");
+    const owner = ownerOf(world, storedRuns(world)[0].id);
     await prompted;
     expect(pi.results[0].run.status).toMatch(/queued|running/);
     expect(pi.results[1].text).toContain("active in another process");
     if (session === "reopened") {
-      pi.child.stdin?.end();
-      await pi.exited;
-      pi = world.startRpc({ args: ["--continue"] });
-      expect(await deliveredTo(pi)).toEqual([]);
+      await pi.quit();
+      await world.startRpc({ args: ["--continue"] }).request({ type: "get_state" });
     }
+    expect(delivered(world)).toEqual([]);
     last.release();
     await owner.ended();
-    await expect.poll(() => deliveredTo(pi)).toEqual([expect.stringContaining("Finished far away.")]);
-  });
+    await expect.poll(() => delivered(world)).toEqual([having("Finished far away.")]);
+  },
+);
 
-test("a hand-over is refused if the new Pi lacks one of the session's extensions", async ({ world }) => {
+test("a hand-over is refused if the new Pi lacks one of the session's extensions", async ({ world, openPi }) => {
   const guard = world.extension("guard", "");
   const child = world.script(silence());
   world.model.on("Report from Belay", say("Noted."));
-  const pi = startPi(world);
-  await pi.prompt(world.script(inBackground({ task: child.task }), say("Started.")).task);
-  const { id } = pi.results[0].run;
+  const pi = openPi([world.script(inBackground({ task: child.task }), say("Started.")).task], { columns: 240 });
+  await expect.poll(() => child.requests.length).toBe(1);
   rmSync(guard);
 
-  expect(await handOver(pi, id)).toContain(`a new Pi does not load ${guard}`);
-  expect(statusOf(world, id)).toBe("paused");
-  await expect.poll(() => deliveredTo(pi)).toEqual([expect.stringContaining("paused")]);
+  await handOver(pi);
+
+  await pi.shows(`a new Pi does not load ${guard}`);
+  expect(storedRuns(world)).toMatchObject([{ status: "paused" }]);
+  await expect.poll(() => delivered(world)).toEqual([having("paused")]);
 });

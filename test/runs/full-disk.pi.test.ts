@@ -1,12 +1,33 @@
-import { expect } from "vitest";
+import fs from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
+import { expect, onTestFinished, vi } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
 import { holdPoint } from "../support/commands.ts";
-import { fullDisk } from "../support/full-disk.ts";
+import { delegate, manage, inProcessTest as test } from "../support/fake/embedded.ts";
 import { reaches } from "../support/held.ts";
-import { delegate, manage, test } from "../support/world.ts";
+import { sample } from "../support/sample.ts";
+
+/** Makes the writes of this process to files that match `only` fail as on a full disk, between `fill` and `free`. */
+function fullDisk(only: RegExp) {
+  let isFull = false;
+  const spies = (["writeFileSync", "appendFileSync"] as const).map((name) => {
+    const write = fs[name];
+    return vi.spyOn(fs, name).mockImplementation((file, ...rest) => {
+      if (isFull && only.test(String(file)))
+        throw Object.assign(new Error("ENOSPC: no space left on device, write"), { code: "ENOSPC" });
+      write(file, ...rest);
+    });
+  });
+  syncBuiltinESMExports();
+  onTestFinished(() => {
+    for (const spy of spies) spy.mockRestore();
+    syncBuiltinESMExports();
+  });
+  return { fill: () => (isFull = true), free: () => (isFull = false) };
+}
 
 test("a result that met a full disk is stored once there is room, and the run can go on", async ({ world }) => {
-  const disk = fullDisk(world, /run\.json/);
+  const disk = fullDisk(/run\.json/);
   const child = world.script(() => {
     disk.fill();
     return say("Found.");
@@ -23,11 +44,15 @@ test("a result that met a full disk is stored once there is room, and the run ca
   expect(pi.results[1].text).not.toContain("could not be stored");
 });
 
-for (const [what, files] of Object.entries({ "the claim": /claims/, "the checkout's lock": /projects.*lock/ })) {
+for (const [what, files] of sample(
+  Object.entries({ "the claim": /claims/, "the checkout's lock": /projects.*lock/ }),
+)) {
   test(`a crashed run is still recovered after a start with no room for ${what}`, async ({ world }) => {
-    const disk = fullDisk(world, files);
+    const disk = fullDisk(files);
     const hold = holdPoint(world.folder("hold"));
-    const crashing = world.startPi([delegate({ task: world.script(bash("touch f"), bash(hold.command)).task })]);
+    const crashing = world.startPi([delegate({ task: world.script(bash("touch f"), bash(hold.command)).task })], {
+      ownProcess: true,
+    });
     await hold.reached();
     await crashing.kill("SIGKILL");
 
@@ -39,7 +64,7 @@ for (const [what, files] of Object.entries({ "the claim": /claims/, "the checkou
 }
 
 test("a write that follows a command whose checkpoint failed stays in the checkpoint", async ({ world, repo }) => {
-  const disk = fullDisk(world, /projects.*lock/);
+  const disk = fullDisk(/projects.*lock/);
   const hold = holdPoint(world.folder("hold"));
   const pi = world.startPi([delegate({ task: world.script(bash(`echo a > f; ${hold.command}`), say("Ran.")).task })]);
   await hold.reached();

@@ -1,35 +1,44 @@
 import { describe, expect } from "vitest";
 import { bash, call, type ModelRequest, say } from "../../src/testing/index.ts";
-import { BELAY, delegate, manage, PACKAGE, PI, test } from "../support/world.ts";
+import { holdPoint } from "../support/commands.ts";
+import { BELAY, delegate, inProcessTest, manage, PACKAGE, PI, test } from "../support/fake/embedded.ts";
+import { timeLimit } from "../support/fake/time-limit.ts";
 
-/** Long enough for a child to reach its first command on a busy machine. */
-const LIMIT_MS = 5000;
-const SLOW = `echo a > f; sleep ${LIMIT_MS / 1000}; echo b >> f`;
 const read = (more = {}) => call("read", { path: "README.md" }, more);
 const textOf = ({ messages }: ModelRequest) => messages.map(({ text }) => text).join("\n");
 const wrapUps = (request: ModelRequest) => textOf(request).match(/\[Belay\][^.]*(?=\. Wrap up now)/g) ?? [];
 
 describe("time", () => {
-  test("a deadline in the real Pi lets the command finish, starts nothing new, and can be resumed", async ({
-    world,
-    repo,
-  }) => {
-    const calls = [SLOW, "touch next"].map((command) => ({ name: "bash", args: { command } }));
-    const child = world.script({ calls }, say("Finished."));
+  inProcessTest(
+    "a deadline in the real Pi lets the command finish, starts nothing new, and can be resumed",
+    async ({ world, repo }) => {
+      const limit = timeLimit();
+      const hold = holdPoint(world.folder("hold"));
+      const calls = [`echo a > f; ${hold.command}; echo b >> f`, "touch next"].map((command) => ({
+        name: "bash",
+        args: { command },
+      }));
+      const child = world.script({ calls }, say("Finished."));
 
-    const { run } = await world.delegate({ task: child.task, timeoutMs: LIMIT_MS });
-    expect(run).toMatchObject({ status: "paused", reason: "timeout", changes: { files: ["f"] } });
-    expect(run.interrupted).toBeUndefined();
-    expect(repo.read("f")).toBe("a\nb\n");
-    expect(repo.has("next")).toBe(false);
-    expect(child.requests).toHaveLength(1);
+      const result = world.delegate({ task: child.task, timeoutMs: limit.ms });
+      await hold.reached();
+      limit.reach();
+      hold.release();
 
-    const { results } = await world.pi([manage("resume", run.id, { timeoutMs: 60_000 })]);
-    expect(results[0].run).toMatchObject({ status: "completed", answer: "Finished." });
-    expect(child.requests[1].messages[1].calls).toEqual(calls);
-    expect(textOf(child.requests[1])).toMatch(/did not run[\s\S]*paused at your time limit/);
-    expect(repo.read("f")).toBe("a\nb\n");
-  });
+      const { run } = await result;
+      expect(run).toMatchObject({ status: "paused", reason: "timeout", changes: { files: ["f"] } });
+      expect(run.interrupted).toBeUndefined();
+      expect(repo.read("f")).toBe("a\nb\n");
+      expect(repo.has("next")).toBe(false);
+      expect(child.requests).toHaveLength(1);
+
+      const { results } = await world.pi([manage("resume", run.id, { timeoutMs: 60_000 })]);
+      expect(results[0].run).toMatchObject({ status: "completed", answer: "Finished." });
+      expect(child.requests[1].messages[1].calls).toEqual(calls);
+      expect(textOf(child.requests[1])).toMatch(/did not run[\s\S]*paused at your time limit/);
+      expect(repo.read("f")).toBe("a\nb\n");
+    },
+  );
 
   test("a deadline that falls during set-up asks the model nothing, and the task is kept", async ({ world }) => {
     const child = world.script(say("Finished."));

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { call, say, silence } from "../../src/testing/index.ts";
+import { delegate, inBackground, manage, test } from "../support/fake/embedded.ts";
 import { after, held, textIn, timesIn } from "../support/held.ts";
-import { delegate, inBackground, manage, test } from "../support/world.ts";
 
 const read = call("read", { path: "README.md" });
 const write = (path: string) => call("write", { path, content: "new\n" });

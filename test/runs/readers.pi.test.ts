@@ -1,9 +1,11 @@
+import { globSync } from "node:fs";
 import { expect } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
+import { delegate, inBackground, manage, sandboxTest } from "../support/fake/embedded.ts";
 import { after, held } from "../support/held.ts";
 import { ASK, echo, GIT, launch, READS, refused } from "../support/rights.ts";
-import { sandboxTest, withoutSandbox } from "../support/sandbox.ts";
-import { delegate, inBackground, manage, test } from "../support/world.ts";
+import { withoutSandbox } from "../support/sandbox.ts";
+import { test as realTest } from "../support/world.ts";
 
 const having = (text: string) => expect.stringContaining(text);
 const scoutBecause = (why: string) => ({
@@ -62,7 +64,8 @@ sandboxTest("without a shell a reviewer is a scout with no git, and only inspect
   expect(denied[2].run).toMatchObject({ mode: "inspect", tools: [...READS, ASK] });
 });
 
-test.skipIf(process.platform !== "linux")(
+// Belay remembers that the sandbox works, so this needs processes of its own.
+realTest.skipIf(process.platform !== "linux")(
   "without a sandbox a reviewer is a scout, and says why",
   async ({ world }) => {
     withoutSandbox(world);
@@ -112,11 +115,11 @@ sandboxTest("inspect passes a full pool, holds up no writer, and pauses at once"
   world.settings({ maxWorktrees: 1, graceMs: 600_000 });
   const writing = held(say("Written."));
   const first = world.script(call("write", { path: "a", content: "a" }), writing.step);
-  const inspect = world.script(bash("echo started; sleep 600"), say("Never."));
+  const inspect = world.script(bash("touch started; sleep 600"), say("Never."));
   const second = world.script(call("write", { path: "b", content: "b" }), say("Written."));
   const running = async () => {
     await writing.asked;
-    await expect.poll(async () => (await world.belay("show", "look")).stdout).toContain("sleep 600 (no result)");
+    await expect.poll(() => globSync(world.agent.path("belay/projects/*/workspaces/**/started"))).not.toEqual([]);
     writing.release();
     return delegate({ task: second.task, agent: "worker" });
   };

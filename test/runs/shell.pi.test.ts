@@ -2,9 +2,10 @@ import { rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { expect } from "vitest";
 import { bash, call, say, silence } from "../../src/testing/index.ts";
-import { hasSandbox, sandboxTest } from "../support/sandbox.ts";
+import { BELAY, sandboxTest, test, type World } from "../support/fake/embedded.ts";
+import { sample } from "../support/sample.ts";
+import { hasSandbox } from "../support/sandbox.ts";
 import { Terminal, test as terminalTest } from "../support/terminal.ts";
-import { BELAY, test, type World } from "../support/world.ts";
 
 const having = (text: string) => expect.stringContaining(text);
 
@@ -15,7 +16,7 @@ async function heldRun(world: World, mode: string) {
   return run;
 }
 
-test.for(["auto", "copy"])(
+test.for(sample(["auto", "copy"]))(
   "a command sees held work in the %s view, and its edits become the run's",
   async (workspaceView, { world, repo }) => {
     world.settings({ workspaceView });
@@ -64,7 +65,7 @@ sandboxTest(
   },
 );
 
-terminalTest.skipIf(!hasSandbox).for(["worktree", "sandbox"])(
+terminalTest.skipIf(!hasSandbox).for(sample(["sandbox", "worktree"]))(
   "an interactive shell of a %s run outlasts Ctrl-C",
   async (mode, { world, openPi: _needsTmux }) => {
     await heldRun(world, mode);
@@ -96,7 +97,7 @@ test("a run with no view to open is refused, with the way out", async ({ world }
   const done = world.script(bash("true"), say("Done."));
   await world.delegate({ task: done.task, name: "direct" }, { task: done.task, name: "reader", mode: "scout" });
   const busy = world.script(silence());
-  world.startBelay(["run", busy.task, "--mode", "worktree", "--name", "busy"]);
+  const owner = world.startBelay(["run", busy.task, "--mode", "worktree", "--name", "busy"]);
   await expect.poll(() => busy.requests.length).toBe(1);
 
   const cases = [
@@ -108,4 +109,6 @@ test("a run with no view to open is refused, with the way out", async ({ world }
   ] as const;
   for (const [args, why] of cases)
     expect(await world.belay("shell", ...args)).toMatchObject({ code: 2, stderr: having(why) });
+  await world.belay("stop", "busy");
+  await owner.exited;
 });

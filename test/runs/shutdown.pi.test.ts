@@ -1,19 +1,27 @@
-import { execFileSync, spawnSync } from "node:child_process";
 import { chmodSync } from "node:fs";
 import { expect } from "vitest";
-import { bash, say } from "../../src/testing/index.ts";
+import { bash, say, silence } from "../../src/testing/index.ts";
 import { holdPoint, isRunning } from "../support/commands.ts";
+import { delegate, inBackground, manage, test, type World } from "../support/fake/embedded.ts";
+import { reaches } from "../support/held.ts";
 import type { Process } from "../support/process.ts";
-import { delegate, inBackground, manage, PACKAGE, PI, test, type World } from "../support/world.ts";
+import { sample } from "../support/sample.ts";
+import { test as terminalTest } from "../support/terminal.ts";
 
-/** A writer that is in the middle of a command, which goes on for two seconds once it is released. */
+/**
+ * A writer that is in the middle of a command, and a reader beside it. A reader pauses at once, so `finish` waits for
+ * that: then the command is known to end after the pause has begun.
+ */
 function writer(world: World) {
   const hold = holdPoint(world.folder("hold"));
-  return { ...hold, ...world.script(bash(`echo a > f; ${hold.command}; sleep 2; echo b >> f`), say("Finished.")) };
+  const { task, requests } = world.script(bash(`echo a > f; ${hold.command}; echo b >> f`), say("Finished."));
+  const reader = { task: world.script(silence()).task, name: "reader", mode: "scout" };
+  const finish = () => reaches(world, "reader", "paused").then(hold.release);
+  return { tasks: [{ task, name: "writer" }, reader], requests, reached: hold.reached, finish };
 }
 
 async function expectPausedWhole(world: World, child: ReturnType<typeof writer>, reason: string) {
-  const { json: run } = await world.belay("show", "last", "--json");
+  const { json: run } = await world.belay("show", "writer", "--json");
   expect(run).toMatchObject({ status: "paused", reason, changes: { files: ["f"] } });
   expect(run.interrupted).toBeUndefined();
   expect(world.repo.git(`--git-dir=${run.checkpoint.repo}`, "show", `${run.checkpoint.commit}:f`)).toBe("a\nb\n");
@@ -24,51 +32,44 @@ async function expectPausedWhole(world: World, child: ReturnType<typeof writer>,
   });
 }
 
-const endInput = (pi: Process) => {
-  pi.child.stdin.end();
-  return pi.exited;
-};
-const WAYS: [string, typeof delegate, string, (pi: Process) => Promise<unknown>][] = [
+type Way = [string, typeof delegate, string, (pi: Process) => Promise<unknown>];
+const COMMANDS: Way[] = [
   ["an abort", delegate, "user", (pi) => pi.request({ type: "abort" })],
-  ["the end of input", delegate, "shutdown", endInput],
+  ["the end of input", delegate, "shutdown", (pi) => pi.quit()],
   ["a new session", delegate, "shutdown", (pi) => pi.request({ type: "new_session" })],
   ["a new session", inBackground, "shutdown", (pi) => pi.request({ type: "new_session" })],
   ["a reload", inBackground, "shutdown", (pi) => pi.request({ type: "prompt", message: "/again" })],
+];
+const SIGNALS: Way[] = [
+  ["SIGHUP", inBackground, "shutdown", (pi) => pi.kill("SIGHUP")],
   ["SIGINT", delegate, "shutdown", (pi) => pi.kill("SIGINT")],
   ["SIGTERM", delegate, "shutdown", (pi) => pi.kill("SIGTERM")],
-  ["SIGHUP", inBackground, "shutdown", (pi) => pi.kill("SIGHUP")],
 ];
-for (const [way, launch, reason, act] of WAYS) {
+for (const [way, launch, reason, act] of [...COMMANDS, ...sample(SIGNALS)]) {
   const place = launch === delegate ? "foreground" : "background";
   test(`${way} lets a ${place} writer finish its command, and pauses it`, async ({ world }) => {
     world.extension("again", `pi.registerCommand("again", { handler: (_args, ctx) => ctx.reload() });`);
     const child = writer(world);
-    const pi = world.startRpc();
-    pi.send({ type: "prompt", message: world.script(launch({ task: child.task }), say("Done.")).task });
+    const pi = world.startRpc({ ownProcess: way.startsWith("SIG") });
+    pi.send({ type: "prompt", message: world.script(launch(...child.tasks), say("Done.")).task });
     await child.reached();
     if (launch === inBackground) await pi.event(({ type }) => type === "agent_settled");
-    await Promise.all([act(pi), child.release()]);
+    await Promise.all([act(pi), child.finish()]);
     await expectPausedWhole(world, child, reason);
   });
 }
 
-const ROUTES = {
-  "print mode": (world: World, task: string) => world.startPi([delegate({ task })]),
-  "the binary": (world: World, task: string) => world.startBelay(["run", task]),
-};
-for (const [route, start] of Object.entries(ROUTES)) {
-  test(`SIGTERM to ${route} lets a writer finish its command, and pauses it`, async ({ world }) => {
-    const child = writer(world);
-    const owner = start(world, child.task);
-    await child.reached();
-    await Promise.all([owner.kill("SIGTERM"), child.release()]);
-    await expectPausedWhole(world, child, "shutdown");
-  });
-}
+test("SIGTERM to print mode lets a writer finish its command, and pauses it", async ({ world }) => {
+  const child = writer(world);
+  const pi = world.startPi([delegate(...child.tasks)], { ownProcess: true });
+  await child.reached();
+  await Promise.all([pi.kill("SIGTERM"), child.finish()]);
+  await expectPausedWhole(world, child, "shutdown");
+});
 
 test("a command that never ends does not keep Pi from quitting", async ({ world }) => {
   const child = writer(world);
-  const pi = world.startPi([delegate({ task: child.task })]);
+  const pi = world.startPi([delegate(child.tasks[0])], { ownProcess: true });
   const shell = await child.reached();
   expect(await pi.kill("SIGINT")).toMatchObject({ signal: "SIGINT" });
   expect(isRunning(shell)).toBe(false);
@@ -106,13 +107,16 @@ const STARTS = {
   Pi: (world: World) => world.pi([]),
   "the binary": (world: World) => world.belay("ls"),
 };
-for (const [next, start] of Object.entries(STARTS)) {
+for (const [next, start] of sample(Object.entries(STARTS))) {
   test(`after kill -9 no command goes on, and the next start of ${next} recovers the runs`, async ({ world, repo }) => {
     world.settings({ concurrency: 1 });
     const hold = holdPoint(world.folder("hold"));
     const running = world.script(bash(`echo a > f; ${hold.command}; touch late`), say("Finished."));
     const waiting = world.script(say("Began."));
-    const pi = world.startPi([delegate({ task: running.task, name: "busy" }, { task: waiting.task, name: "waiting" })]);
+    const pi = world.startPi(
+      [delegate({ task: running.task, name: "busy" }, { task: waiting.task, name: "waiting" })],
+      { ownProcess: true },
+    );
     const shell = await hold.reached();
     await pi.kill("SIGKILL");
     await expect.poll(() => isRunning(shell)).toBe(false);
@@ -138,27 +142,12 @@ for (const [next, start] of Object.entries(STARTS)) {
   });
 }
 
-test("Escape in the terminal lets a writer finish its command, and pauses it", async ({ world, repo, skip }) => {
-  skip(Boolean(spawnSync("tmux", ["-V"]).error), "tmux is not installed");
-  const config = world.agent.write("tmux.conf", "set -s escape-time 0\n");
-  const tmux = (...args: string[]) =>
-    execFileSync("tmux", ["-S", `${world.root}/tmux`, "-f", config, ...args], {
-      env: world.env,
-      cwd: repo.root,
-      encoding: "utf8",
-    });
+terminalTest("Escape in the terminal lets a writer finish its command, and pauses it", async ({ world, openPi }) => {
   const child = writer(world);
-  const parent = world.script(delegate({ task: child.task }), say("Done."));
-  tmux("new-session", "-d", "-x", "120", "-y", "50", process.execPath, PI, "-e", PACKAGE, parent.task);
-  const pid = Number(tmux("display-message", "-p", "#{pane_pid}"));
-  try {
-    await child.reached();
-    tmux("send-keys", "Escape");
-    child.release();
-    await expect.poll(() => tmux("capture-pane", "-p")).toContain("paused (user)");
-    await expectPausedWhole(world, child, "user");
-  } finally {
-    tmux("kill-server");
-    await expect.poll(() => isRunning(pid)).toBe(false);
-  }
+  const pi = openPi([world.script(delegate(...child.tasks), say("Done.")).task]);
+  await child.reached();
+  pi.keys("Escape");
+  await child.finish();
+  await pi.shows(/writer +paused \(user\)/);
+  await expectPausedWhole(world, child, "user");
 });

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { bash, call, httpError, say } from "../../src/testing/index.ts";
-import { delegate, manage, test } from "../support/world.ts";
+import { delegate, manage, test } from "../support/fake/embedded.ts";
 
 const early = call("read", { path: "README.md" }, { text: "Early words." });
 

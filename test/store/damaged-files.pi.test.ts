@@ -2,7 +2,7 @@ import { globSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
-import { test } from "../support/world.ts";
+import { test } from "../support/fake/embedded.ts";
 
 test("a damaged or newer file of a project stops an apply by name, and loses nothing", async ({ world, repo }) => {
   const { task } = world.script(call("write", { path: "a.txt", content: "a\n" }), say("Wrote."));

@@ -1,12 +1,13 @@
 import { existsSync, globSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { inflateSync } from "node:zlib";
-import { expect, onTestFinished } from "vitest";
+import { expect, inject, onTestFinished } from "vitest";
 import { RUN } from "../../src/store/record-shape.ts";
 import { say } from "../../src/testing/index.ts";
+import { manage, PACKAGE, test } from "../support/fake/embedded.ts";
 import { textIn } from "../support/held.ts";
 import { resumeFlow } from "../support/workflow-files.ts";
-import { manage, PACKAGE, test, World } from "../support/world.ts";
+import { World } from "../support/world.ts";
 import { pack, unpack } from "./archive.ts";
 import { makeState, write } from "./make.ts";
 
@@ -61,25 +62,30 @@ test.for(KEPT)("the work in the state folder %s can be taken up", { timeout: 240
   goOnFrom(join(import.meta.dirname, name), world),
 );
 
-test("a state folder made today can be kept in the same way", { timeout: 240_000 }, async ({ world, model }) => {
-  const name = process.env.KEEP_STATE;
-  const archive = name ? join(import.meta.dirname, name) : join(world.root, "archive");
-  expect(existsSync(archive), "A kept folder is never made again. Give a new name.").toBe(false);
-  const maker = new World(model);
-  onTestFinished(() => maker.remove());
-  await makeState(maker);
-  pack(maker, archive);
+// It starts a dozen Pis. Making a new kept folder needs it in any suite.
+test.runIf(inject("exhaustive") || process.env.KEEP_STATE)(
+  "a state folder made today can be kept in the same way",
+  { timeout: 240_000 },
+  async ({ world, model }) => {
+    const name = process.env.KEEP_STATE;
+    const archive = name ? join(import.meta.dirname, name) : join(world.root, "archive");
+    expect(existsSync(archive), "A kept folder is never made again. Give a new name.").toBe(false);
+    const maker = new World(model);
+    onTestFinished(() => maker.remove());
+    await makeState(maker);
+    pack(maker, archive);
 
-  for (const entry of readdirSync(archive, { recursive: true, withFileTypes: true })) {
-    if (!entry.isFile()) continue;
-    const file = join(entry.parentPath, entry.name);
-    const content = String(
-      /objects.\w\w$/.test(entry.parentPath) ? inflateSync(readFileSync(file)) : readFileSync(file),
-    );
-    for (const path of [maker.root, PACKAGE]) expect(content, file).not.toContain(path);
-  }
-  await goOnFrom(archive, world);
-});
+    for (const entry of readdirSync(archive, { recursive: true, withFileTypes: true })) {
+      if (!entry.isFile()) continue;
+      const file = join(entry.parentPath, entry.name);
+      const content = String(
+        /objects.\w\w$/.test(entry.parentPath) ? inflateSync(readFileSync(file)) : readFileSync(file),
+      );
+      for (const path of [maker.root, PACKAGE]) expect(content, file).not.toContain(path);
+    }
+    await goOnFrom(archive, world);
+  },
+);
 
 test("every format so far has a kept state folder", () => {
   const formats = Array.from({ length: RUN.format }, (_, index) => `format-${index + 1}`);

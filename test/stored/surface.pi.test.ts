@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect } from "vitest";
-import { test } from "../support/world.ts";
+import { test } from "../support/fake/embedded.ts";
 import { surfaceOf } from "./surface.ts";
 
 const FILE = new URL("surface.txt", import.meta.url);

@@ -1,9 +1,14 @@
 import { spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { expect } from "vitest";
+import { attempt } from "../../src/text/plain.ts";
 import type { Folder } from "./folder.ts";
 
 /** A zombie counts as gone: it has ended, and a container may have no one to reap it. */
 export function isRunning(pid: number) {
+  // Tests poll this, and reading a file costs far less than starting `ps`.
+  if (process.platform === "linux")
+    return /\) [^ZX] [^)]*$/.test(attempt(() => readFileSync(`/proc/${pid}/stat`, "utf8")) ?? "");
   const { stdout, error } = spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" });
   if (error) throw error;
   return /^[^Z]/.test(stdout.trim());

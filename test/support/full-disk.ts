@@ -1,4 +1,3 @@
-import { rmSync } from "node:fs";
 import type { World } from "./world.ts";
 
 /**
@@ -20,11 +19,4 @@ export function beforeWrites(world: World, only: RegExp, code: string) {
      }
      process.getBuiltinModule("node:module").syncBuiltinESMExports();`,
   );
-}
-
-/** Makes Pi's own writes to the files that match `only` fail as on a full disk, between `fill` and `free`. */
-export function fullDisk(world: World, only: RegExp) {
-  const flags = world.folder("disk");
-  beforeWrites(world, only, `if (fs.existsSync(${JSON.stringify(flags.path("full"))})) throw noSpace();`);
-  return { fill: () => flags.write("full", ""), free: () => rmSync(flags.path("full")) };
 }

@@ -33,13 +33,13 @@ export function once(first: Step, later: Step): Step {
   };
 }
 
+/** The records in the store, read without starting `belay`. */
+export const storedRuns = (world: World) =>
+  globSync(world.agent.path("belay/runs/*/run.json")).map((file) => JSON.parse(readFileSync(file, "utf8")));
+
 /** Waits until the store shows the run called `name` with this status. */
 export async function reaches(world: World, name: string, status: Run["status"]) {
-  const statusNow = () =>
-    globSync(world.agent.path("belay/runs/*/run.json"))
-      .map((file) => JSON.parse(readFileSync(file, "utf8")))
-      .find((run) => run.name === name)?.status;
-  await expect.poll(statusNow).toBe(status);
+  await expect.poll(() => storedRuns(world).find((run) => run.name === name)?.status).toBe(status);
 }
 
 export const textIn = (request: ModelRequest) => request.messages.map(({ text }) => text).join("\n");

@@ -1,12 +1,15 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { expect } from "vitest";
 import { isRunning } from "./commands.ts";
-import { test as base, PACKAGE, PI, type World } from "./world.ts";
+import { test as base, PACKAGE, PI, type World } from "./fake/embedded.ts";
 
 interface Size {
   columns?: number;
   rows?: number;
 }
+
+/** Each look at the screen starts a tmux client. */
+const LOOK_MS = 100;
 
 let servers = 0;
 
@@ -43,7 +46,7 @@ export class Terminal {
       screen = this.screen();
       return screen;
     };
-    await expect.poll(read).toMatch(wanted);
+    await expect.poll(read, { interval: LOOK_MS }).toMatch(wanted);
     return screen;
   }
 

@@ -1,5 +1,5 @@
 import { appendFileSync } from "node:fs";
-import { expect } from "vitest";
+import { expect, inject } from "vitest";
 import { say, silence } from "../../src/testing/index.ts";
 import { test } from "../support/fake/world.ts";
 import { held, once } from "../support/held.ts";
@@ -7,18 +7,21 @@ import { callFlow, fanOut, flow, resumeFlow } from "../support/workflow-files.ts
 
 const idsOf = ({ runs }) => runs.map(({ id }) => id);
 
-test("200 steps killed halfway resume past a torn journal, and no finished step calls the model again", async ({
+const STEPS = inject("exhaustive") ? 200 : 40;
+const HALF = STEPS / 2;
+
+test("many steps killed halfway resume past a torn journal, and no finished step calls the model again", async ({
   world,
 }) => {
   world.settings({ concurrency: 4, maxSubagents: 16 });
-  flow(world, fanOut(200));
+  flow(world, fanOut(STEPS));
   const answered: string[] = [];
   const stuck = Promise.withResolvers<void>();
   let isKilled = false;
   const requests = world.model.on(/^Step \d+/, ({ messages }) => {
-    // A step starts only when another has ended, so with four stuck all of the first hundred have.
-    if (requests.length === 104) stuck.resolve();
-    if (requests.length > 100 && !isKilled) return silence();
+    // A step starts only when another has ended, so with four stuck all of the first half have.
+    if (requests.length === HALF + 4) stuck.resolve();
+    if (requests.length > HALF && !isKilled) return silence();
     const [step] = /Step \d+/.exec(messages[0].text);
     answered.push(step);
     return say(`Did ${step}`);
@@ -33,10 +36,10 @@ test("200 steps killed halfway resume past a torn journal, and no finished step 
   appendFileSync(world.agent.path("belay/workflows", crashed.id, "journal.jsonl"), '\n{"format":1,"key":"ab');
 
   const { code, json } = await resumeFlow(world);
-  const steps = Array.from({ length: 200 }, (_, n) => `Step ${n}`);
-  expect({ code, ...json }).toMatchObject({ code: 0, replayed: 100, result: steps.map((step) => `Did ${step}`) });
+  const steps = Array.from({ length: STEPS }, (_, n) => `Step ${n}`);
+  expect({ code, ...json }).toMatchObject({ code: 0, replayed: HALF, result: steps.map((step) => `Did ${step}`) });
   expect(answered.toSorted()).toEqual(steps.toSorted());
-  expect(idsOf(json).slice(0, 104)).toEqual(idsOf(crashed));
+  expect(idsOf(json).slice(0, HALF + 4)).toEqual(idsOf(crashed));
   expect(json.runs.map(({ status }) => status)).toEqual(steps.map(() => "completed"));
 });
 

@@ -1,9 +1,9 @@
 import { readdirSync } from "node:fs";
 import { expect } from "vitest";
 import { call, say, silence } from "../../src/testing/index.ts";
+import { test } from "../support/fake/embedded.ts";
 import { held, timesIn } from "../support/held.ts";
 import { callFlow, flow } from "../support/workflow-files.ts";
-import { test } from "../support/world.ts";
 
 test("a workflow runs its steps, and a resume replays them without a model call", async ({ world, repo }) => {
   const look = world.script(say("Looked."));
@@ -29,7 +29,7 @@ const seenIn = ({ requests }, text = RESULT) => requests.map((request) => timesI
 test("a background result that a killed Pi never reported arrives once after `pi -c`", async ({ world }) => {
   flow(world, `await scout("${world.script(say(STEP_ANSWER)).task}"); return "${RESULT}";`);
   const parent = held(silence());
-  const pi = world.startPi([callFlow({ background: true }), parent.step]);
+  const pi = world.startPi([callFlow({ background: true }), parent.step], { ownProcess: true });
   await parent.asked;
   const [id] = readdirSync(world.agent.path("belay/workflows"));
   await expect.poll(() => world.agent.read(`belay/workflows/${id}/workflow.json`)).toContain('"completed"');

@@ -1,7 +1,8 @@
 import { expect } from "vitest";
 import { bash, call } from "../../../src/testing/index.ts";
+import { inBackground, manage, test } from "../../support/fake/embedded.ts";
 import { ASK, echo, launch, notesServer, READS, refused, tool } from "../../support/rights.ts";
-import { inBackground, manage, test } from "../../support/world.ts";
+import { sample } from "../../support/sample.ts";
 
 const like = (pattern: RegExp) => expect.stringMatching(pattern);
 const codemode = (code: string) => call("codemode", { code });
@@ -117,7 +118,7 @@ test("nested, deferred and late-enabled tools cannot get past the list", async (
   }
 });
 
-test.for(["direct", "codemode", "deferred"])(
+test.for(sample(["deferred", "direct", "codemode"]))(
   "an MCP tool with %s exposure serves the children that were granted it, and no other",
   async (exposure, { world }) => {
     const calls = notesServer(world, exposure);

@@ -1,20 +1,19 @@
 // A world that runs the real `pi` and `belay` programs, as built, inside the test's own process. Starting Pi costs a
 // second, most of it to load code, and here the code loads once. Only the process around each program is fake, so use
 // this for extensions, providers, prompts and Pi's own behaviour. For a fake clock, see ./world.ts.
-// Signals, crashes, terminals, `--detach`, `belay shell` and a machine without a sandbox need a process of their own:
-// pass `ownProcess`, or use ../world.ts. The slow suites give every program its own process.
+// Signals, crashes, terminals and a machine without a sandbox need a process of their own: pass `ownProcess`, or use
+// ../world.ts. An exhaustive suite gives every program its own process.
 import childProcess, { type SpawnOptions } from "node:child_process";
 import { createRequire, syncBuiltinESMExports } from "node:module";
 import { join } from "node:path";
 import { inject, vi } from "vitest";
-import type { ScriptedModel } from "../../../src/testing/index.ts";
 import { Process } from "../process.ts";
 import { needsSandbox } from "../sandbox.ts";
-import { BELAY, type Options, PACKAGE, PI, World as RealWorld, test as realTest } from "../world.ts";
+import { BELAY, type Options, PACKAGE, PI, test as realTest, World } from "../world.ts";
 import { currentProcess, FakeProcess, installProcesses, setEnv } from "./process.ts";
 import { piSdk } from "./sdk.ts";
 
-export { delegate, inBackground, manage } from "../world.ts";
+export { BELAY, delegate, inBackground, manage, PACKAGE, PI, type World } from "../world.ts";
 
 const load = createRequire(import.meta.url);
 
@@ -30,9 +29,15 @@ class PiProcess extends FakeProcess {
   }
 }
 
+/** In RPC mode, Pi exits from a listener, where nothing would catch a throw. */
+class RpcProcess extends PiProcess {
+  override exitFromInside(code: number) {
+    this.exit(code);
+  }
+}
+
 function startPi(args: string[], cwd: string, env: NodeJS.ProcessEnv) {
-  const pi = new PiProcess(cwd, { ...env });
-  // In RPC mode, `main` never returns: Pi exits from a listener.
+  const pi = new (args.includes("rpc") ? RpcProcess : PiProcess)(cwd, { ...env });
   pi.start(async () => {
     await piSdk.main(args);
     const { exitCode = 0 } = process;
@@ -48,16 +53,26 @@ function startBelay(args: string[], cwd: string, env: NodeJS.ProcessEnv) {
   return belay;
 }
 
-/** Makes the Pi that `belay` starts run here too. Returns the way to undo that. */
-function embedPiOfBelay() {
+const PROGRAMS = { [PI]: startPi, [BELAY]: startBelay };
+
+/** These hand their streams to another process, or start one that outlives them. */
+const needsOwnProcess = (args: string[]) => args[1] === "shell" || args.includes("--detach");
+
+/** Makes the programs that `belay` starts run here too. Returns the way to undo that. */
+function embedChildrenOfBelay() {
   const { spawn } = childProcess;
   const spy = vi.spyOn(childProcess, "spawn").mockImplementation((command, args, options: SpawnOptions) => {
     const belay = currentProcess();
-    if (!belay || belay instanceof PiProcess || args?.[0] !== PI) return spawn(command, args, options);
-    const pi = startPi(args.slice(1), String(options.cwd ?? belay.cwd), options.env ?? belay.env);
-    pi.stdin.end();
-    for (const output of [pi.stdout, pi.stderr]) output.pipe(belay.stderr, { end: false });
-    return pi;
+    const start = belay && !(belay instanceof PiProcess) && PROGRAMS[args?.[0]];
+    if (!start) return spawn(command, args, options);
+    const child = start(args.slice(1), String(options.cwd ?? belay.cwd), options.env ?? belay.env);
+    child.stdin.end();
+    for (const [index, output] of [child.stdout, child.stderr].entries()) {
+      const to = options.stdio[index + 1];
+      if (to === "pipe") child.on("exit", () => output.end());
+      else if (to !== "ignore") output.pipe(belay.stderr, { end: false });
+    }
+    return child;
   });
   syncBuiltinESMExports();
   return () => {
@@ -66,13 +81,13 @@ function embedPiOfBelay() {
   };
 }
 
-export class World extends RealWorld {
-  readonly #uninstall = [installProcesses(), embedPiOfBelay()];
+class EmbeddedWorld extends World {
+  readonly #uninstall = [installProcesses(), embedChildrenOfBelay()];
   readonly #started: Process[] = [];
 
   override spawn(command: string, args: string[], options: Options = {}, stdin: "pipe" | "ignore" = "ignore") {
-    const start = { [PI]: startPi, [BELAY]: startBelay }[args[0]];
-    if (!start || options.ownProcess) return super.spawn(command, args, options, stdin);
+    const start = PROGRAMS[args[0]];
+    if (!start || options.ownProcess || needsOwnProcess(args)) return super.spawn(command, args, options, stdin);
     // Node's own code, such as `homedir()`, reads the real environment.
     setEnv(this.env);
     const started = new Process(start(args.slice(1), options.cwd ?? this.repo.root, { ...this.env, ...options.env }));
@@ -91,12 +106,18 @@ export class World extends RealWorld {
   }
 }
 
-export const test = realTest.extend<{ world: RealWorld }>({
-  world: async ({ model }: { model: ScriptedModel }, use) => {
-    const world = inject("exhaustive") ? new RealWorld(model) : new World(model);
-    await use(world);
-    await world.remove();
-  },
-});
+const testIn = (Kind: typeof World) =>
+  realTest.extend<{ world: World }>({
+    world: async ({ model }, use) => {
+      const world = new Kind(model);
+      await use(world);
+      await world.remove();
+    },
+  });
+
+export const test = testIn(inject("exhaustive") ? World : EmbeddedWorld);
+
+/** For a test that reaches into the programs, as by replacing a function of Node's. It runs here in every suite. */
+export const inProcessTest = testIn(EmbeddedWorld);
 
 export const sandboxTest = test.extend(needsSandbox);

@@ -5,6 +5,7 @@ import { format } from "node:util";
 import { vi } from "vitest";
 
 const current = new AsyncLocalStorage<FakeProcess>();
+const EXITED = new Error("The fake process has exited.");
 
 /** Looks like a `ChildProcess`, but is a function that runs here, with a folder and standard streams of its own. */
 export class FakeProcess extends EventEmitter {
@@ -13,6 +14,7 @@ export class FakeProcess extends EventEmitter {
   readonly stderr = new PassThrough();
   /** Aborts when the test is over. */
   readonly teardown = new AbortController();
+  #hasExited = false;
 
   /** Without `env`, it shares that of the test's process. */
   constructor(
@@ -35,17 +37,25 @@ export class FakeProcess extends EventEmitter {
     this.run(main).then(
       (code) => this.exit(code),
       (error) => {
-        this.stderr.write(`${error?.stack}\n`);
+        if (error !== EXITED) this.stderr.write(`${error?.stack}\n`);
         this.exit(1);
       },
     );
   }
 
-  /** Unlike `process.exit`, this returns. */
-  exit(code = 0) {
+  /** Only the first call counts. */
+  exit(code: number) {
+    if (this.#hasExited) return;
+    this.#hasExited = true;
     setImmediate(() => {
       for (const event of ["exit", "close"]) this.emit(event, code, null);
     });
+  }
+
+  /** Stands in for `process.exit`, which does not return. */
+  exitFromInside(code: number) {
+    this.exit(code);
+    throw EXITED;
   }
 
   run<T>(work: () => T) {
@@ -69,21 +79,26 @@ export function setEnv(env: NodeJS.ProcessEnv) {
 export function installProcesses() {
   const { env, cwd, exit } = process;
   const variables = { ...env };
-  const { error } = console;
+  const { log, error } = console;
   const streams = (["stdin", "stdout", "stderr"] as const).map((name) => {
     const { get } = Object.getOwnPropertyDescriptor(process, name);
-    return vi.spyOn(process, name, "get").mockImplementation(() => currentProcess()?.streamInside(name) ?? get.call(process));
+    return vi
+      .spyOn(process, name, "get")
+      .mockImplementation(() => currentProcess()?.streamInside(name) ?? get.call(process));
   });
   Object.defineProperty(process, "env", { get: () => currentProcess()?.env ?? env });
   process.cwd = () => currentProcess()?.cwd ?? cwd();
-  process.exit = (code) => (currentProcess() ? currentProcess().exit(Number(code ?? 0)) : exit(code));
-  console.error = (...parts) =>
-    currentProcess() ? currentProcess().stderr.write(`${format(...parts)}\n`) : error(...parts);
+  process.exit = (code) => (currentProcess() ? currentProcess().exitFromInside(Number(code ?? 0)) : exit(code));
+  const printing =
+    (name: "stdout" | "stderr", outside: typeof log) =>
+    (...parts) =>
+      currentProcess() ? void process[name].write(`${format(...parts)}\n`) : outside(...parts);
+  Object.assign(console, { log: printing("stdout", log), error: printing("stderr", error) });
   return () => {
     for (const stream of streams) stream.mockRestore();
     Object.defineProperty(process, "env", { value: env, writable: true });
     Object.assign(process, { cwd, exit });
-    console.error = error;
+    Object.assign(console, { log, error });
     setEnv(variables);
   };
 }

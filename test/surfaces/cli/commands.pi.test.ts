@@ -1,11 +1,13 @@
 import { spawn } from "node:child_process";
 import { cpSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { expect } from "vitest";
-import { bash, say, silence } from "../../../src/testing/index.ts";
+import { expect, inject, onTestFinished } from "vitest";
+import { bash, say } from "../../../src/testing/index.ts";
+import { holdPoint } from "../../support/commands.ts";
+import { BELAY, delegate, PACKAGE, PI, test, type World } from "../../support/fake/embedded.ts";
 import { Process } from "../../support/process.ts";
+import { sample } from "../../support/sample.ts";
 import { hasSandbox, withoutSandbox } from "../../support/sandbox.ts";
-import { BELAY, delegate, PACKAGE, PI, test, type World } from "../../support/world.ts";
 
 /** Another copy of the package, with its runtime dependencies only. */
 function copyOfBelay(world: World, code: "src" | "dist") {
@@ -77,10 +79,11 @@ test("the user's extensions apply, and what they print stays out of the JSON", a
   );
   const requests = world.model.on("--clean", bash("rm README.md"), ({ messages }) => say(messages.at(-1).text));
 
-  const { json } = await world.belay("run", "--json", "--", "--clean up");
+  const belay = world.startBelay(["run", "--json", "--", "--clean up"], { ownProcess: true });
+  await belay.exited;
 
   expect(requests[0].messages[0].text).toBe("--clean up");
-  expect(json.answer).toContain("No rm here.");
+  expect(JSON.parse(belay.stdout).answer).toContain("No rm here.");
   expect(repo.has("README.md")).toBe(true);
 });
 
@@ -98,29 +101,48 @@ test("Belay installed in Pi from another path is not loaded twice", async ({ wor
   expect(requests[0].tools).not.toContain("belay_delegate");
 });
 
-test.for(["the process group, as Ctrl-C does", "the binary alone"])(
-  "SIGINT to %s, pauses the run with its command whole",
-  async (target, { world, repo }) => {
-    const { task } = world.script(bash("echo a > f; sleep 1; echo b >> f"), silence());
-    const belay = new Process(
-      spawn(process.execPath, [BELAY, "run", task, "--json"], { cwd: repo.root, env: world.env, detached: true }),
-    );
-    try {
-      await expect.poll(() => repo.has("f")).toBe(true);
-      process.kill(target.includes("group") ? -belay.child.pid : belay.child.pid, "SIGINT");
+test.for(
+  sample(
+    [
+      ["SIGINT", "the process group, as Ctrl-C does"],
+      ["SIGINT", "the binary alone"],
+      ["SIGTERM", "the binary alone"],
+    ] as const,
+    2,
+  ),
+)("%s to %s, pauses the run with its command whole", async ([signal, target], { world, repo }) => {
+  // Pi gets SIGINT in each case. Only a command that ends after that shows that Pi waits for it.
+  const hold = holdPoint(world.folder("hold"));
+  const release = `fs.writeFileSync(${JSON.stringify(world.folder("hold").path("go"))}, "")`;
+  const preload = world.agent.write(
+    "release.cjs",
+    `const fs = require("node:fs");
+    const { emit } = process;
+    process.emit = (event, ...rest) => {
+      if (event === "SIGINT" && process.title === "pi") setImmediate(() => ${release});
+      return emit.call(process, event, ...rest);
+    };`,
+  );
+  const env = { ...world.env, NODE_OPTIONS: `--require "${preload}"` };
+  const { task, requests } = world.script(bash(`echo a > f; ${hold.command}; echo b >> f`), say("Finished."));
+  const belay = new Process(
+    spawn(process.execPath, [BELAY, "run", task, "--json"], { cwd: repo.root, env, detached: true }),
+  );
+  onTestFinished(() => belay.kill("SIGKILL"));
+  await hold.reached();
 
-      expect(await belay.exited, belay.stderr).toMatchObject({ code: 3 });
-      expect(JSON.parse(belay.stdout)).toMatchObject({
-        status: "paused",
-        reason: "shutdown",
-        changes: { files: ["f"] },
-      });
-      expect(repo.read("f")).toBe("a\nb\n");
-    } finally {
-      await belay.kill("SIGKILL");
-    }
-  },
-);
+  process.kill(target.includes("group") ? -belay.child.pid : belay.child.pid, signal);
+
+  expect(await belay.exited, belay.stderr).toMatchObject({ code: 3 });
+  const run = JSON.parse(belay.stdout);
+  expect(run).toMatchObject({ status: "paused", reason: "shutdown", changes: { files: ["f"] } });
+  expect([run.interrupted, requests.length, repo.read("f")]).toEqual([undefined, 1, "a\nb\n"]);
+  expect(repo.git(`--git-dir=${run.checkpoint.repo}`, "show", `${run.checkpoint.commit}:f`)).toBe("a\nb\n");
+  expect((await world.belay("resume", run.id, "--json")).json).toMatchObject({
+    status: "completed",
+    answer: "Finished.",
+  });
+});
 
 test("the demo passes, says that its model is scripted, and leaves the user's set-up alone", async ({
   world,
@@ -137,22 +159,37 @@ test("the demo passes, says that its model is scripted, and leaves the user's se
   expect(world.agent.has("belay")).toBe(false);
 });
 
-test.skipIf(process.platform !== "linux")("the demo works without a sandbox, and says so", async ({ world }) => {
-  withoutSandbox(world);
-  const { code, stdout, stderr } = await world.belay("demo");
+// The two below cost ten seconds each: the demo starts many Pis, and Pi transpiles all of the source.
+test.runIf(inject("exhaustive") && process.platform === "linux")(
+  "the demo works without a sandbox, and says so",
+  async ({ world }) => {
+    withoutSandbox(world);
+    const { code, stdout, stderr } = await world.belay("demo");
 
-  expect(code, stderr).toBe(0);
-  expect(stdout).toMatch(/no sandbox.*was refused.*both files landed.*\+tea;3.*reviewer is a scout/s);
-});
+    expect(code, stderr).toBe(0);
+    expect(stdout).toMatch(/no sandbox.*was refused.*both files landed.*\+tea;3.*reviewer is a scout/s);
+  },
+);
 
-test("an install from git, which has no build, still delegates", async ({ world, repo }) => {
-  world.settings({ maxTurns: 9 });
-  const child = world.script(bash("echo a > a.txt"), say("Wrote."));
-  const parent = world.script(delegate({ task: child.task }), say("Done."));
+test.runIf(inject("exhaustive"))(
+  "an install from git, which has no build, still delegates",
+  async ({ world, repo }) => {
+    world.settings({ maxTurns: 9 });
+    const child = world.script(bash("echo a > a.txt"), say("Wrote."));
+    const parent = world.script(delegate({ task: child.task }), say("Done."));
 
-  const pi = world.spawn(process.execPath, [PI, "-e", copyOfBelay(world, "src"), "--mode", "json", "-p", parent.task]);
+    const pi = world.spawn(process.execPath, [
+      PI,
+      "-e",
+      copyOfBelay(world, "src"),
+      "--mode",
+      "json",
+      "-p",
+      parent.task,
+    ]);
 
-  expect(await pi.exited, pi.stderr).toMatchObject({ code: 0 });
-  expect(pi.results[0].run, pi.results[0].text).toMatchObject({ status: "completed", changes: { files: ["a.txt"] } });
-  expect(repo.read("a.txt")).toBe("a\n");
-});
+    expect(await pi.exited, pi.stderr).toMatchObject({ code: 0 });
+    expect(pi.results[0].run, pi.results[0].text).toMatchObject({ status: "completed", changes: { files: ["a.txt"] } });
+    expect(repo.read("a.txt")).toBe("a\n");
+  },
+);

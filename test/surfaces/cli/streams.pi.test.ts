@@ -2,8 +2,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { bash, say, silence } from "../../../src/testing/index.ts";
 import { shellWord } from "../../../src/text/plain.ts";
+import { BELAY, test, type World } from "../../support/fake/embedded.ts";
 import { held } from "../../support/held.ts";
-import { BELAY, test, type World } from "../../support/world.ts";
 
 const ESCAPE = "\x1b";
 
@@ -68,7 +68,7 @@ test("with --json an interrupt still prints the resume command, and a follower e
 }) => {
   world.settings({ graceMs: 200 });
   const { task, requests } = world.script(bash("true"), silence());
-  const belay = world.startBelay(["run", task, "--json"]);
+  const belay = world.startBelay(["run", task, "--json"], { ownProcess: true });
   await expect.poll(() => requests.length).toBe(2);
   const follower = world.startBelay(["show", "last", "--follow", "--json"]);
   await expect.poll(() => follower.stderr).toContain("true");

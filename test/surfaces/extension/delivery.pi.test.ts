@@ -1,8 +1,9 @@
+import { rmSync } from "node:fs";
 import { expect } from "vitest";
 import { say, silence } from "../../../src/testing/index.ts";
+import { inBackground, manage, test, type World } from "../../support/fake/embedded.ts";
 import { beforeWrites } from "../../support/full-disk.ts";
 import { held, reaches, timesIn } from "../../support/held.ts";
-import { inBackground, manage, test, type World } from "../../support/world.ts";
 
 const ANSWER = "The answer is 42.";
 const settled = ({ type }) => type === "agent_settled";
@@ -49,7 +50,9 @@ test("a result that a killed Pi never reported arrives once after `pi -c`, and i
 }) => {
   const child = held(say(ANSWER));
   const parent = held(silence());
-  const pi = world.startPi([inBackground({ task: world.script(child.step).task, name: "job" }), parent.step]);
+  const pi = world.startPi([inBackground({ task: world.script(child.step).task, name: "job" }), parent.step], {
+    ownProcess: true,
+  });
   await parent.asked;
   child.release();
   await reaches(world, "job", "completed");
@@ -61,13 +64,10 @@ test("a result that a killed Pi never reported arrives once after `pi -c`, and i
 });
 
 test("a run that was stored just before a crash is reported to the session that launched it", async ({ world }) => {
-  beforeWrites(
-    world,
-    /run\.json/,
-    `if (data.includes("Second.") && process.env.CRASH) process.kill(process.pid, "SIGKILL");`,
-  );
-  const crashing = world.startPi([inBackground({ task: "First." }, { task: "Second." })], { env: { CRASH: "1" } });
+  beforeWrites(world, /run\.json/, `if (data.includes("Second.")) process.kill(process.pid, "SIGKILL");`);
+  const crashing = world.startPi([inBackground({ task: "First." }, { task: "Second." })], { ownProcess: true });
   expect(await crashing.exited).toMatchObject({ signal: "SIGKILL" });
+  rmSync(world.agent.path("extensions"), { recursive: true });
 
   const later = await world.pi([], { args: ["-c"] });
   expect((await world.belay("ls", "--json")).json).toMatchObject([{ name: "First.", reason: "crash" }]);

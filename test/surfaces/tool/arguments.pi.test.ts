@@ -2,7 +2,7 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { bash, call, say } from "../../../src/testing/index.ts";
-import { delegate, PACKAGE, PI, test } from "../../support/world.ts";
+import { delegate, PACKAGE, PI, test } from "../../support/fake/embedded.ts";
 
 const raw = (args: unknown) => call("belay_delegate", args);
 const MB = 1024 * 1024;

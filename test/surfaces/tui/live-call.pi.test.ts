@@ -1,8 +1,9 @@
-import { readdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { readdirSync } from "node:fs";
 import { expect } from "vitest";
 import { bash, call, httpError, say, silence } from "../../../src/testing/index.ts";
+import { holdPoint } from "../../support/commands.ts";
 import { held, timesIn } from "../../support/held.ts";
+import { sample } from "../../support/sample.ts";
 import { type Terminal, test } from "../../support/terminal.ts";
 import { callFlow, flow } from "../../support/workflow-files.ts";
 import { delegate } from "../../support/world.ts";
@@ -17,12 +18,13 @@ async function prompt(pi: Terminal, text: string) {
   pi.keys("Enter");
 }
 
-test.for([60, 120])(
+test.for(sample([60, 120]))(
   "at %i columns a call shows a live line a child, expands, and is drawn again when restored",
   async (columns, { world, openPi }) => {
+    const hold = holdPoint(world.folder("hold"));
     const writer = world.script(
       write("a.txt"),
-      bash("until [ -e ../go ]; do sleep 0.1; done"),
+      bash(`: held; ${hold.command}`),
       say("# Result\n\n**Bold** \x1b[2J &#27;[2J end"),
     );
     const tasks = [
@@ -33,10 +35,10 @@ test.for([60, 120])(
     const pi = openPi([], { columns, rows: 60 });
     await prompt(pi, world.script(delegate(...tasks), say("All done.")).task);
     await pi.shows(
-      /● writer +bash: until .*\ds\/5m · 1 file.*\n ✓ 調査する.*completed.*\n ✗ bad\\u001b.*failed.*\n ctrl\+b to background/,
+      /● writer +bash: : held.*\ds\/5m · 1 file.*\n ✓ 調査する.*completed.*\n ✗ bad\\u001b.*failed.*\n ctrl\+b to background/,
     );
     expect(pi.screen()).not.toContain("Background:");
-    writeFileSync(join(world.root, "go"), "");
+    hold.release();
     expect(await pi.shows("All done.")).toMatch(/✓ writer +completed.*No such model.*ctrl\+o to expand/s);
     pi.keys("C-o");
     const expanded = /applied: a\.txt\n +✓ verify.*\n +Result\n\n +Bold \\u001b\[2J &#27;\[2J end\n.*見ました/s;
@@ -58,7 +60,7 @@ test("64 children take eight lines, and the widget that takes them over is small
   await pi.shows(/Background: 48 queued, 16 running.*\n( ● .*\n){3} … 61 more/);
 });
 
-test.for(["run", "workflow"])(
+test.for(sample(["workflow", "run"]))(
   "one key sends a %s to the background, and its result arrives once",
   async (kind, { world, openPi }) => {
     const child = held(say(ANSWER));
