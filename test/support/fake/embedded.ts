@@ -3,9 +3,11 @@
 // this for extensions, providers, prompts and Pi's own behaviour. For a fake clock, see ./world.ts.
 // Signals, crashes, terminals and a machine without a sandbox need a process of their own: pass `ownProcess`, or use
 // ../world.ts. An exhaustive suite gives every program its own process.
+
 import childProcess, { type SpawnOptions } from "node:child_process";
 import { createRequire, syncBuiltinESMExports } from "node:module";
 import { join } from "node:path";
+import { Writable } from "node:stream";
 import { inject, vi } from "vitest";
 import { Process } from "../process.ts";
 import { needsSandbox } from "../sandbox.ts";
@@ -18,10 +20,11 @@ export { BELAY, delegate, inBackground, manage, PACKAGE, PI, type World } from "
 const load = createRequire(import.meta.url);
 
 /** Pi keeps the first output streams that it sees, so every Pi gets these, which write for the process that calls. */
-const PI_STREAMS = {
-  stdout: { write: (...args) => currentProcess().stdout.write(...args) },
-  stderr: { write: (...args) => currentProcess().stderr.write(...args) },
-};
+const PI_STREAMS = { stdout: writingTo("stdout"), stderr: writingTo("stderr") };
+
+function writingTo(name: "stdout" | "stderr") {
+  return Object.assign(new Writable(), { write: (...args) => currentProcess()[name].write(...args) });
+}
 
 class PiProcess extends FakeProcess {
   override streamInside(name: "stdin" | "stdout" | "stderr") {
