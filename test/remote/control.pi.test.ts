@@ -30,16 +30,16 @@ test("status, steer, pause, resume and stop work on a remote run as on a local o
     until("Use tabs.", bash("echo a > slow.txt; sleep 6; echo b >> slow.txt")),
   );
   const run = startRun(world, task);
-  await expect.poll(() => requests.length).toBeGreaterThan(1);
-  await expect
-    .poll(async () => (await world.belay("show", "last", "--json")).json)
-    .toMatchObject({
-      status: "running",
-      answer: "Writing.",
-      changes: { state: "held", files: ["one.txt"] },
-    });
+  await expect.poll(() => cluster.records[0]).toMatchObject({ status: "running", changes: { files: ["one.txt"] } });
+  expect((await world.belay("show", "last", "--json")).json).toMatchObject({
+    status: "running",
+    answer: "Writing.",
+    changes: { state: "held", files: ["one.txt"] },
+  });
   expect(await world.belay("steer", "last", "Use tabs.")).toMatchObject({ code: 0 });
-  await expect.poll(async () => (await world.belay("show", "last")).stdout).toMatch(/bash: echo a.*no result/);
+  const journal = () => world.agent.read(`belay/runs/${cluster.records[0].id}/journal.jsonl`);
+  await expect.poll(journal).toContain("bash: echo a");
+  expect((await world.belay("show", "last")).stdout).toMatch(/bash: echo a.*no result/);
   expect(timesIn(requests.at(-1), "Use tabs.")).toBe(1);
 
   const paused = (await world.belay("pause", "last", "--json")).json;
@@ -81,7 +81,7 @@ test("the user's limits pause a remote run, and the time in the queue does not c
 
 test("the spend cap holds over remote runs, even when no one is watching", async ({ world, cluster }) => {
   cluster.settings({ maxTokens: 2200 });
-  await cluster.worker();
+  const worker = await cluster.worker();
   const [greedy, modest] = [world.script(call("ls", {})), world.script(say("Done."))];
   const { runs } = await world.delegate(remote(greedy.task), remote(modest.task));
   expect(runs).toMatchObject([{ status: "paused", reason: "budget" }, { status: "completed" }]);
@@ -94,7 +94,9 @@ test("the spend cap holds over remote runs, even when no one is watching", async
   await first.asked;
   await run.kill("SIGTERM");
   first.release();
-  await expect.poll(async () => (await world.belay("show", "last")).stdout).toContain("brought it to a result");
+  const { id } = cluster.records.find(({ name }) => name === alone.task);
+  await expect.poll(() => worker.process.stderr).toContain(`${id} paused`);
+  expect((await world.belay("show", "last")).stdout).toContain("brought it to a result");
   expect(alone.requests.length).toBe(20);
   expect((await world.belay("collect", "last", "--json")).json).toMatchObject({ status: "paused", reason: "budget" });
   expect(alone.requests.length).toBe(20);

@@ -1,7 +1,7 @@
 import { chmodSync, rmSync } from "node:fs";
 import { expect } from "vitest";
 import { bash, call, type ModelRequest, say } from "../../src/testing/index.ts";
-import { remote, test, write } from "../support/cluster.ts";
+import { type Cluster, remote, test, write } from "../support/cluster.ts";
 import { after, held } from "../support/held.ts";
 import { delegate, type World } from "../support/world.ts";
 
@@ -30,9 +30,14 @@ function expectLanded(world: World, scripts: { path: string }[], runs: unknown[]
   expect(scripts.map(({ path }) => world.repo.read(path))).toEqual(scripts.map(() => "0\n1\n2\nEND\n"));
 }
 
-test("40 remote writers all land", { timeout: 300_000 }, async ({ world, cluster }) => {
-  const workers = await Promise.all([cluster.worker(), cluster.worker()]);
-  const scripts = writers(world, 40);
+/** Each run costs over a second of CPU, so the workers get few places, and a few runs are enough to make a queue. */
+const twoWorkers = (cluster: Cluster) => Promise.all([1, 2].map(() => cluster.worker({ maxWorktrees: 2 })));
+const WRITERS = Number(process.env.REMOTE_WRITERS ?? 6);
+const timeout = 60_000 + WRITERS * 10_000;
+
+test("more writers than the workers have places all land", { timeout }, async ({ world, cluster }) => {
+  const workers = await twoWorkers(cluster);
+  const scripts = writers(world, WRITERS);
   const { runs } = await world.delegate(...scripts.map(({ task }) => remote(task)));
   expectLanded(world, scripts, runs);
   expect(scripts.map(({ requests }) => requests.map(turnOf))).toEqual(scripts.map(() => [0, 1, 2, 3]));
@@ -40,16 +45,15 @@ test("40 remote writers all land", { timeout: 300_000 }, async ({ world, cluster
   expect(cluster.refs).toEqual([]);
 });
 
-test("with a worker killed, 40 land once each, and no checkpointed turn is asked again", { timeout: 300_000 }, async ({
+test("with a worker killed, all land once, and no checkpointed turn is asked again", { timeout }, async ({
   world,
   cluster,
 }) => {
-  const [victim, survivor] = await Promise.all([cluster.worker(), cluster.worker()]);
+  const [victim, survivor] = await twoWorkers(cluster);
   let seen = 0;
-  const scripts = writers(
-    world,
-    40,
-    (request) => victim.sent(request) && turnOf(request) === 2 && ++seen === 6 && victim.kill(),
+  // The survivor waits, so the victim dies in its third run, when it has finished at least one.
+  const scripts = writers(world, WRITERS, (request) =>
+    survivor.sent(request) ? victim.process.exited : turnOf(request) === 2 && ++seen === 3 && victim.kill(),
   );
   const { runs } = await world.delegate(...scripts.map(({ task }) => remote(task)));
   expectLanded(world, scripts, runs);
