@@ -8,7 +8,9 @@ const SLOW = "test/{install,peers,projects,remote}/**";
 
 /** The files of which "quick" runs only a sample. They are found by what they use, so that none is forgotten. */
 const sampled = globSync("test/**/*.test.ts", { cwd: import.meta.dirname, exclude: [SLOW, CRASH] }).filter((file) =>
-  /inject\("exhaustive"\)|describeViews|support\/sample\.ts/.test(readFileSync(new URL(file, import.meta.url), "utf8")),
+  /inject\("exhaustive"\)|describeViews|support\/(sample|fake\/embedded)\.ts/.test(
+    readFileSync(new URL(file, import.meta.url), "utf8"),
+  ),
 );
 
 /** Each suite has a script in package.json: `npm test` for "quick", and `npm run test:NAME` for the others. */

@@ -1,5 +1,5 @@
 // Measures the tests: makes one small change to the source at a time, in a copy of the project, and lists the changes
-// that no test notices. Usage: npm run mutate -- PATH... [--sample N] [--seed N] [--tests GLOB]... [--list]
+// that no test notices. Usage: npm run mutate -- PATH[:LINE]... [--sample N] [--seed N] [--tests GLOB]... [--list]
 import { execFileSync, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
@@ -15,8 +15,13 @@ import { type Mutant, mutantsOf } from "./mutants.ts";
  * part that matches a file is used. Tests that start the real Pi are left out, unless `--tests` names them.
  */
 const TESTS: Record<string, string[]> = {
-  "src/rules/evidence": ["test/rules/{evidence,trial}.test.ts", "test/runs/evidence.test.ts"],
-  "src/rules/rights": ["test/rules/{rights*,hosts}.test.ts", "test/agents/launch.test.ts"],
+  "src/rules/evidence/trial.ts": ["test/rules/trial.test.ts"],
+  "src/rules/evidence": ["test/rules/evidence.test.ts", "test/runs/evidence.test.ts"],
+  "src/rules/rights/extensions.ts": ["test/rules/{extensions,rights}.test.ts"],
+  "src/rules/rights/hosts.ts": ["test/rules/hosts.test.ts"],
+  "src/rules/rights/model.ts": ["test/rules/model.test.ts"],
+  "src/rules/rights/skills.ts": ["test/rules/skills.test.ts"],
+  "src/rules/rights": ["test/rules/{grant,rights}.test.ts", "test/agents/launch.test.ts"],
   "src/rules/lifecycle": ["test/rules/lifecycle*.test.ts", "test/runs/limits.test.ts"],
   "src/rules": ["test/rules/*.test.ts"],
   "src/landing": ["test/landing/landing.test.ts", "test/landing/*.test.ts", "test/work/checkpoints.test.ts"],
@@ -47,10 +52,14 @@ const find = (pattern: string): string[] => fs.globSync(pattern, { cwd: root }).
 const needsBuild = (test: string): boolean => test.endsWith(".pi.test.ts");
 const describe = ({ file, line, change }: Mutant): string => `${file}:${line}  ${change}`;
 
-function sourcesIn(path: string): string[] {
-  const place = relative(root, resolve(path));
+function mutantsAt(path: string): Mutant[] {
+  const [name = "", line] = path.split(/:(?=\d+$)/);
+  const place = relative(root, resolve(name));
   const files = find(place.endsWith(".ts") ? place : `${place}/**/*.ts`);
-  return files.length ? files : refuse(`${path} holds no TypeScript file.`);
+  const mutants = files
+    .flatMap((file) => mutantsOf(file, fs.readFileSync(join(root, file), "utf8")))
+    .filter((mutant) => line === undefined || mutant.line === Number(line));
+  return mutants.length ? mutants : refuse(`${path} holds no TypeScript that can be mutated.`);
 }
 
 function testsOf(file: string): string[] {
@@ -134,9 +143,7 @@ async function tryMutant(folder: string, mutant: Mutant, limits: Map<string, num
 
 if (!paths.length) refuse("Name the source files or folders to mutate, as in: npm run mutate -- src/rules --sample 50");
 if (options.sample !== undefined && !/^[1-9]\d*$/.test(options.sample)) refuse("--sample must be a number above 0.");
-const all = [...new Set(paths.flatMap(sourcesIn))].flatMap((file) =>
-  mutantsOf(file, fs.readFileSync(join(root, file), "utf8")),
-);
+const all = paths.flatMap(mutantsAt);
 const mutants = sampleOf(all, Number(options.sample ?? Infinity));
 
 if (options.list) {

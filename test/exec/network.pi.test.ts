@@ -1,8 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
-import { sandboxTest } from "../support/sandbox.ts";
+import { delegate, sandboxTest } from "../support/fake/embedded.ts";
 import { serve, statusOf } from "../support/web.ts";
-import { delegate } from "../support/world.ts";
 import { builder, refusalOf } from "./sandboxed-child.ts";
 
 // macOS has neither a private loopback nor 127.0.0.2.
@@ -55,10 +54,10 @@ test("with no network npm tries only once, and no library for the network is loa
   const env = { NODE_OPTIONS: `--require ${logsModules}` };
   const child = builder(world, `npm install --loglevel http --registry ${registry.url} tiny; true`);
 
-  const { run } = (await world.pi([delegate(child.spec)], { env })).results[0];
+  const { run } = (await world.pi([delegate(child.spec)], { env, ownProcess: true })).results[0];
   const withoutList = readFileSync(loaded, "utf8");
   world.settings({ sandbox: { network: [] } });
-  await world.pi([delegate(builder(world, "true").spec)], { env });
+  await world.pi([delegate(builder(world, "true").spec)], { env, ownProcess: true });
 
   expect(child.outputs()[0]).toContain("attempt 1 failed");
   expect(child.outputs()[0]).not.toContain("attempt 2");

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect } from "vitest";
 import { call, type Reply } from "../../src/testing/index.ts";
-import { test, type World } from "../support/world.ts";
+import { test, type World } from "../support/fake/embedded.ts";
 import { attempt, write } from "./worktree-child.ts";
 
 /** Like many extensions' tools, it resolves paths from Pi's own folder, which is the checkout. */

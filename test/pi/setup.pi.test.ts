@@ -1,7 +1,7 @@
 import { expect } from "vitest";
+import { test } from "../support/fake/embedded.ts";
 import { echo, notesServer } from "../support/rights.ts";
 import { sample } from "../support/sample.ts";
-import { test } from "../support/world.ts";
 
 test.for(sample(["codemode", "direct"]))(
   "a launch waits for a slow MCP server with %s tools",

@@ -58,6 +58,7 @@ test("a name that a command makes up is never taken for a rule, or shown", () =>
   expect(["*.a.test", "a.test\u001b[2J", "a%2e.test", "", "a".repeat(300)].map((name) => hostOf(name, 443))).toEqual(
     Array(5).fill(undefined),
   );
+  expect(hostOf("a.test", 0)).toBeUndefined();
 });
 
 const name = fc.array(fc.constantFrom("a", "b"), { maxLength: 2 }).map((labels) => [...labels, "test"].join("."));

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { bash, call, say } from "../../../src/testing/index.ts";
-import { delegate, test } from "../../support/world.ts";
+import { delegate, test } from "../../support/fake/embedded.ts";
 
 const echo = ({ messages }) => say(messages.at(-1).text);
 const BLOCK_RM = `pi.on("tool_call", ({ input }) => input.command?.includes("rm ") ? { block: true, reason: "No rm here." } : undefined);`;
@@ -43,7 +43,7 @@ test("a scout cannot read what the parent's hook forbids, and loads no extension
   repo.write(".env", "KEY=1");
   world.extension(
     "secrets",
-    `fs.appendFileSync("loads", "x"); pi.on("tool_call", ({ input }) => input.path === ".env" ? { block: true, reason: "Secret." } : undefined);`,
+    `fs.appendFileSync(${JSON.stringify(repo.path("loads"))}, "x"); pi.on("tool_call", ({ input }) => input.path === ".env" ? { block: true, reason: "Secret." } : undefined);`,
   );
   const { run } = await world.delegate({
     task: world.script(call("read", { path: ".env" }), echo).task,
@@ -73,7 +73,7 @@ test("questions reach the user one at a time, with the child's name, and do not 
     timeoutMs: 3_000_000,
     task: world.script(bash(`touch ${name}`), say("Over.")).task,
   });
-  const pi = world.startRpc();
+  const pi = world.startRpc({ ownProcess: true });
   const done = pi.prompt(world.script(delegate(writer("one"), writer("two")), say("Done.")).task);
 
   const first = await pi.event(isConfirm);

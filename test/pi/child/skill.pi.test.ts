@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { say } from "../../../src/testing/index.ts";
-import { delegate, test } from "../../support/world.ts";
+import { delegate, test } from "../../support/fake/embedded.ts";
 
 test("the parent is offered the skill on delegating, and a child is not", async ({ world }) => {
   const child = world.script(say("Seen."));

@@ -1,8 +1,8 @@
 import { chmodSync, existsSync } from "node:fs";
 import { expect } from "vitest";
 import { bash, call, say } from "../../../src/testing/index.ts";
+import { sandboxTest as test } from "../../support/fake/embedded.ts";
 import { listing } from "../../support/listing.ts";
-import { sandboxTest as test } from "../../support/sandbox.ts";
 import { describeViews } from "../../support/views.ts";
 
 const notLanded = (run) => run.warnings.find(({ code }) => code === "not-landed")?.text;

@@ -4,10 +4,9 @@ import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { bash, call, say } from "../../../src/testing/index.ts";
 import { delegateSteps, LANDED, write } from "../../support/child-run.ts";
+import { BELAY, sandboxTest, test, type World } from "../../support/fake/embedded.ts";
 import { sample } from "../../support/sample.ts";
-import { sandboxTest } from "../../support/sandbox.ts";
 import { describeViews, VIEWS } from "../../support/views.ts";
-import { BELAY, test, type World } from "../../support/world.ts";
 
 /** Pi's grep needs it, and would try to download it. */
 const hasRipgrep = !spawnSync("rg", ["--version"]).error;
@@ -120,7 +119,12 @@ sandboxTest('"mount" fails the run where there are no overlays, and "auto" copie
   repo.commit({ ".gitignore": "out\n" });
   repo.write("out", "there\n");
   const run = () =>
-    delegateSteps(world, [bash("cat out")], { mode: "sandbox" }, { env: { PATH: `${bin.root}:${world.env.PATH}` } });
+    delegateSteps(
+      world,
+      [bash("cat out")],
+      { mode: "sandbox" },
+      { env: { PATH: `${bin.root}:${world.env.PATH}` }, ownProcess: true },
+    );
 
   expect((await run()).answers).toEqual(["there"]);
   world.settings({ workspaceView: "mount" });

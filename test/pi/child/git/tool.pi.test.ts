@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { call, type ModelRequest, say } from "../../../../src/testing/index.ts";
-import { test } from "../../../support/world.ts";
+import { test } from "../../../support/fake/embedded.ts";
 
 const git = (line: string) => call("belay_git", { args: line.split(" ") });
 const resultsIn = (requests: ModelRequest[]) =>
