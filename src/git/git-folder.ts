@@ -8,7 +8,7 @@ import { realTarget } from "../base/paths.ts";
 import { ownGit } from "./git.ts";
 import type { Ignores } from "./ignores.ts";
 import { RAW_BYTES, type Repository } from "./repository.ts";
-import type { UsersRepository } from "./users-repository.ts";
+import { readUsersRepository, type UsersRepository } from "./users-repository.ts";
 
 /** The only branch of a folder that has no history. */
 export const OWN_BRANCH = "belay";
@@ -79,12 +79,11 @@ export function writeEmptyFolder(folder: string, objectFormat = "sha1"): void {
   writeFiles(folder, { HEAD: `ref: refs/heads/${OWN_BRANCH}\n`, config: configOf(objectFormat, []) });
 }
 
-/** A repository whose only commit is `base`, from `project.repo`. `project.folder` has the last snapshot's index. */
-export async function writeBaseFolder(
-  folder: string,
-  project: { repo: Repository; folder: string; ignores(): Promise<Ignores> },
-  base: string,
-): Promise<void> {
+/** A checkout, with Belay's repository for it. `folder` has the index of its last snapshot. */
+type Checkout = { root: string; repo: Repository; folder: string; ignores(): Promise<Ignores> };
+
+/** A repository whose only commit is `base`, from `project.repo`. */
+async function writeBaseFolder(folder: string, project: Checkout, base: string): Promise<void> {
   const { repo } = project;
   writeEmptyFolder(folder);
   borrowObjects(folder, join(repo.folder, "objects"));
@@ -105,8 +104,8 @@ export async function writeBaseFolder(
   });
 }
 
-/** The user's repository as it is now, but for its objects, which the caller lends with `borrowObjects`. */
-export function writeHistoryFolder(folder: string, users: UsersRepository, ignores: Ignores): void {
+/** The user's repository as it is now, but for its objects. */
+function writeHistoryFolder(folder: string, users: UsersRepository, ignores: Ignores): void {
   const { gitDir, commonDir, refs } = users;
   writeEmptyFolder(folder);
   const packed = refs.flatMap(({ name, id, target }) => (target ? [] : `${id} ${name}\n`));
@@ -128,6 +127,18 @@ export function writeHistoryFolder(folder: string, users: UsersRepository, ignor
   // A split index keeps most of its entries in a shared one.
   for (const name of ["index", ...namesIn(gitDir).filter((name) => name.startsWith("sharedindex."))])
     copyIndex(join(gitDir, name), join(folder, name));
+}
+
+/**
+ * Shows the user's history if it is wanted and git can read it, and then returns their repository, whose objects the
+ * caller lends with `borrowObjects`. Otherwise it shows only `base`, and without that it writes nothing.
+ */
+export async function writeGitFolder(folder: string, project: Checkout, base?: string, withHistory = true) {
+  const reading = withHistory ? readUsersRepository(project.root) : undefined;
+  const [users, ignores] = await Promise.all([reading, project.ignores()]);
+  if (users) writeHistoryFolder(folder, users, ignores);
+  else if (base) await writeBaseFolder(folder, project, base);
+  return users;
 }
 
 /**

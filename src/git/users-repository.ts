@@ -66,7 +66,7 @@ async function readHead(ask: Ask, gitDir: string): Promise<Buffer> {
   );
 }
 
-async function read(root: string): Promise<UsersRepository | undefined> {
+async function askGit(root: string): Promise<UsersRepository | undefined> {
   // Git must not settle for a repository further up.
   const env = { GIT_CEILING_DIRECTORIES: dirname(root) };
   const ask: Ask = (...args) => askUsersGit(args, { cwd: root, env });
@@ -95,7 +95,7 @@ async function read(root: string): Promise<UsersRepository | undefined> {
 
 /** Undefined if the folder is not the top of a repository, or git cannot read it, as when it is another user's. */
 export async function readUsersRepository(root: string): Promise<UsersRepository | undefined> {
-  return existsSync(join(root, ".git")) ? read(root).catch(() => undefined) : undefined;
+  return existsSync(join(root, ".git")) ? askGit(root).catch(() => undefined) : undefined;
 }
 
 /** Where the checkout's git keeps its config and logs. It starts no process, and works where git would refuse. */

@@ -8,9 +8,8 @@ import { makePrivateFolder, namesIn } from "../../../base/files.ts";
 import type { Isolation } from "../../../drivers/child.ts";
 import { statOf } from "../../../git/entry.ts";
 import { envWithoutGit, NO_GIT_CONFIG } from "../../../git/git.ts";
-import { borrowObjects, writeBaseFolder, writeHistoryFolder } from "../../../git/git-folder.ts";
+import { borrowObjects, writeGitFolder } from "../../../git/git-folder.ts";
 import { onDisk, parentsOf, type RawPath, splitNul, toRaw, toText } from "../../../git/paths.ts";
-import { readUsersRepository } from "../../../git/users-repository.ts";
 import { Store } from "../../../store/store.ts";
 import { codeOf, listed, quoted } from "../../../text/plain.ts";
 import { Project } from "../../../work/project.ts";
@@ -88,13 +87,15 @@ function refuseLinkedFolders(root: string, files: readonly RawPath[]): void {
 }
 
 /** `git blame` reads any file that HEAD has, even one that has left the index and is ignored by now. */
-async function vetBlame(git: Git, { operands, paths = [] }: ReadingCall, { root, cwd }: Folders): Promise<void> {
+async function refuseUnsafeBlame(
+  git: Git,
+  { operands, paths = [] }: ReadingCall,
+  { root, cwd }: Folders,
+): Promise<void> {
   const files = [...operands, ...paths].filter((word) => statOf(resolve(cwd, word))?.isDirectory() === false);
   if (!files.length) return;
-  refuseLinkedFolders(
-    root,
-    files.map((file) => toRaw(relative(root, resolve(cwd, file)))),
-  );
+  const inProject = files.map((file) => toRaw(relative(root, resolve(cwd, file))));
+  refuseLinkedFolders(root, inProject);
   const options = ["-z", "--others", "--ignored", "--exclude-standard"];
   const [ignored] = splitNul(await outputOf(git(["--literal-pathspecs", "ls-files", ...options, "--", ...files])));
   if (ignored)
@@ -126,15 +127,10 @@ export class GitReader {
     const { checkout, agentDir } = this.#place;
     const start = this.#place.start?.();
     const project = new Project(new Store(agentDir), checkout);
-    const [users, ignores] = await Promise.all([
-      start?.withHistory === false ? undefined : readUsersRepository(checkout),
-      project.ignores(),
-    ]);
-    if (users) {
-      writeHistoryFolder(folder, users, ignores);
-      borrowObjects(folder, join(users.commonDir, "objects"));
-    } else if (start) await writeBaseFolder(folder, project, start.base);
-    else throw new Error(`${checkout} is not a git repository that git can read. Use the read, grep and find tools.`);
+    const users = await writeGitFolder(folder, project, start?.base, start?.withHistory);
+    if (users) borrowObjects(folder, join(users.commonDir, "objects"));
+    else if (!start)
+      throw new Error(`${checkout} is not a git repository that git can read. Use the read, grep and find tools.`);
   }
 
   async #withNewFolder<T>(use: (folder: string) => Promise<T>): Promise<T> {
@@ -184,7 +180,7 @@ export class GitReader {
     const { root, cwd } = this.#place;
     refuseLinkedFolders(root, [toRaw(relative(root, join(cwd, "file")))]);
     if (command === "diff") await refuseBlobAgainstFile(git, call);
-    if (command === "blame") await vetBlame(git, call, this.#place);
+    if (command === "blame") await refuseUnsafeBlame(git, call, this.#place);
     if (command === "grep" && !options.includes("--cached"))
       refuseLinkedFolders(root, splitNul(await outputOf(git(["ls-files", "-z", "--full-name", ":/"]))));
     const [{ code, stdout, stderr }, untracked] = await Promise.all([

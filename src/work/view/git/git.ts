@@ -11,15 +11,9 @@ import { boolean, fields, recordOf, text } from "../../../base/shape.ts";
 import { type Kind, readStored, writeStored } from "../../../base/stored.ts";
 import { statOf } from "../../../git/entry.ts";
 import { batchAnswers, ownGit } from "../../../git/git.ts";
-import {
-  borrowObjects,
-  skipFilteredFiles,
-  writeBaseFolder,
-  writeEmptyFolder,
-  writeHistoryFolder,
-} from "../../../git/git-folder.ts";
+import { borrowObjects, skipFilteredFiles, writeEmptyFolder, writeGitFolder } from "../../../git/git-folder.ts";
 import type { RawPath } from "../../../git/paths.ts";
-import { readUsersRepository, usersGitPaths } from "../../../git/users-repository.ts";
+import { usersGitPaths } from "../../../git/users-repository.ts";
 import { codeOf } from "../../../text/plain.ts";
 import { removeTree } from "../../isolated/scrub.ts";
 import type { Project } from "../../project.ts";
@@ -167,7 +161,7 @@ export class ViewGit {
     if (this.#treeHasChildsRepository && !this.#isOutdated(start.base)) return;
     discard(this.#inTree, this.#treeDraft);
     const draft = this.#treeDraft;
-    const hasHistory = await this.#draft(start, this.#initialStateFile);
+    const hasHistory = await this.#writeDraft(start, this.#initialStateFile);
     const initial: InitialState = { base: start.base, hasHistory, ...refStateOf(draft) };
     writeStored(INITIAL_STATE, this.#initialStateFile, initial);
     removeTree(this.#asAtStart);
@@ -215,25 +209,18 @@ export class ViewGit {
   async openFresh(start: GitStart): Promise<void> {
     this.putAway();
     discard(this.#inTree, this.#treeDraft);
-    await this.#draft(start);
+    await this.#writeDraft(start);
     writeFileSync(join(this.#treeDraft, THROWAWAY), "");
     renameSync(this.#treeDraft, this.#inTree);
   }
 
   /** Makes a new repository beside the tree. True if it has the user's history, which then lasts as long as `neededWhile`. */
-  async #draft({ base, withHistory }: GitStart, neededWhile?: string): Promise<boolean> {
+  async #writeDraft({ base, withHistory }: GitStart, neededWhile?: string): Promise<boolean> {
     const { project } = this.#place;
     const draft = this.#treeDraft;
-    const [users, ignores] = await Promise.all([
-      withHistory ? readUsersRepository(project.root) : undefined,
-      project.ignores(),
-    ]);
-    if (!users) {
-      await writeBaseFolder(draft, project, base);
-      return false;
-    }
     // The refs and the index are copied first, so that the objects include all that they name.
-    writeHistoryFolder(draft, users, ignores);
+    const users = await writeGitFolder(draft, project, base, withHistory);
+    if (!users) return false;
     const [filtered, objects] = await Promise.all([
       users.filtered(),
       keepObjects(project.folder, join(users.commonDir, "objects"), neededWhile),
