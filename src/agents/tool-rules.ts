@@ -16,6 +16,7 @@ const UNENFORCEABLE = ["externaldirectory", "path", "paths", "special", "default
 const NEVER_GRANTED = ["task", "doomloop"];
 
 const baseOf = (entry: string): string => plainKey(readToolName(entry).name);
+const isWriting = (entry: string): boolean => WRITING.includes(baseOf(entry));
 const isPath = (entry: string): boolean => /^[^(]*\.[cm]?[jt]s$|^([.~]*[\\/]|[a-z]:[\\/])/i.test(entry);
 
 /** Names between commas or spaces. What is in parentheses belongs to the name before it. */
@@ -57,11 +58,7 @@ export class ToolRules {
     const off = all.flatMap(([name, isOn]) => (isOn ? [] : name));
     const isMap = [value].flat().some(isObject);
     for (const name of off) if (name !== "*") this.#deny(name, isMap);
-    if (
-      isMap &&
-      on.some((name) => WRITING.includes(baseOf(name))) &&
-      off.some((name) => WRITING.includes(baseOf(name)))
-    )
+    if (isMap && on.some(isWriting) && off.some(isWriting))
       this.notes.push("Its agent switches one writing tool off, which in OpenCode's form means all of them.");
     const changesDefaults = isObject(value) ? all.length > 0 : off.length > 0 && off.length === all.length;
     if (changesDefaults && !off.includes("*")) this.#added.push(...on.filter((name) => name !== "*"));
@@ -104,13 +101,9 @@ export class ToolRules {
   get onlyObserves(): boolean {
     const isDenied = (tool: string): boolean =>
       this.#denied.some((entry) => matchesTool(readToolName(entry).name, tool));
-    const added = this.#added
-      .filter((entry) => !NEVER_GRANTED.includes(baseOf(entry)))
-      .map((entry) => readToolName(entry).name);
-    return (
-      !this.#exact &&
-      ["bash", "edit", "write", ...added].every((tool) => isDenied(tool) || observes(tool.toLowerCase()))
-    );
+    const added = this.#added.filter((entry) => !NEVER_GRANTED.includes(baseOf(entry)));
+    const offered = ["bash", "edit", "write", ...added.map((entry) => readToolName(entry).name)];
+    return !this.#exact && offered.every((tool) => isDenied(tool) || observes(tool.toLowerCase()));
   }
 
   rights(): Pick<ProfileRights, "tools" | "addTools" | "denyTools"> {
@@ -125,7 +118,7 @@ export class ToolRules {
     const { scoped } = readToolName(entry);
     const base = baseOf(entry);
     this.#denied.push(entry);
-    if (WRITING.includes(base) && (isOpenCode || scoped || base.endsWith("patch"))) this.#denied.push("edit", "write");
+    if (isWriting(entry) && (isOpenCode || scoped || base.endsWith("patch"))) this.#denied.push("edit", "write");
     // A search shows the lines of the files that may not be read.
     if (base === "read" && scoped) this.#denied.push("grep");
     if (base === "shell") this.#denied.push("bash");

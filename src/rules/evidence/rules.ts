@@ -31,9 +31,8 @@ export interface Finding extends Evidence {
 function claimLevel(rules: EvidenceRules): Level | undefined {
   const { mode, claimsWithoutEvidence: given, requireAnyToolCall, requireAnyOf, marker, artifacts } = rules;
   if (given !== undefined) return given === true ? (mode === "none" ? undefined : mode) : given || "none";
-  return mode === "require" && !(requireAnyToolCall || requireAnyOf?.length || marker || artifacts?.length)
-    ? mode
-    : undefined;
+  const namesKind = requireAnyToolCall || requireAnyOf?.length || marker || artifacts?.length;
+  return mode === "require" && !namesKind ? mode : undefined;
 }
 
 function claims(rules: EvidenceRules, seen: Observed): Finding[] {
@@ -48,52 +47,37 @@ function claims(rules: EvidenceRules, seen: Observed): Finding[] {
   return [{ check: "claims", ok: !details.length, detail, required: level === "require" }];
 }
 
-function asked({ mode, requireAnyToolCall, requireAnyOf, marker }: EvidenceRules, seen: Observed): Finding[] {
-  if (mode === "none") return [];
-  const findings: Finding[] = [];
-  const add = (check: string, ok: boolean, met: string, missed: string): void =>
-    void findings.push({ check, ok, detail: ok ? met : missed, required: mode === "require" });
+/** The checks that the rules ask for, each with what to say when it is met and when it is missed. */
+function* checksOf({ requireAnyToolCall, requireAnyOf, marker }: EvidenceRules, seen: Observed) {
   // A command that exits with an error has still run, as failing tests do.
   const used = seen.calls.filter(({ ok, kind }) => ok || kind === "shell").map(({ tool }) => tool);
-  if (requireAnyToolCall)
-    add(
-      "activity",
-      used.length > 0,
-      `It made ${counted(used.length, "tool call")}.`,
-      "A tool call is needed, and none succeeded.",
-    );
+  if (requireAnyToolCall) {
+    const met = `It made ${counted(used.length, "tool call")}.`;
+    yield { check: "activity", ok: used.length > 0, met, missed: "A tool call is needed, and none succeeded." };
+  }
   if (requireAnyOf?.length) {
     const tool = used.find((name) => requireAnyOf.includes(name));
-    add(
-      "tools",
-      tool !== undefined,
-      `It called ${tool}.`,
-      `A call of one of these is needed, and none succeeded: ${listed(requireAnyOf, 12)}.`,
-    );
+    const missed = `A call of one of these is needed, and none succeeded: ${listed(requireAnyOf, 12)}.`;
+    yield { check: "tools", ok: tool !== undefined, met: `It called ${tool}.`, missed };
   }
-  if (marker)
-    add(
-      "marker",
-      seen.answer.includes(marker),
-      `The answer has ${quoted(marker)}.`,
-      `The answer lacks the marker ${quoted(marker)}.`,
-    );
+  if (marker) {
+    const missed = `The answer lacks the marker ${quoted(marker)}.`;
+    yield { check: "marker", ok: seen.answer.includes(marker), met: `The answer has ${quoted(marker)}.`, missed };
+  }
   if (seen.artifacts.size) {
     const missing = [...seen.artifacts].flatMap(([glob, file]) => (file ? [] : glob));
     const files = [...seen.artifacts.values()].flatMap((file) => file ?? []);
-    add(
-      "artifacts",
-      !missing.length,
-      `Found ${listed(files, 12)}.`,
-      `No ${seen.isWriter ? "file that the run wrote" : "file"} matches ${listed(missing, 12)}.`,
-    );
+    const missed = `No ${seen.isWriter ? "file that the run wrote" : "file"} matches ${listed(missing, 12)}.`;
+    yield { check: "artifacts", ok: !missing.length, met: `Found ${listed(files, 12)}.`, missed };
   }
-  return findings;
 }
 
 /** Without rules, the only finding is a claim that nothing shows. */
 export function judge(seen: Observed, rules: EvidenceRules = { mode: "none" }): Finding[] {
-  return [...asked(rules, seen), ...claims(rules, seen)];
+  const checks = rules.mode === "none" ? [] : [...checksOf(rules, seen)];
+  const required = rules.mode === "require";
+  const asked = checks.map(({ check, ok, met, missed }) => ({ check, ok, detail: ok ? met : missed, required }));
+  return [...asked, ...claims(rules, seen)];
 }
 
 /** Whether anything is checked that takes time or may send the child back. */

@@ -116,10 +116,6 @@ export function planExtensions(
 /** What a source or a file is called for short: its npm package, git repository, or file or folder name. */
 export function shortNames(source: string): string[] {
   const identity = identityOf(source).replace(/^(npm|git|builtin):/, "");
-  const last =
-    identity
-      .replace(/\/index\.[cm]?[jt]s$/, "")
-      .split("/")
-      .at(-1) ?? identity;
+  const last = identity.replace(/\/index\.[cm]?[jt]s$/, "").replace(/^.*\//s, "");
   return [...new Set([...(isPath(source) ? [] : [identity]), last, last.replace(/\.[cm]?[jt]s$/, "")])];
 }

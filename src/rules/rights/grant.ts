@@ -31,11 +31,7 @@ export interface ProfileRights {
   inheritTools?: boolean;
 }
 
-export interface TaskRights {
-  mode?: Mode;
-  tools?: readonly string[];
-  inheritTools?: boolean;
-}
+export type TaskRights = Pick<ProfileRights, "mode" | "tools" | "inheritTools">;
 
 export interface Decision {
   tool: string;
@@ -144,12 +140,7 @@ function unknownTool(written: string, parent: ParentTools): Refusal {
   return new Refusal(`"tools" names ${quoted(written)}, which the parent does not have. ${nearest(written, names)}`);
 }
 
-function named(
-  entries: readonly string[],
-  by: "task" | "profile",
-  file: string | undefined,
-  parent: ParentTools,
-): Offer[] {
+function named(entries: readonly string[], by: "task" | "profile", parent: ParentTools, file?: string): Offer[] {
   return entries.flatMap((written): Offer[] => {
     const { name, scoped } = readToolName(written);
     const lost = { tool: written, kept: false, by, file, surprising: true };
@@ -159,20 +150,15 @@ function named(
     if (!tools.length) return [{ ...lost, rule: "this Pi has no such tool" }];
     // Only a tool that the task names in full refuses the launch when it is denied. Read-only git never does.
     const asked = by === "task" && name.includes("*") ? "profile" : by;
-    return tools.map((tool) => ({
-      tool,
-      kept: true,
-      by: tool === GIT_TOOL ? "profile" : asked,
-      file,
-      rule: `the ${by === "task" ? "task" : "agent"} lists it`,
-    }));
+    const rule = `the ${by === "task" ? "task" : "agent"} lists it`;
+    return tools.map((tool) => ({ tool, kept: true, by: tool === GIT_TOOL ? "profile" : asked, file, rule }));
   });
 }
 
 /** Steps 1 and 2: what the task, the profile or the mode starts from. */
 function offers(mode: Mode, task: TaskRights, profile: ProfileRights, policy: Rules, parent: ParentTools): Offer[] {
   const { allow, exact } = splitEntries(task.tools);
-  if (exact) return named(allow, "task", undefined, parent);
+  if (exact) return named(allow, "task", parent);
   const offer = (tool: string, rule: string, file?: string): Offer => ({ tool, kept: true, by: "default", rule, file });
   const fitted = (item: Offer): Offer =>
     item.kept && !fitsMode(item.tool, mode) ? { ...item, kept: false, rule: `${mode} mode leaves it out` } : item;
@@ -186,7 +172,7 @@ function offers(mode: Mode, task: TaskRights, profile: ProfileRights, policy: Ru
     return [...parent.active.map((tool) => fitted(offer(tool, "inherited from the parent"))), ...extras, ask];
   }
   const own = profile.tools
-    ? named(profile.tools, "profile", profile.file, parent)
+    ? named(profile.tools, "profile", parent, profile.file)
     : [
         ...MODE_DEFAULTS[mode].map((tool) => offer(tool, `a default of ${mode} mode`)),
         ...(profile.addTools ?? [])
