@@ -38,21 +38,15 @@ export async function launchIn(
   const { writable, readable, hidden, cacheEnv } = placement;
   const cwd = placement.folderOf(command.cwd);
   const env = { ...placement.moved(command.env), ...cacheEnv };
+  const aroundView = sandbox && {
+    ...sandbox,
+    writable,
+    readable: [...sandbox.readable, ...readable],
+    hidden: [...sandbox.hidden, ...hidden],
+    setEnv: cacheEnv,
+  };
   try {
-    const confined =
-      sandbox &&
-      (await confine(
-        {
-          ...sandbox,
-          writable,
-          readable: [...sandbox.readable, ...readable],
-          hidden: [...sandbox.hidden, ...hidden],
-          setEnv: cacheEnv,
-        },
-        command.argv,
-        cwd,
-        env,
-      ));
+    const confined = aroundView && (await confine(aroundView, command.argv, cwd, env));
     return {
       argv: [...placement.prefix(cwd), ...(confined ?? command).argv],
       cwd: command.cwd,

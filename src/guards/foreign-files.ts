@@ -1,6 +1,5 @@
 // Other tools' files. Reporting a broken one is its owner's job, so here it reads as empty.
 
-import { readdirSync } from "node:fs";
 import { readTextFile } from "../base/text-file.ts";
 import { isObject } from "../contract/values.ts";
 import { attempt } from "../text/plain.ts";
@@ -9,5 +8,3 @@ export const objectIn = (value: unknown): Record<string, unknown> => (isObject(v
 export const listIn = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 export const jsonIn = (file: string): Record<string, unknown> =>
   objectIn(attempt(() => JSON.parse(readTextFile(file) ?? "")));
-export const entriesOf = (folder: string) =>
-  (attempt(() => readdirSync(folder, { withFileTypes: true })) ?? []).sort((a, b) => a.name.localeCompare(b.name));

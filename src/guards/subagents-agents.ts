@@ -1,14 +1,14 @@
 // Which agent files pi-subagents reads, and what it makes of them. Belay's own loader reads more, and must not answer
 // for it.
 
-import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join, resolve, sep } from "node:path";
 import { isFolder } from "../base/files.ts";
 import { expandHome, foldersUpFrom } from "../base/paths.ts";
 import { isWriter } from "../rules/rights/capability.ts";
 import { attempt } from "../text/plain.ts";
-import { entriesOf, jsonIn, listIn, objectIn } from "./foreign-files.ts";
+import { jsonIn, listIn, objectIn } from "./foreign-files.ts";
 
 export interface Search {
   agentDir: string;
@@ -22,6 +22,8 @@ export interface Search {
 
 const SKIPPED_FOLDERS = [".git", "node_modules", ".pi", "sync-backups"];
 
+const entriesOf = (folder: string) =>
+  (attempt(() => readdirSync(folder, { withFileTypes: true })) ?? []).sort((a, b) => a.name.localeCompare(b.name));
 const real = (path: string): string => attempt(() => realpathSync(path)) ?? path;
 const isRoot = (folder: string): boolean => isFolder(join(folder, ".pi")) || isFolder(join(folder, ".agents"));
 const isRepository = (folder: string): boolean => existsSync(join(folder, ".git"));

@@ -9,7 +9,7 @@ import { Shell } from "./shell.ts";
 const OUTPUT_KEPT = 8000;
 
 /** Asks the parent's permission hooks, as for a `bash` call of its own. They may rewrite the command. */
-async function vet({ session }: Host, command: string): Promise<{ command: string; blocked?: string }> {
+async function askPermissionHooks({ session }: Host, command: string): Promise<{ command: string; blocked?: string }> {
   const input = { command };
   try {
     const answer = await session.extensionRunner.emitToolCall({
@@ -36,7 +36,7 @@ function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
 export async function runCommand(host: Host, spec: Command): Promise<CommandResult> {
   const { session, sdk } = host;
   const { command, blocked } = spec.asParent
-    ? await unlessAborted(vet(host, spec.command), spec.signal)
+    ? await unlessAborted(askPermissionHooks(host, spec.command), spec.signal)
     : { command: spec.command, blocked: undefined };
   if (blocked) return { ok: false, blocked: true, ending: "was blocked", output: blocked };
 

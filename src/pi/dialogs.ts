@@ -1,3 +1,4 @@
+import { addAbortListener } from "node:events";
 import type { ExtensionUIContext, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
 import { Mutex } from "../base/mutex.ts";
 import type { Choice } from "../drivers/child.ts";
@@ -22,12 +23,8 @@ export class Dialogs {
     const signal = asker.signal();
     const answer = this.#screen.run(() => (signal.aborted ? declined : show(this.#ui(), signal)));
     const withdrawn = Promise.withResolvers<T>();
-    const withdraw = (): void => withdrawn.resolve(declined);
-    if (signal.aborted) withdraw();
-    signal.addEventListener("abort", withdraw);
-    return asker.wait(
-      Promise.race([answer, withdrawn.promise]).finally(() => signal.removeEventListener("abort", withdraw)),
-    );
+    const listener = addAbortListener(signal, () => withdrawn.resolve(declined));
+    return asker.wait(Promise.race([answer, withdrawn.promise]).finally(() => listener[Symbol.dispose]()));
   }
 
   /** A question of Belay's own. */

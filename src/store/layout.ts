@@ -9,20 +9,15 @@ export const waitingFolder = (state: string): string => join(state, "waiting");
 export const sessionIndex = (state: string, session: string): string =>
   join(state, "sessions", `${encodeURIComponent(session)}.jsonl`);
 
+const hasEntries = (folder: string): boolean => existsSync(folder) && readdirSync(folder).length > 0;
+
 /** Whether a run may have crashed, or the session may be owed a result. */
 export function needsAttention(agentDir: string, session: string): boolean {
   const state = stateFolder(agentDir);
-  const claims = claimsFolder(state);
-  return existsSync(sessionIndex(state, session)) || (existsSync(claims) && readdirSync(claims).length > 0);
+  return existsSync(sessionIndex(state, session)) || hasEntries(claimsFolder(state));
 }
 
 /** Whether a run of any project may be paused or held. */
-export function hasWaiting(agentDir: string): boolean {
-  const folder = waitingFolder(stateFolder(agentDir));
-  return existsSync(folder) && readdirSync(folder).length > 0;
-}
+export const hasWaiting = (agentDir: string): boolean => hasEntries(waitingFolder(stateFolder(agentDir)));
 
-export function hasSchedules(agentDir: string): boolean {
-  const folder = schedulesFolder(stateFolder(agentDir));
-  return existsSync(folder) && readdirSync(folder).length > 0;
-}
+export const hasSchedules = (agentDir: string): boolean => hasEntries(schedulesFolder(stateFolder(agentDir)));

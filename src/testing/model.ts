@@ -53,12 +53,10 @@ export class ScriptedModel {
    * Returns the environment variables that point Pi at it.
    */
   install(agentDir: string, settings: object = {}): Record<string, string> {
+    const write = (name: string, value: object): void => writeFileSync(join(agentDir, name), JSON.stringify(value));
     mkdirSync(agentDir, { recursive: true });
-    writeFileSync(join(agentDir, "models.json"), JSON.stringify({ providers: { scripted: this.provider() } }));
-    writeFileSync(
-      join(agentDir, "settings.json"),
-      JSON.stringify({ defaultProvider: "scripted", defaultModel: "scripted", ...settings }),
-    );
+    write("models.json", { providers: { scripted: this.provider() } });
+    write("settings.json", { defaultProvider: "scripted", defaultModel: "scripted", ...settings });
     return { PI_CODING_AGENT_DIR: agentDir, PI_OFFLINE: "1" };
   }
 
@@ -85,10 +83,8 @@ export class ScriptedModel {
       script.requests.push(request);
       return typeof step === "function" ? step(request) : step;
     }
-    return httpError(
-      400,
-      `No script matches ${quoted(request.messages.findLast(({ role }) => role === "user")?.text)}.`,
-    );
+    const lastPrompt = request.messages.findLast(({ role }) => role === "user")?.text;
+    return httpError(400, `No script matches ${quoted(lastPrompt)}.`);
   }
 
   async #serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {

@@ -1,5 +1,5 @@
 import { isAbsolute } from "node:path";
-import type { Extension, ExtensionFactory, LoadExtensionsResult } from "@earendil-works/pi-coding-agent";
+import type { Extension, LoadExtensionsResult } from "@earendil-works/pi-coding-agent";
 import { canWrite } from "../../rules/rights/capability.ts";
 import type { ExtensionPlan } from "../../rules/rights/extensions.ts";
 import type { Plan } from "../../store/record.ts";
@@ -27,16 +27,13 @@ function borrowHooks(host: Host, { path, handlers }: Extension): Extension {
   return handMade(host, path, new Map([...handlers].filter(([event]) => PERMISSION_HOOKS.includes(event))));
 }
 
-/** These two of Pi's tools reach other tools, so each child needs its own, which sees only the child's. */
-function dispatchers({ sdk }: Host, tools: readonly string[]): ExtensionFactory[] {
-  return [
+async function loadCopies(host: Host, paths: string[], tools: readonly string[]): Promise<LoadExtensionsResult> {
+  const { sdk, session } = host;
+  // These two of Pi's tools reach other tools, so each child needs its own, which sees only the child's.
+  const factories = [
     ...(tools.includes("codemode") ? [sdk.createCodemodeExtension()] : []),
     ...(tools.includes("tool_search") ? [sdk.createToolSearchExtension()] : []),
   ];
-}
-
-async function loadCopies(host: Host, paths: string[], factories: ExtensionFactory[]): Promise<LoadExtensionsResult> {
-  const { sdk, session } = host;
   if (!paths.length && !factories.length) return { extensions: [], errors: [], runtime: sdk.createExtensionRuntime() };
   const loader = new sdk.DefaultResourceLoader({
     // Pi keeps the evaluated modules only while every loader has the same folder.
@@ -66,22 +63,16 @@ export async function childExtensions(
 ): Promise<LoadExtensionsResult> {
   const { session } = host;
   const isBelay = (extension: Extension): boolean => extension.tools.has("belay_delegate");
-  const parents = session.resourceLoader
-    .getExtensions()
-    .extensions.filter(
-      (extension) =>
-        !isBelay(extension) && !extension.path.startsWith("builtin:") && !plan.drop.includes(extension.resolvedPath),
-    );
+  const applies = (extension: Extension): boolean =>
+    !isBelay(extension) && !extension.path.startsWith("builtin:") && !plan.drop.includes(extension.resolvedPath);
+  const parents = session.resourceLoader.getExtensions().extensions.filter(applies);
   const loads = (path: string): boolean =>
     plan.load.includes(path) || (canWrite({ mode, tools }) && !plan.withhold.includes(path));
   const files = parents.filter(
     ({ path, resolvedPath }) => !path.startsWith("<") && isAbsolute(resolvedPath) && loads(resolvedPath),
   );
-  const loaded = await loadCopies(
-    host,
-    [...files.map(({ resolvedPath }) => resolvedPath), ...plan.sources],
-    dispatchers(host, tools),
-  );
+  const paths = [...files.map(({ resolvedPath }) => resolvedPath), ...plan.sources];
+  const loaded = await loadCopies(host, paths, tools);
   const failure = loaded.errors[0]?.error ?? loaded.warnings?.find(({ path }) => plan.sources.includes(path))?.warning;
 
   const copyOf = (extension: Extension): Extension => {

@@ -35,13 +35,6 @@ const OPEN_COMMAND: Kind<OpenCommand> = {
   }),
 };
 
-export interface CommandResult {
-  /** In order. A file appears more than once if Belay wrote it between two of the command's own changes. */
-  edits: Edit[];
-  /** Those that someone else may have changed. */
-  shared: RawPath[];
-}
-
 /** Works out which changes in the checkout are whose. Every method needs the project's lock. */
 export class Commands {
   readonly #store: Store;
@@ -61,10 +54,9 @@ export class Commands {
   }
 
   #all(): [string, OpenCommand][] {
-    const runs = namesIn(this.#folder).flatMap((name) => (name.endsWith(".json") ? name.slice(0, -5) : []));
-    return runs.flatMap((run) => {
-      const command = readStored(OPEN_COMMAND, this.#file(run));
-      return command ? [[run, command]] : [];
+    return namesIn(this.#folder).flatMap((name) => {
+      const command = name.endsWith(".json") && readStored(OPEN_COMMAND, join(this.#folder, name));
+      return command ? [[name.slice(0, -5), command]] : [];
     });
   }
 
@@ -81,12 +73,8 @@ export class Commands {
     const since = running.length > 1 ? running[0]?.[1].lastTree : undefined;
     const overlapped = since ? (await this.#repo.edits(since, tree)).map(({ path }) => path) : [];
     for (const [run, command] of running) {
-      if (command.lastTree === tree) continue;
-      writeStored(OPEN_COMMAND, this.#file(run), {
-        ...command,
-        lastTree: tree,
-        overlapped: [...command.overlapped, ...overlapped],
-      });
+      const updated = { ...command, lastTree: tree, overlapped: [...command.overlapped, ...overlapped] };
+      if (command.lastTree !== tree) writeStored(OPEN_COMMAND, this.#file(run), updated);
     }
   }
 
@@ -116,8 +104,11 @@ export class Commands {
     this.noteKnown(edits, new Set(edits.map(({ path }) => path)));
   }
 
-  /** What the command changed. `late` says that it did not just end, so others may have written since. */
-  async result(run: string, tree: string, late: boolean): Promise<CommandResult> {
+  /**
+   * What the command changed, in order: a file appears twice if Belay wrote it between two of the command's changes.
+   * Someone else may have changed the `shared` ones. `late` says that it did not just end, so others may have written.
+   */
+  async result(run: string, tree: string, late: boolean): Promise<{ edits: Edit[]; shared: RawPath[] }> {
     if (!late) await this.#noteOverlaps(tree);
     const command = readStored(OPEN_COMMAND, this.#file(run));
     if (!command) return { edits: [], shared: [] };

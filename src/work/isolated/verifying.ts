@@ -39,8 +39,13 @@ export async function verifyInView({ record, view, changed, verify, signal }: Ve
   const blind = files.length ? readNone && blindText(files) : record.plan.mode !== "inspect" && BLIND_WITHOUT_CHANGES;
   if (result.ok) record.notes = record.notes.filter((note) => !note.startsWith(HINT));
   setWarning(record, "verify-blind", (result.ok && blind) || undefined);
-  const mayLackInstall = record.plan.mode === "sandbox" && !result.ok;
-  const childsInstall = withChildsInstall ? "used" : mayLackInstall ? "gone" : undefined;
-  setWarning(record, "install-needed", installText(manifests, childsInstall));
+  setWarning(
+    record,
+    "install-needed",
+    installText(
+      manifests,
+      withChildsInstall ? "used" : record.plan.mode === "sandbox" && !result.ok ? "gone" : undefined,
+    ),
+  );
   return result;
 }

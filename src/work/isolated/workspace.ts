@@ -39,10 +39,8 @@ export const workspacesOf = (projectFolder: string): string => join(projectFolde
 
 /** Where a run's workspace belongs under the user's `workspaceDir`, or without one. */
 export function placeOf(project: Project, run: string, workspaceDir: string | undefined): string {
-  return join(
-    realTarget(workspaceDir ? join(workspaceDir, basename(project.folder)) : workspacesOf(project.folder)),
-    run,
-  );
+  const pool = workspaceDir ? join(workspaceDir, basename(project.folder)) : workspacesOf(project.folder);
+  return join(realTarget(pool), run);
 }
 
 /** One run's copy of the project. Its path is the run's own, and is known before the folder exists. */

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { namesIn } from "../../base/files.ts";
+import { isFolder, namesIn } from "../../base/files.ts";
 import { findMounter, isShared, type Mounter, whyNoOverlay } from "./mount/overlay.ts";
 
 export interface ViewPreference {
@@ -18,19 +18,12 @@ const mounters = new Map<number, Promise<Mounter | string>>();
 const obstacles = new Map<string, Promise<string | undefined>>();
 
 /** Caches a trial mount's result. A failure, which is a text, is not cached: its cause may pass, as a full disk does. */
-async function cachedTrial<Key, Value>(
-  known: Map<Key, Promise<Value>>,
-  key: Key,
-  find: () => Promise<Value>,
-): Promise<Value> {
-  const trial = known.get(key) ?? find();
+function cachedTrial<Key, Value>(known: Map<Key, Promise<Value>>, key: Key, run: () => Promise<Value>): Promise<Value> {
+  const trial = known.get(key) ?? run();
   known.set(key, trial);
-  const result = await trial.catch((error: unknown) => {
-    known.delete(key);
-    throw error;
-  });
-  if (typeof result === "string") known.delete(key);
-  return result;
+  const forget = (): boolean => known.delete(key);
+  trial.then((result) => typeof result === "string" && forget(), forget);
+  return trial;
 }
 
 /** Chooses the kind of view by trying a mount. `scratch` is an existing folder where the workspace's layers would be. */
@@ -48,12 +41,9 @@ export async function chooseView(
     if (setting === "mount") throw new Error(`"workspaceView" is "mount", but ${why}. Set it to "auto" or "copy".`);
     return { why };
   }
-  const shared =
-    !mounter.isPrivileged &&
-    namesIn(checkout).find(
-      (name) => name !== ".git" && isShared(join(checkout, name)) && statSync(join(checkout, name)).isDirectory(),
-    );
-  if (shared) return { why: `${join(checkout, shared)} belongs to another user or group` };
+  const entries = mounter.isPrivileged ? [] : namesIn(checkout).filter((name) => name !== ".git");
+  const shared = entries.map((name) => join(checkout, name)).find((path) => isShared(path) && isFolder(path));
+  if (shared) return { why: `${shared} belongs to another user or group` };
   const key = `${device} ${scratch.startsWith(`${checkout}/`)} ${checkout}`;
   const obstacle = await cachedTrial(obstacles, key, () => whyNoOverlay(mounter, scratch, [checkout]));
   return obstacle ? { why: `${checkout} cannot be laid over (${obstacle})` } : { mounter };

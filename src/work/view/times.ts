@@ -49,10 +49,8 @@ export function touch(root: string, paths: Iterable<RawPath>): void {
 /** Whether a compiler has written anything at `path` since `time`. */
 export function hasNewObjects(root: string, path: RawPath, time: number, isFolder = true): boolean {
   if (/\.(o|obj|a|so|rlib|rmeta|class)$/.test(path) && (statOf(onDisk(root, path))?.ctimeMs ?? 0) > time) return true;
-  return (
-    isFolder &&
-    entriesIn(root, path).some((entry) => hasNewObjects(root, childOf(path, entry.name), time, entry.isDirectory()))
-  );
+  const entries = isFolder ? entriesIn(root, path) : [];
+  return entries.some((entry) => hasNewObjects(root, childOf(path, entry.name), time, entry.isDirectory()));
 }
 
 /** Whether the file system of `folder` records that a file was read. */

@@ -63,8 +63,8 @@ function refuseOption(command: string, { options }: GitCommand, name: string): n
   throw new Error([what, INSTEAD.get(name), all].filter(Boolean).join(" "));
 }
 
-/** Reads one word of options, such as `--stat`, `-sb` or `-n`. `next` takes the word after it. */
-function readOptions(command: string, spec: GitCommand, word: string, next: () => string | undefined): string[] {
+/** Reads one word of options, such as `--stat`, `-sb` or `-n`. A value may be taken from `following`. */
+function readOptions(command: string, spec: GitCommand, word: string, following: string[]): string[] {
   if (/^-\d+$/.test(word) && spec.options.has("--skip")) return [`--max-count=${word.slice(1)}`];
   const isLong = word.startsWith("--");
   const end = !isLong ? 2 : word.includes("=") ? word.indexOf("=") : word.length;
@@ -73,9 +73,10 @@ function readOptions(command: string, spec: GitCommand, word: string, next: () =
   if (takes !== "needed" && !rest) return [name];
   if (takes === "none") {
     if (isLong || rest.startsWith("-")) throw new Error(`${name} takes no value, but was given as ${quoted(word)}.`);
-    return [name, ...readOptions(command, spec, `-${rest}`, next)];
+    return [name, ...readOptions(command, spec, `-${rest}`, following)];
   }
-  const value = rest ? rest.slice(isLong ? 1 : 0) : (next() ?? (DEFAULT_TO_HEAD.includes(name) ? "HEAD" : undefined));
+  const implied = DEFAULT_TO_HEAD.includes(name) ? "HEAD" : undefined;
+  const value = rest ? rest.slice(isLong ? 1 : 0) : (following.shift() ?? implied);
   // With nothing attached, a short option would take the word after it.
   if (value === undefined || (!value && !isLong)) throw new Error(`${name} needs a value.`);
   if (FORMATS.includes(name) && SIGNATURE.test(value.replaceAll("%%", "")))
@@ -105,25 +106,20 @@ export function readArguments(args: readonly string[], folders: Folders): Readin
   const options: string[] = [];
   const operands: string[] = [];
   let paths: string[] | undefined;
+  const addOptions = (word: string, rest: string[]) => options.push(...readOptions(command, spec, word, rest));
+  const needsPattern = (): boolean => command === "grep" && !options.some((option) => option.startsWith("-e"));
   for (let word = words.shift(); word !== undefined; word = words.shift()) {
-    const needsPattern = command === "grep" && !options.some((option) => option.startsWith("-e"));
-    if (needsPattern && !operands.length && word === "--")
-      options.push(...readOptions(command, spec, "-e", () => words.shift()));
+    if (needsPattern() && !operands.length && word === "--") addOptions("-e", words);
     else if (word === "--") paths = words.splice(0);
-    else if (word.startsWith("-")) options.push(...readOptions(command, spec, word, () => words.shift()));
-    else if (["|", "&&", ";", ">", "2>&1"].includes(word) && !needsPattern)
+    else if (word.startsWith("-")) addOptions(word, words);
+    else if (["|", "&&", ";", ">", "2>&1"].includes(word) && !needsPattern())
       throw new Error(`${quoted(word)} needs a shell, and there is none. Narrow the output with git's own options.`);
     else operands.push(word);
   }
-  if (command === "grep" && !options.some((option) => option.startsWith("-e")))
-    options.push(...readOptions(command, spec, "-e", () => operands.shift()));
+  if (needsPattern()) addOptions("-e", operands);
+  const hasRevision = operands.length > 0 || options.some((option) => /^--(all$|branches|tags|remotes)/.test(option));
   // With no revision, it would summarize its input.
-  if (
-    command === "shortlog" &&
-    !operands.length &&
-    !options.some((option) => /^--(all$|branches|tags|remotes)/.test(option))
-  )
-    operands.push("HEAD");
+  if (command === "shortlog" && !hasRevision) operands.push("HEAD");
   return {
     command,
     // Git refuses to list branches and show the current one in one call.

@@ -27,13 +27,6 @@ const SCRIPT =
 const fstabField = (path: string): string =>
   path.replace(/[ \t\n\\]/g, (sign) => `\\${sign.charCodeAt(0).toString(8).padStart(3, "0")}`);
 
-/** Only root may mount, so anyone else is root in a user namespace for that long, and is then themselves again. */
-function namespaces(isPrivileged: boolean, unshare: string): { enter: string[]; leave: string[] } {
-  if (isPrivileged) return { enter: [unshare, "--mount"], leave: [] };
-  const self = [`--map-user=${process.getuid?.()}`, `--map-group=${process.getgid?.()}`];
-  return { enter: [unshare, "--mount", "--user", "--map-root-user"], leave: [unshare, "--user", ...self, "--"] };
-}
-
 /** How this machine mounts. The programs have full paths, since a project's own folders may be first on the PATH. */
 export interface Mounter {
   unshare: string;
@@ -62,7 +55,10 @@ export function prepareMounts({ unshare, mount, isPrivileged }: Mounter, scratch
     return [`belay ${fstabField(first)} overlay ${options} 0 0`, ...others.map((place) => bind(first, place))];
   });
   writeFileSync(join(folder, "fstab"), `${lines.join("\n")}\n`);
-  const { enter, leave } = namespaces(isPrivileged, unshare);
+  // Only root may mount, so anyone else is root in a user namespace for that long, and is then themselves again.
+  const enter = [unshare, "--mount", ...(isPrivileged ? [] : ["--user", "--map-root-user"])];
+  const self = [`--map-user=${process.getuid?.()}`, `--map-group=${process.getgid?.()}`];
+  const leave = isPrivileged ? [] : [unshare, "--user", ...self, "--"];
   return {
     /** Makes the mounts, and then runs the words that follow in `cwd`. */
     prefix: (cwd: string) => [...enter, "/bin/sh", "-c", SCRIPT, "belay-view", folder, mount, cwd, ...leave],
