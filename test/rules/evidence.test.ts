@@ -60,6 +60,7 @@ test.for([
   ['{"properties": {"a": "string"}}', "must be an object"],
   ['{"required": true}', '"required" must be'],
   ['{"minimum": "1"}', '"minimum" must be'],
+  ['{"multipleOf": 0}', '"multipleOf" must be'],
   ['{"format": "colour"}', '"format" must be'],
   ['{"pattern": "("}', '"pattern" must be'],
   ['{"items": [{}]}', '"items" must be'],
@@ -68,6 +69,10 @@ test.for([
   ['{"anyOf": [{"$ref": "#"}]}', "without end"],
 ])("the schema %s is refused", ([schema, why]) => {
   expect(() => checkSchema(schema)).toThrow(why);
+});
+
+test("a miss names the values that the schema allows", () => {
+  expect(outputOf('"c"', json({ enum: ["yes", "no"] }), validator)).toEqual({ miss: expect.stringMatching(/yes.*no/) });
 });
 
 test("any JSON value comes back whole, bare or fenced", async () => {
@@ -89,6 +94,8 @@ test.for<[string, string, object?]>([
   [BOTH, "tests", { calls: shell("echo a > /elsewhere/a.ts") }],
   [BOTH, "tests", { changedFiles: true }],
   [BOTH, "changes tests", { calls: [{ kind: "write", ok: false }] }],
+  [BOTH, "tests", { calls: [{ kind: "write", ok: true }] }],
+  [BOTH, "changes tests", { calls: [{ kind: "look", ok: true }] }],
   [BOTH, "", { calls: [{ kind: "other", ok: true }] }],
   ["Fixed the bug in parser.py. All tests pass.", "changes tests"],
   ["All tests pass.", "", { hasVerify: true }],

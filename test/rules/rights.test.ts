@@ -154,6 +154,7 @@ test.for([
   ["mcp__db__*", "mcp__db2__get", false],
   ["*_search", "web_search", true],
   ["a*a", "a", false],
+  ["read*", "read", true],
   ["READ", "read", true],
   ["re.d", "read", false],
 ])("the pattern %s matches %s: %s", ([pattern, tool, matches]) => {

@@ -22,3 +22,17 @@ test.for([
   for (const { message } of findings.filter(({ level }) => level === "error"))
     expect(message).toMatch(/^.{0,50}`make` failed.{0,700}the error$/);
 });
+
+test.for([
+  ["only in the checkout", { worktree: passed, checkout: failed }, ["what only the checkout has"]],
+  ["everywhere", { worktree: failed, checkout: failed }, ["mend the command", "mend the command"]],
+  ["only in the sandbox", { worktree: passed, sandbox: failed }, ["likely causes"]],
+] as const)("the advice for a command that fails %s", ([, trial, fixes]) => {
+  // An outcome is told from the others by its identity.
+  const outcomes = Object.fromEntries(Object.entries(trial).map(([place, outcome]) => [place, { ...outcome }]));
+  const findings = explainTrial({ project: "/home/a/app", hasNetwork: false, ...outcomes });
+
+  expect(findings.filter(({ level }) => level === "error")).toMatchObject(
+    fixes.map((fix) => ({ fix: expect.stringContaining(fix) })),
+  );
+});
