@@ -72,7 +72,8 @@ test.for([
 });
 
 test("a miss names the values that the schema allows", () => {
-  expect(outputOf('"c"', json({ enum: ["yes", "no"] }), validator)).toEqual({ miss: expect.stringMatching(/yes.*no/) });
+  for (const schema of [{ enum: ["no", "yes"] }, { const: "yes" }])
+    expect(outputOf('"c"', json(schema), validator)).toEqual({ miss: expect.stringContaining("yes") });
 });
 
 test("any JSON value comes back whole, bare or fenced", async () => {

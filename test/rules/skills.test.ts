@@ -19,6 +19,7 @@ test.for<[Record<string, string[]>, (typeof tidy)[] | undefined]>([
   [{ agent: ["-tidy"] }, [deploy]],
   [{ allow: ["off"] }, [tidy, deploy, off]],
   [{ allow: ["off"], deny: ["off"] }, [tidy, deploy]],
+  [{ allow: ["off"], deny: ["tidy"] }, [deploy, off]],
   [{ deny: ["DEPLOY"] }, [tidy]],
   [{ agent: ["tidy", "deploy"], deny: [deploy.file] }, [tidy]],
 ])("the skills under %j", ([given, skills]) => {
