@@ -34,6 +34,18 @@ module.exports = {
       to: { path: folders(layers.slice(0, depth + 1).flat()), pathNot: "^src/$1/" },
     })),
     {
+      name: "runs-are-reached-through-their-service",
+      from: { path: folders(["surfaces", "api", "schedules", "worker", "workflows"]) },
+      to: { path: ["^src/runs/(?!service\\.ts)", "^src/landing/"] },
+      severity: "error",
+    },
+    {
+      name: "the-remote-driver-is-chosen-in-one-place",
+      from: { pathNot: "^src/(drivers/remote/|drivers/choose|worker/|doctor/)" },
+      to: { path: "^src/drivers/remote/" },
+      severity: "error",
+    },
+    {
       name: "rules-are-pure",
       comment: "No I/O, no clock, no Pi.",
       severity: "error",

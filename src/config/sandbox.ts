@@ -46,7 +46,7 @@ const READERS = { network, loopback: flag, env: words, caches: folders };
 
 export const sandbox = section<SandboxSettings>(DEFAULT_SANDBOX, READERS, '{"network": true}');
 
-export function guestSandbox({ network, loopback, env }: SandboxSettings): RequestedSandbox {
+export function requestedSandbox({ network, loopback, env }: SandboxSettings): RequestedSandbox {
   return { network: network === true, hosts: typeof network === "boolean" ? undefined : network, loopback, env };
 }
 

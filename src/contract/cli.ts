@@ -1,7 +1,8 @@
 // How the `belay` binary has Pi launch a run or describe its set-up: a request and a reply, as files in a private folder.
 
+import type { Verb } from "./manage.ts";
 import type { WorkerSummary } from "./remote.ts";
-import type { Report } from "./run.ts";
+import type { Report, Run } from "./run.ts";
 import type { Ceiling, Schedule, ScheduleRequest } from "./schedule.ts";
 import type { AgentListing, Checkup, Finding, VerifyTrial } from "./setup.ts";
 import type { Task } from "./task.ts";
@@ -12,16 +13,17 @@ export const CLI_COMMAND = "belay-cli";
 export const REQUEST_FILE = "request.json";
 export const REPLY_FILE = "reply.json";
 
-export type CliRequest = { approve?: boolean } & (
-  | { tasks: Task[]; ceiling?: Ceiling }
+export type CliRequest = { approve?: boolean } & ({ tasks: Task[]; ceiling?: Ceiling } | { verb: Verb; run: string });
+
+/** A task to launch, or a run to resume. */
+export type Detachable = { approve?: boolean } & (
+  | { tasks: Task[] }
   | { resume: string; message?: string; timeoutMs?: number }
-  /** Landing a run that has a `verify` needs Pi, for its permission hooks. */
-  | { land: string; action: "apply" | "stop"; markers?: boolean }
 );
 
 /** A launch that is answered as soon as it has begun, by a Pi that goes on alone. */
 export interface Detached {
-  detach: Exclude<CliRequest, { land: string }>;
+  detach: Detachable;
   /** The process that waits for the answer. */
   starter: number;
   /** What held the run in the Pi session that it comes from, and must hold it still. */
@@ -32,10 +34,9 @@ export interface WorkflowStart {
   workflow: WorkflowRequest & WorkflowOptions & { ceiling?: Ceiling };
 }
 
-/** Takes up runs that were left with the workers. With a message, it leaves them there again once that is sent. */
-export interface Attend {
-  attend: string[];
-  order?: { action: "pause" | "stop" } | { action: "steer"; message: string };
+/** Takes up runs that were left with the workers, and waits for their results. */
+export interface Collect {
+  collect: string[];
   approve?: boolean;
 }
 
@@ -44,10 +45,13 @@ export interface WorkerStart {
   approve?: boolean;
 }
 
+/** How a verb went, and how its run stands now. */
 export interface CliResult {
+  ok: boolean;
+  message: string;
   report: Report;
-  /** How an `apply` or `stop` went. */
-  attempt?: { ok: boolean; message: string };
+  /** The run that answered a side question. */
+  aside?: Run;
 }
 
 /** The user's shell, or with `command` that alone, in the view of the run `shell`. */
@@ -82,7 +86,7 @@ export interface Answers {
 /** Each kind of request, with what Pi answers. */
 type Exchange =
   | [CliRequest, CliResult]
-  | [Attend, Report[]]
+  | [Collect, Report[]]
   | [ShellStart, ShellResult]
   | [{ trial: VerifyTrial }, Finding[]]
   | [WorkerStart, WorkerSummary]

@@ -22,6 +22,24 @@ const FIELDS = {
 export type Action = keyof typeof FIELDS;
 export const ACTIONS = Object.keys(FIELDS) as Action[];
 
+/** The actions that are done to one run. Every surface offers each of them. */
+export type VerbName = Exclude<Action, "list" | "agents">;
+
+export interface Verb {
+  action: VerbName;
+  message?: string;
+  /** For `wait`, how long. For `resume` and `ask`, the child's time limit. */
+  timeoutMs?: number;
+  /** For `diff`: a patch that `git apply` takes whole. */
+  binary?: boolean;
+  /** For `apply`: a conflict is written into the files. */
+  markers?: boolean;
+  /** For `apply`. */
+  skipsVerify?: boolean;
+  /** For `undo`: also the files that someone else may have changed at the same time. */
+  all?: boolean;
+}
+
 export interface ManageRequest {
   action: Action;
   id?: string;

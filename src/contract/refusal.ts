@@ -17,3 +17,13 @@ export const unnumbered = (message: string): string => message.replace(/^Task 1:
 
 /** Refused because a spend cap is used up, which pauses a workflow where any other refusal fails it. */
 export class CapReached extends Refusal {}
+
+/** Refused because the Pi session is ending. */
+export class ShuttingDown extends Refusal {
+  constructor() {
+    super("Pi is shutting down, so nothing was started.");
+  }
+}
+
+/** Asked of Belay outside Pi, and possible only inside. Nothing has changed, so the caller can start Pi and ask there. */
+export class NeedsPi extends Refusal {}

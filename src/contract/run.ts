@@ -67,6 +67,8 @@ export interface Report {
   notes: string[];
   /** The question that the child is waiting to have answered. */
   question?: string;
+  /** Tells this result from every other. Unset while the run is active. */
+  resultKey?: string;
 }
 
 export function isActive({ status }: { status: Status }): boolean {

@@ -8,15 +8,15 @@ import { DEFAULT_SETTINGS, type Settings } from "../config/settings.ts";
 import type { Remote } from "../contract/remote.ts";
 import { type Finding, findingOf } from "../contract/setup.ts";
 import type { Parent } from "../drivers/child.ts";
+import { remoteDriver } from "../drivers/remote/driver.ts";
 import { projectOf } from "../git/paths.ts";
 import { KNOWN_TOOLS } from "../rules/rights/capability.ts";
 import { type ExtensionPlan, planExtensions } from "../rules/rights/extensions.ts";
 import { chooseModel } from "../rules/rights/model.ts";
 import type { Policy, Rule } from "../rules/rights/policy.ts";
 import { matchesTool, readToolName } from "../rules/rights/tool-names.ts";
-import type { Fleet } from "../runs/fleet.ts";
-import { catalogOf } from "../runs/launch/agents.ts";
-import { settingsOf } from "../runs/launch/launch.ts";
+import { catalogOf } from "../runs/launch/launcher.ts";
+import type { Runs } from "../runs/service.ts";
 import { nearest } from "../text/nearest.ts";
 import { counted, quoted } from "../text/plain.ts";
 import { removeTree } from "../work/isolated/scrub.ts";
@@ -96,14 +96,14 @@ function providerHooks(parent: Parent, { extensions }: Policy, files: readonly s
 }
 
 /** Found by a trial mount where the workspaces would be. */
-async function view({ store, parent }: Fleet, { workspaceView, workspaceDir }: Settings): Promise<Finding> {
+async function view({ store, cwd }: Runs, { workspaceView, workspaceDir }: Settings): Promise<Finding> {
   const subject = "view";
   let scratch: string | undefined;
   try {
     let home = workspaceDir ?? store.folder;
     while (!existsSync(home)) home = dirname(home);
     scratch = mkdtempSync(join(realTarget(home), "belay-doctor-"));
-    const project = projectOf(realTarget(parent.cwd));
+    const project = projectOf(realTarget(cwd));
     const { why } = await chooseView({ setting: workspaceView }, project, scratch);
     const message = why ? `copy, since ${why}` : "mount, since overlays work here";
     if (!mindsDotFolder(project, workspaceDir ?? store.folder)) return { level: "ok", subject, message };
@@ -120,34 +120,30 @@ async function view({ store, parent }: Fleet, { workspaceView, workspaceDir }: S
   }
 }
 
-async function workers(fleet: Fleet, remote: Remote): Promise<Finding> {
+async function workers(parent: Parent, settings: Settings, remote: Remote): Promise<Finding> {
   const subject = "remote";
   try {
-    await (await fleet.dispatcher()).check(remote, fleet.parent.cwd);
+    await remoteDriver.checkReady?.(settings, parent);
     return { level: "ok", subject, message: `a worker answers on "${remote.taskQueue}" at ${remote.address}` };
   } catch (error) {
     return findingOf("warning", subject, error, 'Check "remote" in belay.json.');
   }
 }
 
-export async function checkParent(
-  fleet: Fleet,
-  providerHookFiles: readonly string[],
-  packageRoot: string,
-): Promise<Finding[]> {
-  const { parent } = fleet;
+export async function checkParent(runs: Runs, providerHookFiles: readonly string[]): Promise<Finding[]> {
+  const { parent } = runs.session;
   // The binary reports a malformed settings file. Without the policy, nothing can be said about its entries.
-  const settings = await settingsOf(parent).catch(() => undefined);
+  const settings = (await runs.launcher().catch(() => undefined))?.settings;
   await parent.toolsSettled();
-  const catalog = await catalogOf(parent, settings ?? DEFAULT_SETTINGS);
+  const catalog = await catalogOf({ parent, isTrusted: parent.isTrusted(), settings: settings ?? DEFAULT_SETTINGS });
   return [
-    ...(settings ? [await view(fleet, settings)] : []),
+    ...(settings ? [await view(runs, settings)] : []),
     model(parent),
     ...agents(catalog),
-    ...misreadFiles(parent, catalog, packageRoot),
+    ...misreadFiles(parent, catalog, runs.packageRoot),
     ...(settings
       ? [...policyEntries(parent, settings.policy), ...providerHooks(parent, settings.policy, providerHookFiles)]
       : []),
-    ...(settings?.remote ? [await workers(fleet, settings.remote)] : []),
+    ...(settings?.remote ? [await workers(parent, settings, settings.remote)] : []),
   ];
 }

@@ -1,6 +1,7 @@
-// All that the rest of Belay knows about Pi.
+// What the rest of Belay asks of Pi: a parent session, and children. The folder `pi/` implements it.
 
 import type { SandboxSettings } from "../config/sandbox.ts";
+import { Refusal } from "../contract/refusal.ts";
 import type { Thinking } from "../contract/run.ts";
 import type { HostGate } from "../exec/sandbox.ts";
 import type { View, ViewFiles } from "../exec/view.ts";
@@ -15,7 +16,10 @@ import type { Plan } from "../store/record.ts";
 
 export interface ToolCall {
   id: string;
-  /** The tool and its main argument. */
+  tool: string;
+  /** The main one, such as the command or the path. */
+  argument: string;
+  /** Both, as they are shown. */
   summary: string;
   /** True when only a snapshot can tell what the call changed. */
   opaque: boolean;
@@ -59,7 +63,7 @@ export interface Child {
   /** No new tool call and no new model request. */
   halt(): void;
   /** Ends the running calls, file writes excepted, and names them. */
-  cut(): string[];
+  cut(): ToolCall[];
   /** Ends whatever the child's commands left running. */
   endProcesses(): Promise<void>;
   close(): Promise<void>;
@@ -139,18 +143,18 @@ export interface ChildSpec {
   cwd: string;
   isolation?: Isolation;
   /** True where the checkout holds someone else's copy of the project, so that the workspace's AGENTS.md counts. */
-  isGuest?: boolean;
+  isHosted?: boolean;
   transcriptFile: string;
   /** Asked only if the transcript has calls without results. */
   journal(): JournaledCall[];
 }
 
-/** The Pi session that launches children. */
 export interface InstalledPackage {
   folder: string;
   fromProject: boolean;
 }
 
+/** The Pi session that launches children. */
 export interface Parent {
   readonly agentDir: string;
   readonly cwd: string;
@@ -189,5 +193,13 @@ export interface Parent {
   checkSandbox(): void;
 }
 
+/** A parent without its rights. Those are read from a `Launcher`, where a ceiling may have lowered them. */
+export type ParentServices = Omit<Parent, "tools" | "isTrusted" | "canAnswer">;
+
 /** Set in a child's commands, so that a Belay started there refuses to launch. */
 export const DEPTH_MARKER = "BELAY_DEPTH";
+
+export function checkDepth(): void {
+  if (!process.env[DEPTH_MARKER]) return;
+  throw new Refusal("Refused by depth: this is a child's command, and a child cannot delegate. Do the work yourself.");
+}

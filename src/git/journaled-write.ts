@@ -13,7 +13,6 @@ import {
 import { join } from "node:path";
 import { boolean, fields, listOf, type Shape, text, texts } from "../base/shape.ts";
 import { type Kind, readStored, writeStored } from "../base/stored.ts";
-import type { Changes } from "../store/record.ts";
 import { codeOf, messageOf } from "../text/plain.ts";
 import { type Edit, type Entry, isEdit, modeOf, readEntry, SYMLINK, same, statOf } from "./entry.ts";
 import { onDisk, parentsOf, type RawPath, toText } from "./paths.ts";
@@ -21,13 +20,13 @@ import type { Permissions } from "./permissions.ts";
 import type { Repository } from "./repository.ts";
 
 /** A write of several files, and what it makes true of a run once it is whole. */
-export interface Transaction {
+export interface Transaction<Changes = unknown> {
   run: string;
   changes: Changes;
   edits: Edit[];
 }
 
-interface WriteJournal extends Transaction {
+interface WriteJournal<Changes = unknown> extends Transaction<Changes> {
   /** Folders that the write has to make, and that a roll-back removes. */
   newFolders: RawPath[];
   /** Empty folders in whose place it puts a file. */
@@ -36,10 +35,10 @@ interface WriteJournal extends Transaction {
 }
 
 /** `changes` is the shape of what a write carries for its caller. */
-const journalKind = (changes: Shape): Kind<WriteJournal> => ({
+const journalKind = <Changes>(changes: Shape): Kind<WriteJournal<Changes>> => ({
   name: "write journal",
   format: 1,
-  shape: fields<WriteJournal>({
+  shape: fields<WriteJournal<Changes>>({
     run: text,
     changes,
     edits: listOf(isEdit),
@@ -82,12 +81,12 @@ function placeNew(source: string, target: Buffer): void {
  * before anything has changed. Old files are moved aside and only then checked, so an edit made at any moment
  * survives, and going back needs no space. Every method needs the project's lock.
  */
-export class JournaledWriter {
+export class JournaledWriter<Changes> {
   readonly #repo: Repository;
   readonly #root: string;
   readonly #journal: string;
   readonly #permissions: Permissions;
-  readonly #kind: Kind<WriteJournal>;
+  readonly #kind: Kind<WriteJournal<Changes>>;
 
   constructor(repo: Repository, root: string, journal: string, permissions: Permissions, changes: Shape) {
     this.#kind = journalKind(changes);
@@ -106,11 +105,11 @@ export class JournaledWriter {
   }
 
   /** `record` is called once the tree is whole, and again by the next start if a crash comes between. */
-  async write(transaction: Transaction, record: (whole: Transaction) => void): Promise<void> {
+  async write(transaction: Transaction<Changes>, record: (whole: Transaction<Changes>) => void): Promise<void> {
     const { edits } = transaction;
     const isFolder = (path: RawPath): boolean => statOf(this.#at(path))?.isDirectory() ?? false;
     const added = edits.filter(({ after }) => after).map(({ path }) => path);
-    const journal: WriteJournal = {
+    const journal: WriteJournal<Changes> = {
       ...transaction,
       newFolders: [...new Set(added.flatMap(parentsOf))].filter((folder) => !isFolder(folder)),
       oldFolders: added.filter(isFolder),
@@ -140,7 +139,7 @@ export class JournaledWriter {
   }
 
   /** Puts an interrupted write wholly forward or wholly back. Returns the files that it had to leave. */
-  async recover(record: (whole: Transaction) => void): Promise<{ run: string; left: RawPath[] } | undefined> {
+  async recover(record: (whole: Transaction<Changes>) => void): Promise<{ run: string; left: RawPath[] } | undefined> {
     const journal = readStored(this.#kind, this.#journal);
     if (!journal) return undefined;
     if (!journal.whole) return { run: journal.run, left: await this.#rollBack(journal) };
@@ -245,7 +244,7 @@ export class JournaledWriter {
     }
   }
 
-  #finish(journal: WriteJournal, record: (whole: Transaction) => void): void {
+  #finish(journal: WriteJournal<Changes>, record: (whole: Transaction<Changes>) => void): void {
     record(journal);
     this.#prune(journal.edits);
     this.#clear(journal);

@@ -4,14 +4,17 @@ import type { Edit } from "../git/entry.ts";
 import { TreeMoved } from "../git/journaled-write.ts";
 import { merge } from "../git/merge.ts";
 import { type RawPath, toText } from "../git/paths.ts";
-import { addNote, type Changes, type Commits, type RunRecord } from "../store/record.ts";
+import type { ChangeEvent, Commits } from "../rules/lifecycle/changes.ts";
+import { canApply, canDiscard, canUndo } from "../rules/lifecycle/changes.ts";
+import type { Lease } from "../store/lease.ts";
+import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { listed, messageOf } from "../text/plain.ts";
 import { sideOf } from "../work/direct/ledger.ts";
 import { IsolatedWork } from "../work/isolated/isolated-work.ts";
 import { Project } from "../work/project.ts";
-import type { CheckOptions, Obstacle, Work } from "../work/work.ts";
-import { Landing } from "./landing.ts";
+import type { Candidate, Obstacle } from "./attempt.ts";
+import { LandingQueue } from "./queue.ts";
 
 /** What an action did. If it is not `ok`, the tree is as it was. */
 export interface Attempt {
@@ -24,17 +27,17 @@ interface Transfer {
   commits: Commits;
   choose(edit: Edit): boolean;
   /** What is true of the run afterwards. */
-  changes: Changes;
+  event: ChangeEvent;
   markers?: boolean;
 }
 
 /** Merges some of a run's edits, forward or in reverse, with the checkout as it is now. Returns what conflicts. */
 async function transfer(
-  store: Store,
-  record: RunRecord,
-  { direction, commits, choose, changes, markers }: Transfer,
+  lease: Lease,
+  { direction, commits, choose, event, markers }: Transfer,
+  signal: AbortSignal,
 ): Promise<RawPath[]> {
-  const project = new Project(store, record.plan.project);
+  const project = new Project(lease.store, lease.record.plan.project);
   const { repo } = project;
   const from = direction === "apply" ? commits.before : commits.after;
   const write = async (tree: string, chosen: Edit[], attempt: number): Promise<RawPath[]> => {
@@ -49,7 +52,8 @@ async function transfer(
     const edits = await repo.edits(now.tree, merged.tree);
     if (direction === "apply") project.writer.checkWritable(edits);
     try {
-      await project.write(record, changes, edits);
+      signal.throwIfAborted();
+      await project.write(lease, event, edits);
       return [];
     } catch (error) {
       if (error instanceof TreeMoved && attempt < 3) return write(tree, chosen, attempt + 1);
@@ -58,7 +62,7 @@ async function transfer(
   };
   try {
     const [tree, all] = await Promise.all([repo.treeOf(from), repo.edits(commits.before, commits.after)]);
-    return await project.landing(() => project.exclusively(() => write(tree, all.filter(choose), 1)));
+    return await project.withLandingLock(() => project.exclusively(() => write(tree, all.filter(choose), 1)), signal);
   } catch (error) {
     const place = `commit ${commits.after} of ${repo.folder}`;
     throw new Error(
@@ -68,26 +72,25 @@ async function transfer(
 }
 
 /** Takes applied changes back, keeping later edits. `all` includes the files that others may have changed too. */
-export async function undo(store: Store, record: RunRecord, all: boolean): Promise<Attempt> {
+export async function undo(lease: Lease, all: boolean, signal: AbortSignal): Promise<Attempt> {
+  const { record } = lease;
   const { state, partlyUndone, commits, shared = [] } = record.changes;
-  if (!commits || !(state === "applied" || commits.landed || (partlyUndone && all))) {
+  if (!commits || !canUndo(record.changes, all)) {
     const rest = partlyUndone ? ` "belay undo ${record.id} --all" takes back the files that were left.` : "";
     throw new Refusal(`Run ${record.id} has nothing to undo: its changes are "${state}".${rest}`);
   }
   const isShared = new Set(shared);
   const left = all ? [] : shared;
-  const conflicts = await transfer(store, record, {
-    direction: "undo",
-    commits: record.changes.marked?.commits ?? { before: commits.before, after: commits.landed ?? commits.after },
-    choose: ({ path }) => (partlyUndone ? isShared.has(path) : all || !isShared.has(path)),
-    changes: {
-      files: record.changes.files,
-      shared,
-      commits: { ...commits, landed: undefined },
-      state: "undone",
-      partlyUndone: left.length > 0,
+  const conflicts = await transfer(
+    lease,
+    {
+      direction: "undo",
+      commits: record.changes.marked?.commits ?? { before: commits.before, after: commits.landed ?? commits.after },
+      choose: ({ path }) => (partlyUndone ? isShared.has(path) : all || !isShared.has(path)),
+      event: { type: "undone", all },
     },
-  });
+    signal,
+  );
   const names = (paths: readonly RawPath[]): string => listed(paths.map(toText), 20);
   if (conflicts.length) {
     const way = `Nothing was undone. Take those edits back first, or use "diff" and undo it by hand.`;
@@ -103,59 +106,54 @@ export async function undo(store: Store, record: RunRecord, all: boolean): Promi
 
 /** Redoes a direct writer's changes. */
 async function redo(
-  store: Store,
-  record: RunRecord,
+  lease: Lease,
   commits: Commits,
   markers: boolean,
+  signal: AbortSignal,
 ): Promise<Obstacle | undefined> {
-  const stillThere = new Set(record.changes.partlyUndone ? record.changes.shared : []);
-  const changes: Changes = { ...record.changes, state: "applied", partlyUndone: false };
-  const conflicts = await transfer(store, record, {
-    direction: "apply",
-    commits,
-    choose: ({ path }) => !stillThere.has(path),
-    changes,
-    markers,
-  });
+  const { partlyUndone, shared } = lease.record.changes;
+  const stillThere = new Set(partlyUndone ? shared : []);
+  const choose = ({ path }: Edit): boolean => !stillThere.has(path);
+  const conflicts = await transfer(
+    lease,
+    { direction: "apply", commits, choose, event: { type: "redone" }, markers },
+    signal,
+  );
   if (!conflicts.length) return undefined;
-  record.changes.state = "conflict";
+  lease.advance({ type: "conflicted" });
   return { kind: "conflict", files: conflicts.map(toText), inWorkspace: false };
 }
 
-/** Puts changes that are not in the tree into it, whole or not at all. With `markers`, a conflict is written too. */
+/** Puts changes that are not in the tree into it, whole or not at all. Only an isolated writer's have `work`. */
 export async function apply(
-  store: Store,
-  record: RunRecord,
-  work: Work,
-  options: CheckOptions,
-  markers: boolean,
+  lease: Lease,
+  { work, verify, verifiedTree, markers = false }: Partial<Candidate>,
+  signal: AbortSignal,
 ): Promise<Attempt> {
+  const { record } = lease;
   const { id, changes } = record;
-  if (!changes.commits || changes.state === "none" || changes.state === "applied") {
+  if (!changes.commits || !canApply(changes))
     throw new Refusal(`Run ${id} has nothing to apply: its changes are "${changes.state}".`);
-  }
-  const obstacle = await (work instanceof IsolatedWork
-    ? new Landing(work, options, markers).land()
-    : redo(store, record, changes.commits, markers));
+  const obstacle = await (work
+    ? new LandingQueue(work.project).submit({ work, verify, verifiedTree, markers }, signal)
+    : redo(lease, changes.commits, markers, signal));
   if (!obstacle) {
     const { marked } = record.changes;
-    if (isIsolated(record.plan.mode) && record.plan.verify && (marked || !options.verify)) {
-      record.evidence = record.evidence.filter(({ check, ok }) => check !== "verify" || !ok);
-      addNote(record, 'It was applied without a "verify" of the result.');
-      store.write(record);
+    if (work && record.plan.verify && (marked || !verify)) {
+      lease.dropEvidence(({ check, ok }) => check === "verify" && ok);
+      lease.note('It was applied without a "verify" of the result.');
+      lease.update();
     }
-    if (record.reason === "verify" && options.verify && !marked) {
-      record.error = 'Its "verify" failed when the child ended. It passed when the changes were applied.';
-      store.write(record);
-    }
+    if (record.reason === "verify" && verify && !marked)
+      lease.update({ error: 'Its "verify" failed when the child ended. It passed when the changes were applied.' });
     const where = marked ? listed(marked.files, 20) : "any files that conflicted";
     const settle =
-      marked || (markers && !isIsolated(record.plan.mode))
+      marked || (markers && !work)
         ? ` Settle the markers in ${where}. Where a conflict cannot be marked, as in a binary file, yours stays.`
         : "";
     return { ok: true, message: `The changes are applied.${settle}` };
   }
-  store.write(record);
+  lease.update();
   const message =
     obstacle.kind === "conflict"
       ? `The changes conflict with the tree in ${listed(obstacle.files, 20)}. Nothing was applied, and they are kept. "belay apply ${id} --markers" writes the conflict into the files.`
@@ -164,21 +162,19 @@ export async function apply(
 }
 
 /** Drops unapplied changes and their workspace. The checkpoint stays until `gc`. */
-export async function discard(store: Store, record: RunRecord): Promise<Attempt> {
-  const { state, commits, files } = record.changes;
-  if (!commits || state === "none" || state === "applied" || state === "discarded") {
+export async function discard(lease: Lease): Promise<Attempt> {
+  const { record } = lease;
+  const { state, commits } = record.changes;
+  if (!commits || !canDiscard(record.changes)) {
     const way = state === "applied" ? ' "undo" takes applied changes back.' : "";
     throw new Refusal(`Run ${record.id} has nothing to discard: its changes are "${state}".${way}`);
   }
-  const work = isIsolated(record.plan.mode) ? new IsolatedWork(store, record) : undefined;
-  if (work && commits.landed) {
-    // What it landed before it went on is still in the tree.
-    const landed = { before: commits.before, after: commits.landed };
-    record.changes = { ...(await work.history.describe(landed)), state: "applied", commits: landed };
-  } else {
-    record.changes = { ...record.changes, files, state: "discarded", generation: undefined, recovery: undefined };
-  }
-  store.write(record);
+  const work = isIsolated(record.plan.mode) ? new IsolatedWork(lease) : undefined;
+  const landed = commits.landed
+    ? await work?.history.paths({ before: commits.before, after: commits.landed })
+    : undefined;
+  lease.advance({ type: "discarded", landedFiles: landed?.map(toText) });
+  lease.update();
   work?.workspace.remove();
   return {
     ok: true,

@@ -102,5 +102,5 @@ export function unappliedNotice(runs: readonly Run[]): string {
   );
 }
 
-export const awayNotice = (runs: number): string =>
+export const unattendedNotice = (runs: number): string =>
   `Belay has left ${counted(runs, "run")} with the workers. "belay collect" takes the results.`;

@@ -2,14 +2,18 @@ import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { namesIn } from "../base/files.ts";
 import { readStoredLines, writeStamp } from "../base/stored.ts";
+import { loadSettings } from "../config/settings.ts";
 import { DAY_MS } from "../contract/duration.ts";
 import { hasUnappliedWork } from "../contract/run.ts";
 import { statOf } from "../git/entry.ts";
+import { Lease } from "../store/lease.ts";
 import type { RunRecord } from "../store/record.ts";
 import { SESSION_INDEX, type Store } from "../store/store.ts";
 import { WorkflowStore } from "../store/workflows.ts";
 import { messageOf } from "../text/plain.ts";
 import { IsolatedWork } from "../work/isolated/isolated-work.ts";
+import { Workspace } from "../work/isolated/workspace.ts";
+import { Project } from "../work/project.ts";
 import { dropCheckpoints, prune } from "../work/prune.ts";
 
 /** Runs by their ids: those that were removed, and those whose workspace was. */
@@ -24,20 +28,18 @@ const isFinished = (record: RunRecord): boolean =>
 
 async function collectRun(store: Store, id: string, retainDays: number, collected: Collected): Promise<void> {
   const workflows = new WorkflowStore(store);
-  const isOld = (): boolean =>
-    Date.now() - (statOf(join(store.folder, "runs", id, "run.json"))?.mtimeMs ?? Infinity) >= retainDays * DAY_MS;
+  const isOld = (): boolean => Date.now() - (statOf(store.recordFile(id))?.mtimeMs ?? Infinity) >= retainDays * DAY_MS;
   // Any workflow that is still stored can be resumed, and replays its finished steps from their runs.
   const canGo = ({ workflow }: RunRecord): boolean => isOld() && !(workflow && workflows.read(workflow));
-  const candidate = (): IsolatedWork | undefined => {
-    const record = store.read(id);
-    const work = record && isFinished(record) ? new IsolatedWork(store, record) : undefined;
-    return work && (canGo(work.record) || existsSync(work.workspace.folder)) ? work : undefined;
-  };
-  // The claim of a process that died is for recovery to take.
-  if (!candidate() || store.ownerOf(id).state !== "free" || !store.claim(id)) return;
+  const hasWorkspace = ({ plan }: RunRecord): boolean =>
+    existsSync(new Workspace(new Project(store, plan.project), id).folder);
+  const isDue = (record: RunRecord | undefined): boolean =>
+    record !== undefined && isFinished(record) && (canGo(record) || hasWorkspace(record));
+  const lease = isDue(store.read(id)) ? Lease.ifFree(store, id) : undefined;
+  if (!lease) return;
   try {
-    const work = candidate();
-    if (!work) return;
+    if (!isDue(lease.record)) return;
+    const work = new IsolatedWork(lease);
     if (existsSync(work.workspace.folder)) {
       // Someone may have edited the workspace since, which makes it held work.
       await work.save();
@@ -50,12 +52,13 @@ async function collectRun(store: Store, id: string, retainDays: number, collecte
     store.remove(id);
     collected.runs.push(id);
   } finally {
-    store.release(id);
+    lease.release();
   }
 }
 
 /** Removes spare workspaces and old finished runs, except those of `keep`. What cannot be removed costs only itself. */
-export async function collect(store: Store, retainDays: number, keep?: (id: string) => boolean): Promise<Collected> {
+export async function collect(store: Store, keep?: (id: string) => boolean): Promise<Collected> {
+  const { retainDays } = await loadSettings(store.agentDir, undefined);
   const collected: Collected = { runs: [], workspaces: [], problems: [] };
   const each = async (folder: string, names: string[], act: (name: string, path: string) => unknown): Promise<void> => {
     for (const name of names) {
@@ -85,13 +88,13 @@ export async function collect(store: Store, retainDays: number, keep?: (id: stri
 }
 
 /** Collects at most once a day, counted from the first use. It never fails: `belay gc` names what it had to leave. */
-export async function collectIfDue(store: Store, retainDays: number, keep: (id: string) => boolean): Promise<void> {
+export async function collectIfDue(store: Store, keep: (id: string) => boolean): Promise<void> {
   try {
     const stamp = join(store.folder, "gc.json");
     const last = statOf(stamp)?.mtimeMs;
     if (last !== undefined && Math.abs(Date.now() - last) < DAY_MS) return;
     writeStamp(stamp);
-    if (last !== undefined) await collect(store, retainDays, keep);
+    if (last !== undefined) await collect(store, keep);
   } catch {
     // Tidying up must not disturb the session.
   }

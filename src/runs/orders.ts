@@ -1,23 +1,47 @@
-import { Refusal } from "../contract/refusal.ts";
-import type { RunRecord } from "../store/record.ts";
-import type { Order } from "../store/requests.ts";
-import type { Done } from "./actions.ts";
-import { attend } from "./attend.ts";
-import { control, obey } from "./control.ts";
-import type { Fleet } from "./fleet.ts";
+// An order is a steer, a pause or a stop. The process that has the run carries it out, whichever process gives it.
+
+import { isFinishing } from "../rules/lifecycle/state.ts";
+import { type Answer, type Order, Requests } from "../store/requests.ts";
+import type { Store } from "../store/store.ts";
+import { quoted } from "../text/plain.ts";
 import type { Supervisor } from "./supervisor/supervisor.ts";
 
-export interface Given extends Done {
-  /** Set if the run is in this process. Then a pause or a stop has only begun, and is over when this has settled. */
-  supervisor?: Supervisor;
+const POLL_MS = 200;
+
+export const notLive = (id: string, state: string, action: string): string =>
+  `Run ${id} is ${state}, and "${action}" works on a queued or running run.${state === "stopped" ? "" : ' "resume" can take a message.'}`;
+
+export function obey(supervisor: Supervisor, order: Order): Answer {
+  const { phase, isAsking, record } = supervisor;
+  switch (order?.action) {
+    case "steer":
+      if (phase === "saving" || isFinishing(supervisor))
+        return { refusal: notLive(record.id, "being checked, or just ending", "steer") };
+      supervisor.steer(order.message);
+      return { done: isAsking ? "Answered." : "The message goes into its next turn." };
+    case "pause":
+      supervisor.pause("user");
+      return { done: "The run is paused." };
+    case "stop":
+      supervisor.send({ type: "stop" });
+      return { done: "The run is stopped." };
+    default:
+      return { refusal: `The owner of run ${record.id} does not know the request ${quoted(order)}. Update pi-belay.` };
+  }
 }
 
-/** Steers, pauses or stops an active run, wherever it is: here, in another process, or left with the workers. */
-export async function giveOrder(fleet: Fleet, record: RunRecord, order: Order, signal?: AbortSignal): Promise<Given> {
-  const { id } = await attend(fleet, record, order.action);
-  const supervisor = fleet.supervisorOf(id);
-  if (!supervisor) return control(fleet.store, id, order, signal);
-  const answer = obey(supervisor, order);
-  if ("refusal" in answer) throw new Refusal(answer.refusal);
-  return { ok: true, message: answer.done, record: supervisor.record, supervisor };
+/** Takes up other processes' orders for the runs of this one, until the returned function is called. */
+export function takeOrders(store: Store, supervisorOf: (id: string) => Supervisor | undefined): () => void {
+  const requests = new Requests(store);
+  const timer = setInterval(() => {
+    try {
+      requests.serve(
+        (id) => supervisorOf(id) !== undefined,
+        (id, order) => obey(supervisorOf(id) as Supervisor, order),
+      );
+    } catch {
+      // A full disk must not end Pi. The sender says that it got no answer.
+    }
+  }, POLL_MS).unref();
+  return () => clearInterval(timer);
 }

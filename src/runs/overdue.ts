@@ -5,7 +5,7 @@ const RETRY_MS = 250;
 
 const overdue = new Map<string, () => Promise<void>>();
 
-/** Emits a run's id once it is stored after all. After a reload, the session that is owed its result is a new one. */
+/** Emits "stored" with a run's id once it is stored after all. */
 export const storedLate = new EventEmitter().setMaxListeners(0);
 
 /** Calls `attempt` from time to time until it returns true. That does not keep the process open. */
@@ -16,7 +16,7 @@ export function retryUntilStored(id: string, attempt: () => boolean | Promise<bo
       if (!(await attempt())) return;
       clearInterval(timer);
       overdue.delete(id);
-      storedLate.emit(id);
+      storedLate.emit("stored", id);
     } catch {
       // The next attempt may do better.
     }

@@ -1,34 +1,39 @@
 import type { Settings } from "../config/settings.ts";
 import { isIsolated } from "../contract/run.ts";
+import { driverOf } from "../drivers/choose.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
 import { Pool } from "../work/isolated/pool.ts";
 import type { Supervisor } from "./supervisor/supervisor.ts";
-import { checkRecovery } from "./workspaces.ts";
+
+export interface ActiveRun {
+  supervisor: Supervisor;
+  /** As they were at its launch. */
+  settings: Settings;
+}
 
 /** Starts queued runs in their order, as far as `concurrency` and `maxWorktrees` allow. */
 export class Queue {
   readonly #store: Store;
-  readonly #active: ReadonlyMap<string, Supervisor>;
-  readonly #settings: () => Settings;
+  readonly #active: ReadonlyMap<string, ActiveRun>;
   #retry?: NodeJS.Timeout;
 
-  constructor(store: Store, active: ReadonlyMap<string, Supervisor>, settings: () => Settings) {
+  constructor(store: Store, active: ReadonlyMap<string, ActiveRun>) {
     this.#store = store;
     this.#active = active;
-    this.#settings = settings;
   }
 
   startNext(): void {
     clearTimeout(this.#retry);
-    const { concurrency, maxWorktrees } = this.#settings();
-    // The task queue is where remote runs wait.
-    for (const supervisor of this.#active.values())
-      if (supervisor.record.plan.remote && supervisor.phase === "queued") supervisor.send({ type: "start" });
-    const all = [...this.#active.values()].filter(({ record }) => !record.plan.remote);
-    const started = all.filter(({ phase }) => phase !== "queued");
+    const all = [...this.#active.values()];
+    const takesPlace = ({ record }: Supervisor): boolean => driverOf(record.plan).takesPlace;
+    for (const { supervisor } of all) if (!takesPlace(supervisor)) supervisor.send({ type: "start" });
+    const started = all.flatMap(({ supervisor }) =>
+      takesPlace(supervisor) && supervisor.phase !== "queued" ? supervisor : [],
+    );
     const elsewhere = new Map<string, string[]>();
-    for (const supervisor of all.filter(({ phase }) => phase === "queued")) {
+    for (const { supervisor, settings } of all.filter(({ supervisor }) => supervisor.phase === "queued")) {
+      const { concurrency, maxWorktrees } = settings;
       if (started.length >= concurrency) return;
       const { mode, project } = supervisor.record.plan;
       if (isIsolated(mode)) {
@@ -37,7 +42,7 @@ export class Queue {
         elsewhere.set(project, taken);
         const here = started.filter(({ record: { plan } }) => isIsolated(plan.mode) && plan.project === project);
         if (here.length + taken.length >= maxWorktrees) {
-          if (!here.length) this.#waitForWorkspace(supervisor);
+          if (!here.length) this.#waitForWorkspace(supervisor, maxWorktrees);
           continue;
         }
       }
@@ -47,9 +52,9 @@ export class Queue {
   }
 
   /** Another process has the workspaces, and will not say when it is done. */
-  #waitForWorkspace(supervisor: Supervisor): void {
+  #waitForWorkspace(supervisor: Supervisor, maxWorktrees: number): void {
     try {
-      checkRecovery(this.#store, supervisor.record.plan.project, this.#settings());
+      new Pool(this.#store, supervisor.record.plan.project).checkNotStuck(maxWorktrees);
       clearTimeout(this.#retry);
       this.#retry = setTimeout(() => this.startNext(), 250);
     } catch (error) {

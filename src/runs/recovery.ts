@@ -3,14 +3,16 @@ import { systemClock } from "../base/clock.ts";
 import { DEFAULT_SETTINGS } from "../config/settings.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { isActive } from "../contract/run.ts";
+import { whereElse } from "../drivers/choose.ts";
 import { queued } from "../rules/lifecycle/state.ts";
 import { canWrite } from "../rules/rights/capability.ts";
+import { Lease } from "../store/lease.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
 import { Project, repositoryOf } from "../work/project.ts";
 import { retryUntilStored, storeOverdue } from "./overdue.ts";
-import { workFor } from "./supervisor/site.ts";
+import { workFor } from "./supervisor/directory.ts";
 import { Supervisor } from "./supervisor/supervisor.ts";
 
 /** Puts a run whose owner died in order, and releases its claim. Returns it if it was active. */
@@ -19,23 +21,21 @@ async function recover(store: Store, id: string): Promise<RunRecord | undefined>
   // The owner may have died in the middle of an apply or an undo, which taking the checkout's lock settles.
   if (found?.changes.commits) await new Project(store, found.plan.project).exclusively(async () => {});
   const record = store.read(id);
-  // A run that is with the workers has lost only its watcher.
-  if (!record || !isActive(record) || record.away) {
+  // A run whose child goes on elsewhere has lost only its watcher.
+  if (!record || !isActive(record) || whereElse(record)) {
     if (!record) store.remove(id);
     store.release(id);
-    return record?.away && record;
+    return record && whereElse(record) ? record : undefined;
   }
   const unfinished = store
     .journal(id)
     .calls()
     .filter(({ result }) => !result);
-  record.interrupted = unfinished.at(-1)?.summary;
-  const supervisor = new Supervisor(record, queued(DEFAULT_SETTINGS, canWrite(record.plan), record.inbox), {
-    store,
+  const lease = new Lease(store, record);
+  lease.set({ interrupted: unfinished.at(-1)?.summary });
+  const supervisor = new Supervisor(lease, queued(DEFAULT_SETTINGS, canWrite(record.plan), record.inbox), {
     clock: systemClock,
-    site: () => ({ work: workFor(store, record), cwd: record.plan.cwd }),
-    openChild: () => Promise.reject(new Error("A recovery starts no child.")),
-    onSettled: () => {},
+    directory: () => ({ work: workFor(lease), cwd: record.plan.cwd, open: async () => {} }),
   });
   supervisor.send({ type: "crash" });
   await supervisor.settled;
@@ -55,27 +55,27 @@ async function recoverClaimed(store: Store, id: string): Promise<RunRecord | und
 
 export interface Recovered {
   paused: RunRecord[];
-  /** Those that go on with the workers. */
-  away: RunRecord[];
+  /** Those that go on elsewhere, with no one to watch them. */
+  unattended: RunRecord[];
   problems: string[];
 }
 
 /** Pauses the runs of every process that died. A run that cannot be recovered costs only itself. */
 export async function recoverCrashed(store: Store): Promise<Recovered> {
   const paused: RunRecord[] = [];
-  const away: RunRecord[] = [];
+  const unattended: RunRecord[] = [];
   const problems: string[] = [];
   await storeOverdue();
   for (const id of store.orphans()) {
     try {
       if (!store.claim(id)) continue;
       const record = await recoverClaimed(store, id);
-      if (record && !record.asideOf) (record.away ? away : paused).push(record);
+      if (record && !record.asideOf) (whereElse(record) ? unattended : paused).push(record);
     } catch (error) {
       problems.push(`Run ${id} could not be recovered: ${messageOf(error)}`);
     }
   }
-  return { paused, away, problems };
+  return { paused, unattended, problems };
 }
 
 function claim(store: Store, id: string): boolean {
@@ -90,7 +90,7 @@ function claim(store: Store, id: string): boolean {
 }
 
 /** Takes an idle run for this process and reads it afresh. The caller releases it. */
-export async function claimIdle(store: Store, id: string, action: string): Promise<RunRecord> {
+export async function leaseIdle(store: Store, id: string, action: string): Promise<Lease> {
   await storeOverdue();
   for (let attempt = 1; ; attempt++) {
     // The pool or another action holds an idle run only for a moment.
@@ -114,11 +114,12 @@ export async function claimIdle(store: Store, id: string, action: string): Promi
       if (project?.writer.isUnfinished) await project.exclusively(async () => {});
       const record = store.read(id);
       if (!record) throw new Refusal(`Run ${id} no longer exists.`);
-      if (record.away && action !== "resume")
+      const elsewhere = whereElse(record);
+      if (elsewhere && action !== "resume")
         throw new Refusal(
-          `Run ${id} is with the workers, so "${action}" cannot be done now. Collect it or pause it first.`,
+          `Run ${id} is ${elsewhere}, so "${action}" cannot be done now. Collect it or pause it first.`,
         );
-      if (record.away || (owner.state === "free" && !isActive(record))) return record;
+      if (elsewhere || (owner.state === "free" && !isActive(record))) return new Lease(store, record);
       if (attempt > 1)
         throw new Refusal(`Run ${id} crashed and could not be recovered. Check the space in ${store.folder}.`);
       await recover(store, id);

@@ -4,21 +4,19 @@ import type { ShellResult } from "../contract/cli.ts";
 import { about, Refusal } from "../contract/refusal.ts";
 import { isActive, isIsolated } from "../contract/run.ts";
 import type { UsersShell } from "../drivers/child.ts";
+import { checkDepth } from "../drivers/child.ts";
 import { canWrite } from "../rules/rights/capability.ts";
 import type { RunRecord } from "../store/record.ts";
 import { oneLine } from "../text/plain.ts";
-import type { Fleet } from "./fleet.ts";
-import { asJob } from "./job.ts";
-import { approve } from "./launch/approval.ts";
+import type { Caller } from "./caller.ts";
 import { projectCode } from "./launch/draft.ts";
-import { checkDepth, settingsOf } from "./launch/launch.ts";
-import { reportOf } from "./lookup.ts";
-import { claimIdle } from "./recovery.ts";
-import { siteFor } from "./supervisor/site.ts";
+import { approve, launcherOf } from "./launch/launcher.ts";
+import { leaseIdle } from "./recovery.ts";
+import { reportOf } from "./report.ts";
+import type { Session } from "./session.ts";
+import { directoryFor } from "./supervisor/directory.ts";
 
 export interface ShellRequest extends Pick<UsersShell, "command" | "input" | "output"> {
-  /** The user's word for the project's `setup`, which a workspace that is built again needs. */
-  approve?: boolean;
   /** Set where the user has no way to interrupt it: it then gets as long as a `verify`. */
   isTimed?: boolean;
 }
@@ -37,22 +35,26 @@ export function checkHasView({ id, status, plan }: RunRecord): void {
 
 /** The run is claimed meanwhile, and what changes in its files becomes part of its work. */
 export async function openShell(
-  fleet: Fleet,
+  session: Session,
   id: string,
-  { approve: approved, isTimed, ...request }: ShellRequest,
+  { isTimed, ...request }: ShellRequest,
+  caller: Caller,
 ): Promise<ShellResult> {
   checkDepth();
-  const { store, parent } = fleet;
-  const settings = await settingsOf(parent);
-  const record = await claimIdle(store, id, "shell");
+  const { store, parent } = session;
+  const launcher = await launcherOf(parent, caller.ceiling);
+  const { settings } = launcher;
+  const lease = await leaseIdle(store, id, "shell");
+  const { record } = lease;
   try {
     checkHasView(record);
     // The files are a child's, so they get no more rights than the child had.
     if (record.plan.mode === "sandbox") about(`Run ${id}`, () => parent.checkSandbox());
-    await approve(store, parent, projectCode({ ...record.plan, verify: undefined }, settings), approved);
-    return await asJob(fleet, async (interrupted) => {
+    // A workspace that is built again needs the project's `setup`.
+    await approve(store, parent, projectCode({ ...record.plan, verify: undefined }, settings), caller.approved);
+    return await session.asJob(caller.signal, async (interrupted) => {
       const signal = isTimed ? AbortSignal.any([interrupted, AbortSignal.timeout(settings.verifyMs)]) : interrupted;
-      const { work, cwd, isolation } = siteFor(store, record, parent, settings, signal);
+      const { work, cwd, isolation } = directoryFor(lease, launcher, signal);
       if (!isolation) throw new Error(`Run ${id} has no workspace.`);
       await work.commandStarting();
       const before = record.changes.commits?.after;
@@ -61,11 +63,12 @@ export async function openShell(
       await work.save();
       const hasChanged = record.changes.commits?.after !== before;
       // No `verify` has seen the files as they now are. An `apply` runs it again.
-      if (hasChanged) record.evidence = record.evidence.filter(({ check }) => check !== "verify");
-      store.write(record);
+      if (hasChanged) lease.dropEvidence(({ check }) => check === "verify");
+      lease.update();
+      session.tell("changed", record);
       return { ...exit, hasChanged, report: reportOf(store, record) };
     });
   } finally {
-    store.release(id);
+    lease.release();
   }
 }

@@ -1,4 +1,4 @@
-import type { Fleet } from "./fleet.ts";
+import type { Session } from "./session.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
@@ -15,7 +15,7 @@ function passiveListeners(): number {
  * While runs are active, a signal pauses them first. Then it takes its usual course: the host's handler if there is
  * one, else the end of the process. In that case `beforeDeath` is waited for too.
  */
-export function pauseOnSignals(fleet: Fleet, beforeDeath: () => Promise<void>): void {
+export function pauseOnSignals(session: Session, beforeDeath: () => Promise<void>): void {
   let dying = false;
   const listen = (on: boolean): void => {
     for (const signal of SIGNALS) {
@@ -25,13 +25,13 @@ export function pauseOnSignals(fleet: Fleet, beforeDeath: () => Promise<void>): 
   };
   const handle = async (signal: NodeJS.Signals): Promise<void> => {
     if (dying) return;
-    if (process.listenerCount(signal) - passiveListeners() > 1) return fleet.pauseAll("shutdown");
+    if (process.listenerCount(signal) - passiveListeners() > 1) return session.pauseAll("shutdown");
     dying = true;
-    await Promise.allSettled([fleet.close(), beforeDeath()]);
+    await Promise.allSettled([session.close(), beforeDeath()]);
     listen(false);
     // A passive listener gets the signal on a later tick. Without a timer, an idle Pi would exit with 0 before that.
     setTimeout(() => {}, 1000);
     process.kill(process.pid, signal);
   };
-  fleet.on("busy", (busy) => listen(busy || dying));
+  session.on("busy", (busy) => listen(busy || dying));
 }

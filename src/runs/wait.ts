@@ -1,52 +1,77 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isActive } from "../contract/run.ts";
+import { driverOf } from "../drivers/choose.ts";
+import { SHORT_GRACE_MS } from "../rules/lifecycle/state.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
-import { type Fleet, SHORT_GRACE_MS } from "./fleet.ts";
 import { recoverCrashed } from "./recovery.ts";
-import type { Supervisor } from "./supervisor/supervisor.ts";
+import type { Session } from "./session.ts";
+import type { RunHandle } from "./supervisor/supervisor.ts";
 
-/** Waits until all have a result or one has a question. Running out of time affects no run. */
-export function waitFor(fleet: Fleet, supervisors: readonly Supervisor[], timeoutMs?: number): Promise<void> {
-  return new Promise((resolve) => {
-    const finish = (): void => {
-      clearTimeout(timer);
-      fleet.off("news", check);
-      resolve();
-    };
-    const check = (): void => {
-      if (supervisors.every(({ phase }) => phase === "settled") || supervisors.some(({ isAsking }) => isAsking))
-        finish();
-    };
-    const timer = timeoutMs === undefined ? undefined : setTimeout(finish, timeoutMs);
-    fleet.on("news", check);
-    check();
+const WATCH_MS = 100;
+const BACKGROUND_WATCH_MS = 500;
+
+/** The children with questions, if they hold every place while one of `waited` is queued: that wait cannot end. */
+export function blockersOf(session: Session, waited: readonly RunRecord[]): RunRecord[] {
+  if (!waited.some(({ id }) => session.supervisorOf(id)?.phase === "queued")) return [];
+  const started = session
+    .supervisors()
+    .filter(({ phase, record }) => phase !== "queued" && driverOf(record.plan).takesPlace);
+  return started.every(({ isAsking }) => isAsking) ? started.map(({ record }) => record) : [];
+}
+
+/**
+ * Waits until all of these runs have a result, or a question stands in the way. `signal` pauses them, and the wait goes
+ * on until they have. Running out of time affects no run.
+ */
+export function waitFor(
+  session: Session,
+  runs: readonly RunHandle[],
+  signal: AbortSignal,
+  timeoutMs?: number,
+): Promise<void> {
+  const { promise, resolve } = Promise.withResolvers<void>();
+  const records = runs.map(({ record }) => record);
+  const isOver = (run: RunHandle): boolean => session.supervisorOf(run.record.id) !== run;
+  const check = (): void => {
+    if (runs.every(isOver) || runs.some(({ isAsking }) => isAsking) || blockersOf(session, records).length) resolve();
+  };
+  const pause = (): void => {
+    for (const run of runs) run.pause("user", SHORT_GRACE_MS);
+  };
+  const timer = timeoutMs === undefined ? undefined : setTimeout(resolve, timeoutMs);
+  if (signal.aborted) pause();
+  signal.addEventListener("abort", pause);
+  session.on("news", check);
+  check();
+  return promise.finally(() => {
+    clearTimeout(timer);
+    signal.removeEventListener("abort", pause);
+    session.off("news", check);
   });
 }
 
-/** What Escape does to the runs that were being waited for. */
-export function interrupt(supervisors: readonly Supervisor[]): void {
-  for (const supervisor of supervisors) supervisor.send({ type: "pause", reason: "user", graceMs: SHORT_GRACE_MS });
-}
-
-/** A run that another process owns can only be watched through the store. */
-export async function waitElsewhere(
+/**
+ * Follows a run through the store, whichever process has it: gives its record now, and again from time to time until
+ * it has a result, no process has it, or `signal` aborts. A watch in the background does not keep this process open,
+ * and outlasts the run's owner.
+ */
+export async function* watch(
   store: Store,
-  record: RunRecord,
-  timeoutMs = Infinity,
-  signal?: AbortSignal,
-): Promise<RunRecord> {
-  const until = performance.now() + timeoutMs;
-  let latest = record;
-  while (
-    isActive(latest) &&
-    store.ownerOf(record.id).state !== "free" &&
-    !signal?.aborted &&
-    performance.now() < until
-  ) {
-    await sleep(Math.min(200, until - performance.now()));
-    await recoverCrashed(store);
-    latest = store.read(record.id) ?? latest;
+  id: string,
+  signal: AbortSignal,
+  inBackground = false,
+): AsyncGenerator<RunRecord> {
+  for (;;) {
+    if (store.ownerOf(id).state === "dead") await recoverCrashed(store);
+    // Asked before the record is read, since an owner stores its result and only then lets go.
+    const isOwned = store.ownerOf(id).state === "alive";
+    const record = store.read(id);
+    if (!record) return;
+    yield record;
+    if (!isActive(record) || signal.aborted || !(isOwned || inBackground)) return;
+    await sleep(inBackground ? BACKGROUND_WATCH_MS : WATCH_MS, undefined, { signal, ref: !inBackground }).catch(
+      () => {},
+    );
   }
-  return store.read(record.id) ?? latest;
 }

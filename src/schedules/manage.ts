@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { Refusal } from "../contract/refusal.ts";
 import type { Schedule, ScheduleRequest } from "../contract/schedule.ts";
-import type { Fleet } from "../runs/fleet.ts";
-import { ceilingOf, under } from "../runs/launch/ceiling.ts";
-import { checkDepth, checkTasks } from "../runs/launch/launch.ts";
+import { checkDepth } from "../drivers/child.ts";
+import { noSignal, type Runs } from "../runs/service.ts";
 import { ScheduleStore } from "../store/schedules.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/plain.ts";
@@ -21,21 +20,17 @@ async function timing(when: ScheduleRequest["when"]): Promise<Pick<Schedule, "cr
 }
 
 /** Refuses now what would be refused at firing, and asks for approvals while someone is there to give them. */
-export async function addSchedule(
-  fleet: Fleet,
-  packageRoot: string,
-  { when, what, approve }: ScheduleRequest,
-): Promise<Schedule> {
+export async function addSchedule(runs: Runs, { when, what, approve }: ScheduleRequest): Promise<Schedule> {
   checkDepth();
-  const { parent } = fleet;
+  const { parent } = runs.session;
   const times = await timing(when);
   await parent.toolsSettled();
-  const ceiling = ceilingOf(parent);
+  const ceiling = runs.ceiling();
   if ("task" in what) {
-    await checkTasks(under(fleet, ceiling), [what.task], approve);
+    await runs.check([what.task], { signal: noSignal(), ceiling, approved: approve });
   } else {
-    const source = findWorkflow(what.workflow.name, placesOf(fleet, packageRoot));
-    await loadWorkflow(source.file, await readApproved(fleet, source, approve));
+    const source = findWorkflow(what.workflow.name, placesOf(runs));
+    await loadWorkflow(source.file, await readApproved(runs, source, approve));
   }
   const id = `s${randomBytes(4).toString("hex")}`;
   const schedule = { id, cwd: parent.cwd, createdAt: Date.now(), ...times, what, ceiling };

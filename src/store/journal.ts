@@ -5,8 +5,10 @@ import { isUsage } from "./record-shape.ts";
 
 export interface JournaledCall {
   id: string;
-  /** The tool and its main argument. */
+  /** The tool and its main argument, as they are shown. */
   summary: string;
+  tool: string;
+  argument: string;
   /** Missing while the call runs, or if its owner died first. */
   result?: { ok: boolean; text: string };
 }
@@ -14,10 +16,12 @@ export interface JournaledCall {
 /** How a running child stands, once it has heard every message. Appending this costs far less than replacing its record. */
 export type Progress = Pick<RunRecord, "revision" | "usage">;
 
-type Line = { start: string; summary: string } | { end: string; ok: boolean; text: string } | { progress: Progress };
+type Start = { start: string; summary: string; tool?: string; argument?: string };
+
+type Line = Start | { end: string; ok: boolean; text: string } | { progress: Progress };
 
 const isLine = oneFieldOf<Line>({
-  start: fields({ start: text, summary: text }),
+  start: fields({ start: text, summary: text, tool: optional(text), argument: optional(text) }),
   end: fields({ end: text, ok: boolean, text }),
   progress: fields({ progress: fields<Progress>({ revision: optional(number), usage: isUsage }) }),
 });
@@ -36,8 +40,8 @@ export class Journal {
     return readStoredLines(JOURNAL, this.#file);
   }
 
-  started(id: string, summary: string): void {
-    appendStored(JOURNAL, this.#file, { start: id, summary, at: Date.now() });
+  started({ id, summary, tool, argument }: Omit<JournaledCall, "result">): void {
+    appendStored(JOURNAL, this.#file, { start: id, summary, tool, argument, at: Date.now() });
   }
 
   ended(id: string, ok: boolean, text: string): void {
@@ -63,7 +67,14 @@ export class Journal {
     const calls: JournaledCall[] = [];
     for (const line of this.#lines()) {
       if ("start" in line) {
-        calls.push({ id: line.start, summary: line.summary });
+        // The first release stored only the summary.
+        const {
+          start: id,
+          summary,
+          tool = summary.split(": ", 1).join(),
+          argument = summary.slice(tool.length + 2),
+        } = line;
+        calls.push({ id, summary, tool, argument });
       } else if ("end" in line) {
         // Some providers use a call's id again in later turns.
         const call = calls.findLast(({ id }) => id === line.end);

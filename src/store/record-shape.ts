@@ -2,7 +2,8 @@ import { among, anything, boolean, fields, listOf, number, optional, type Shape,
 import type { Kind } from "../base/stored.ts";
 import { type ChangeState, type Evidence, MODES, type Status, type Usage, type Warning } from "../contract/run.ts";
 import { isObject } from "../contract/values.ts";
-import type { Away, Changes, Commits, Guest, Plan, RunRecord } from "./record.ts";
+import type { Changes, Commits } from "../rules/lifecycle/changes.ts";
+import type { Hosted, Plan, RemoteState, RunRecord } from "./record.ts";
 
 /** A provider that gives no figure makes the sum NaN, which JSON stores as null. */
 const sum: Shape = (value) => value === null || number(value);
@@ -46,7 +47,7 @@ export const isChanges = fields<Changes>({
   recovery: optional(text),
 });
 
-const away = fields<Away>({
+const remoteState = fields<RemoteState>({
   remote: fields({ address: text, namespace: text, taskQueue: text, git: text }),
   stretch: text,
   from: isUsage,
@@ -56,7 +57,7 @@ const away = fields<Away>({
   trouble: optional(text),
 });
 
-export const GUEST_FIELDS = {
+export const HOSTED_FIELDS = {
   limits: isObject,
   sandbox: fields({ network: boolean, hosts: optional(texts), loopback: optional(boolean), env: texts }),
 };
@@ -73,7 +74,25 @@ export const RESULT_FIELDS = {
   usage: isUsage,
 };
 
-const isRunRecord = fields<RunRecord>({
+/** Format 1 has other names for two fields. */
+export type StoredRun = Omit<RunRecord, "remoteState" | "hosted" | "storeError"> & {
+  away?: RemoteState;
+  guest?: Hosted;
+};
+
+export const toStored = ({ remoteState, hosted, storeError: _, ...rest }: RunRecord): StoredRun => ({
+  ...rest,
+  away: remoteState,
+  guest: hosted,
+});
+
+export const fromStored = ({ away, guest, ...rest }: StoredRun): RunRecord => ({
+  ...rest,
+  remoteState: away,
+  hosted: guest,
+});
+
+const isRunRecord = fields<StoredRun>({
   id: text,
   name: text,
   createdAt: number,
@@ -82,14 +101,16 @@ const isRunRecord = fields<RunRecord>({
   plan: fields<Plan>({ ...PLAN_FIELDS, project: text }),
   asideOf: optional(text),
   workflow: optional(text),
-  away: optional(away),
-  guest: optional(fields<Guest>(GUEST_FIELDS)),
+  away: optional(remoteState),
+  guest: optional(fields<Hosted>(HOSTED_FIELDS)),
   status: among<Status>("queued", "running", "paused", "completed", "failed", "stopped"),
   reason: optional(text),
   error: optional(text),
   question: optional(text),
   changes: isChanges,
+  hints: optional(texts),
+  results: optional(number),
   ...RESULT_FIELDS,
 });
 
-export const RUN: Kind<RunRecord> = { name: "run record", format: 1, shape: isRunRecord };
+export const RUN: Kind<StoredRun> = { name: "run record", format: 1, shape: isRunRecord };

@@ -3,14 +3,13 @@ import { join } from "node:path";
 import { ifExists, namesIn, writeAtomically } from "../base/files.ts";
 import { type Holder, holderOf, tryLock, unlock } from "../base/lock.ts";
 import { fields, optional, texts } from "../base/shape.ts";
-import { appendStored, type Kind, readEach, readStored, readStoredLines, withId, writeStored } from "../base/stored.ts";
+import { appendStored, type Kind, readEach, readStored, readStoredLines, withId } from "../base/stored.ts";
 import { isActive } from "../contract/run.ts";
 import { Journal } from "./journal.ts";
 import { claimsFolder, sessionIndex, stateFolder } from "./layout.ts";
 import type { RunRecord } from "./record.ts";
-import { RUN } from "./record-shape.ts";
+import { fromStored, RUN } from "./record-shape.ts";
 
-const ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789";
 const isId = (name: string): boolean => /^[a-z0-9]{10}$/.test(name);
 
 interface SessionLine {
@@ -24,7 +23,7 @@ export const SESSION_INDEX: Kind<SessionLine> = {
   shape: fields<SessionLine>({ runs: texts, workflows: optional(texts) }),
 };
 
-/** Runs on disk, shared by every Pi and CLI process of one user. Only the holder of a run's claim writes to it. */
+/** Runs on disk, shared by every Pi and CLI process of one user. A run is written through its `Lease`. */
 export class Store {
   readonly agentDir: string;
   readonly folder: string;
@@ -40,13 +39,6 @@ export class Store {
 
   #claimFile(id: string): string {
     return join(claimsFolder(this.folder), id);
-  }
-
-  /** A new id, already claimed. */
-  claimNew(): string {
-    const letter = (): string | undefined => ID_LETTERS[Math.floor(Math.random() * ID_LETTERS.length)];
-    const id = Array.from({ length: 10 }, letter).join("");
-    return this.claim(id) ? id : this.claimNew();
   }
 
   claim(id: string): boolean {
@@ -72,7 +64,8 @@ export class Store {
 
   read(id: string): RunRecord | undefined {
     if (!isId(id)) return undefined;
-    const record = readStored(withId(RUN, id), this.#file(id, "run.json"));
+    const stored = readStored(withId(RUN, id), this.recordFile(id));
+    const record = stored && fromStored(stored);
     const progress = record && isActive(record) ? this.journal(id).lastProgress() : undefined;
     if (!record || !progress || progress.revision !== record.revision) return record;
     return { ...record, status: "running", inbox: [], usage: progress.usage };
@@ -83,13 +76,12 @@ export class Store {
     return readEach(ids, (id) => this.read(id), onProblem);
   }
 
-  write(record: RunRecord): void {
-    record.revision = (record.revision ?? 0) + 1;
-    writeStored(RUN, this.#file(record.id, "run.json"), record);
-  }
-
   remove(id: string): void {
     rmSync(this.#file(id, ""), { recursive: true, force: true });
+  }
+
+  recordFile(id: string): string {
+    return this.#file(id, "run.json");
   }
 
   answerFile(id: string): string {

@@ -8,12 +8,14 @@ import { type Kind, readStored, writeStored } from "../base/stored.ts";
 import { readTextFile } from "../base/text-file.ts";
 import { type Edit, readEntry, same, statOf } from "../git/entry.ts";
 import { type Ignores, readIgnores, wholeIgnored } from "../git/ignores.ts";
-import { JournaledWriter, type Transaction } from "../git/journaled-write.ts";
+import { JournaledWriter } from "../git/journaled-write.ts";
 import { onDisk, parentsOf, type RawPath, toText } from "../git/paths.ts";
 import { Permissions } from "../git/permissions.ts";
 import { Repository } from "../git/repository.ts";
 import { type Snapshot, Snapshots } from "../git/snapshot.ts";
-import { addNote, type Changes, type RunRecord } from "../store/record.ts";
+import type { ChangeEvent, Changes } from "../rules/lifecycle/changes.ts";
+import { nextChanges } from "../rules/lifecycle/changes.ts";
+import { Lease } from "../store/lease.ts";
 import { isChanges } from "../store/record-shape.ts";
 import type { Store } from "../store/store.ts";
 import { listed } from "../text/plain.ts";
@@ -41,7 +43,7 @@ export class Project {
   readonly repo: Repository;
   readonly commands: Commands;
   readonly permissions: Permissions;
-  readonly writer: JournaledWriter;
+  readonly writer: JournaledWriter<Changes>;
   readonly #store: Store;
   readonly #snapshots: Snapshots;
   #ignores?: Promise<Ignores>;
@@ -75,22 +77,21 @@ export class Project {
   }
 
   async #recoverWrite(): Promise<void> {
-    const update = (id: string, change: (record: RunRecord) => void): void => {
+    // The writer died or failed, and no one can use its run before this is done. So its lease passes to whoever finishes.
+    const leaseOf = (id: string): Lease | undefined => {
       const record = this.#store.read(id);
-      if (!record) return;
-      change(record);
-      this.#store.write(record);
+      return record && new Lease(this.#store, record);
     };
-    const rolledBack = await this.writer.recover(({ run, changes }: Transaction) => {
-      update(run, (record) => Object.assign(record, { changes }));
-    });
+    const rolledBack = await this.writer.recover(({ run, changes }) => leaseOf(run)?.commit(changes));
     if (!rolledBack?.left.length) return;
     const note = `A write of these changes was cut and put back, except in files edited since: ${listed(rolledBack.left.map(toText), 10)}.`;
-    update(rolledBack.run, (record) => addNote(record, note));
+    const lease = leaseOf(rolledBack.run);
+    lease?.note(note);
+    lease?.update();
   }
 
   /** The lock that landings and undos take turns on. One may hold it during its `verify`; checkpoints do not wait for it. */
-  landing<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  withLandingLock<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     return withLock(join(this.folder, "landing.lock"), work, signal);
   }
 
@@ -99,12 +100,11 @@ export class Project {
     return readStored(LANDED, join(this.folder, "landed.json"))?.mark;
   }
 
-  /** Writes `edits` whole or not at all, and with them makes `changes` the run's. Needs both locks. */
-  async write(record: RunRecord, changes: Changes, edits: Edit[]): Promise<void> {
+  /** Writes `edits` whole or not at all, and with them `event` becomes true of the run. Needs both locks. */
+  async write(lease: Lease, event: ChangeEvent, edits: Edit[]): Promise<void> {
+    const changes = nextChanges(lease.record.changes, event);
     writeStored(LANDED, join(this.folder, "landed.json"), { mark: randomUUID() });
-    await this.writer.write({ run: record.id, changes, edits }, () =>
-      this.#store.write(Object.assign(record, { changes })),
-    );
+    await this.writer.write({ run: lease.record.id, changes, edits }, () => lease.commit(changes));
     this.commands.noteKnown(edits);
   }
 

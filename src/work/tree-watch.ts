@@ -1,7 +1,7 @@
 import { relative } from "node:path";
 import { type Edit, type Entry, same } from "../git/entry.ts";
 import { toRaw } from "../git/paths.ts";
-import type { Commits } from "../store/record.ts";
+import type { Commits } from "../rules/lifecycle/changes.ts";
 import type { Store } from "../store/store.ts";
 import { Project } from "./project.ts";
 

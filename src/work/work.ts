@@ -6,18 +6,8 @@ export interface Verified extends Omit<Evidence, "check" | "tree"> {
   blocked?: boolean;
 }
 
-export interface CheckOptions {
-  verify?(): Promise<Verified>;
-  /** Whether the child can be sent back to mend a conflict. */
-  canRepair: boolean;
-  signal: AbortSignal;
-}
-
-/** What stands between a finished child's work and success. */
-export type Obstacle =
-  | { kind: "verify"; verified: Verified }
-  /** `inWorkspace` says that the workspace now holds the conflict's markers, for the child to settle. */
-  | { kind: "conflict"; files: string[]; inWorkspace: boolean };
+/** Runs a run's `verify` command. */
+export type Verify = () => Promise<Verified>;
 
 /** Where a child works, and how what it does there is kept. */
 export interface Work {
@@ -30,6 +20,6 @@ export interface Work {
   commandEnded(summary: string): Promise<void>;
   /** Checkpoints whatever is not in a checkpoint yet. The child and its processes have stopped. */
   save(): Promise<void>;
-  /** Verifies the saved work and, if it is isolated, lands it. */
-  check(options: CheckOptions): Promise<Obstacle | undefined>;
+  /** Runs `verify` on the saved work, and records what it showed. Throws if `signal` cuts it short. */
+  verify(verify: Verify, signal: AbortSignal): Promise<Verified>;
 }

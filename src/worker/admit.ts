@@ -1,21 +1,22 @@
-// A parcel as a run in the worker's own store, under an id of its own there.
+// A transfer as a run in the worker's own store, under an id of its own there.
+
 import { join } from "node:path";
 import { isInside } from "../base/paths.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, type Usage } from "../contract/run.ts";
-import { type Parcel, writeRunFiles } from "../drivers/remote/transfer.ts";
+import { checkCanTravel } from "../drivers/remote/driver.ts";
+import { type RunTransfer, writeRunFiles } from "../drivers/remote/transfer.ts";
 import { toRaw } from "../git/paths.ts";
-import { retire } from "../runs/actions.ts";
-import { GO_ON } from "../runs/launch/resume-message.ts";
-import { addNote, type Plan, type RunRecord } from "../store/record.ts";
+import { GO_ON, retire } from "../runs/service.ts";
+import { Lease } from "../store/lease.ts";
+import type { Plan, RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { listed } from "../text/plain.ts";
 import { IsolatedWork } from "../work/isolated/isolated-work.ts";
 import { receiveTree } from "../work/isolated/transit.ts";
-import type { Project } from "../work/project.ts";
 
 /** What is left of its limits, and nothing that could name a file of the worker's. */
-function planOf({ brief: { plan, from } }: Parcel, project: string, tools: readonly string[], usage: Usage): Plan {
+function planOf({ brief: { plan, from } }: RunTransfer, project: string, tools: readonly string[], usage: Usage): Plan {
   const cwd = join(project, plan.cwd);
   if (!isInside(project, cwd)) throw new Refusal('Its "cwd" is outside the project.');
   return {
@@ -33,41 +34,34 @@ function planOf({ brief: { plan, from } }: Parcel, project: string, tools: reado
 }
 
 /** `lost` is the usage of an earlier worker, which may have spent more than it pushed. Needs the project's repository. */
-export async function admitGuest(store: Store, project: string, parcel: Parcel, lost?: Usage): Promise<RunRecord> {
-  const { brief, progress, trees, files } = parcel;
+export async function storeHosted(
+  store: Store,
+  project: string,
+  transfer: RunTransfer,
+  lost?: Usage,
+): Promise<RunRecord> {
+  const { brief, progress, trees, files } = transfer;
   const most = (key: "tokens" | "cost"): number => Math.max(progress.usage[key], lost?.[key] ?? 0);
   const usage = { ...progress.usage, tokens: most("tokens"), cost: most("cost") };
-  const plan = planOf(parcel, project, progress.tools, usage);
-  const id = store.claimNew();
+  const plan = planOf(transfer, project, progress.tools, usage);
+  checkCanTravel(plan);
+  const { inbox, evidence, warnings, refusedHosts, notes } = progress;
+  const lease = Lease.create(store, {
+    ...{ name: brief.name, launchedIn: project, plan, hosted: { limits: brief.limits, sandbox: brief.sandbox } },
+    ...{ status: "paused", inbox, evidence, warnings, refusedHosts, notes, usage },
+  });
   try {
-    const record: RunRecord = {
-      id,
-      name: brief.name,
-      createdAt: Date.now(),
-      launchedIn: project,
-      plan,
-      guest: { limits: brief.limits, sandbox: brief.sandbox },
-      status: "paused",
-      inbox: progress.inbox,
-      changes: { state: "none", files: [] },
-      evidence: progress.evidence,
-      warnings: progress.warnings,
-      refusedHosts: progress.refusedHosts,
-      notes: progress.notes,
-      usage,
-    };
-    const work = new IsolatedWork(store, record);
+    const work = new IsolatedWork(lease);
     const moved = `[Belay] You have been moved, with your files as of your last finished call. Your workspace is now ${work.workspace.root}.`;
-    const goOn = progress.inbox.length ? "" : ` ${GO_ON}`;
+    const goOn = inbox.length ? "" : ` ${GO_ON}`;
     // With no message, the supervisor checks the answer that it has.
-    if (progress.inbox.length ? files["session.jsonl"] : !progress.isAnswered)
-      record.inbox = [...progress.inbox, moved + goOn];
-    work.update({ commits: await work.history.start(trees.before, undefined) });
+    if (inbox.length ? files["session.jsonl"] : !progress.isAnswered) lease.set({ inbox: [...inbox, moved + goOn] });
+    work.keep({ commits: await work.history.start(trees.before, undefined), files: [], isInTree: true });
     await receiveTree(work, trees.after, []);
-    writeRunFiles(store, id, parcel);
-    return record;
+    writeRunFiles(store, lease.record.id, transfer);
+    return lease.record;
   } finally {
-    store.release(id);
+    lease.release();
   }
 }
 
@@ -75,22 +69,26 @@ export async function admitGuest(store: Store, project: string, parcel: Parcel, 
  * The run's files at this moment, for the caller to ask for later. What .worktreeinclude copied from the worker's clone
  * stays here, even if the child has edited it: it may hold the worker's secrets.
  */
-export function treeToReturn(store: Store, { repo }: Project, record: RunRecord): () => Promise<string> {
-  const { workspace, commits } = new IsolatedWork(store, record);
+export function treeToReturn(lease: Lease): () => Promise<string> {
+  const {
+    workspace,
+    commits,
+    record,
+    project: { repo },
+  } = new IsolatedWork(lease);
   const own = workspace.state.copied.filter((file) => record.changes.files.includes(file));
-  if (own.length) addNote(record, `Its changes to the worker's own ignored files stay there: ${listed(own, 8)}.`);
+  if (own.length) lease.note(`Its changes to the worker's own ignored files stay there: ${listed(own, 8)}.`);
   return async () => repo.treeWithout(await repo.treeOf(commits.after), own.map(toRaw));
 }
 
 /** Its work belongs to the user's side. Here, its workspace goes back to the pool and its checkpoint stays until `gc`. */
-export function dismissGuest(store: Store, id: string): void {
-  if (!store.claim(id)) return;
+export function dismissHosted(store: Store, id: string): void {
+  const lease = Lease.ifFree(store, id);
+  if (!lease) return;
   try {
-    const record = store.read(id);
-    if (!record) return;
-    if (hasUnappliedWork(record)) record.changes = { ...record.changes, state: "discarded", recovery: undefined };
-    retire(store, record, "it left this worker");
+    if (hasUnappliedWork(lease.record)) lease.advance({ type: "discarded" });
+    retire(lease, "it left this worker");
   } finally {
-    store.release(id);
+    lease.release();
   }
 }

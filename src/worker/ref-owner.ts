@@ -1,53 +1,53 @@
 import { Mutex } from "../base/mutex.ts";
 import { fetchMessages } from "../drivers/remote/messages.ts";
 import type { Ticket } from "../drivers/remote/protocol.ts";
-import { Depot, Overtaken } from "../drivers/remote/remote-store.ts";
-import { type Parcel, type Progress, pack, unpack } from "../drivers/remote/transfer.ts";
+import { Overtaken, RemoteStore } from "../drivers/remote/remote-store.ts";
+import { type Progress, pack, type RunTransfer, unpack } from "../drivers/remote/transfer.ts";
 import type { Outcome } from "../rules/lifecycle/state.ts";
 import type { Project } from "../work/project.ts";
 
 /** Trying again on another worker would not help. */
-export class Hopeless extends Error {}
+export class NotRetryable extends Error {}
 
 /** A worker's hold on a run's ref. It lasts until someone else moves or removes that ref. */
-export class Custody {
+export class RefOwner {
   /** As last pushed. */
-  parcel: Parcel;
+  transfer: RunTransfer;
   commit: string;
-  readonly #depot: Depot;
+  readonly #remoteStore: RemoteStore;
   readonly #pushes = new Mutex();
 
-  private constructor(depot: Depot, parcel: Parcel, commit: string) {
-    this.#depot = depot;
-    this.parcel = parcel;
+  private constructor(remoteStore: RemoteStore, transfer: RunTransfer, commit: string) {
+    this.#remoteStore = remoteStore;
+    this.transfer = transfer;
     this.commit = commit;
   }
 
   /** Moves the ref before anything else, so that the last worker's next push fails. */
-  static async take(project: Project, url: string, { run, stretch }: Ticket, attempt: number): Promise<Custody> {
-    const depot = new Depot(project.repo, url, run, `refs/visits/${run}-${stretch}-${attempt}`);
+  static async take(project: Project, url: string, { run, stretch }: Ticket, attempt: number): Promise<RefOwner> {
+    const remoteStore = new RemoteStore(project.repo, url, run, `refs/visits/${run}-${stretch}-${attempt}`);
     // One at a time, so that runs which come together fetch the files that they share once.
     const commit = await project.exclusively(async () => {
-      const fetched = await depot.fetch("run");
-      await depot.forget(fetched);
+      const fetched = await remoteStore.fetch("run");
+      await remoteStore.forget(fetched);
       return fetched;
     });
-    const parcel = commit ? await unpack(project.repo, commit) : undefined;
-    if (!commit || parcel?.brief.stretch !== stretch)
-      throw new Hopeless(`The worker did not find it in ${url}. Both sides need the same "remote.git".`);
-    if (parcel.progress.attempt > attempt) throw new Overtaken("A later attempt has the run.");
-    const custody = new Custody(depot, parcel, commit);
-    if (!parcel.progress.outcome) await custody.amend({ attempt });
-    return custody;
+    const transfer = commit ? await unpack(project.repo, commit) : undefined;
+    if (!commit || transfer?.brief.stretch !== stretch)
+      throw new NotRetryable(`The worker did not find it in ${url}. Both sides need the same "remote.git".`);
+    if (transfer.progress.attempt > attempt) throw new Overtaken("A later attempt has the run.");
+    const refOwner = new RefOwner(remoteStore, transfer, commit);
+    if (!transfer.progress.outcome) await refOwner.amend({ attempt });
+    return refOwner;
   }
 
   /** Pushes take turns, in the order of their calls. */
-  push(next: (last: Parcel) => Parcel | Promise<Parcel>): Promise<void> {
+  push(next: (last: RunTransfer) => RunTransfer | Promise<RunTransfer>): Promise<void> {
     return this.#pushes.run(async () => {
-      const parcel = await next(this.parcel);
-      const commit = await pack(this.#depot.repo, parcel, this.commit);
-      await this.#depot.advance(commit, this.commit);
-      this.parcel = parcel;
+      const transfer = await next(this.transfer);
+      const commit = await pack(this.#remoteStore.repo, transfer, this.commit);
+      await this.#remoteStore.advance(commit, this.commit);
+      this.transfer = transfer;
       this.commit = commit;
     });
   }
@@ -57,13 +57,13 @@ export class Custody {
     return this.push((last) => ({ ...last, progress: { ...last.progress, ...progress } }));
   }
 
-  async fail(error: string, usage = this.parcel.progress.usage): Promise<Outcome> {
+  async fail(error: string, usage = this.transfer.progress.usage): Promise<Outcome> {
     const outcome = { status: "failed", reason: "error", error } as const;
     await this.amend({ outcome, usage });
     return outcome;
   }
 
   async messages(): Promise<string[]> {
-    return fetchMessages(this.#depot, this.parcel.brief.stretch).finally(() => this.#depot.forget());
+    return fetchMessages(this.#remoteStore, this.transfer.brief.stretch).finally(() => this.#remoteStore.forget());
   }
 }

@@ -1,41 +1,40 @@
 // `belay worker`, inside the Pi that it starts.
+
 import { join } from "node:path";
 import { realTarget } from "../base/paths.ts";
 import { requireRemote } from "../config/remote.ts";
 import { Refusal } from "../contract/refusal.ts";
 import type { WorkerSummary } from "../contract/remote.ts";
-import type { Activities, Pulse } from "../drivers/remote/protocol.ts";
-import { checkDepot, Overtaken } from "../drivers/remote/remote-store.ts";
+import { checkDepth } from "../drivers/child.ts";
+import type { Activities, Heartbeat } from "../drivers/remote/protocol.ts";
+import { checkRemoteStore, Overtaken } from "../drivers/remote/remote-store.ts";
 import { connectionOptions, loadWorkerSdk } from "../drivers/remote/sdk.ts";
 import { Temporal } from "../drivers/remote/temporal.ts";
 import { projectOf } from "../git/paths.ts";
-import type { Fleet } from "../runs/fleet.ts";
-import { collectIfDue } from "../runs/gc.ts";
-import { checkDepth, settingsOf } from "../runs/launch/launch.ts";
-import { nearestCap } from "../runs/spend.ts";
+import type { Runs } from "../runs/service.ts";
 import { counted, inert, messageOf } from "../text/plain.ts";
 import { folderOf } from "../work/project.ts";
 import { prune } from "../work/prune.ts";
-import { dismissGuest } from "./admit.ts";
-import { HandedOn, type Host, Visit } from "./hosted-run.ts";
-import { Hopeless } from "./ref-owner.ts";
+import { dismissHosted } from "./admit.ts";
+import { HandedOn, type Host, HostedRun, usedUpCap } from "./hosted-run.ts";
+import { NotRetryable } from "./ref-owner.ts";
 
 const log = (text: string): void => console.error(inert(`${new Date().toISOString()} ${text}`));
 
 async function activitiesFor(host: Host, summary: WorkerSummary): Promise<Activities> {
   const { ApplicationFailure, Context } = await import("@temporalio/activity");
-  const { fleet } = host;
-  let visits = 0;
-  const afterVisit = async (): Promise<void> => {
-    const { store, spend, settings } = fleet;
-    const { share, text } = nearestCap(spend, settings);
-    if (share >= 1) {
-      log(`This worker has used ${text}, so it quits.`);
-      return fleet.pauseAll("shutdown");
+  const { runs } = host;
+  let hosting = 0;
+  const afterRun = async (): Promise<void> => {
+    const { store, session } = runs;
+    const used = await usedUpCap(runs);
+    if (used) {
+      log(`This worker has used ${used}, so it quits.`);
+      return session.pauseAll("shutdown");
     }
-    await collectIfDue(store, settings.retainDays, (id) => fleet.has(id));
+    await runs.collectGarbageIfDue();
     // The daily pruning leaves a repository that is in use.
-    if (!visits) await prune(store, folderOf(store, host.project));
+    if (!hosting) await prune(store, folderOf(store, host.project));
   };
   return {
     async visit(ticket) {
@@ -44,11 +43,11 @@ async function activitiesFor(host: Host, summary: WorkerSummary): Promise<Activi
         throw ApplicationFailure.nonRetryable("The workflow names no run.");
       const { attempt: number, heartbeatDetails } = context.info;
       log(`${ticket.run} taken up${number > 1 ? `, attempt ${number}` : ""}`);
-      visits++;
+      hosting++;
       try {
-        const { status } = await new Visit(host, ticket, {
+        const { status } = await new HostedRun(host, ticket, {
           number,
-          earlier: (heartbeatDetails as Pulse | null) ?? undefined,
+          earlier: (heartbeatDetails as Heartbeat | null) ?? undefined,
           heartbeat: context.heartbeat,
           cancelled: context.cancellationSignal,
         }).run();
@@ -58,28 +57,30 @@ async function activitiesFor(host: Host, summary: WorkerSummary): Promise<Activi
         log(`${ticket.run} ${error instanceof HandedOn ? "handed on" : "given up"}: ${messageOf(error)}`);
         const message = `A worker gave it up: ${messageOf(error)}`.slice(0, 600);
         const isRoutine = error instanceof Overtaken || error instanceof HandedOn || context.cancellationSignal.aborted;
-        throw ApplicationFailure.create({ message: isRoutine ? "" : message, nonRetryable: error instanceof Hopeless });
+        throw ApplicationFailure.create({
+          message: isRoutine ? "" : message,
+          nonRetryable: error instanceof NotRetryable,
+        });
       } finally {
-        visits--;
-        afterVisit().catch((error: unknown) => log(messageOf(error)));
+        hosting--;
+        afterRun().catch((error: unknown) => log(messageOf(error)));
       }
     },
   };
 }
 
-/** Takes runs from the task queue until the fleet is paused, which hands those that it has on to other workers. */
-export async function serveQueue(fleet: Fleet, packageRoot: string, approve?: boolean): Promise<WorkerSummary> {
+/** Takes runs from the task queue until the session is paused, which hands those that it has on to other workers. */
+export async function serveQueue(runs: Runs, approve?: boolean): Promise<WorkerSummary> {
   checkDepth();
-  const { parent, store } = fleet;
+  const { session, store, packageRoot } = runs;
   const sdk = await loadWorkerSdk();
-  const settings = await settingsOf(parent);
-  fleet.settings = settings;
+  const { parent, settings } = await runs.launcher();
   const remote = requireRemote(settings, parent.agentDir);
   const temporal = await Temporal.at(remote);
-  await Promise.all([temporal.checkServer(), checkDepot(remote.git, parent.cwd)]);
+  await Promise.all([temporal.checkServer(), checkRemoteStore(remote.git, parent.cwd)]);
   // Those that a crash left here have gone on elsewhere.
-  for (const { id, guest, status } of store.readAll(store.ids()))
-    if (guest && status === "paused") dismissGuest(store, id);
+  for (const { id, hosted, status } of store.readAll(store.ids()))
+    if (hosted && status === "paused") dismissHosted(store, id);
 
   // Signals are Belay's to handle, and a run's own failures are logged above.
   const logger = new sdk.DefaultLogger("ERROR", ({ message }) => log(message));
@@ -99,15 +100,15 @@ export async function serveQueue(fleet: Fleet, packageRoot: string, approve?: bo
       namespace,
       taskQueue,
       workflowsPath: join(packageRoot, "dist", "temporal-workflows.js"),
-      activities: await activitiesFor({ fleet, remote, temporal, project, approve }, summary),
+      activities: await activitiesFor({ runs, remote, temporal, project, approve }, summary),
       maxConcurrentActivityTaskExecutions: places,
       maxHeartbeatThrottleInterval: 1000,
       // A cached workflow is tied to its worker, and would wait for a dead one.
       maxCachedWorkflows: 0,
     });
-    if (fleet.isClosed) throw new Refusal("Pi is shutting down, so the worker was not started.");
+    if (session.isClosed) throw new Refusal("Pi is shutting down, so the worker was not started.");
     const running = worker.run();
-    fleet.addJob({
+    session.addJob({
       settled: running.catch(() => undefined),
       pause: () => worker.getState() === "RUNNING" && worker.shutdown(),
     });

@@ -5,8 +5,8 @@ import type { AgentOptions, Dsl } from "./types.ts";
 
 export class StepFailed extends Error {}
 
-/** What the words of a workflow stand on. */
-export interface Machinery extends Pick<Dsl, "apply" | "diff" | "budget" | "cwd"> {
+/** What the functions that a workflow calls are built from. */
+export interface DslPrimitives extends Pick<Dsl, "apply" | "diff" | "budget" | "cwd"> {
   /** `origin` marks the line of the workflow that asked. */
   step(task: unknown, options: unknown, origin: Error, phase?: string): Promise<Run>;
   wholeAnswer(run: Run): string;
@@ -19,8 +19,8 @@ function quietly<T>(promise: Promise<T>): Promise<T> {
   return promise;
 }
 
-export function dslOf(machinery: Machinery): Dsl {
-  const { step, wholeAnswer, log, apply, diff, budget, cwd } = machinery;
+export function dslOf(primitives: DslPrimitives): Dsl {
+  const { step, wholeAnswer, log, apply, diff, budget, cwd } = primitives;
   const orNull = async <T>(job: () => T | Promise<T>): Promise<T | null> => {
     try {
       return await job();

@@ -1,14 +1,13 @@
 import type { Settings } from "../config/settings.ts";
 import { CapReached, Refusal, unnumbered } from "../contract/refusal.ts";
 import type { PauseReason, Run } from "../contract/run.ts";
+import { hasUnappliedWork } from "../contract/run.ts";
 import type { WorkflowOptions } from "../contract/workflow.ts";
-import { diff } from "../landing/apply.ts";
-import { applyRun } from "../runs/actions.ts";
-import { type Fleet, type Job, SHORT_GRACE_MS } from "../runs/fleet.ts";
-import { landingOptions } from "../runs/launch/launch.ts";
-import { reportOf } from "../runs/lookup.ts";
-import type { Supervisor } from "../runs/supervisor/supervisor.ts";
-import type { WorkflowRecord, WorkflowStore } from "../store/workflows.ts";
+import { SHORT_GRACE_MS } from "../rules/lifecycle/state.ts";
+import type { Caller, Job, Launcher, RunHandle } from "../runs/service.ts";
+import { noSignal, type Runs } from "../runs/service.ts";
+import type { WorkflowRecord } from "../store/workflows.ts";
+import { WorkflowStore } from "../store/workflows.ts";
 import { messageOf, oneLine } from "../text/plain.ts";
 import { dslOf } from "./dsl.ts";
 import { locate } from "./load.ts";
@@ -25,13 +24,14 @@ const forever = (): Promise<never> => new Promise(() => {});
 export class Execution implements Job {
   readonly record: WorkflowRecord;
   readonly settled: Promise<void>;
-  readonly #fleet: Fleet;
-  readonly #stored: WorkflowStore;
+  readonly #runs: Runs;
   readonly #settings: Settings;
-  readonly #approve: boolean | undefined;
+  /** A pause cancels what the script has asked for, such as an `apply` that has yet to land. */
+  readonly #pausing = new AbortController();
+  readonly #caller: Caller;
   readonly #steps: Steps;
   readonly #resolve: () => void;
-  readonly #live = new Set<Supervisor>();
+  readonly #live = new Set<RunHandle>();
   /** Steps that wait for a place. They are no more than their requests until then. */
   readonly #waiting: (() => void)[] = [];
   readonly #width: number;
@@ -42,19 +42,13 @@ export class Execution implements Job {
   #returned?: Ending;
   #isOver = false;
 
-  constructor(
-    fleet: Fleet,
-    stored: WorkflowStore,
-    record: WorkflowRecord,
-    settings: Settings,
-    options: WorkflowOptions,
-  ) {
-    this.#fleet = fleet;
-    this.#stored = stored;
+  constructor(runs: Runs, launcher: Launcher, record: WorkflowRecord, { approve, keep }: WorkflowOptions) {
+    const { settings } = launcher;
+    this.#runs = runs;
     this.record = record;
     this.#settings = settings;
-    this.#approve = options.approve;
-    this.#steps = new Steps(fleet, stored, record, options);
+    this.#caller = { signal: this.#pausing.signal, ceiling: record.ceiling, approved: approve };
+    this.#steps = new Steps(runs, launcher, record, keep);
     // Running and paused steps together stay within `maxSubagents`, so that none of them is retired.
     this.#width = Math.max(1, Math.min(settings.concurrency, Math.floor(settings.maxSubagents / 2)));
     const { promise, resolve } = Promise.withResolvers<void>();
@@ -63,15 +57,13 @@ export class Execution implements Job {
   }
 
   async start(workflow: Workflow): Promise<void> {
-    const { store, spend } = this.#fleet;
+    const { store, spend } = this.#runs.session;
     const { maxTokens } = this.#settings;
     const dsl = dslOf({
       step: (task, options, origin, phase) => this.#step(task, options, origin, phase),
       apply: (run) => this.#inPlace(() => this.#apply(run)),
-      diff: async ({ id }) => {
-        const record = store.read(id);
-        return record ? (await diff(store, record, false)).toString() : "";
-      },
+      diff: async ({ id }) =>
+        store.read(id) ? String((await this.#runs.act(id, { action: "diff" }, { signal: noSignal() })).patch) : "",
       wholeAnswer: ({ id }) => store.readAnswer(id),
       log: (line) => this.#log(line),
       budget: {
@@ -92,12 +84,12 @@ export class Execution implements Job {
 
   pause(reason: PauseReason): void {
     this.#halt({ status: "paused", reason }, reason, SHORT_GRACE_MS);
+    this.#pausing.abort();
   }
 
   #halt(ending: Ending, childrenPause?: PauseReason, graceMs?: number): void {
     this.#halted ??= ending;
-    if (childrenPause)
-      for (const supervisor of this.#live) supervisor.send({ type: "pause", reason: childrenPause, graceMs });
+    if (childrenPause) for (const run of this.#live) run.pause(childrenPause, graceMs);
     this.#endIfQuiet();
   }
 
@@ -124,7 +116,7 @@ export class Execution implements Job {
     // A step that is refused is a fault of the workflow, not of a child, and `parallel` must not turn it into null.
     const refused = (error: unknown): undefined => {
       if (error instanceof CapReached) this.#halt({ status: "paused", reason: "budget", error: error.message });
-      else if (this.#fleet.isClosed) this.pause("shutdown");
+      else if (this.#runs.session.isClosed) this.pause("shutdown");
       else {
         const located = locate(this.record.file, unnumbered(messageOf(error)), origin.stack);
         this.#halt({ status: "failed", error: located }, "user");
@@ -141,14 +133,14 @@ export class Execution implements Job {
   }
 
   async #take(step: Step): Promise<Run | undefined> {
-    const started = (supervisor: Supervisor): void => {
-      this.#live.add(supervisor);
-      void supervisor.settled.then(() => this.#live.delete(supervisor));
-      if (this.#halted) supervisor.send({ type: "pause", reason: this.#halted.reason ?? "user" });
+    const started = (run: RunHandle): void => {
+      this.#live.add(run);
+      void run.settled.then(() => this.#live.delete(run));
+      if (this.#halted) run.pause(this.#halted.reason ?? "user");
     };
-    const record = await this.#steps.take(step, () => !this.#halted, started);
+    const record = await this.#steps.take(step, this.#caller, () => !this.#halted, started);
     if (!record) return undefined;
-    if (record.status === "completed" || record.status === "failed") return reportOf(this.#fleet.store, record).run;
+    if (record.status === "completed" || record.status === "failed") return this.#runs.report(record).run;
 
     const reason = (record.reason ?? "user") as PauseReason;
     this.#log(`Step "${record.name}" (${record.id}) is ${record.status}.`);
@@ -159,18 +151,17 @@ export class Execution implements Job {
   }
 
   async #apply({ id }: Run): Promise<Run> {
-    const { store } = this.#fleet;
-    let record = store.read(id);
+    let record = this.#runs.store.read(id);
     if (!record || !this.#steps.has(id))
       throw new Refusal(`apply() takes a run of this workflow, and ${id} is not one.`);
     // On a resume it has landed already, and the user may have taken it back since.
-    if (record.changes.state === "held" || record.changes.state === "conflict") {
-      const done = await applyRun(store, id, landingOptions(this.#fleet, undefined, this.#approve));
+    if (hasUnappliedWork(record)) {
+      const done = await this.#runs.act(id, { action: "apply" }, this.#caller);
       if (!done.ok) this.#log(done.message);
       record = done.record;
       this.#steps.forgetLandings();
     }
-    return reportOf(store, record).run;
+    return this.#runs.report(record).run;
   }
 
   /** After a turn of the event loop, in which the script may ask for its next steps. */
@@ -182,8 +173,9 @@ export class Execution implements Job {
       this.#isOver = true;
       Object.assign(this.record, ending, { replayed: this.#steps.replayed });
       try {
-        this.#stored.write(this.record);
-        this.#stored.release(this.record.id);
+        const stored = new WorkflowStore(this.#runs.store);
+        stored.write(this.record);
+        stored.release(this.record.id);
       } catch (error) {
         this.#log(`Its state could not be stored: ${messageOf(error)}`);
       }

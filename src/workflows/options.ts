@@ -1,4 +1,5 @@
 // What workflows for other tools call the fields of a task.
+
 import { agentFiles, stemOf } from "../agents/files.ts";
 import { agentFolders } from "../agents/folders.ts";
 import { skim, splitFile } from "../agents/front-matter.ts";
@@ -6,7 +7,7 @@ import { readTextFile } from "../base/text-file.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { readTask, type Task } from "../contract/task.ts";
 import { isBlank, words } from "../contract/values.ts";
-import type { Parent } from "../drivers/child.ts";
+import type { Launcher } from "../runs/service.ts";
 
 const BUILT_IN = new Map([
   ["general-purpose", "general"],
@@ -25,19 +26,19 @@ function nameIn(file: string): string {
 }
 
 /** An agent file of that name wins over Belay's stand-in, since it may grant less. */
-function agentFor(type: unknown, parent: Parent, run: object): unknown {
+function agentFor(type: unknown, { parent, isTrusted }: Launcher, run: object): unknown {
   const name = String(type).trim().toLowerCase();
   if (!BUILT_IN.has(name)) return type;
   if (!namesByRun.has(run)) {
     const { agentDir, cwd } = parent;
-    const folders = agentFolders({ agentDir, cwd, trusted: parent.isTrusted(), packages: parent.packages() });
+    const folders = agentFolders({ agentDir, cwd, trusted: isTrusted, packages: parent.packages() });
     namesByRun.set(run, new Set(agentFiles(folders, "both").files.map(({ file }) => nameIn(file).toLowerCase())));
   }
   return namesByRun.get(run)?.has(name) ? type : BUILT_IN.get(name);
 }
 
 /** `run` is the workflow's run, in which the agent files are read at most once. */
-export function taskOf(text: unknown, options: Record<string, unknown>, parent: Parent, run: object): Task {
+export function taskOf(text: unknown, options: Record<string, unknown>, launcher: Launcher, run: object): Task {
   const { phase: _logged, agentType, effort, gate, choice, label, title, resume, ...fields } = options;
   if (!isBlank(resume))
     throw new Refusal('"resume" is not supported in a step. Start a new child, and give it the earlier answer.');
@@ -46,7 +47,7 @@ export function taskOf(text: unknown, options: Record<string, unknown>, parent: 
     if (!isBlank(fields[field])) throw new Refusal(`"${field}" and "${written}" are both given. Keep one.`);
     fields[field] = value;
   };
-  set("agent", "agentType", agentFor(agentType, parent, run));
+  set("agent", "agentType", agentFor(agentType, launcher, run));
   set("thinking", "effort", effort);
   set("verify", "gate", gate);
   set("name", "label", [label, title].filter((part) => !isBlank(part)).join(": "));

@@ -2,13 +2,11 @@ import { sha256 } from "../base/hash.ts";
 import { isActive } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
 import { isObject, oneOf, wrong } from "../contract/values.ts";
-import type { WorkflowOptions } from "../contract/workflow.ts";
+import type { Commits } from "../rules/lifecycle/changes.ts";
 import { canWrite } from "../rules/rights/capability.ts";
-import type { Fleet } from "../runs/fleet.ts";
-import { type Launch, launch } from "../runs/launch/launch.ts";
-import type { Supervisor } from "../runs/supervisor/supervisor.ts";
-import type { Commits, RunRecord } from "../store/record.ts";
-import type { StepEntry, WorkflowRecord, WorkflowStore } from "../store/workflows.ts";
+import type { Caller, Launcher, RunHandle, Runs } from "../runs/service.ts";
+import type { RunRecord } from "../store/record.ts";
+import { type StepEntry, type WorkflowRecord, WorkflowStore } from "../store/workflows.ts";
 import { TreeWatch } from "../work/tree-watch.ts";
 import { taskOf } from "./options.ts";
 
@@ -26,29 +24,33 @@ const isFinished = ({ status, changes }: RunRecord): boolean => status === "comp
 /** One workflow's steps against its journal: replayed, continued or launched. */
 export class Steps {
   replayed = 0;
-  readonly #fleet: Fleet;
+  readonly #runs: Runs;
+  readonly #launcher: Launcher;
   readonly #stored: WorkflowStore;
   readonly #workflow: WorkflowRecord;
-  readonly #options: WorkflowOptions;
+  readonly #keep: boolean;
   readonly #journal: Map<string, StepEntry>;
   readonly #tree: TreeWatch;
   readonly #counts = new Map<string, number>();
   #landings?: Commits[];
 
-  constructor(fleet: Fleet, stored: WorkflowStore, workflow: WorkflowRecord, options: WorkflowOptions) {
-    this.#fleet = fleet;
+  /** With `keep`, a finished reader is replayed even if the tree has changed. */
+  constructor(runs: Runs, launcher: Launcher, workflow: WorkflowRecord, keep = false) {
+    const stored = new WorkflowStore(runs.store);
+    this.#runs = runs;
+    this.#launcher = launcher;
     this.#stored = stored;
     this.#workflow = workflow;
-    this.#options = options;
+    this.#keep = keep;
     this.#journal = stored.steps(workflow.id);
-    this.#tree = new TreeWatch(fleet.store, workflow.project);
+    this.#tree = new TreeWatch(runs.store, workflow.project);
   }
 
   read(text: unknown, options: unknown = {}): Step {
     if (!isObject(options)) throw wrong("options", "an object", options);
     const { isolation, ...fields } = options;
     const isolate = isolation !== undefined && oneOf(["worktree"])(isolation, "isolation") !== undefined;
-    const task = taskOf(text, fields, this.#fleet.parent, this);
+    const task = taskOf(text, fields, this.#launcher, this);
     const sorted = Object.entries({ ...task, isolate }).sort(([a], [b]) => (a < b ? -1 : 1));
     const hash = sha256(JSON.stringify(sorted)).slice(0, 24);
     const count = (this.#counts.get(hash) ?? 0) + 1;
@@ -62,7 +64,7 @@ export class Steps {
   }
 
   #ownLandings(): Commits[] {
-    const records = (): RunRecord[] => this.#fleet.store.readAll([...this.#journal.values()].map(({ run }) => run));
+    const records = (): RunRecord[] => this.#runs.store.readAll([...this.#journal.values()].map(({ run }) => run));
     this.#landings ??= records().flatMap(({ changes }) => (changes.state === "applied" && changes.commits) || []);
     return this.#landings;
   }
@@ -75,16 +77,17 @@ export class Steps {
   /** `started` is told of a child that is really launched. It is not called for a step that is replayed. */
   async take(
     { key, task, isolate, phase }: Step,
+    caller: Caller,
     mayLaunch: () => boolean,
-    started: (supervisor: Supervisor) => void,
+    started: (run: RunHandle) => void,
   ): Promise<RunRecord | undefined> {
     const entry = this.#journal.get(key);
-    const earlier = entry && this.#fleet.store.read(entry.run);
+    const earlier = entry && this.#runs.store.read(entry.run);
     const finished = earlier && (entry.done || isFinished(earlier));
     if (
       finished &&
       (canWrite(earlier.plan) ||
-        this.#options.keep ||
+        this.#keep ||
         (await this.#tree.isExplained(entry.tree, () => this.#ownLandings(), this.#workflow.file)))
     ) {
       if (!entry.done) this.#note({ ...entry, done: true });
@@ -96,20 +99,18 @@ export class Steps {
     const goesOn = earlier && !finished && earlier.status !== "stopped";
     const tree = goesOn ? entry.tree : await this.#tree.now();
     if (!mayLaunch()) return undefined;
-    const { approve } = this.#options;
-    const request: Launch = goesOn
-      ? { resume: earlier.id, approve }
-      : { tasks: [task], step: { workflow: this.#workflow.id, isolate }, approve };
-    const [supervisor] = await launch(this.#fleet, request);
-    if (!supervisor) return undefined;
-    const { record } = supervisor;
+    const [run] = goesOn
+      ? [(await this.#runs.begin(earlier.id, { action: "resume" }, caller)).run]
+      : await this.#runs.start([task], caller, { workflow: this.#workflow.id, isolate });
+    if (!run) return undefined;
+    const { record } = run;
     this.#note({ key, run: record.id, done: false, tree, phase });
-    started(supervisor);
-    await supervisor.settled;
+    started(run);
+    await run.settled;
     if (record.changes.commits) this.forgetLandings();
     if (isFinished(record)) this.#note({ key, run: record.id, done: true, tree, phase });
     // No one resumes a step soon, and a wide fan-out must not fill the memory.
-    if (!isActive(record)) await this.#fleet.idle.hibernate(record.id);
+    if (!isActive(record)) await this.#runs.session.idle.hibernate(record.id);
     return record;
   }
 

@@ -2,11 +2,11 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { expect, inject } from "vitest";
-import { applyRun, undoRun } from "../../src/runs/actions.ts";
 import { recoverCrashed } from "../../src/runs/recovery.ts";
+import { Lease } from "../../src/store/lease.ts";
 import { Store } from "../../src/store/store.ts";
 import { bash, say } from "../../src/testing/index.ts";
-import { heldWork } from "../support/held-work.ts";
+import { actOn, heldWork } from "../support/held-work.ts";
 import { listing } from "../support/listing.ts";
 import { onEachStep } from "../support/steps.js";
 import { delegate, test, type World } from "../support/world.ts";
@@ -35,17 +35,17 @@ async function prepare(world: World, action: (typeof ACTIONS)[number]) {
   const { id, workspace } = await heldWork(store, root, (folder) => sh(WORK, folder));
   workspace.remove();
   const trees = [listing(root)];
-  await applyRun(store, id, {});
+  await actOn(store, id, "apply");
   trees.push(listing(root));
   if (action === "apply") {
-    await undoRun(store, id, false);
+    await actOn(store, id, "undo");
     const record = store.read(id);
-    store.write({ ...record, changes: { ...record.changes, state: "held" } });
+    new Lease(store, record).commit({ ...record.changes, state: "held" });
   }
   const [old, next] = action === "apply" ? trees : trees.toReversed();
   const states = action === "apply" ? { old: "held", new: "applied" } : { old: "applied", new: "undone" };
   const places = `repo home/.pi/agent/belay`;
-  const act = () => (action === "apply" ? applyRun(store, id, {}) : undoRun(store, id, false));
+  const act = () => actOn(store, id, action);
   const stage = {
     store,
     id,

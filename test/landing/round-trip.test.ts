@@ -13,9 +13,8 @@ import * as fc from "fast-check";
 import { expect } from "vitest";
 import { statOf } from "../../src/git/entry.ts";
 import { onDisk, parentsOf, toRaw } from "../../src/git/paths.ts";
-import { applyRun, undoRun } from "../../src/runs/actions.ts";
 import { Store } from "../../src/store/store.ts";
-import { heldWork } from "../support/held-work.ts";
+import { actOn, heldWork } from "../support/held-work.ts";
 import { listing } from "../support/listing.ts";
 import { test } from "../support/world.ts";
 
@@ -121,9 +120,9 @@ test("apply gives the workspace's tree, undo restores every byte and mode, and .
     const wanted = asGitSees(workspace.root);
     if (store.read(id).changes.state !== "none") {
       landed++;
-      expect(await applyRun(store, id, {})).toMatchObject({ ok: true, message: "The changes are applied." });
+      expect(await actOn(store, id, "apply")).toMatchObject({ ok: true, message: "The changes are applied." });
       expect(asGitSees(repo.root)).toEqual(wanted);
-      expect(await undoRun(store, id, false)).toMatchObject({ ok: true, message: "The changes are undone." });
+      expect(await actOn(store, id, "undo")).toMatchObject({ ok: true, message: "The changes are undone." });
     } else expect(asGitSees(repo.root)).toEqual(wanted);
     expect(listing(repo.root)).toEqual(old);
     expect(gitData()).toEqual(git);

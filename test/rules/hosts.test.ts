@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { DEFAULT_SANDBOX, guestSandbox, narrowerSandbox, sandbox } from "../../src/config/sandbox.ts";
+import { DEFAULT_SANDBOX, narrowerSandbox, requestedSandbox, sandbox } from "../../src/config/sandbox.ts";
 import { allowsHost, commonNetwork, hostOf, upstreamProxy } from "../../src/rules/rights/hosts.ts";
 
 const read = (network: unknown) => sandbox({ network }, "sandbox").network;
@@ -70,7 +70,7 @@ const host = fc.tuple(name, fc.constantFrom(80, 443, 22)).map((parts) => parts.j
 
 test("a worker allows exactly the hosts that it and the user both allow", async () => {
   const property = fc.property(network, network, host, (workers, users, tried) => {
-    const sent = JSON.parse(JSON.stringify(guestSandbox({ ...DEFAULT_SANDBOX, network: users })));
+    const sent = JSON.parse(JSON.stringify(requestedSandbox({ ...DEFAULT_SANDBOX, network: users })));
     const both = narrowerSandbox({ ...DEFAULT_SANDBOX, network: workers }, sent).network;
     expect(allowsHost(both, tried)).toBe(allowsHost(workers, tried) && allowsHost(users, tried));
     // All that an older worker reads.

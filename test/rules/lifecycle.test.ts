@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import {
   type Effect,
   type Event,
+  isFinishing,
   type Limits,
   type Outcome,
   queued,
@@ -41,7 +42,7 @@ const move = fc.oneof(
     { type: "ended", outcome: { status: "failed", reason: "provider", error: "500" } },
   ),
   weighted(2, { type: "saved" }, { type: "saved", error: "Disk full." }),
-  weighted(3, { type: "answer" }),
+  weighted(3, { type: "answer" }, { type: "answer" }, { type: "accepted" }),
   weighted(
     4,
     { type: "checked", feedback: "" },
@@ -143,11 +144,11 @@ always("a run settles exactly once, and leaves no timer behind", ({ steps, timer
 
 always("a check or a result comes only when the work before it is in a checkpoint", ({ steps }) => {
   const order = steps.flatMap(({ effects }) => effects.map(({ type }) => type));
-  expect(order.filter((type) => ["run", "save", "check", "settle"].includes(type)).join(" ")).toMatch(
-    /^((run )+save check )*((run )*save )?settle$/,
+  expect(order.filter((type) => ["run", "save", "check", "land", "settle"].includes(type)).join(" ")).toMatch(
+    /^((run )+save check (land )?)*((run )*save )?settle$/,
   );
   for (const { event } of steps.filter(does("check"))) expect(event).toEqual({ type: "saved" });
-  expect(["saved", "checked"]).toContain(steps.find(does("settle")).event.type);
+  expect(["saved", "accepted", "checked"]).toContain(steps.find(does("settle")).event.type);
 });
 
 always("a run with checks completes only by passing one, and others are never checked", ({ steps, state, checks }) => {
@@ -166,9 +167,16 @@ always("no check begins after a pause or a stop", ({ steps }) => {
   expect(steps.slice(at).filter(does("check", "run"))).toEqual([]);
 });
 
+always("only accepted work lands, and none of a run that was stopped", ({ steps }) => {
+  for (const { event, before, after } of steps.filter(does("land")))
+    expect([before.phase, event.type, after.phase]).toEqual(["checking", "accepted", "landing"]);
+  const at = steps.findIndex(({ event }) => event.type === "stop");
+  if (at >= 0) expect(steps.slice(at).filter(does("land"))).toEqual([]);
+});
+
 always("a check is cut at once by a stop, and otherwise when its shortest grace is over", ({ steps, limits }) => {
   let due = Infinity;
-  for (const step of steps.filter(({ before }) => before.phase === "checking")) {
+  for (const step of steps.filter(({ before }) => isFinishing(before))) {
     const { event, now } = step;
     if (event.type === "stop") due = Math.min(due, now);
     if (event.type === "broke") due = Math.min(due, now + limits.graceMs);
@@ -196,7 +204,8 @@ always(
       }
       if (now > due || does("cut")(step)) expect(steps.find(does("cut"))?.now).toBe(due);
     }
-    for (const { after } of steps.filter(does("cut"))) expect(["halting", "checking"]).toContain(after.phase);
+    for (const { after } of steps.filter(does("cut")))
+      expect(["halting", "checking", "landing"]).toContain(after.phase);
   },
 );
 
@@ -212,12 +221,7 @@ always("each message is heard or kept for the resume, once and in order", ({ ste
   let handed: string[] = [];
   for (const { event, effects, before } of steps) {
     if (event.type === "steer" && before.phase !== "settled") sent.push(event.text);
-    if (
-      event.type === "checked" &&
-      event.feedback &&
-      before.phase === "checking" &&
-      before.outcome?.status !== "stopped"
-    )
+    if (event.type === "checked" && event.feedback && isFinishing(before) && before.outcome?.status !== "stopped")
       sent.push(event.feedback);
     if (event.type === "heard" && ["working", "halting"].includes(before.phase)) heard.push(...handed.splice(0));
     for (const effect of effects) {
@@ -282,4 +286,26 @@ test("no model request begins after the deadline, even if its timer is late", ()
   const [state, effects] = transition(working, { type: "modelBusy" }, 101);
   expect(state.outcome).toEqual({ status: "paused", reason: "timeout" });
   expect(effects).toContainEqual({ type: "halt" });
+});
+
+test("a child that keeps its own limits is told at once, sets no timer here, and can be left to go on", () => {
+  const limits = { timeoutMs: 100, maxTurns: 9, graceTurns: 0, graceMs: 50, stallMs: 1000 };
+  const waiting = { ...queued(limits, true, ["task"]), childKeepsLimits: true };
+  expect(transition(waiting, { type: "steer", text: "early" }, 0)).toMatchObject([{ inbox: ["task", "early"] }, []]);
+  expect(transition(waiting, { type: "budgetLow" }, 0)[1]).toEqual([]);
+  expect(transition(waiting, { type: "left" }, 0)).toEqual([waiting, []]);
+
+  const [working, effects] = transition(waiting, { type: "start" }, 0);
+  expect(effects).toEqual([{ type: "run", text: "task" }]);
+  expect(transition(working, { type: "steer", text: "now" }, 1)).toEqual([working, [{ type: "tell", text: "now" }]]);
+  expect(transition(working, { type: "budgetLow" }, 1)[1]).toEqual([{ type: "warnOfSpend" }]);
+  const [left, last] = transition(working, { type: "left" }, 2);
+  expect([left.phase, last.at(-1)]).toEqual(["settled", { type: "settle", outcome: undefined }]);
+
+  // A message that it gives back unread gets a stretch of its own.
+  const [heard] = transition(working, { type: "heard" }, 1);
+  const [unheard] = transition(heard, { type: "unheard", texts: ["late"] }, 2);
+  expect(transition(unheard, { type: "ended", outcome: { status: "completed" } }, 3)[1]).toEqual([
+    { type: "run", text: "late" },
+  ]);
 });

@@ -9,10 +9,10 @@ test("a torn journal line costs only itself, wherever it was cut", () => {
   const torn = '\n{"format":1,"end":"a","ok":true,"text":"é"}';
   for (let length = 1; length < Buffer.byteLength(torn); length++) {
     const file = join(folder, `journal-${length}.jsonl`);
-    new Journal(file).started("a", "first");
+    new Journal(file).started({ id: "a", summary: "first" });
     appendFileSync(file, Buffer.from(torn).subarray(0, length));
     const journal = new Journal(file);
-    journal.started("b", "second");
+    journal.started({ id: "b", summary: "second" });
     journal.ended("b", true, "done");
     expect(journal.calls()).toEqual([
       { id: "a", summary: "first" },

@@ -1,5 +1,6 @@
 import { readdirSync, statSync } from "node:fs";
 import { expect } from "vitest";
+import { Lease } from "../../src/store/lease.ts";
 import { Store } from "../../src/store/store.ts";
 import { bash, call, say } from "../../src/testing/index.ts";
 import { manage, test } from "../support/world.ts";
@@ -28,7 +29,7 @@ test("a newer or damaged run.json costs only its run, is left as it is, and the 
 test("a run whose provider gave no usage is not taken for damaged", async ({ world }) => {
   const { run } = await world.delegate({ task: world.script(say("Seen.")).task, agent: "scout" });
   const store = new Store(world.agent.root);
-  store.write({ ...store.read(run.id), usage: { ...run.usage, tokens: NaN, cost: NaN } });
+  new Lease(store, store.read(run.id)).update({ usage: { ...run.usage, tokens: NaN, cost: NaN } });
   expect(await world.belay("show", run.id, "--json")).toMatchObject({ code: 0, json: { answer: "Seen." } });
 });
 

@@ -236,6 +236,8 @@ describe("two children in one checkout", () => {
         return call("read", { path: "README.md" });
       },
       ...steps,
+      // A write that changes nothing still waits for the checkpoint of the command before it.
+      () => write("README.md", world.repo.read("README.md")),
       () => {
         signals.write("go", "");
         return say("Wrote.");

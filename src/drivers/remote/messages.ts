@@ -1,7 +1,7 @@
 // Messages for a run that is out. They go through git, since they may be long and may hold anything.
 import { fields, text, texts } from "../../base/shape.ts";
 import { type Kind, parseStored, storedText } from "../../base/stored.ts";
-import type { Depot } from "./remote-store.ts";
+import type { RemoteStore } from "./remote-store.ts";
 import { commitOf, contentsOf } from "./transfer.ts";
 
 const MESSAGES: Kind<{ stretch: string; messages: readonly string[] }> = {
@@ -13,15 +13,19 @@ const MESSAGES: Kind<{ stretch: string; messages: readonly string[] }> = {
 const FILE = "messages.json";
 
 /** `messages` are all of the stretch's so far, so sending them twice does no harm. */
-export async function sendMessages(depot: Depot, stretch: string, messages: readonly string[]): Promise<void> {
+export async function sendMessages(
+  remoteStore: RemoteStore,
+  stretch: string,
+  messages: readonly string[],
+): Promise<void> {
   const files = { [FILE]: Buffer.from(storedText(MESSAGES, { stretch, messages })) };
-  await depot.put("messages", await commitOf(depot.repo, "Messages", { files }));
+  await remoteStore.put("messages", await commitOf(remoteStore.repo, "Messages", { files }));
 }
 
-export async function fetchMessages(depot: Depot, stretch: string): Promise<string[]> {
-  const commit = await depot.fetch("messages");
+export async function fetchMessages(remoteStore: RemoteStore, stretch: string): Promise<string[]> {
+  const commit = await remoteStore.fetch("messages");
   if (!commit) return [];
-  const { files } = await contentsOf(depot.repo, commit);
+  const { files } = await contentsOf(remoteStore.repo, commit);
   const sent = parseStored(MESSAGES, `${FILE} of commit ${commit}`, String(files[FILE]));
   return sent.stretch === stretch ? [...sent.messages] : [];
 }

@@ -8,7 +8,7 @@ export interface Ticket {
 }
 
 /** A heartbeat: the last checkpoint that was pushed, and the usage at this moment. */
-export interface Pulse {
+export interface Heartbeat {
   commit: string;
   usage: Usage;
 }

@@ -9,8 +9,8 @@ const TRANSFER_MS = 30 * 60_000;
 const PUSH = ["push", "--porcelain", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no"];
 const FETCH = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"];
 
-/** A run's parcel, and the messages that were sent after it. */
-export type Shelf = "run" | "messages";
+/** A run's transfer, and the messages that were sent after it. */
+export type RefName = "run" | "messages";
 
 /** The ref was not where the pusher had left it: someone else has the run now. */
 export class Overtaken extends Error {}
@@ -29,12 +29,12 @@ const unusable = (url: string, cause: string): Refusal =>
     `The git remote ${url} cannot be used: ${oneLine(cause, 300).replace(/\.$/, "")}. Check "remote.git" in belay.json, and that "git push" to it works without a prompt.`,
   );
 
-export async function checkDepot(url: string, cwd: string): Promise<void> {
+export async function checkRemoteStore(url: string, cwd: string): Promise<void> {
   await transport(url, cwd, ["ls-remote", "--", url, "refs/belay/none"], AbortSignal.timeout(CHECK_MS));
 }
 
 /** One run's refs on the git remote. Each has a twin in `repo`, under `twins`, which keeps what was last seen. */
-export class Depot {
+export class RemoteStore {
   readonly repo: Repository;
   readonly #url: string;
   readonly #run: string;
@@ -47,26 +47,26 @@ export class Depot {
     this.#run = run;
   }
 
-  #ref(shelf: Shelf): string {
-    return `refs/belay/${this.#run}/${shelf}`;
+  #nameOf(ref: RefName): string {
+    return `refs/belay/${this.#run}/${ref}`;
   }
 
   #git(...args: string[]): Promise<string> {
     return transport(this.#url, this.repo.folder, args, AbortSignal.timeout(TRANSFER_MS), this.repo.folder);
   }
 
-  /** The remote's line for the parcel's ref, which starts with its commit. Empty if there is no such ref. */
+  /** The remote's line for the transfer's ref, which starts with its commit. Empty if there is no such ref. */
   #tip(): Promise<string> {
-    return this.#git("ls-remote", "--", this.#url, this.#ref("run"));
+    return this.#git("ls-remote", "--", this.#url, this.#nameOf("run"));
   }
 
   /** Fails within seconds where a transfer might hang. */
   check(): Promise<void> {
-    return checkDepot(this.#url, this.repo.folder);
+    return checkRemoteStore(this.#url, this.repo.folder);
   }
 
   async #push(refspecs: string[], expected?: string): Promise<void> {
-    const lease = expected ? [`--force-with-lease=${this.#ref("run")}:${expected}`] : ["--force"];
+    const lease = expected ? [`--force-with-lease=${this.#nameOf("run")}:${expected}`] : ["--force"];
     const report = await this.#git(...PUSH, ...lease, "--", this.#url, ...refspecs);
     const refused = /^!\t\S+\t(.*)/m.exec(report)?.[1];
     if (!refused && /^Done/m.test(report)) return;
@@ -76,30 +76,30 @@ export class Depot {
     throw unusable(this.#url, refused ?? "the push failed");
   }
 
-  async put(shelf: Shelf, commit: string): Promise<void> {
-    await this.#push([`${commit}:${this.#ref(shelf)}`]);
-    await this.repo.git(["update-ref", `${this.#twins}/${shelf}`, commit]);
+  async put(ref: RefName, commit: string): Promise<void> {
+    await this.#push([`${commit}:${this.#nameOf(ref)}`]);
+    await this.repo.git(["update-ref", `${this.#twins}/${ref}`, commit]);
   }
 
-  /** Moves the parcel on only if it is still at `expected`. That keeps a worker that comes back from overwriting it. */
+  /** Moves the transfer on only if it is still at `expected`. That keeps a worker that comes back from overwriting it. */
   advance(commit: string, expected: string): Promise<void> {
-    return this.#push([`${commit}:${this.#ref("run")}`], expected);
+    return this.#push([`${commit}:${this.#nameOf("run")}`], expected);
   }
 
   /** The commit on the remote. If the ref has gone from there, the one last seen. */
-  async fetch(shelf: Shelf, signal = AbortSignal.timeout(TRANSFER_MS)): Promise<string | undefined> {
-    const twin = `${this.#twins}/${shelf}`;
+  async fetch(ref: RefName, signal = AbortSignal.timeout(TRANSFER_MS)): Promise<string | undefined> {
+    const twin = `${this.#twins}/${ref}`;
     // A pattern, since a plain name that matches nothing is an error.
-    const args = [...FETCH, "--no-prune", "--", this.#url, `+${this.#ref(shelf)}*:${twin}*`];
+    const args = [...FETCH, "--no-prune", "--", this.#url, `+${this.#nameOf(ref)}*:${twin}*`];
     await transport(this.#url, this.repo.folder, args, signal, this.repo.folder);
     const found = await this.repo.git(["for-each-ref", "--format=%(objectname)", twin]);
     return found.toString().trim() || undefined;
   }
 
-  /** Removes the run's refs from the remote, unless its parcel has moved on from `expected`. */
+  /** Removes the run's refs from the remote, unless its transfer has moved on from `expected`. */
   async clear(expected: string): Promise<void> {
     try {
-      await this.#push([`:${this.#ref("run")}`, `:${this.#ref("messages")}`], expected);
+      await this.#push([`:${this.#nameOf("run")}`, `:${this.#nameOf("messages")}`], expected);
     } catch (error) {
       const isGone = error instanceof Overtaken && !(await this.#tip());
       if (!isGone) throw error;

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Refusal } from "../../contract/refusal.ts";
 import type { Remote } from "../../contract/remote.ts";
 import { messageOf, oneLine } from "../../text/plain.ts";
-import type { Order, Pulse, Ticket } from "./protocol.ts";
+import type { Heartbeat, Order, Ticket } from "./protocol.ts";
 import { type ClientSdk, connectionOptions, loadClientSdk } from "./sdk.ts";
 
 const CALL_MS = 5000;
@@ -13,9 +13,9 @@ const PING_HOLDS_MS = 5000;
 const ACTIVITY_STARTED = 2;
 
 /** A stretch as the server sees it. `failure` is why the last worker gave it up. */
-export interface Sight {
+export interface WorkflowState {
   state: "missing" | "waiting" | "working" | "over";
-  pulse?: Pulse;
+  heartbeat?: Heartbeat;
   failure?: string;
 }
 
@@ -116,7 +116,7 @@ export class Temporal {
     );
   }
 
-  async look(ticket: Ticket): Promise<Sight> {
+  async look(ticket: Ticket): Promise<WorkflowState> {
     const found = await this.#call(() => this.#handle(ticket).describe());
     if (!found) return { state: "missing" };
     if (found.status.name !== "RUNNING") return { state: "over" };
@@ -124,7 +124,7 @@ export class Temporal {
     const [payload] = activity?.heartbeatDetails?.payloads ?? [];
     return {
       state: activity?.state === ACTIVITY_STARTED ? "working" : "waiting",
-      pulse: payload && this.#sdk.defaultPayloadConverter.fromPayload<Pulse>(payload),
+      heartbeat: payload && this.#sdk.defaultPayloadConverter.fromPayload<Heartbeat>(payload),
       failure: (activity?.lastFailure?.applicationFailureInfo && activity.lastFailure.message) || undefined,
     };
   }

@@ -8,15 +8,15 @@ import type { Usage } from "../../contract/run.ts";
 import { isObject } from "../../contract/values.ts";
 import { type Entry, entryOf, FOLDER, REGULAR } from "../../git/entry.ts";
 import type { Repository } from "../../git/repository.ts";
+import type { Spend } from "../../rules/budget.ts";
 import type { Outcome } from "../../rules/lifecycle/state.ts";
-import type { Spend } from "../../runs/spend.ts";
-import type { Guest, Plan, RunRecord } from "../../store/record.ts";
-import { GUEST_FIELDS, isUsage, PLAN_FIELDS, RESULT_FIELDS } from "../../store/record-shape.ts";
+import type { Hosted, Plan, RunRecord } from "../../store/record.ts";
+import { HOSTED_FIELDS, isUsage, PLAN_FIELDS, RESULT_FIELDS } from "../../store/record-shape.ts";
 import type { Store } from "../../store/store.ts";
 import type { Trees } from "../../work/isolated/transit.ts";
 
 /** What the user's side asks for. No worker changes it. */
-export interface Brief extends Guest {
+export interface Assignment extends Hosted {
   stretch: string;
   name: string;
   /** Its `cwd` is relative to the project, and its skills are names. */
@@ -43,20 +43,20 @@ export interface Progress
   outcome?: Outcome;
 }
 
-export interface Parcel {
-  brief: Brief;
+export interface RunTransfer {
+  brief: Assignment;
   progress: Progress;
   trees: Trees;
   /** By their names in the run's folder. */
   files: Record<string, Buffer>;
 }
 
-const MANIFEST_KIND: Kind<Pick<Parcel, "brief" | "progress">> = {
+const MANIFEST_KIND: Kind<Pick<RunTransfer, "brief" | "progress">> = {
   name: "manifest",
   format: 1,
   shape: fields({
-    brief: fields<Brief>({
-      ...GUEST_FIELDS,
+    brief: fields<Assignment>({
+      ...HOSTED_FIELDS,
       stretch: text,
       name: text,
       plan: fields(PLAN_FIELDS),
@@ -90,7 +90,7 @@ const filesOf = (store: Store, id: string): Record<string, string> => ({
 });
 
 /** Synchronous, so that the files are of one moment. */
-export function readRunFiles(store: Store, id: string): Parcel["files"] {
+export function readRunFiles(store: Store, id: string): RunTransfer["files"] {
   const files = Object.entries(filesOf(store, id)).map(([name, file]) => [
     name,
     name === "journal.jsonl" ? Buffer.from(store.journal(id).withoutProgress()) : ifExists(() => readFileSync(file)),
@@ -98,7 +98,7 @@ export function readRunFiles(store: Store, id: string): Parcel["files"] {
   return Object.fromEntries(files.filter(([, bytes]) => bytes));
 }
 
-export function writeRunFiles(store: Store, id: string, { files }: Parcel): void {
+export function writeRunFiles(store: Store, id: string, { files }: RunTransfer): void {
   for (const [name, file] of Object.entries(filesOf(store, id))) if (files[name]) writeAtomically(file, files[name]);
 }
 
@@ -106,7 +106,7 @@ export function writeRunFiles(store: Store, id: string, { files }: Parcel): void
 export async function commitOf(
   repo: Repository,
   message: string,
-  { trees = {}, files = {} }: { trees?: Record<string, string>; files?: Parcel["files"] },
+  { trees = {}, files = {} }: { trees?: Record<string, string>; files?: RunTransfer["files"] },
   parent?: string,
 ): Promise<string> {
   const entries: [string, Entry][] = [
@@ -119,12 +119,16 @@ export async function commitOf(
   return commit;
 }
 
-export function pack(repo: Repository, { brief, progress, trees, files }: Parcel, parent: string): Promise<string> {
+export function pack(
+  repo: Repository,
+  { brief, progress, trees, files }: RunTransfer,
+  parent: string,
+): Promise<string> {
   const manifest = Buffer.from(storedText(MANIFEST_KIND, { brief, progress }));
   return commitOf(repo, `Turn ${progress.usage.turns}`, { trees, files: { ...files, [MANIFEST]: manifest } }, parent);
 }
 
-export async function contentsOf(repo: Repository, commit: string): Promise<Omit<Parcel, "brief" | "progress">> {
+export async function contentsOf(repo: Repository, commit: string): Promise<Omit<RunTransfer, "brief" | "progress">> {
   const entries = await repo.files(commit, false);
   const tree = (name: string): string => entries.get(name)?.blob ?? EMPTY_TREE;
   const plain = [...entries].filter(([, { mode }]) => mode === REGULAR);
@@ -136,7 +140,7 @@ export async function contentsOf(repo: Repository, commit: string): Promise<Omit
   };
 }
 
-export async function unpack(repo: Repository, commit: string): Promise<Parcel> {
+export async function unpack(repo: Repository, commit: string): Promise<RunTransfer> {
   const { trees, files } = await contentsOf(repo, commit);
   const { [MANIFEST]: manifest, ...rest } = files;
   const { brief, progress } = parseStored(MANIFEST_KIND, `${MANIFEST} of commit ${commit}`, String(manifest));

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Usage } from "../../contract/run.ts";
 import { messageOf } from "../../text/plain.ts";
 import type { Order, Ticket } from "./protocol.ts";
-import type { Sight, Temporal } from "./temporal.ts";
+import type { Temporal, WorkflowState } from "./temporal.ts";
 
 /** However many runs are watched, they make about 50 calls to the server and 5 fetches a second. */
 const LOOK = { leastMs: 250, eachMs: 20 };
@@ -25,7 +25,7 @@ export interface Watcher {
 }
 
 /** "recalled" means that it is to pause, and no worker is there to be asked. */
-export type Ending = { ending: "over" | "recalled" | "left"; failure?: string };
+export type WatchEnding = { ending: "over" | "recalled" | "left"; failure?: string };
 
 /** Watches a run's workflow, and passes orders on to it. */
 export class Watch {
@@ -66,14 +66,14 @@ export class Watch {
   }
 
   /** Starts the workflow if it does not exist yet. */
-  async #look(temporal: Temporal, ticket: Ticket, watcher: Watcher): Promise<Sight> {
-    const sight = await temporal.look(ticket);
-    if (sight.state === "missing" && !this.isHalted) await temporal.start(ticket);
-    if (sight.state !== "over") await this.#passOrders(temporal, ticket, watcher);
-    return sight;
+  async #look(temporal: Temporal, ticket: Ticket, watcher: Watcher): Promise<WorkflowState> {
+    const seen = await temporal.look(ticket);
+    if (seen.state === "missing" && !this.isHalted) await temporal.start(ticket);
+    if (seen.state !== "over") await this.#passOrders(temporal, ticket, watcher);
+    return seen;
   }
 
-  async follow(temporal: Temporal, ticket: Ticket, watcher: Watcher): Promise<Ending> {
+  async follow(temporal: Temporal, ticket: Ticket, watcher: Watcher): Promise<WatchEnding> {
     const done = new AbortController();
     let isAwaitingEnd = false;
     let fetched = { commit: "", at: 0 };
@@ -86,7 +86,7 @@ export class Watch {
         const { signal } = woken;
         this.#wake = () => woken.abort();
         try {
-          const { state, pulse, failure } = await this.#look(temporal, ticket, watcher);
+          const { state, heartbeat, failure } = await this.#look(temporal, ticket, watcher);
           const now = performance.now();
           if (state === "over") return { ending: "over", failure: await temporal.ending(ticket) };
           if (this.isHalted && (state !== "working" || now > this.#recallAt)) return { ending: "recalled" };
@@ -102,14 +102,14 @@ export class Watch {
           }
           watcher.saw(
             state === "working" ? "running" : "queued",
-            pulse?.usage,
+            heartbeat?.usage,
             state === "working" ? undefined : (noWorker ?? failure),
           );
           if (this.#isLeaving && !this.#due.size) return { ending: "left" };
           // Only now: the SDK misses an abort that comes before its call has begun, and that call would keep Pi open.
           if (!isAwaitingEnd) void temporal.ending(ticket, done.signal).then(() => this.#wake());
           isAwaitingEnd = true;
-          if (pulse && pulse.commit !== fetched.commit && now - fetched.at > pace(FETCH)) {
+          if (heartbeat && heartbeat.commit !== fetched.commit && now - fetched.at > pace(FETCH)) {
             // An order must not wait behind a fetch that hangs.
             const commit = await watcher
               .checkpointed(signal)

@@ -11,7 +11,7 @@ import { clip, messageOf } from "../../text/plain.ts";
 import type { Host } from "../host.ts";
 import type { PathGuard } from "../path-guard.ts";
 import { handMade } from "./extensions.ts";
-import { summarize } from "./tools.ts";
+import { describeCall } from "./tools.ts";
 
 export function textOf(content: readonly { type: string; text?: string }[] | undefined): string {
   return (content ?? []).flatMap((part) => (part.type === "text" ? (part.text ?? "") : [])).join("\n");
@@ -44,8 +44,8 @@ export class Gate {
     return this.#running.size > 0;
   }
 
-  cuttable(): string[] {
-    return [...this.#running.values()].filter(({ cuttable }) => cuttable).map(({ summary }) => summary);
+  cuttable(): ToolCall[] {
+    return [...this.#running.values()].filter(({ cuttable }) => cuttable);
   }
 
   around(host: Host, extensions: readonly Extension[]): Extension[] {
@@ -73,7 +73,7 @@ export class Gate {
     const writesFile = this.#fileWriters.includes(toolName);
     const call: ToolCall & { cuttable: boolean } = {
       id,
-      summary: summarize(toolName, input),
+      ...describeCall(toolName, input),
       opaque: !writesFile && !observes(toolName),
       cuttable: false,
     };

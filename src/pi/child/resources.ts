@@ -15,9 +15,9 @@ const ROLE =
 const SCHEMA_ROLE =
   "A program reads your final message. It must be one JSON value, and nothing else, that fits this JSON Schema:";
 
-function shellRole({ sandbox, hosts }: Isolation, isGuest: boolean): string {
+function shellRole({ sandbox, hosts }: Isolation, isHosted: boolean): string {
   if (!sandbox) return "";
-  const git = isGuest
+  const git = isHosted
     ? "Its git repository has one commit and none of the user's history."
     : "Its git repository is a private copy of the user's, with their history, branches and uncommitted work, and no remotes. A stash, checkout or clean there does not discard the user's uncommitted work.";
   return (
@@ -26,8 +26,8 @@ function shellRole({ sandbox, hosts }: Isolation, isGuest: boolean): string {
   );
 }
 
-function workspaceRole(isolation: Isolation, { plan, isGuest = false }: ChildSpec): string {
-  const ignored = isGuest
+function workspaceRole(isolation: Isolation, { plan, isHosted = false }: ChildSpec): string {
+  const ignored = isHosted
     ? "You are on a remote worker, which was sent neither the user's ignored files nor their git history; any installed packages are the worker's."
     : "It shows the user's ignored files too, such as installed packages and builds, but not secrets such as .env.";
   const ending =
@@ -38,7 +38,7 @@ function workspaceRole(isolation: Isolation, { plan, isGuest = false }: ChildSpe
     `You work in your own copy of the project, ${isolation.root}. Use paths in it only, even if the task names the project by another path.`,
     ignored,
     plan.tools.includes("bash")
-      ? shellRole(isolation, isGuest)
+      ? shellRole(isolation, isHosted)
       : "You have no shell, so you cannot run tests or builds.",
     ending,
   ].join(" ");
@@ -63,12 +63,12 @@ function networkRole({ network, loopback }: SandboxSettings, hosts: Isolation["h
 /** What the parent has already loaded, so that a child starts without searching the disk again. */
 export function childResources(host: Host, spec: ChildSpec, extensions: LoadExtensionsResult): ResourceLoader {
   const { sdk, session } = host;
-  const { plan, isolation, isGuest, cwd } = spec;
+  const { plan, isolation, isHosted, cwd } = spec;
   const parent = session.resourceLoader;
   const { agentsFiles } =
-    !isGuest && plan.cwd === session.sessionManager.getCwd()
+    !isHosted && plan.cwd === session.sessionManager.getCwd()
       ? parent.getAgentsFiles()
-      : { agentsFiles: sdk.loadProjectContextFiles({ cwd: isGuest ? cwd : plan.cwd, agentDir: sdk.getAgentDir() }) };
+      : { agentsFiles: sdk.loadProjectContextFiles({ cwd: isHosted ? cwd : plan.cwd, agentDir: sdk.getAgentDir() }) };
   // An isolated child's prompt names only its workspace.
   const moved = (path: string): string => {
     const real = isolation && realTarget(path);

@@ -1,6 +1,6 @@
 import type { Usage } from "@earendil-works/pi-ai";
 import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
-import type { Child, ChildListener, ChildSpec, Isolation } from "../../drivers/child.ts";
+import type { Child, ChildListener, ChildSpec, Isolation, ToolCall } from "../../drivers/child.ts";
 import { type Invocation, type Launch, launchIn } from "../../exec/launch.ts";
 import type { Reply } from "../../rules/lifecycle/verdict.ts";
 import { capabilityOf, GIT_TOOL, isWriter } from "../../rules/rights/capability.ts";
@@ -212,7 +212,7 @@ export class PiChild implements Child {
     const { provider = this.#session.model?.provider ?? "", model = this.#session.model?.id ?? "" } = from;
     this.#listener.spent(usage.totalTokens, usage.cost.total);
     // No one reads a worker's session, which would grow for as long as it runs.
-    if (this.#spec.isGuest) return;
+    if (this.#spec.isHosted) return;
     try {
       this.#host.pi.appendUsage({ kind: "subagent", provider, model, usage, note: this.#spec.name });
     } catch {
@@ -276,7 +276,7 @@ export class PiChild implements Child {
     if (!this.#gate.isBusy) this.#abort();
   }
 
-  cut(): string[] {
+  cut(): ToolCall[] {
     const calls = this.#gate.cuttable();
     this.#abort();
     return calls;

@@ -1,7 +1,7 @@
 import { access, constants, readFile } from "node:fs/promises";
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { isObject } from "../../contract/values.ts";
-import type { ChildListener } from "../../drivers/child.ts";
+import type { ChildListener, ToolCall } from "../../drivers/child.ts";
 import { ASK_TOOL, GIT_TOOL } from "../../rules/rights/capability.ts";
 import { oneLine } from "../../text/plain.ts";
 import type { Host } from "../host.ts";
@@ -78,9 +78,10 @@ export function ownTools(
   return names.flatMap((name) => (Object.hasOwn(makers, name) && !isReplaced(name) && makers[name]?.()) || []);
 }
 
-export function summarize(tool: string, input: unknown): string {
+export function describeCall(tool: string, input: unknown): Pick<ToolCall, "tool" | "argument" | "summary"> {
   const args = isObject(input) ? input : {};
   const words = tool === GIT_TOOL && Array.isArray(args.args) ? args.args.join(" ") : undefined;
   const main = [words, args.command, args.pattern, args.path, args.question].find((value) => typeof value === "string");
-  return oneLine(`${tool}: ${main ?? JSON.stringify(args)}`, 300);
+  const argument = oneLine(String(main ?? JSON.stringify(args)), 300);
+  return { tool, argument, summary: oneLine(`${tool}: ${argument}`, 300) };
 }

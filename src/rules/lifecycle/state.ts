@@ -1,5 +1,8 @@
 import type { FailureReason, PauseReason } from "../../contract/run.ts";
 
+/** The grace that Escape and a shutdown give. */
+export const SHORT_GRACE_MS = 5000;
+
 export interface Limits {
   timeoutMs?: number;
   maxTurns: number;
@@ -20,13 +23,13 @@ export type Warning = "time" | "turns" | "budget";
 
 /** One stretch of a run: from its launch or a resume, to its next result. */
 export interface State {
-  phase: "queued" | "working" | "halting" | "saving" | "checking" | "settled";
+  phase: "queued" | "working" | "halting" | "saving" | "checking" | "landing" | "settled";
   limits: Limits;
   writer: boolean;
   /** Whether an answer is followed by a `verify` or a landing. */
   checks: boolean;
-  /** Whether the child is on a worker, whose own lifecycle keeps its time. */
-  isRemote?: boolean;
+  /** Whether the child has a lifecycle of its own, which keeps its time and holds its messages until its next turn. */
+  childKeepsLimits?: boolean;
   repairs: number;
   turns: number;
   /** Time that counts against `timeoutMs`: `spentMs`, plus the time from `clockFrom` while that is set. */
@@ -47,6 +50,8 @@ export type Event =
   | { type: "start" }
   | { type: "steer"; text: string }
   | { type: "heard" }
+  /** A child that held these messages has ended without reading them. */
+  | { type: "unheard"; texts: readonly string[] }
   | { type: "modelBusy" | "modelIdle" }
   | { type: "waiting" | "answered" }
   | { type: "turnEnded"; more: boolean }
@@ -60,7 +65,11 @@ export type Event =
   /** The child's loop is over. Without an outcome, it was cut short. */
   | { type: "ended"; outcome?: Outcome }
   | { type: "saved"; error?: string }
-  /** The check is over. `feedback` sends the child back; with neither field, it was cut short. */
+  /** The child goes on without this process, so the stretch ends here with no result. */
+  | { type: "left" }
+  /** The answer has passed its check, and there are changes to land. */
+  | { type: "accepted" }
+  /** The check or the landing is over. `feedback` sends the child back; with neither field, it was cut short. */
   | { type: "checked"; outcome?: Outcome; feedback?: string }
   /** The owner died, and the child with it. */
   | { type: "crash" };
@@ -69,14 +78,17 @@ export type Effect =
   | { type: "run"; text: string }
   /** Put a message into the child's next turn. */
   | { type: "tell"; text: string }
+  /** Tell a child that keeps its own limits that the spend cap is near. */
+  | { type: "warnOfSpend" }
   /** No new tool call and no new model request. */
   | { type: "halt" }
-  /** End the running tool, or the check. */
+  /** End the running tool, the check or the landing. */
   | { type: "cut" }
   /** End the run's processes and checkpoint its work. */
   | { type: "save" }
-  | { type: "check"; canRepair: boolean }
-  | { type: "settle"; outcome: Outcome }
+  | { type: "check" | "land"; canRepair: boolean }
+  /** Without an outcome, the run stays active. */
+  | { type: "settle"; outcome?: Outcome }
   | { type: "setTimer"; timer: Timer; ms: number }
   | { type: "clearTimer"; timer: Timer };
 
@@ -95,3 +107,9 @@ export function queued(limits: Limits, writer: boolean, inbox: readonly string[]
     warnings: {},
   };
 }
+
+/** Whether the child has answered, and its work is being checked or landed. */
+export const isFinishing = ({ phase }: Pick<State, "phase">): boolean => phase === "checking" || phase === "landing";
+
+/** Whether the child is at work, or has yet to return from it. */
+export const hasChild = ({ phase }: Pick<State, "phase">): boolean => phase === "working" || phase === "halting";

@@ -1,6 +1,7 @@
 import type { Effect, Event, Outcome, State, Timer, Warning } from "./state.ts";
+import { hasChild, isFinishing } from "./state.ts";
 
-type Step = [State, Effect[]];
+type Transition = [State, Effect[]];
 
 const WRAP_UP_AT = 0.8;
 const RUNNING_OUT: Record<Warning, string> = {
@@ -15,8 +16,8 @@ function wrapUpMessage(warning: Warning): string {
   return `[Belay] ${RUNNING_OUT[warning]}. Wrap up now: leave your work whole, and answer with what is done and what is left.`;
 }
 
-function startClock(state: State, now: number): Step {
-  if (state.isRemote) return [state, []];
+function startClock(state: State, now: number): Transition {
+  if (state.childKeepsLimits) return [state, []];
   const { timeoutMs } = state.limits;
   const next = { ...state, clockFrom: now };
   if (timeoutMs === undefined) return [next, []];
@@ -32,23 +33,23 @@ function warn(state: State, warning: Warning): State {
   return state.warnings[warning] ? state : { ...state, warnings: { ...state.warnings, [warning]: "due" } };
 }
 
-function run(state: State): Step {
+function run(state: State): Transition {
   return [{ ...state, phase: "working", told: state.inbox.length }, [{ type: "run", text: state.inbox.join("\n\n") }]];
 }
 
-function start(state: State, now: number): Step {
+function start(state: State, now: number): Transition {
   const [timed, timers] = startClock(state, now);
   const [next, effects] = run(timed);
   return [next, [...timers, ...effects]];
 }
 
 /** The only way to a result, so none comes before its checkpoint. */
-function save(state: State, outcome: Outcome, now: number): Step {
+function save(state: State, outcome: Outcome, now: number): Transition {
   const next: State = { ...stopClock(state, now), phase: "saving", outcome, told: 0 };
   return [next, [...clear("wrapUp", "deadline", "stall", "grace"), { type: "save" }]];
 }
 
-function halt(state: State, wanted: Outcome, now: number, mostGraceMs = Infinity): Step {
+function halt(state: State, wanted: Outcome, now: number, mostGraceMs = Infinity): Transition {
   // A stop also retires the run, so it outranks an earlier reason.
   // An answer that has yet to be checked is no outcome so far.
   const earlier = state.checks && state.outcome?.status === "completed" ? undefined : state.outcome;
@@ -56,21 +57,20 @@ function halt(state: State, wanted: Outcome, now: number, mostGraceMs = Infinity
   if (state.phase === "queued") return save(state, outcome, now);
   if (state.phase === "saving") return [{ ...state, outcome }, []];
 
-  const isChecking = state.phase === "checking";
   // The changes of a run that is stopped must not land during its grace.
-  const hasGrace = isChecking ? wanted.status !== "stopped" : state.writer;
+  const hasGrace = isFinishing(state) ? wanted.status !== "stopped" : state.writer;
   const graceMs = hasGrace ? Math.min(state.limits.graceMs, mostGraceMs) : 0;
   if (now + graceMs >= (state.graceEndsAt ?? Infinity)) return [{ ...state, outcome }, []];
   const first: Effect[] = state.phase === "working" ? [...clear("wrapUp", "deadline", "stall"), { type: "halt" }] : [];
   return [
-    { ...state, phase: isChecking ? "checking" : "halting", outcome, graceEndsAt: now + graceMs },
+    { ...state, phase: isFinishing(state) ? state.phase : "halting", outcome, graceEndsAt: now + graceMs },
     [...first, graceMs ? { type: "setTimer", timer: "grace", ms: graceMs } : { type: "cut" }],
   ];
 }
 
 const isOutOfTurns = ({ turns, limits }: State): boolean => turns >= limits.maxTurns + limits.graceTurns;
 
-function turnEnded(before: State, more: boolean, now: number): Step {
+function turnEnded(before: State, more: boolean, now: number): Transition {
   let state = { ...before, turns: before.turns + 1 };
   const unread = state.inbox.slice(state.told);
   // A child that has just given its answer needs no warning.
@@ -84,7 +84,7 @@ function turnEnded(before: State, more: boolean, now: number): Step {
   return [{ ...state, warnings, told: state.inbox.length }, text ? [{ type: "tell", text }] : []];
 }
 
-function ended(state: State, outcome: Outcome | undefined, now: number): Step {
+function ended(state: State, outcome: Outcome | undefined, now: number): Transition {
   const answered = outcome?.status === "completed";
   if (state.outcome) {
     // An answer that arrived whole stands, even as a limit falls.
@@ -97,22 +97,27 @@ function ended(state: State, outcome: Outcome | undefined, now: number): Step {
   return save(state, outcome ?? { status: "failed", reason: "error", error: "An extension aborted the child." }, now);
 }
 
-function settle(state: State, outcome: Outcome): Step {
+function settle(state: State, outcome: Outcome | undefined): Transition {
   return [{ ...state, phase: "settled", outcome }, [...clear("grace"), { type: "settle", outcome }]];
 }
 
-function saved(state: State, error: string | undefined): Step {
+const canRepair = ({ repairs, limits }: State): boolean => repairs < limits.repairs;
+
+function saved(state: State, error: string | undefined): Transition {
   const outcome: Outcome = state.outcome ?? { status: "stopped" };
   if (outcome.status !== "completed") return settle(state, error ? { ...outcome, error } : outcome);
   if (error) return settle(state, { status: "failed", reason: "error", error });
   if (!state.checks) return settle(state, outcome);
-  return [
-    { ...state, phase: "checking", outcome: undefined },
-    [{ type: "check", canRepair: state.repairs < state.limits.repairs }],
-  ];
+  return [{ ...state, phase: "checking", outcome: undefined }, [{ type: "check", canRepair: canRepair(state) }]];
 }
 
-function checked(before: State, outcome: Outcome | undefined, feedback: string | undefined, now: number): Step {
+/** A run that was stopped during its check lands nothing. One that is pausing may land within its grace. */
+function accepted(state: State): Transition {
+  if (state.outcome?.status === "stopped") return settle(state, state.outcome);
+  return [{ ...state, phase: "landing" }, [{ type: "land", canRepair: canRepair(state) }]];
+}
+
+function checked(before: State, outcome: Outcome | undefined, feedback: string | undefined, now: number): Transition {
   if (before.outcome?.status === "stopped") return settle(before, before.outcome);
   // A check that finished within its grace stands.
   if (outcome) return settle(before, outcome);
@@ -126,7 +131,7 @@ function checked(before: State, outcome: Outcome | undefined, feedback: string |
   return isOutOfTurns(state) ? settle(state, { status: "paused", reason: "turns" }) : start(state, now);
 }
 
-function whileWorking(state: State, event: Event, now: number): Step {
+function whileWorking(state: State, event: Event, now: number): Transition {
   switch (event.type) {
     case "turnEnded":
       return turnEnded(state, event.more, now);
@@ -152,18 +157,21 @@ function whileWorking(state: State, event: Event, now: number): Step {
 }
 
 /** The whole lifecycle of a run. Effects are data, and `now` is the only clock. */
-export function transition(state: State, event: Event, now: number): Step {
+export function transition(state: State, event: Event, now: number): Transition {
   const { phase } = state;
   if (phase === "settled") return [state, []];
   switch (event.type) {
     case "start":
       return phase === "queued" ? start(state, now) : [state, []];
     case "steer":
+      if (state.childKeepsLimits && hasChild(state)) return [state, [{ type: "tell", text: event.text }]];
       return [{ ...state, inbox: [...state.inbox, event.text] }, []];
+    case "unheard":
+      return [{ ...state, inbox: [...state.inbox, ...event.texts] }, []];
     case "heard":
       return [{ ...state, inbox: state.inbox.slice(state.told), told: 0 }, []];
     case "budgetLow":
-      return [warn(state, "budget"), []];
+      return [warn(state, "budget"), state.childKeepsLimits && hasChild(state) ? [{ type: "warnOfSpend" }] : []];
     case "pause":
       return halt(state, { status: "paused", reason: event.reason }, now, event.graceMs);
     case "stop":
@@ -175,11 +183,15 @@ export function transition(state: State, event: Event, now: number): Step {
         ? [state, []]
         : save(state, state.outcome ?? { status: "paused", reason: "crash" }, now);
     case "ended":
-      return phase === "working" || phase === "halting" ? ended(state, event.outcome, now) : [state, []];
+      return hasChild(state) ? ended(state, event.outcome, now) : [state, []];
+    case "left":
+      return hasChild(state) ? settle(state, undefined) : [state, []];
+    case "accepted":
+      return phase === "checking" ? accepted(state) : [state, []];
     case "saved":
       return phase === "saving" ? saved(state, event.error) : [state, []];
     case "checked":
-      return phase === "checking" ? checked(state, event.outcome, event.feedback, now) : [state, []];
+      return isFinishing(state) ? checked(state, event.outcome, event.feedback, now) : [state, []];
     default:
       if (phase === "working") return whileWorking(state, event, now);
       return [state, phase !== "saving" && event.type === "timer" && event.timer === "grace" ? [{ type: "cut" }] : []];

@@ -1,23 +1,27 @@
 import { realTarget } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
+import type { Verb } from "../../contract/manage.ts";
 import { about, CapReached, Refusal } from "../../contract/refusal.ts";
 import { hasUnappliedWork, isActive } from "../../contract/run.ts";
+import { whereElse } from "../../drivers/choose.ts";
 import { projectOf } from "../../git/paths.ts";
+import { statusOf } from "../../reports/words.ts";
+import { nearestCap } from "../../rules/budget.ts";
 import { GIT_TOOL } from "../../rules/rights/capability.ts";
-import { addNote, type RunRecord, setWarning } from "../../store/record.ts";
+import { Lease } from "../../store/lease.ts";
+import type { RunRecord } from "../../store/record.ts";
 import { counted, messageOf } from "../../text/plain.ts";
-import { retire } from "../actions.ts";
-import type { Fleet } from "../fleet.ts";
-import { nearestCap } from "../spend.ts";
-import { workspaceOf } from "../workspaces.ts";
+import { workspaceOf } from "../report.ts";
+import type { Session } from "../session.ts";
 import type { Draft } from "./draft.ts";
+import type { Launcher } from "./launcher.ts";
 import { planAgain, planAside } from "./plan.ts";
 import { resumeInbox, startsAfresh } from "./resume-message.ts";
 
-function checkSpend(fleet: Fleet, settings: Settings, joining?: RunRecord): void {
-  const more = joining && !joining.guest && !fleet.has(joining.id) ? joining.usage : { tokens: 0, cost: 0 };
+function checkSpend(session: Session, settings: Settings, joining?: RunRecord): void {
+  const more = joining && !joining.hosted && !session.has(joining.id) ? joining.usage : { tokens: 0, cost: 0 };
   const { share, text } = nearestCap(
-    { tokens: fleet.spend.tokens + more.tokens, cost: fleet.spend.cost + more.cost },
+    { tokens: session.spend.tokens + more.tokens, cost: session.spend.cost + more.cost },
     settings,
   );
   if (share >= 1)
@@ -28,10 +32,16 @@ function checkSpend(fleet: Fleet, settings: Settings, joining?: RunRecord): void
 const worthKeeping = ({ status, workflow }: RunRecord): number =>
   status === "paused" ? 2 : Number(status === "failed" && workflow !== undefined);
 
+export function retire(lease: Lease, why: string): void {
+  if (lease.record.status === "stopped") return;
+  lease.note(`Its status was ${statusOf(lease.record)} when ${why}.`);
+  lease.update({ status: "stopped", reason: undefined, question: undefined });
+}
+
 /** Retires the oldest idle runs until `wanted` more fit. Finished ones go before paused ones. */
-function makeRoom(fleet: Fleet, { maxSubagents }: Settings, wanted: number): void {
-  const { store } = fleet;
-  const living = fleet.unretired(maxSubagents - wanted).filter(({ changes }) => !changes.recovery);
+function makeRoom(session: Session, { maxSubagents }: Settings, wanted: number): void {
+  const { store } = session;
+  const living = session.unretired(maxSubagents - wanted).filter(({ changes }) => !changes.recovery);
   const over = living.length + wanted - maxSubagents;
   if (over <= 0) return;
   const spare = living
@@ -44,54 +54,41 @@ function makeRoom(fleet: Fleet, { maxSubagents }: Settings, wanted: number): voi
     );
   }
   for (const { id } of spare.slice(0, over)) {
-    if (!store.claim(id)) continue;
+    const lease = Lease.ifFree(store, id);
     try {
-      const record = store.read(id);
-      if (record) retire(store, record, '"maxSubagents" retired it');
-      void fleet.idle.hibernate(id);
+      if (lease) retire(lease, '"maxSubagents" retired it');
+      void session.idle.hibernate(id);
     } finally {
-      store.release(id);
+      lease?.release();
     }
   }
 }
 
 /** Stores all of the new runs, or none. */
-function create({ store, parent }: Fleet, drafts: readonly Draft[]): RunRecord[] {
+function create({ store, parent }: Session, drafts: readonly Draft[]): Lease[] {
   const launchedIn = projectOf(realTarget(parent.cwd));
-  const ids: string[] = [];
+  const made = new Map<Lease, Draft>();
   try {
-    const claimed = drafts.map((draft) => {
-      const id = store.claimNew();
-      ids.push(id);
-      return { ...draft, id };
-    });
+    for (const [index, draft] of drafts.entries()) {
+      const { name, plan, task, asideOf, workflow, notes = [] } = draft;
+      // The fraction keeps a batch in its order.
+      const createdAt = Date.now() + index / 1000;
+      const run = { name, createdAt, launchedIn, plan, asideOf, workflow, inbox: [task], notes };
+      made.set(Lease.create(store, { ...run, status: "queued" }), draft);
+    }
+    const leases = [...made.keys()];
+    const ids = leases.map(({ record }) => record.id);
     // First, so that no crash leaves a run whose result no session is owed.
     store.addToSession(parent.session, ids);
-    return claimed.map(({ id, name, plan, task, conversation, asideOf, workflow, notes = [] }, index) => {
-      if (conversation) parent.seedTranscript(store.transcriptFile(id), plan.cwd, conversation);
-      const record: RunRecord = {
-        id,
-        name,
-        // The fraction keeps a batch in its order.
-        createdAt: Date.now() + index / 1000,
-        launchedIn,
-        plan,
-        asideOf,
-        workflow,
-        status: "queued",
-        inbox: [task],
-        changes: { state: "none", files: [] },
-        evidence: [],
-        notes,
-        usage: { turns: 0, toolCalls: 0, tokens: 0, cost: 0, ms: 0 },
-      };
-      store.write(record);
-      return record;
-    });
+    for (const [lease, { conversation, plan }] of made) {
+      if (conversation) parent.seedTranscript(store.transcriptFile(lease.record.id), plan.cwd, conversation);
+      lease.update();
+    }
+    return leases;
   } catch (error) {
-    for (const id of ids) {
-      store.remove(id);
-      store.release(id);
+    for (const lease of made.keys()) {
+      store.remove(lease.record.id);
+      lease.release();
     }
     throw new Refusal(
       `Nothing was started, because the runs could not be stored in ${store.folder}: ${messageOf(error)}`,
@@ -99,62 +96,61 @@ function create({ store, parent }: Fleet, drafts: readonly Draft[]): RunRecord[]
   }
 }
 
-export function admitTasks(fleet: Fleet, settings: Settings, drafts: readonly Draft[]): RunRecord[] {
-  checkSpend(fleet, settings);
-  makeRoom(fleet, settings, drafts.length);
-  return create(fleet, drafts);
+export function admitTasks(session: Session, { settings }: Launcher, drafts: readonly Draft[]): Lease[] {
+  checkSpend(session, settings);
+  makeRoom(session, settings, drafts.length);
+  return create(session, drafts);
 }
 
 export function admitAside(
-  fleet: Fleet,
-  settings: Settings,
+  session: Session,
+  launcher: Launcher,
   record: RunRecord,
-  message: string,
-  timeoutMs?: number,
-): RunRecord[] {
-  const { parent, store } = fleet;
+  { message, timeoutMs }: Verb,
+): Lease[] {
+  const { parent, store } = session;
   // An isolated run's question is about the files as it left them.
   const workspace = workspaceOf(store, record);
   const cwd = workspace ?? record.plan.cwd;
   // A scout's git trusts the repository around it, and a workspace's is the child's to write.
   const tools = record.plan.tools.filter((tool) => !workspace || tool !== GIT_TOOL);
-  const plan = about(`Run ${record.id}`, () => planAside({ ...record.plan, cwd, tools, timeoutMs }, parent, settings));
-  checkSpend(fleet, settings);
+  const plan = about(`Run ${record.id}`, () => planAside({ ...record.plan, cwd, tools, timeoutMs }, launcher));
+  checkSpend(session, launcher.settings);
   const task = `${message}\n\n[Belay] This is a side question. Answer it; do not go on with the task.`;
   const conversation = parent.conversationIn(store.transcriptFile(record.id));
-  return create(fleet, [{ name: record.name, plan, task, conversation, asideOf: record.id }]);
+  return create(session, [{ name: record.name, plan, task, conversation, asideOf: record.id }]);
 }
 
-export function admitAgain(
-  fleet: Fleet,
-  settings: Settings,
-  record: RunRecord,
-  message?: string,
-  timeoutMs?: number,
-): RunRecord[] {
-  const { parent, store } = fleet;
-  const { away, guest } = record;
-  if (away && timeoutMs)
-    throw new Refusal(`Run ${record.id} is with the workers, so its time limit cannot be changed. Pause it first.`);
-  const plan = about(`Run ${record.id}`, () =>
-    planAgain({ ...record.plan, timeoutMs: timeoutMs ?? record.plan.timeoutMs }, parent, settings, Boolean(guest)),
+export function admitAgain(session: Session, launcher: Launcher, lease: Lease, { message, timeoutMs }: Verb): Lease[] {
+  const { store, record } = lease;
+  const { id, hosted } = record;
+  const { settings } = launcher;
+  const elsewhere = whereElse(record);
+  if (elsewhere && timeoutMs)
+    throw new Refusal(`Run ${id} is ${elsewhere}, so its time limit cannot be changed. Pause it first.`);
+  const plan = about(`Run ${id}`, () =>
+    planAgain({ ...record.plan, timeoutMs: timeoutMs ?? record.plan.timeoutMs }, launcher, Boolean(hosted)),
   );
-  // One that is out already is only watched, which no cap prevents.
-  if (!away) checkSpend(fleet, settings, record);
-  if (!fleet.has(record.id)) {
-    if (!away) makeRoom(fleet, settings, 1);
-    if (!guest) store.addToSession(parent.session, [record.id]);
+  // One that goes on elsewhere already is only watched, which no cap prevents.
+  if (!elsewhere) checkSpend(session, settings, record);
+  if (!session.has(id)) {
+    if (!elsewhere) makeRoom(session, settings, 1);
+    if (!hosted) store.addToSession(session.parent.session, [id]);
   }
-  if (away) return [Object.assign(record, { plan, inbox: message ? [message] : [] })];
+  if (elsewhere) {
+    lease.set({ plan, inbox: message ? [message] : [] });
+    return [lease];
+  }
   const lost = record.plan.tools.filter((tool) => !plan.tools.includes(tool));
-  const why = guest ? "the worker's Pi or policy does not grant" : "the parent or the policy no longer grants";
-  if (lost.length) addNote(record, `${guest ? "Run" : "Resumed"} without ${lost.join(", ")}, which ${why}.`);
+  const why = hosted ? "the worker's Pi or policy does not grant" : "the parent or the policy no longer grants";
+  if (lost.length) lease.note(`${hosted ? "Run" : "Resumed"} without ${lost.join(", ")}, which ${why}.`);
   const cleared = { reason: undefined, error: undefined, interrupted: undefined, question: undefined };
-  const inbox = guest ? record.inbox : resumeInbox(record, message, plan.mode);
+  const inbox = hosted ? record.inbox : resumeInbox(record, message, plan.mode);
   if (startsAfresh(record, plan.mode)) {
-    record.changes = { state: "none", files: [] };
-    setWarning(record, "not-landed", undefined);
+    lease.advance({ type: "reset" });
+    lease.warn("not-landed", undefined);
   }
-  store.write(Object.assign(record, { inbox }, cleared, { plan, status: "queued" }));
-  return [record];
+  lease.update({ ...cleared, inbox, plan, status: "queued" });
+  session.tell("resumed", id);
+  return [lease];
 }

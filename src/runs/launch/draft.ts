@@ -1,21 +1,23 @@
 // The first half of a launch: tasks become plans. Nothing is stored or started here.
+
 import { profileFor } from "../../agents/catalog.ts";
 import type { Profile } from "../../agents/profile.ts";
-import { requireRemote } from "../../config/remote.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { ProjectCode } from "../../contract/project-code.ts";
 import { about } from "../../contract/refusal.ts";
 import { isIsolated } from "../../contract/run.ts";
 import type { Task } from "../../contract/task.ts";
+import { driverOf } from "../../drivers/choose.ts";
 import type { Plan } from "../../store/record.ts";
+import type { Store } from "../../store/store.ts";
 import { oneLine } from "../../text/plain.ts";
-import type { Fleet } from "../fleet.ts";
-import { checkRecovery } from "../workspaces.ts";
-import { catalogOf } from "./agents.ts";
+import { Pool } from "../../work/isolated/pool.ts";
+import type { Launcher } from "./launcher.ts";
+import { catalogOf } from "./launcher.ts";
 import { planTask } from "./plan.ts";
 
 /** Marks tasks as a workflow's. `isolate` asks for `sandbox` mode if the agent has a shell, else `worktree`. */
-export interface Step {
+export interface AsStep {
   workflow: string;
   isolate: boolean;
 }
@@ -44,12 +46,13 @@ const isolated = (profile: Profile): Profile => ({
 });
 
 export async function draftTasks(
-  { parent, store }: Fleet,
-  settings: Settings,
+  store: Store,
+  launcher: Launcher,
   tasks: readonly Task[],
-  step?: Step,
+  step?: AsStep,
 ): Promise<Draft[]> {
-  const agents = tasks.some(({ agent, mode }) => agent || !mode) ? (await catalogOf(parent, settings)).agents : [];
+  const { parent, settings } = launcher;
+  const agents = tasks.some(({ agent, mode }) => agent || !mode) ? (await catalogOf(launcher)).agents : [];
   const profiled = tasks.map((task, index) => ({
     task,
     profile: about(`Task ${index + 1}`, () => profileFor(task, agents, settings.guards.trellis)),
@@ -64,7 +67,7 @@ export async function draftTasks(
   let conversation: string | undefined;
   const drafts = profiled.map(({ task, profile }, index): Draft => {
     const { plan, notes, code } = about(`Task ${index + 1}`, () =>
-      planTask(task, step?.isolate ? isolated(profile) : profile, parent, settings),
+      planTask(task, step?.isolate ? isolated(profile) : profile, launcher),
     );
     const forks = task.fork || plan.mode === "fork";
     if (forks) conversation ??= parent.conversation();
@@ -79,12 +82,8 @@ export async function draftTasks(
       conversation: forks ? conversation : undefined,
     };
   });
-  if (drafts.some(({ plan }) => plan.remote)) requireRemote(settings, parent.agentDir);
+  for (const { plan } of drafts) driverOf(plan).checkSettings?.(settings, parent.agentDir);
   const projects = drafts.flatMap(({ plan }) => (isIsolated(plan.mode) ? plan.project : []));
-  for (const project of new Set(projects)) checkRecovery(store, project, settings);
+  for (const project of new Set(projects)) new Pool(store, project).checkNotStuck(settings.maxWorktrees);
   return drafts;
 }
-
-/** All that needs the user's approval before these can start. */
-export const codeIn = (drafts: readonly Draft[], settings: Settings): ProjectCode[] =>
-  drafts.flatMap(({ plan, code = [] }) => [...code, ...projectCode(plan, settings)]);

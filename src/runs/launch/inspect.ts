@@ -2,17 +2,18 @@
 // nothing that the mode needs may cost the user the review. Its plan says so with `orScout`.
 
 import { Refusal } from "../../contract/refusal.ts";
-import type { Parent } from "../../drivers/child.ts";
-import { addNote, type Plan, type RunRecord } from "../../store/record.ts";
+import type { WorkingDirectory } from "../../drivers/driver.ts";
+import type { Lease } from "../../store/lease.ts";
+import type { Plan } from "../../store/record.ts";
 import { messageOf, oneLine } from "../../text/plain.ts";
 import { IsolatedWork } from "../../work/isolated/isolated-work.ts";
-import { overlaid } from "../overlaid.ts";
-import type { Site } from "../supervisor/site.ts";
-import type { ViewListener } from "../supervisor/workspace-site.ts";
+import { directoryFor } from "../supervisor/directory.ts";
+import type { ViewListener } from "../supervisor/workspace-directory.ts";
+import type { Launcher } from "./launcher.ts";
 
 /** Why no child of this parent can run in `inspect` on this machine, as a sentence. */
-export function whyNoInspect(parent: Parent): string | undefined {
-  if (!parent.tools().callable.includes("bash")) return 'The parent has no "bash".';
+export function whyNoInspect({ parent, tools }: Launcher): string | undefined {
+  if (!tools().callable.includes("bash")) return 'The parent has no "bash".';
   try {
     parent.checkSandbox();
     return undefined;
@@ -32,27 +33,28 @@ export const asScout = (plan: Plan): Plan => ({
 });
 
 /**
- * The run's site, which turns into a scout's if its workspace cannot be made: the project may be too large to
- * snapshot, or `setup` may fail. So wait for `work.open()` before reading the site or the plan for a child.
+ * The run's working directory, which turns into a scout's if its workspace cannot be made: the project may be too
+ * large to snapshot, or `setup` may fail.
  */
-export function siteOrScouts(
-  record: RunRecord,
-  siteOfPlan: (listener?: ViewListener) => Site,
+export function directoryOrScouts(
+  lease: Lease,
+  launcher: Pick<Launcher, "parent" | "settings">,
   signal: AbortSignal,
-  listener?: ViewListener,
-): Site {
-  if (!record.plan.orScout) return siteOfPlan(listener);
+  listener: ViewListener,
+): WorkingDirectory {
+  if (!lease.record.plan.orScout) return directoryFor(lease, launcher, signal, listener);
   // A view that cannot be made, as for lack of disk, fails that command alone. The child can still read.
-  const site = siteOfPlan({ progress: (text) => listener?.progress(text), broke: (error) => addNote(record, error) });
-  const { work } = site;
-  const becomeScout = async (error: unknown): Promise<void> => {
+  const directory = directoryFor(lease, launcher, signal, { ...listener, broke: (error) => lease.note(error) });
+  const { work } = directory;
+  const becomeScout = (error: unknown): void => {
     if (signal.aborted) throw error;
     if (work instanceof IsolatedWork) work.workspace.remove();
-    Object.assign(record, { plan: asScout(record.plan), changes: { state: "none", files: [] } });
-    addNote(record, scoutNote(oneLine(messageOf(error), 600)));
-    Object.assign(site, { isolation: undefined }, siteOfPlan());
+    lease.set({ plan: asScout(lease.record.plan) });
+    lease.advance({ type: "reset" });
+    lease.note(scoutNote(oneLine(messageOf(error), 600)));
+    Object.assign(directory, { isolation: undefined }, directoryFor(lease, launcher, signal));
   };
   let opening: Promise<void> | undefined;
-  site.work = overlaid(work, { open: () => (opening ??= work.open().catch(becomeScout)) });
-  return site;
+  directory.open = () => (opening ??= work.open().catch(becomeScout));
+  return directory;
 }

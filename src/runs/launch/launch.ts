@@ -1,117 +1,85 @@
-import { requireRemote } from "../../config/remote.ts";
-import { loadSettings, type Settings } from "../../config/settings.ts";
-import { about, Refusal } from "../../contract/refusal.ts";
-import type { Ceiling } from "../../contract/schedule.ts";
+// The launch boundary. Every child starts here, after the checks of depth, settings, rights and limits.
+
+import type { Verb } from "../../contract/manage.ts";
+import { Refusal, ShuttingDown } from "../../contract/refusal.ts";
 import type { Task } from "../../contract/task.ts";
-import { DEPTH_MARKER, type Parent } from "../../drivers/child.ts";
-import type { RunRecord } from "../../store/record.ts";
-import { type ApplyOptions, checkNotStopped } from "../actions.ts";
-import type { Fleet } from "../fleet.ts";
-import { claimIdle } from "../recovery.ts";
-import { type Site, siteFor } from "../supervisor/site.ts";
+import { checkDepth } from "../../drivers/child.ts";
+import { driverOf, whereElse } from "../../drivers/choose.ts";
+import type { Lease } from "../../store/lease.ts";
+import type { Caller } from "../caller.ts";
+import { checkNotCancelled } from "../caller.ts";
+import { leaseIdle } from "../recovery.ts";
+import type { Session } from "../session.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import { admitAgain, admitAside, admitTasks } from "./admit.ts";
-import { approve } from "./approval.ts";
-import { under, wholeParent } from "./ceiling.ts";
-import { codeIn, draftTasks, projectCode, type Step } from "./draft.ts";
-import { checkCanRun } from "./plan.ts";
+import type { AsStep, Draft } from "./draft.ts";
+import { draftTasks, projectCode } from "./draft.ts";
+import type { Launcher } from "./launcher.ts";
+import { approve, launcherOf } from "./launcher.ts";
+
+/** Refuses what a launch would refuse in these tasks, and gets their approvals. Nothing is stored or started. */
+export async function checkTasks(
+  { parent, store }: Session,
+  tasks: readonly Task[],
+  caller: Caller,
+  step?: AsStep,
+): Promise<{ launcher: Launcher; drafts: Draft[] }> {
+  checkDepth();
+  const launcher = await launcherOf(parent, caller.ceiling);
+  const drafts = await draftTasks(store, launcher, tasks, step);
+  const codes = drafts.flatMap(({ plan, code = [] }) => [...code, ...projectCode(plan, launcher.settings)]);
+  await approve(store, parent, codes, caller.approved);
+  return { launcher, drafts };
+}
+
+/** From the last check to the queue there is no wait, so that nothing comes between them. */
+function enqueue(session: Session, launcher: Launcher, caller: Caller, admit: () => Lease[]): Supervisor[] {
+  if (session.isClosed) throw new ShuttingDown();
+  checkNotCancelled(caller);
+  return session.enqueue(admit(), launcher);
+}
+
+/** Queues all of the tasks, or none. */
+export async function launch(
+  session: Session,
+  tasks: readonly Task[],
+  caller: Caller,
+  step?: AsStep,
+): Promise<Supervisor[]> {
+  const { launcher, drafts } = await checkTasks(session, tasks, caller, step);
+  for (const driver of new Set(drafts.map(({ plan }) => driverOf(plan))))
+    await driver.checkReady?.(launcher.settings, session.parent);
+  return enqueue(session, launcher, caller, () => admitTasks(session, launcher, drafts));
+}
 
 /**
- * `approve` is the user's word, from the command line, for the project's code that this request needs.
- * `ceiling` lowers the parent's rights to those of whoever asked for this earlier.
+ * Starts a child from a run that no process has. `ask` starts one for a side question. `resume` goes on with the run,
+ * or takes up one whose child goes on elsewhere. So do `pause` and `stop`, which no check may refuse.
  */
-export type Launch = { approve?: boolean; ceiling?: Ceiling } & (
-  | { tasks: readonly Task[]; step?: Step }
-  | { resume: string; message?: string; timeoutMs?: number }
-  /** Takes up a run that is with the workers, for a caller who pauses or stops it at once. So no check can refuse. */
-  | { toHalt: string }
-  | { ask: string; message: string; timeoutMs?: number }
-);
-
-export async function settingsOf(parent: Parent): Promise<Settings> {
-  const isTrusted = parent.isTrusted();
-  const settings = await loadSettings(parent.agentDir, isTrusted ? parent.cwd : undefined);
-  if (isTrusted || !wholeParent(parent).isTrusted()) return settings;
-  // A ceiling that withholds trust must not lift the project's denials and spend caps.
-  const { policy, maxTokens, maxCost } = await loadSettings(parent.agentDir, parent.cwd);
-  return { ...settings, policy, maxTokens, maxCost };
-}
-
-/** Lets an `apply` run an idle run's `verify` again, under the same checks as a launch. */
-export function landingOptions(
-  { store, parent }: Fleet,
-  signal = new AbortController().signal,
-  approved = false,
-): ApplyOptions {
-  const site = async (record: RunRecord): Promise<Site> => {
-    checkDepth();
-    const settings = await settingsOf(parent);
-    about(`Run ${record.id}`, () => checkCanRun(record.plan, parent));
-    await approve(store, parent, projectCode(record.plan, settings), approved);
-    return siteFor(store, record, parent, settings, signal);
-  };
-  return { site, signal };
-}
-
-/** A remote run never falls back to this machine: without a server, a worker and the git remote, it is refused. */
-async function checkWorkers(fleet: Fleet, settings: Settings): Promise<void> {
-  const { agentDir, cwd } = fleet.parent;
-  await (await fleet.dispatcher()).check(requireRemote(settings, agentDir), cwd);
-}
-
-/** Checks depth, settings, rights and limits, and then queues the whole request. A refusal starts nothing. */
-export async function launch(whole: Fleet, request: Launch): Promise<Supervisor[]> {
+export async function relaunch(session: Session, id: string, verb: Verb, caller: Caller): Promise<Supervisor> {
   checkDepth();
-  const fleet = under(whole, request.ceiling);
-  const { parent, store } = fleet;
-  const settings = await settingsOf(parent);
-  const enqueue = (admit: () => RunRecord[]): Supervisor[] => {
-    if (fleet.isClosed) throw new Refusal("Pi is shutting down, so nothing was started.");
-    const records = admit();
-    fleet.settings = settings;
-    return fleet.enqueue(records);
-  };
-  if ("tasks" in request) {
-    const drafts = await draftTasks(fleet, settings, request.tasks, request.step);
-    await approve(store, parent, codeIn(drafts, settings), request.approve);
-    if (drafts.some(({ plan }) => plan.remote)) await checkWorkers(fleet, settings);
-    return enqueue(() => admitTasks(fleet, settings, drafts));
-  }
-
-  if ("toHalt" in request) {
-    await fleet.dispatcher();
-    const record = await claimIdle(store, request.toHalt, "resume");
-    try {
-      if (!record.away) throw new Refusal(`Run ${record.id} has just come back, and is ${record.status}.`);
-      return enqueue(() => [record]);
-    } finally {
-      if (!fleet.supervisorOf(record.id)) store.release(record.id);
-    }
-  }
-
-  const action = "ask" in request ? "ask" : "resume";
-  const record = await claimIdle(store, "ask" in request ? request.ask : request.resume, action);
+  const { parent, store } = session;
+  const { action } = verb;
+  const launcher = await launcherOf(parent, caller.ceiling);
+  const lease = await leaseIdle(store, id, action === "ask" ? action : "resume");
+  const { record } = lease;
+  const start = (admit: () => Lease[]): Supervisor => enqueue(session, launcher, caller, admit)[0] as Supervisor;
   try {
-    checkNotStopped(record, action);
+    const driver = driverOf(record.plan);
+    if (action === "pause" || action === "stop") {
+      if (!whereElse(record)) throw new Refusal(`Run ${id} has just come back, and is ${record.status}.`);
+      await driver.load?.();
+      return start(() => [lease]);
+    }
+    if (record.status === "stopped")
+      throw new Refusal(`Run ${id} is stopped, so "${action}" no longer works on it. Delegate a new task.`);
     if (record.plan.tools.some((tool) => tool.startsWith("mcp__"))) await parent.toolsSettled();
-    if ("ask" in request) return enqueue(() => admitAside(fleet, settings, record, request.message, request.timeoutMs));
-    await approve(store, parent, projectCode(record.plan, settings), request.approve);
-    if (record.plan.remote) await (record.away ? fleet.dispatcher() : checkWorkers(fleet, settings));
-    return enqueue(() => admitAgain(fleet, settings, record, request.message, request.timeoutMs));
+    if (action === "ask") return start(() => admitAside(session, launcher, record, verb));
+    await approve(store, parent, projectCode(record.plan, launcher.settings), caller.approved);
+    await (whereElse(record) ? driver.load?.() : driver.checkReady?.(launcher.settings, parent));
+    return start(() => admitAgain(session, launcher, lease, verb));
   } finally {
-    // A resumed run's claim has passed to its supervisor.
-    if (!fleet.supervisorOf(record.id)) store.release(record.id);
+    // A resumed run's lease has passed to its supervisor.
+    if (!session.supervisorOf(id)) lease.release();
   }
-}
-
-/** Refuses what a launch would refuse in these tasks, and gets their approvals. Starts nothing. */
-export async function checkTasks(fleet: Fleet, tasks: readonly Task[], approved?: boolean): Promise<void> {
-  const settings = await settingsOf(fleet.parent);
-  const drafts = await draftTasks(fleet, settings, tasks);
-  await approve(fleet.store, fleet.parent, codeIn(drafts, settings), approved);
-}
-
-export function checkDepth(): void {
-  if (!process.env[DEPTH_MARKER]) return;
-  throw new Refusal("Refused by depth: this is a child's command, and a child cannot delegate. Do the work yourself.");
 }

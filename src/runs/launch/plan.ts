@@ -3,17 +3,19 @@ import { isAbsolute, resolve } from "node:path";
 import type { Profile } from "../../agents/profile.ts";
 import { sha256 } from "../../base/hash.ts";
 import { expandHome, realTarget } from "../../base/paths.ts";
-import type { Settings } from "../../config/settings.ts";
 import type { ProjectCode } from "../../contract/project-code.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { hasWorkspace, isIsolated, type Thinking } from "../../contract/run.ts";
 import type { Task } from "../../contract/task.ts";
-import type { Parent } from "../../drivers/child.ts";
+import type { ParentServices } from "../../drivers/child.ts";
+import { driverOf } from "../../drivers/choose.ts";
+import type { Driver } from "../../drivers/driver.ts";
+import { extensionsFor } from "../../drivers/local/driver.ts";
 import { projectOf } from "../../git/paths.ts";
 import type { EvidenceRules } from "../../rules/evidence/rules.ts";
 import { checkSchema } from "../../rules/evidence/schema.ts";
 import { ASK_TOOL, canWrite, capabilityOf, isWriter, KNOWN_TOOLS, observes } from "../../rules/rights/capability.ts";
-import { type ExtensionPlan, isSource, planExtensions, toolDenials } from "../../rules/rights/extensions.ts";
+import { toolDenials } from "../../rules/rights/extensions.ts";
 import { checkParentCanWrite, denialOf, type Grant, grant, type TaskRights } from "../../rules/rights/grant.ts";
 import { chooseModel, type ModelCatalog } from "../../rules/rights/model.ts";
 import type { Rules } from "../../rules/rights/policy.ts";
@@ -23,6 +25,7 @@ import type { Plan } from "../../store/record.ts";
 import { slipOf } from "../../text/nearest.ts";
 import { listed, messageOf, quoted } from "../../text/plain.ts";
 import { asScout, scoutNote, whyNoInspect } from "./inspect.ts";
+import type { Launcher } from "./launcher.ts";
 
 export interface Planned {
   plan: Plan;
@@ -41,7 +44,7 @@ function checkFolder(folder: string, way: string): string {
 }
 
 /** The policy's rules for tools, with the tools of every denied extension among its denials. */
-function toolRules({ policy }: Settings, parent: Parent): Rules {
+function toolRules({ settings: { policy }, parent }: Launcher): Rules {
   const { allow, deny } = policy.tools;
   return {
     allow,
@@ -49,14 +52,16 @@ function toolRules({ policy }: Settings, parent: Parent): Rules {
   };
 }
 
-function grantAsGiven(task: TaskRights, profile: Profile, parent: Parent, settings: Settings): Grant {
+function grantAsGiven(task: TaskRights, profile: Profile, launcher: Launcher): Grant {
   const excluded = (profile.excludeExtensions ?? []).map((entry) => ({ entry, file: "" }));
-  const ofExcluded = excluded.length ? toolDenials(excluded, parent.extensions()).map(({ entry }) => entry) : [];
+  const ofExcluded = excluded.length
+    ? toolDenials(excluded, launcher.parent.extensions()).map(({ entry }) => entry)
+    : [];
   return grant(
     task,
     { ...profile, denyTools: [...(profile.denyTools ?? []), ...ofExcluded] },
-    toolRules(settings, parent),
-    parent.tools(),
+    toolRules(launcher),
+    launcher.tools(),
   );
 }
 
@@ -66,55 +71,34 @@ const BASH_DENIED = '"bash" is denied.';
 type Granted = Grant & Pick<Plan, "orScout"> & { whyScout?: string };
 
 /** A profile's mode and tools under this parent and policy, with the reason for each. */
-export function grantFor(task: Partial<Task>, profile: Profile, parent: Parent, settings: Settings): Granted {
-  const given = grantAsGiven(task, profile, parent, settings);
+export function grantFor(task: Partial<Task>, profile: Profile, launcher: Launcher): Granted {
+  const given = grantAsGiven(task, profile, launcher);
   if (!profile.prefersInspect || task.mode || task.tools || task.inheritTools) return given;
-  if (task.remote) return { ...given, whyScout: 'Mode "inspect" cannot run remotely.' };
+  const driver = driverOf(task);
+  if (driver.whyNoInspect) return { ...given, whyScout: driver.whyNoInspect };
   if (task.verify) return { ...given, whyScout: 'Its "verify" needs the checkout.' };
-  const inspecting = grantAsGiven(task, { ...profile, mode: "inspect" }, parent, settings);
-  const whyScout = whyNoInspect(parent) ?? (inspecting.tools.includes("bash") ? undefined : BASH_DENIED);
+  const inspecting = grantAsGiven(task, { ...profile, mode: "inspect" }, launcher);
+  const whyScout = whyNoInspect(launcher) ?? (inspecting.tools.includes("bash") ? undefined : BASH_DENIED);
   return whyScout ? { ...given, whyScout } : { ...inspecting, orScout: true };
 }
 
-export function checkCanRun({ mode, verify, remote }: Pick<Plan, "mode" | "verify" | "remote">, parent: Parent): void {
-  const obstacle = mode === "inspect" && whyNoInspect(parent);
+export function checkCanRun(plan: Pick<Plan, "mode" | "verify" | "remote">, launcher: Launcher): void {
+  const { mode, verify } = plan;
+  const obstacle = mode === "inspect" && whyNoInspect(launcher);
   if (obstacle) throw new Refusal(`Mode "inspect" needs a sandboxed shell. ${obstacle} Use mode "scout".`);
-  if (verify && !parent.tools().callable.includes("bash")) {
+  if (verify && !launcher.tools().callable.includes("bash")) {
     throw new Refusal(
       '"verify" is a shell command, and the parent has no "bash". Leave it out, or start Pi with that tool.',
     );
   }
-  if (mode === "sandbox" && (verify || !remote)) parent.checkSandbox();
+  if (mode === "sandbox" && (verify || !driverOf(plan).hasOwnSetup)) launcher.parent.checkSandbox();
 }
 
-/** Both sides check this. A worker runs no extension that it does not have. */
-function checkCanTravel({ mode, tools, extensions }: Plan, forks = false): void {
-  const local = 'or leave "remote" out';
-  if (forks)
-    throw new Refusal(`A "fork" cannot run remotely: it would send this conversation. Leave "fork" out, ${local}.`);
-  if (mode !== "scout" && !isIsolated(mode))
-    throw new Refusal(`Mode "${mode}" cannot run remotely. Use mode "scout", "worktree" or "sandbox", ${local}.`);
-  if (mode === "scout" && isWriter(tools)) {
-    const writing = listed(
-      tools.filter((tool) => !observes(tool)),
-      6,
-    );
-    throw new Refusal(
-      `A "scout" with ${writing} changes the checkout, so it cannot run remotely. Use mode "worktree", ${local}.`,
-    );
-  }
-  const source = extensions?.extensions?.find(isSource);
-  if (source)
-    throw new Refusal(
-      `Its agent loads ${source}, and a worker runs only its own extensions. Install it there and list it by name, ${local}.`,
-    );
-}
-
-/** The worker has its own credentials, so a remote run may name a model that has none here. */
-function modelsFor(parent: Parent, name: string | undefined, isRemote: boolean | undefined): ModelCatalog {
+/** A child with its own credentials may name a model that has none here. */
+function modelsFor(parent: ParentServices, name: string | undefined, { hasOwnSetup }: Driver): ModelCatalog {
   const catalog = parent.models();
   try {
-    if (isRemote) chooseModel(name, catalog);
+    if (hasOwnSetup) chooseModel(name, catalog);
     return catalog;
   } catch {
     return name ? { ...catalog, hasCredentials: () => true } : catalog;
@@ -125,11 +109,11 @@ function modelsFor(parent: Parent, name: string | undefined, isRemote: boolean |
 function modelFor(
   task: Task,
   profile: Profile,
-  parent: Parent,
+  parent: ParentServices,
   notes: string[],
 ): { model: string; thinking?: Thinking } {
   try {
-    return chooseModel(task.model ?? profile.model, modelsFor(parent, task.model, task.remote));
+    return chooseModel(task.model ?? profile.model, modelsFor(parent, task.model, driverOf(task)));
   } catch (error) {
     if (task.model || !profile.model) throw error;
     if (profile.model.includes("/")) throw new Refusal(`In ${profile.file}, ${messageOf(error)}`);
@@ -161,10 +145,10 @@ function notesOn({ mode, tools, decisions, whyScout }: Granted): string[] {
 }
 
 /** A policy may deny tools that this Pi lacks, so only a denial that looks like a slip is worth a word. */
-function missedDenials(tools: readonly string[], parent: Parent, { policy }: Settings): string[] {
-  return policy.tools.deny.flatMap(({ entry, file }) => {
+function missedDenials(tools: readonly string[], launcher: Launcher): string[] {
+  return launcher.settings.policy.tools.deny.flatMap(({ entry, file }) => {
     const meant = slipOf(entry, tools);
-    const isTool = meant && [...parent.tools().callable, ...KNOWN_TOOLS].some((tool) => matchesTool(entry, tool));
+    const isTool = meant && [...launcher.tools().callable, ...KNOWN_TOOLS].some((tool) => matchesTool(entry, tool));
     return meant && !isTool ? `"-${entry}" in ${file} matches no tool, so it holds "${meant}".` : [];
   });
 }
@@ -199,15 +183,16 @@ function evidenceFor({ evidence, name, file }: Profile, tools: readonly string[]
   );
 }
 
-export function planTask(task: Task, profile: Profile, parent: Parent, settings: Settings): Planned {
+export function planTask(task: Task, profile: Profile, launcher: Launcher): Planned {
+  const { parent, settings } = launcher;
   if (profile.refusal)
     throw new Refusal(`The agent "${profile.name}" (${profile.file}) cannot be launched: ${profile.refusal}`);
   if (task.schema) checkSchema(task.schema);
-  const granted = grantFor(task, profile, parent, settings);
+  const granted = grantFor(task, profile, launcher);
   const { mode, tools, orScout } = granted;
   if (mode === "fork" && task.fork === false)
     throw new Refusal('"fork" is false, but "mode" is "fork". Use mode "scout", or leave "fork" out.');
-  if ((mode === "fork" || task.fork) && !parent.canAnswer)
+  if ((mode === "fork" || task.fork) && !launcher.canAnswer)
     throw new Refusal('There is no conversation to fork here. Use mode "scout".');
   if (task.apply === false && !isIsolated(mode) && canWrite(granted)) {
     throw new Refusal(
@@ -215,12 +200,7 @@ export function planTask(task: Task, profile: Profile, parent: Parent, settings:
     );
   }
   const skills = planSkills(task.skills, profile.skills, settings.policy.skills, parent.skills());
-  const notes = [
-    ...(profile.notes ?? []),
-    ...notesOn(granted),
-    ...missedDenials(tools, parent, settings),
-    ...skills.notes,
-  ];
+  const notes = [...(profile.notes ?? []), ...notesOn(granted), ...missedDenials(tools, launcher), ...skills.notes];
   const { model, thinking } = modelFor(task, profile, parent, notes);
   const folder = resolve(parent.cwd, expandHome(task.cwd ?? ""));
   const cwd = checkFolder(folder, 'Name one that exists, or leave "cwd" out.');
@@ -248,46 +228,34 @@ export function planTask(task: Task, profile: Profile, parent: Parent, settings:
     apply: task.apply,
     remote: task.remote || undefined,
   };
-  if (plan.remote) checkCanTravel(plan, task.fork || mode === "fork");
-  checkCanRun(plan, parent);
+  driverOf(plan).checkPlan?.(plan, task.fork || mode === "fork");
+  checkCanRun(plan, launcher);
   extensionsFor(plan, parent, settings, profile.file);
   return { plan, notes, code: codeOf(profile, plan) };
 }
 
-/** Worked out each time that a child starts, since the parent's extensions and the policy change. */
-export function extensionsFor(plan: Plan, parent: Parent, { policy }: Settings, file?: string): ExtensionPlan {
-  const hasRules = plan.extensions || policy.extensions.allow.length || policy.extensions.deny.length;
-  return planExtensions(
-    { ...plan.extensions, file },
-    policy.extensions,
-    hasRules ? parent.extensions() : [],
-    parent.discoversExtensions,
-  );
-}
-
 /** An earlier plan, held to the policy of this moment and the rights of the parent that takes it up. */
-export function planAgain(earlier: Plan, parent: Parent, settings: Settings, isGuest = false): Plan {
-  const plan = earlier.orScout && whyNoInspect(parent) ? asScout(earlier) : earlier;
-  const ceiling = parent.tools();
+export function planAgain(earlier: Plan, launcher: Launcher, isHosted = false): Plan {
+  const { parent, settings } = launcher;
+  const plan = earlier.orScout && whyNoInspect(launcher) ? asScout(earlier) : earlier;
+  const ceiling = launcher.tools();
   if (isWriter(plan.tools)) checkParentCanWrite(plan.mode, ceiling);
-  checkCanRun(plan, parent);
-  // A guest's folder is in its workspace, and need not be in the worker's clone.
-  if (isGuest) checkCanTravel(plan);
-  else checkFolder(plan.cwd, "Put it back to go on with this run.");
+  checkCanRun(plan, launcher);
+  // A hosted run's folder is in its workspace, and need not be in the worker's clone.
+  if (!isHosted) checkFolder(plan.cwd, "Put it back to go on with this run.");
   extensionsFor(plan, parent, settings);
-  const { model } = chooseModel(plan.model, modelsFor(parent, plan.model, plan.remote));
+  const { model } = chooseModel(plan.model, modelsFor(parent, plan.model, driverOf(plan)));
   if (model !== plan.model) throw new Refusal(`Its model ${plan.model} is not available. Set that provider up again.`);
-  const rules = toolRules(settings, parent);
+  const rules = toolRules(launcher);
   const { files: skills } = planSkills(undefined, plan.skills, settings.policy.skills, parent.skills());
   return { ...plan, skills, tools: plan.tools.filter((tool) => !denialOf(tool, plan.mode, {}, rules, ceiling)) };
 }
 
 /** A side question gets the run's observing tools only. */
-export function planAside(plan: Plan, parent: Parent, settings: Settings): Plan {
+export function planAside(plan: Plan, launcher: Launcher): Plan {
   const tools = plan.tools.filter((tool) => observes(tool) && tool !== ASK_TOOL);
   return planAgain(
     { ...asScout(plan), tools, verify: undefined, schema: undefined, evidence: undefined, remote: undefined },
-    parent,
-    settings,
+    launcher,
   );
 }

@@ -1,18 +1,20 @@
 // Gathers what a finished child's run shows, for the rules of `evidence/` to judge.
+
 import { statSync } from "node:fs";
 import { glob } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { isIsolated } from "../../contract/run.ts";
-import type { Parent } from "../../drivers/child.ts";
+import type { ParentServices } from "../../drivers/child.ts";
+import type { WorkingDirectory } from "../../drivers/driver.ts";
 import type { Call } from "../../rules/evidence/claims.ts";
 import { outputOf } from "../../rules/evidence/output.ts";
 import { asksForEvidence, type Finding, judge } from "../../rules/evidence/rules.ts";
 import { canWrite, capabilityOf } from "../../rules/rights/capability.ts";
-import { addEvidence, type Plan, type RunRecord } from "../../store/record.ts";
+import type { Lease } from "../../store/lease.ts";
+import type { Plan, RunRecord } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";
 import { Project } from "../../work/project.ts";
 import { TreeWatch } from "../../work/tree-watch.ts";
-import type { Site } from "./site.ts";
 
 /** Required evidence that a run lacks. */
 export interface Miss {
@@ -26,12 +28,11 @@ function callsOf(store: Store, id: string): Call[] {
   return store
     .journal(id)
     .calls()
-    .flatMap(({ summary, result }) => {
-      const [tool = ""] = summary.split(": ", 1);
+    .flatMap(({ tool, argument, result }) => {
       const can = capabilityOf(tool);
       if (can === "ask" || !result) return [];
       const kind = can === "write" || can === "shell" || can === "other" ? can : "look";
-      return { tool, kind, ok: result.ok, argument: summary.slice(tool.length + 2) };
+      return { tool, kind, ok: result.ok, argument };
     });
 }
 
@@ -39,11 +40,11 @@ function callsOf(store: Store, id: string): Call[] {
 async function findArtifact(
   { plan, changes, createdAt }: RunRecord,
   pattern: string,
-  site: Site,
+  directory: WorkingDirectory,
 ): Promise<string | undefined> {
   // What an `inspect` child makes is thrown away, so only the checkout can hold its artifact.
-  const cwd = plan.mode === "inspect" ? plan.cwd : site.cwd;
-  if (plan.mode !== "inspect") await site.work.open();
+  const cwd = plan.mode === "inspect" ? plan.cwd : directory.cwd;
+  if (plan.mode !== "inspect") await directory.open();
   const changed = new Set(changes.files);
   for await (const file of glob(pattern, { cwd })) {
     const stat = statSync(join(cwd, file), { throwIfNoEntry: false });
@@ -68,12 +69,12 @@ function textsIn(value: unknown): string[] {
 
 /** Holds a saved run's answer to its schema and its agent's rules, and records what was seen. */
 export async function examine(
-  store: Store,
-  parent: Parent,
-  record: RunRecord,
+  lease: Lease,
+  parent: ParentServices,
   answer: string,
-  site: Site,
+  directory: WorkingDirectory,
 ): Promise<Miss | undefined> {
+  const { store, record } = lease;
   // A side answer speaks of another run's work.
   if (record.asideOf) return undefined;
   const { plan } = record;
@@ -84,7 +85,7 @@ export async function examine(
     const ok = "value" in output;
     findings.push({ check: "schema", ok, detail: ok ? "The answer fits the schema." : output.miss, required: true });
     if (ok) {
-      record.output = output.value;
+      lease.set({ output: output.value });
       // After a first line, since a field's text is no report of the child's own work.
       prose = ["JSON", ...textsIn(output.value)].join("\n");
     }
@@ -92,7 +93,7 @@ export async function examine(
   const artifacts = new Map<string, string | undefined>();
   if (plan.evidence?.mode !== "none")
     for (const pattern of plan.evidence?.artifacts ?? [])
-      artifacts.set(pattern, await findArtifact(record, pattern, site));
+      artifacts.set(pattern, await findArtifact(record, pattern, directory));
   let calls: Call[] | undefined;
   const seen = {
     answer,
@@ -110,11 +111,11 @@ export async function examine(
   if (!findings.length) return undefined;
 
   const tree = await treeOf(store, record);
-  for (const { check, ok, detail } of findings) addEvidence(record, { check, ok, detail, tree });
+  for (const { check, ok, detail } of findings) lease.addEvidence({ check, ok, detail, tree });
   const misses = findings.filter(({ ok, required }) => required && !ok);
   if (!misses.length) return undefined;
   // No `verify` runs on this answer, and an earlier one must not pass for it.
-  record.evidence = record.evidence.filter(({ check }) => check !== "verify");
+  lease.dropEvidence(({ check }) => check === "verify");
   return {
     kind: misses[0]?.check === "schema" ? "schema" : "evidence",
     detail: misses.map(({ detail }) => detail).join(" "),

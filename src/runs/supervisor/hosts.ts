@@ -1,12 +1,12 @@
 // What becomes of a host that a run's sandbox is not set to allow: the user is asked, and a refusal is a warning.
 
 import type { SandboxSettings } from "../../config/sandbox.ts";
-import type { Parent } from "../../drivers/child.ts";
+import type { ParentServices } from "../../drivers/child.ts";
+import { driverOf } from "../../drivers/choose.ts";
 import type { HostGate } from "../../exec/sandbox.ts";
 import { allowsHost, type Network } from "../../rules/rights/hosts.ts";
 import { approvedHosts, recordApprovedHost } from "../../store/approvals.ts";
-import { type RunRecord, setWarning } from "../../store/record.ts";
-import type { Store } from "../../store/store.ts";
+import type { Lease } from "../../store/lease.ts";
 import { listed, oneLine } from "../../text/plain.ts";
 
 const CHOICES = { once: "Once: for this run", always: "Always: for this project", no: "No" };
@@ -15,39 +15,36 @@ const ANSWER_MS = 60_000;
 /** A command that tries host after host must not flood the user or the record. */
 const MOST_REFUSED = 20;
 
-function setRefused(record: RunRecord, hosts: readonly string[]): void {
+function setRefused(lease: Lease, hosts: readonly string[]): void {
+  const { record } = lease;
   if (!hosts.length && !record.refusedHosts) return;
-  record.refusedHosts = hosts.length ? hosts : undefined;
-  const where = record.guest ? "in their own belay.json and in the worker's" : "in their own belay.json";
+  lease.set({ refusedHosts: hosts.length ? hosts : undefined });
+  const where = record.hosted ? "in their own belay.json and in the worker's" : "in their own belay.json";
   const text = `The sandbox refused ${listed(hosts, 8)}. Only the user can allow a host, with "sandbox.network" ${where}.`;
-  setWarning(record, "host-refused", hosts.length ? text : undefined);
+  lease.warn("host-refused", hosts.length ? text : undefined);
 }
 
-/** The setting, with the hosts that the user has allowed for the run's project. A worker adds none to a guest's. */
-export function networkOf(store: Store, record: RunRecord, { network }: SandboxSettings): Network {
-  if (typeof network === "boolean" || record.guest) return network;
+/** The setting, with the hosts that the user has allowed for the run's project. A worker adds none to a hosted run's. */
+export function networkOf({ store, record }: Lease, { network }: SandboxSettings): Network {
+  if (typeof network === "boolean" || record.hosted) return network;
   return [...new Set([...network, ...approvedHosts(store, record.plan.project)])];
 }
 
 /** Undefined unless the network is a list. Takes back the run's warning about hosts that have been allowed since. */
-export function hostGateFor(
-  store: Store,
-  record: RunRecord,
-  parent: Parent,
-  settings: SandboxSettings,
-): HostGate | undefined {
+export function hostGateFor(lease: Lease, parent: ParentServices, settings: SandboxSettings): HostGate | undefined {
+  const { store, record } = lease;
   const refused = (): readonly string[] => record.refusedHosts ?? [];
   const forgive = (network: Network): void =>
     setRefused(
-      record,
+      lease,
       refused().filter((host) => !allowsHost(network, host)),
     );
-  // What a worker refused, the settings here cannot allow.
-  if (!record.plan.remote && refused().length) forgive(networkOf(store, record, settings));
+  // What another machine refused, the settings here cannot allow.
+  if (!driverOf(record.plan).hasOwnSetup && refused().length) forgive(networkOf(lease, settings));
   if (typeof settings.network === "boolean") return undefined;
 
   const allowedOnce: string[] = [];
-  const rules = (): string[] => [...(networkOf(store, record, settings) as readonly string[]), ...allowedOnce];
+  const rules = (): string[] => [...(networkOf(lease, settings) as readonly string[]), ...allowedOnce];
   /** One question serves every connection to its host. */
   const questions = new Map<string, Promise<void>>();
 
@@ -69,8 +66,8 @@ export function hostGateFor(
   const admits = async (host: string, ended: AbortSignal): Promise<boolean> => {
     if (!allowsHost(rules(), host) && (refused().includes(host) || refused().length < MOST_REFUSED)) {
       // Noted first, so that it is in the record even if the run ends while the question is open.
-      setRefused(record, [...new Set([...refused(), host])]);
-      if (!record.guest && !questions.has(host)) questions.set(host, ask(host, ended));
+      setRefused(lease, [...new Set([...refused(), host])]);
+      if (!record.hosted && !questions.has(host)) questions.set(host, ask(host, ended));
       await questions.get(host);
     }
     if (!allowsHost(rules(), host)) return false;

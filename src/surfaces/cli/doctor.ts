@@ -1,4 +1,5 @@
 // `belay doctor`. Whatever can be checked without Pi is checked here, so that a broken Pi hides none of it.
+
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
@@ -9,10 +10,10 @@ import { checkSandbox } from "../../exec/sandbox.ts";
 import { unreachableLimits } from "../../guards/unreachable-limits.ts";
 import { findingList } from "../../reports/setup.ts";
 import { quoted } from "../../text/plain.ts";
-import { agentDir } from "./agent-dir.ts";
 import { EXIT, print, printJson } from "./output.ts";
 import { inPi } from "./pi-process.ts";
 import type { Options } from "./subcommands.ts";
+import { agentDir } from "./subcommands.ts";
 
 const OLDEST = { git: "2.39", Pi: "1.10" };
 

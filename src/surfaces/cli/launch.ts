@@ -1,54 +1,49 @@
 // The commands that start a child.
 
+import { fstatSync } from "node:fs";
 import type { Command } from "commander";
-import type { CliRequest } from "../../contract/cli.ts";
-import { millisecondsIn } from "../../contract/duration.ts";
+import type { Detachable } from "../../contract/cli.ts";
 import { Refusal } from "../../contract/refusal.ts";
-import { isActive } from "../../contract/run.ts";
 import { message, readTask } from "../../contract/task.ts";
 import { TASK_FIELDS, type TaskField } from "../../contract/task-fields.ts";
-import { summary } from "../../reports/terminal.ts";
-import { warningLine } from "../../reports/words.ts";
-import { detachRun } from "../../runs/detach.ts";
-import { checkDepth } from "../../runs/launch/launch.ts";
-import { inert, quoted } from "../../text/plain.ts";
-import { EXIT, exitCodeOf, print, printJson, printRuns, warn } from "./output.ts";
+import { checkDepth } from "../../drivers/child.ts";
+import { codeOf } from "../../text/plain.ts";
+import { EXIT, print, printJson, printResult, warn } from "./output.ts";
 import { inPi } from "./pi-process.ts";
 import { withProgress } from "./progress.ts";
-import { type Add, APPROVE, type Cli, type Handler, RUN_ID, runNamed } from "./subcommands.ts";
-import { taskText } from "./task-input.ts";
+import { type Add, APPROVE, type Cli, type Handler, RUN_ID } from "./subcommands.ts";
+import { act, readTimeout } from "./verbs.ts";
 
 const DETACH = ["--detach", "go on with no terminal; print the run's id once it has begun"] as const;
 
-function readTimeout(text: string | undefined): number | undefined {
-  if (text === undefined) return undefined;
-  const ms = millisecondsIn(text);
-  if (ms < 2 ** 31) return ms || undefined;
-  throw new Refusal(
-    `--timeout must be a time such as 90s, 10m, 2h or 5000 (milliseconds), up to 24 days, not ${quoted(text)}.`,
-  );
-}
-
-/** The answer goes to standard output and the rest to standard error, so that a pipe gets the answer alone. */
-async function launchAndWait({ store, packageRoot, json }: Cli, request: CliRequest): Promise<number> {
-  checkDepth();
-  const { report } = await withProgress(store, () => inPi(packageRoot, request));
-  const { id, reason } = report.run;
-  if (json) {
-    printJson(report.run);
-    if (reason === "user" || reason === "shutdown") warn(`Paused. Go on with: belay resume ${id}`);
-    if (isActive(report.run)) warn(report.notes.join("\n"));
-  } else {
-    for (const warning of report.run.warnings) warn(warningLine(warning, 2000));
-    print(inert(store.readAnswer(id)));
-    printRuns(summary({ ...report, run: { ...report.run, warnings: [] } }), process.stderr);
+/** The task as it was given, or standard input for "-" and for no argument with a pipe. */
+async function taskText(argument: string | undefined): Promise<string> {
+  if (argument !== undefined && argument !== "-") {
+    // Not read, since a script's pipe may never end.
+    if (fstatSync(0).isFIFO())
+      warn('belay: the piped input is not read when a task is given. Pipe in all of it, with "-" as the task.');
+    return argument;
   }
-  return exitCodeOf(report.run);
+  if (argument === undefined && process.stdin.isTTY)
+    throw new Refusal('The task is missing. Give it in quotes, or pipe it in: belay run "TASK"');
+  const decoder = new TextDecoder("utf-8", { fatal: true });
+  let text = "";
+  try {
+    for await (const chunk of process.stdin) {
+      text += decoder.decode(chunk, { stream: true });
+      // Refuses at the limit, without waiting for an end that may never come.
+      message(text, "task");
+    }
+    return text + decoder.decode();
+  } catch (error) {
+    if (codeOf(error) !== "ERR_ENCODING_INVALID_ENCODED_DATA") throw error;
+    throw new Refusal("Standard input is not UTF-8 text. Put it in a file, and name the file in the task.");
+  }
 }
 
 /** A pipe gets the id alone. */
-async function launchDetached({ packageRoot, json }: Cli, request: CliRequest): Promise<number> {
-  const { run } = await detachRun(packageRoot, request, process.cwd());
+async function launchDetached({ runs, json }: Cli, request: Detachable): Promise<number> {
+  const { run } = await runs.detach(request);
   if (json) {
     printJson(run);
   } else {
@@ -65,16 +60,17 @@ const run: Handler = async (cli, [text], { timeout, approve, detach, ...options 
     tools: options.tools?.split(/,(?![^()]*\))/),
     timeoutMs: readTimeout(timeout),
   });
-  return (detach ? launchDetached : launchAndWait)(cli, { approve: Boolean(approve), tasks: [task] });
+  const request = { approve: Boolean(approve), tasks: [task] };
+  if (detach) return launchDetached(cli, request);
+  checkDepth();
+  return printResult(await withProgress(cli.store, () => inPi(cli.packageRoot, request)), cli.json, cli.store);
 };
 
-const resume: Handler = (cli, [id, text], { timeout, approve, detach }) =>
-  (detach ? launchDetached : launchAndWait)(cli, {
-    approve: Boolean(approve),
-    resume: runNamed(cli, id).id,
-    message: text?.trim() ? message(text, "message") : undefined,
-    timeoutMs: readTimeout(timeout),
-  });
+const resume: Handler = async (cli, [id = "", text], { timeout, approve, detach }) => {
+  const fields = { message: text?.trim() ? message(text, "message") : undefined, timeoutMs: readTimeout(timeout) };
+  if (detach) return launchDetached(cli, { approve: Boolean(approve), resume: cli.runs.find(id).id, ...fields });
+  return printResult(await act(cli, id, { action: "resume", ...fields }, approve), cli.json, cli.store);
+};
 
 /** The options of a task, for "run" and for a schedule. */
 export function withTaskOptions(command: Command): Command {

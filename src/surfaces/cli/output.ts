@@ -1,8 +1,8 @@
-import type { Report, Run } from "../../contract/run.ts";
-import type { Attempt } from "../../landing/apply.ts";
+import type { CliResult } from "../../contract/cli.ts";
+import type { Run } from "../../contract/run.ts";
+import { isActive } from "../../contract/run.ts";
 import { summary } from "../../reports/terminal.ts";
-import type { Done } from "../../runs/actions.ts";
-import { reportOf } from "../../runs/lookup.ts";
+import { warningLine } from "../../reports/words.ts";
 import type { Store } from "../../store/store.ts";
 import { inert } from "../../text/plain.ts";
 
@@ -40,14 +40,17 @@ export function printRuns(text: string, stream: NodeJS.WriteStream = process.std
   );
 }
 
-/** Says how an action on a run went, and returns the exit code. */
-export function printAttempt(report: Report, { ok, message }: Attempt, json: boolean): number {
-  if (json) printJson(report.run);
-  if (json || !ok) warn(message);
-  else print(`${inert(message)}\n${summary(report)}`);
-  return ok ? EXIT.done : EXIT.failed;
-}
-
-export function printDone({ store, json }: { store: Store; json: boolean }, { record, ...attempt }: Done): number {
-  return printAttempt(reportOf(store, record), attempt, json);
+/** The answer goes to standard output and the rest to standard error, so that a pipe gets the answer alone. */
+export function printResult({ report }: CliResult, json: boolean, store: Store): number {
+  const { id, reason } = report.run;
+  if (json) {
+    printJson(report.run);
+    if (reason === "user" || reason === "shutdown") warn(`Paused. Go on with: belay resume ${id}`);
+    if (isActive(report.run)) warn(report.notes.join("\n"));
+  } else {
+    for (const warning of report.run.warnings) warn(warningLine(warning, 2000));
+    print(inert(store.readAnswer(id)));
+    printRuns(summary({ ...report, run: { ...report.run, warnings: [] } }), process.stderr);
+  }
+  return exitCodeOf(report.run);
 }

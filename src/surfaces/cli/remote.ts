@@ -1,31 +1,30 @@
 // The commands for workers, and for runs that were left with them.
+
 import type { Command } from "commander";
 import { Refusal } from "../../contract/refusal.ts";
 import { isActive } from "../../contract/run.ts";
+import { checkDepth } from "../../drivers/child.ts";
 import { summary } from "../../reports/terminal.ts";
-import { isUnattended } from "../../runs/away.ts";
-import { checkDepth } from "../../runs/launch/launch.ts";
-import { reportOf, runsOfProject } from "../../runs/lookup.ts";
-import { waitElsewhere } from "../../runs/wait.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { counted } from "../../text/plain.ts";
 import { EXIT, exitCodeOf, print, printJson, printRuns } from "./output.ts";
 import { inPi } from "./pi-process.ts";
-import { type Add, APPROVE, type Handler, runNamed } from "./subcommands.ts";
+import { type Add, APPROVE, type Handler } from "./subcommands.ts";
+import { act } from "./verbs.ts";
 
 const collect: Handler = async (cli, [reference], { approve }) => {
   checkDepth();
-  const { store, packageRoot, json } = cli;
-  const named = reference === undefined ? undefined : runNamed(cli, reference);
+  const { runs, packageRoot, json } = cli;
+  const named = reference === undefined ? undefined : runs.find(reference);
   const isOut = (record: RunRecord): boolean => Boolean(record.plan.remote) && isActive(record);
   if (named && !isOut(named))
     throw new Refusal(`Run ${named.id} is not with the workers, so there is nothing to collect.`);
-  const records = named ? [named] : runsOfProject(store, process.cwd()).filter(isOut);
-  const attend = records.flatMap((record) => (isUnattended(store, record) ? record.id : []));
-  const reports = attend.length ? await inPi(packageRoot, { attend, approve: Boolean(approve) }) : [];
+  const records = named ? [named] : runs.ofProject().filter(isOut);
+  const ids = records.flatMap((record) => (runs.isUnattended(record) ? record.id : []));
+  const reports = ids.length ? await inPi(packageRoot, { collect: ids, approve: Boolean(approve) }) : [];
   // The others are landed by the processes that watch them.
-  for (const record of records.filter(({ id }) => !attend.includes(id)))
-    reports.push(reportOf(store, await waitElsewhere(store, record)));
+  for (const { id } of records.filter(({ id }) => !ids.includes(id)))
+    reports.push((await act(cli, id, { action: "wait" }, approve)).report);
   if (json) printJson(named ? reports[0]?.run : reports.map(({ run }) => run));
   else printRuns(reports.map(summary).join("\n") || "No run of this project is waiting to be collected.");
   const codes = reports.map(({ run }) => exitCodeOf(run));

@@ -2,18 +2,18 @@ import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { Refusal } from "../../contract/refusal.ts";
 import type { Outcome, Schedule } from "../../contract/schedule.ts";
-import { checkDepth } from "../../runs/launch/launch.ts";
+import { checkDepth } from "../../drivers/child.ts";
 import { fire } from "../../schedules/fire.ts";
 import { outcomeText, scheduleList, scheduleText } from "../../schedules/listing.ts";
 import { removeSchedule } from "../../schedules/manage.ts";
 import { readScheduleRequest } from "../../schedules/request.ts";
 import { ScheduleStore } from "../../store/schedules.ts";
 import { inert, messageOf } from "../../text/plain.ts";
-import { agentDir } from "./agent-dir.ts";
 import { withTaskOptions } from "./launch.ts";
 import { EXIT, exitCodeOf, print, printJson, warn } from "./output.ts";
 import { inPi } from "./pi-process.ts";
 import type { Add, Cli } from "./subcommands.ts";
+import { agentDir } from "./subcommands.ts";
 
 async function runInPi(packageRoot: string, { cwd, what, ceiling }: Schedule): Promise<Outcome> {
   if (!existsSync(cwd)) throw new Refusal(`Its folder ${cwd} is gone. Put it back, or remove the schedule.`);

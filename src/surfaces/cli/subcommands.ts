@@ -1,16 +1,16 @@
 // What every subcommand is made from.
+
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
 import type { Command } from "commander";
-import { Refusal } from "../../contract/refusal.ts";
+import { expandHome } from "../../base/paths.ts";
 import { crashNotice } from "../../reports/terminal.ts";
-import { findRun, runsOfProject } from "../../runs/lookup.ts";
-import { recoverCrashed } from "../../runs/recovery.ts";
-import type { RunRecord } from "../../store/record.ts";
-import { Store } from "../../store/store.ts";
-import { WorkflowStore } from "../../store/workflows.ts";
-import { agentDir } from "./agent-dir.ts";
+import { Runs } from "../../runs/service.ts";
+import type { Store } from "../../store/store.ts";
 import { warn } from "./output.ts";
 
 export interface Cli {
+  runs: Runs;
   store: Store;
   packageRoot: string;
   json: boolean;
@@ -37,19 +37,15 @@ export function adder(packageRoot: string, finish: (exitCode: number) => void): 
   return (group, name, description, handle) =>
     declare(group, name, description).action(async function (this: Command) {
       const { json, ...options } = this.opts();
-      const store = new Store(agentDir());
-      const { paused, problems } = await recoverCrashed(store);
+      const runs = new Runs({ agentDir: agentDir(), cwd: process.cwd() }, packageRoot);
+      const { paused, problems } = await runs.recover();
       for (const notice of [...(paused.length ? [crashNotice(paused)] : []), ...problems]) warn(notice);
-      finish(await handle({ store, packageRoot, json: Boolean(json) }, this.args, options));
+      finish(await handle({ runs, store: runs.store, packageRoot, json: Boolean(json) }, this.args, options));
     });
 }
 
-/** The run of this project that `RUN_ID` names. */
-export function runNamed({ store }: Cli, reference = ""): RunRecord {
-  if (new WorkflowStore(store).read(reference)) {
-    throw new Refusal(
-      `${reference} is a run of a workflow. Use "belay workflow show ${reference}" or "belay workflow resume ${reference}".`,
-    );
-  }
-  return findRun(store, reference, [() => runsOfProject(store, process.cwd())]);
+/** Where Pi keeps the user's set-up. */
+export function agentDir(): string {
+  const chosen = process.env.PI_CODING_AGENT_DIR;
+  return chosen ? resolve(expandHome(chosen)) : join(homedir(), ".pi", "agent");
 }

@@ -2,8 +2,8 @@ import type { Command } from "commander";
 import type { WorkflowStart } from "../../contract/cli.ts";
 import { optionalMessage } from "../../contract/task.ts";
 import type { WorkflowRun } from "../../contract/workflow.ts";
+import { checkDepth } from "../../drivers/child.ts";
 import { resultText, workflowList, workflowSummary } from "../../reports/workflow.ts";
-import { checkDepth } from "../../runs/launch/launch.ts";
 import { inert } from "../../text/plain.ts";
 import { findWorkflowRun, workflowRunOf } from "../../workflows/start.ts";
 import { EXIT, exitCodeOf, print, printJson, warn } from "./output.ts";
@@ -58,8 +58,8 @@ export function addWorkflowCommands(belay: Command, add: Add): void {
     .argument(...ID)
     .option("--keep", "replay finished readers even if the tree has changed")
     .option(...APPROVE);
-  add(group, "show", "show a run of a workflow and its result", ({ store, json }, [id = ""]) => {
-    report(workflowRunOf(store, findWorkflowRun(store, process.cwd(), id)), json);
+  add(group, "show", "show a run of a workflow and its result", ({ runs, json }, [id = ""]) => {
+    report(workflowRunOf(runs, findWorkflowRun(runs.store, runs.cwd, id)), json);
     return EXIT.done;
   }).argument(...ID);
 }

@@ -7,72 +7,58 @@ import type { Batch } from "../../contract/task.ts";
 import type { WorkflowRequest } from "../../contract/workflow.ts";
 import { findHost, type Host, type Sdk } from "../../pi/host.ts";
 import { PiParent } from "../../pi/parent.ts";
-import { awayNotice, crashNotice, unappliedNotice } from "../../reports/terminal.ts";
-import { attend } from "../../runs/attend.ts";
-import { isUnattended } from "../../runs/away.ts";
-import { Fleet } from "../../runs/fleet.ts";
-import { collectIfDue } from "../../runs/gc.ts";
-import { reportOf } from "../../runs/lookup.ts";
-import { recoverCrashed } from "../../runs/recovery.ts";
-import { pauseOnSignals } from "../../runs/signals.ts";
+import { crashNotice, unappliedNotice, unattendedNotice } from "../../reports/terminal.ts";
+import { noSignal, Runs } from "../../runs/service.ts";
 import { outcomeText } from "../../schedules/listing.ts";
 import { inert, messageOf } from "../../text/plain.ts";
 import { ApiCalls } from "../api/api-calls.ts";
 import { type Completion, complete } from "../slash/completion.ts";
 import { fireHere } from "../slash/schedule-calls.ts";
 import { slashCommand } from "../slash/slash.ts";
+import type { PendingCommand } from "../slash/subcommand.ts";
 import { Calls, type ToolResult } from "../tool/calls.ts";
 import { WorkflowCalls } from "../tool/workflow-calls.ts";
 import { Monitor, type OnUpdate } from "../tui/monitor.ts";
 import { markIfWaiting } from "../tui/waiting.ts";
-import { CliCalls } from "./cli-calls.ts";
 import { Delivery } from "./delivery.ts";
 
 /** Belay in one Pi session, from its first use to the session's end. */
 export class BelaySession {
-  readonly cli: CliCalls;
+  readonly runs: Runs;
+  readonly host: Host;
+  /** Settles once the `belay` binary that started this Pi has its reply, which a signal must wait for. */
+  replied?: Promise<void>;
   readonly #ctx: ExtensionContext;
-  readonly #host: Host;
-  readonly #fleet: Fleet;
   /** Missing under the CLI, where there is no parent model to report to. */
   readonly #parent?: { delivery: Delivery; calls: Calls; workflows: WorkflowCalls };
   readonly #monitor?: Monitor;
   readonly #api?: ApiCalls;
-  readonly #packageRoot: string;
+  readonly #pendingCommands: PendingCommand[] = [];
   readonly #collecting = new Mutex();
   #firing: Promise<unknown> = Promise.resolve();
   #isQuitting = true;
 
   constructor(pi: ExtensionAPI, sdk: Sdk, ctx: ExtensionContext, hasParentModel: boolean, packageRoot: string) {
-    this.#packageRoot = packageRoot;
     const host = findHost(pi, sdk);
+    const parent = new PiParent(host, hasParentModel);
+    const runs = new Runs(parent, packageRoot, parent);
+    const { session } = runs;
     this.#ctx = ctx;
-    this.#host = host;
-    this.#fleet = new Fleet(
-      new PiParent(host, hasParentModel),
-      async () => (await import("../../worker/index.ts")).dispatcher,
-    );
-    this.cli = new CliCalls(this.#fleet, host, packageRoot);
-    this.#fleet.on("warning", (text) => this.#tell(inert(text)));
-    this.#fleet.on("news", (record) => markIfWaiting(this.#fleet.store, record));
+    this.host = host;
+    this.runs = runs;
+    session.on("warning", (text) => this.#tell(inert(text)));
+    session.on("news", (record) => markIfWaiting(runs.store, record));
     if (hasParentModel) {
-      this.#monitor = new Monitor(this.#fleet, ctx, sdk.tui);
-      const delivery = new Delivery(pi, ctx, this.#fleet);
-      this.#api = new ApiCalls(pi, ctx, this.#fleet, delivery);
-      this.#parent = {
-        delivery,
-        calls: new Calls(this.#fleet, delivery),
-        workflows: new WorkflowCalls(this.#fleet, delivery, packageRoot),
-      };
+      this.#monitor = new Monitor(runs, ctx, sdk.tui);
+      const delivery = new Delivery(pi, ctx, runs);
+      this.#api = new ApiCalls(pi, ctx, runs, delivery);
+      this.#parent = { delivery, calls: new Calls(runs, delivery), workflows: new WorkflowCalls(runs, delivery) };
     }
-    this.#fleet.on("busy", (busy) => {
-      const fleet = this.#fleet;
-      if (busy || fleet.isClosed) return;
-      // The session's own runs may still be owed to the parent, and their workspaces are its warm pool.
-      void this.#collecting.run(() => collectIfDue(fleet.store, fleet.settings.retainDays, (id) => fleet.has(id)));
+    session.on("busy", (busy) => {
+      if (!busy && !session.isClosed) void this.#collecting.run(() => runs.collectGarbageIfDue());
     });
-    pauseOnSignals(this.#fleet, async () => {
-      await Promise.all([host.session.abort(), this.cli.replied, this.close()]);
+    runs.pauseOnSignals(async () => {
+      await Promise.all([host.session.abort(), this.replied, this.close()]);
     });
   }
 
@@ -94,17 +80,17 @@ export class BelaySession {
   }
 
   slashCommand(text: string, ctx: ExtensionCommandContext): Promise<void> {
+    const { runs, host } = this;
     return slashCommand(text, ctx, {
-      fleet: this.#fleet,
+      runs,
       workflows: this.#routes.workflows,
-      changed: (record) => this.#routes.delivery.update(record),
-      tui: this.#host.sdk.tui,
-      packageRoot: this.#packageRoot,
+      tui: host.sdk.tui,
+      pending: this.#pendingCommands,
     });
   }
 
   complete(typed: string): Promise<Completion[] | null> {
-    return complete(typed, this.#fleet, this.#packageRoot);
+    return complete(typed, this.runs);
   }
 
   api(envelope: Envelope): Promise<Outcome> {
@@ -113,8 +99,8 @@ export class BelaySession {
   }
 
   async fireSchedule(id: string): Promise<void> {
-    if (this.#fleet.isClosed) return;
-    const firing = fireHere(this.#fleet, this.#routes, id);
+    if (this.runs.session.isClosed) return;
+    const firing = fireHere(this.runs, this.#routes, id);
     this.#firing = Promise.allSettled([this.#firing, firing]).then(() => {});
     const outcome = await firing;
     if (outcome && "refusal" in outcome) this.#tell(inert(`Schedule ${id}: ${outcomeText(outcome)}`));
@@ -122,20 +108,23 @@ export class BelaySession {
 
   #tell(notice: string): void {
     // When Pi quits, its terminal UI has already gone.
-    if (this.#ctx.hasUI && !(this.#fleet.isClosed && this.#isQuitting)) this.#ctx.ui.notify(notice, "warning");
+    if (this.#ctx.hasUI && !(this.runs.session.isClosed && this.#isQuitting)) this.#ctx.ui.notify(notice, "warning");
     else console.error(notice);
   }
 
   /** Recovers the runs of processes that died, and delivers what this session is still owed. */
   async catchUp(): Promise<void> {
-    const { paused, away, problems } = await recoverCrashed(this.#fleet.store);
-    for (const record of [...paused, ...away]) markIfWaiting(this.#fleet.store, record);
-    const others = away.filter(({ id }) => !this.#fleet.has(id));
-    if (others.length) this.#tell(awayNotice(others.length));
+    const { runs } = this;
+    const { paused, unattended, problems } = await runs.recover();
+    for (const record of [...paused, ...unattended]) markIfWaiting(runs.store, record);
+    const others = unattended.filter(({ id }) => !runs.session.has(id));
+    if (others.length) this.#tell(unattendedNotice(others.length));
     for (const notice of [...(paused.length ? [crashNotice(paused)] : []), ...problems]) this.#tell(notice);
-    // A step is taken up by its workflow's resume.
-    for (const record of this.#fleet.records().filter(({ away, workflow }) => away && !workflow))
-      await attend(this.#fleet, record).catch((error: unknown) => this.#tell(inert(messageOf(error))));
+    // A look at a run that no one watches takes it up. A step is taken up by its workflow's resume.
+    for (const { id } of runs.session.records().filter((record) => runs.isUnattended(record) && !record.workflow))
+      await runs
+        .act(id, { action: "status" }, { signal: noSignal() })
+        .catch((error: unknown) => this.#tell(inert(messageOf(error))));
     this.#api?.catchUp();
     this.#parent?.delivery.catchUp();
     this.#parent?.workflows.catchUp();
@@ -143,22 +132,19 @@ export class BelaySession {
 
   /** Pauses every run, and names the work that is not in the tree. */
   async close(isQuitting = true): Promise<void> {
-    const fleet = this.#fleet;
     this.#isQuitting = isQuitting;
-    await fleet.close();
-    this.#nameUnapplied();
+    await this.runs.session.close();
+    if (this.#parent) this.#nameUnapplied();
     await this.#collecting.run(() => {});
     // A firing may be waiting in a dialog, which must not hold up the exit.
     await Promise.race([this.#firing, sleep(2000, undefined, { ref: false })]);
   }
 
   #nameUnapplied(): void {
-    const { store } = this.#fleet;
-    const unapplied = this.#fleet.unapplied().flatMap((record) => (record.away ? [] : reportOf(store, record).run));
-    const away = this.#fleet.settings.remote
-      ? this.#fleet.records().filter((record) => isUnattended(store, record))
-      : [];
-    if (this.#parent && away.length) this.#tell(awayNotice(away.length));
-    if (this.#parent && unapplied.length) this.#tell(unappliedNotice(unapplied));
+    const { runs } = this;
+    const unattended = runs.session.records().filter((record) => runs.isUnattended(record));
+    const unapplied = runs.session.unapplied().filter((record) => !runs.isUnattended(record));
+    if (unattended.length) this.#tell(unattendedNotice(unattended.length));
+    if (unapplied.length) this.#tell(unappliedNotice(unapplied.map((record) => runs.report(record).run)));
   }
 }

@@ -1,8 +1,7 @@
-import type { Fleet } from "../../runs/fleet.ts";
+import type { Runs } from "../../runs/service.ts";
 import { oneLine } from "../../text/plain.ts";
 import { describeWorkflows } from "../../workflows/start.ts";
 import { waitingRuns } from "../tui/waiting.ts";
-import { agentsOf } from "./run-commands.ts";
 import { SUBCOMMANDS } from "./slash.ts";
 
 export interface Completion {
@@ -13,30 +12,30 @@ export interface Completion {
 
 type Choice = [word: string, description: string, alias?: string];
 
-async function choicesAfter(words: string, fleet: Fleet, packageRoot: string): Promise<Choice[]> {
+async function choicesAfter(words: string, runs: Runs): Promise<Choice[]> {
   if (!words) return Object.entries(SUBCOMMANDS).map(([name, { usage }]) => [name, usage.slice(name.length)]);
-  if (words === "run") return (await agentsOf(fleet)).map(({ name, description }) => [name, description]);
+  if (words === "run") return (await runs.agents()).map(({ name, description }) => [name, description]);
   if (words === "workflow") return ["ls", "run", "resume"].map((verb) => [verb, ""]);
   if (words === "schedule") return ["ls", "add", "rm"].map((verb) => [verb, ""]);
   if (words === "workflow run")
-    return describeWorkflows(fleet, packageRoot).workflows.map(({ name, description }) => [name, description]);
+    return describeWorkflows(runs).workflows.map(({ name, description }) => [name, description]);
   if (words === "workflow resume")
-    return describeWorkflows(fleet, packageRoot).runs.map(({ id, name, status }) => [id, `${name}: ${status}`, name]);
+    return describeWorkflows(runs).runs.map(({ id, name, status }) => [id, `${name}: ${status}`, name]);
   const fits = SUBCOMMANDS[words]?.fits;
   if (!fits) return [];
   // This runs at every key, so it reads the session's runs and the waiting ones, not the whole store.
-  const others = waitingRuns(fleet.store, fleet.parent.cwd).filter(({ id }) => !fleet.has(id));
-  const records = [...others, ...fleet.records()].filter(fits).reverse();
+  const others = waitingRuns(runs.store, runs.cwd).filter(({ id }) => !runs.session.has(id));
+  const records = [...others, ...runs.session.records()].filter(fits).reverse();
   return records.map(({ id, name, status }) => [id, `${name}: ${status}`, name]);
 }
 
 /** What may follow `/belay ` and `typed`. Pi puts a `value` in the place of all that was typed. */
-export async function complete(typed: string, fleet: Fleet, packageRoot: string): Promise<Completion[] | null> {
+export async function complete(typed: string, runs: Runs): Promise<Completion[] | null> {
   // Enter after "/belay " must open the view, not pick a subcommand.
   if (!typed.trim()) return null;
   const words = typed.trimStart().split(/\s+/);
   const last = words.pop()?.toLowerCase() ?? "";
-  const choices = await choicesAfter(words.join(" "), fleet, packageRoot);
+  const choices = await choicesAfter(words.join(" "), runs);
   const namesOf = ([word, , alias = word]: Choice): string[] => [word.toLowerCase(), alias.toLowerCase()];
   // With a list open, Enter picks from it. A whole word must be sent instead.
   if (choices.some((choice) => namesOf(choice).includes(last))) return null;

@@ -1,9 +1,7 @@
 import { Refusal } from "../../contract/refusal.ts";
 import type { Outcome, Schedule } from "../../contract/schedule.ts";
 import { CALL_LIMIT, fullReports } from "../../reports/report.ts";
-import type { Fleet } from "../../runs/fleet.ts";
-import { launch } from "../../runs/launch/launch.ts";
-import { NO_ANSWER } from "../../runs/supervisor/supervisor.ts";
+import { noSignal, type Runs } from "../../runs/service.ts";
 import { fire } from "../../schedules/fire.ts";
 import { scheduleList, scheduleText } from "../../schedules/listing.ts";
 import { addSchedule, removeSchedule } from "../../schedules/manage.ts";
@@ -11,6 +9,7 @@ import { readScheduleRequest } from "../../schedules/request.ts";
 import { ScheduleStore } from "../../store/schedules.ts";
 import { quoted } from "../../text/plain.ts";
 import type { Delivery } from "../extension/delivery.ts";
+import { detailsOf } from "../extension/delivery.ts";
 import type { WorkflowCalls } from "../tool/workflow-calls.ts";
 
 export const SCHEDULE_USAGE =
@@ -35,10 +34,9 @@ function splitOptions(typed: string): [Record<string, unknown>, string] {
 }
 
 /** `/belay schedule`. Returns what to tell the user. */
-export async function scheduleCommand(fleet: Fleet, packageRoot: string, verb: string, rest: string): Promise<string> {
-  const schedules = new ScheduleStore(fleet.parent.agentDir);
-  if (verb === "add")
-    return scheduleText(await addSchedule(fleet, packageRoot, readScheduleRequest(...splitOptions(rest))));
+export async function scheduleCommand(runs: Runs, verb: string, rest: string): Promise<string> {
+  const schedules = new ScheduleStore(runs.store.agentDir);
+  if (verb === "add") return scheduleText(await addSchedule(runs, readScheduleRequest(...splitOptions(rest))));
   if (verb === "rm" && rest) return `Removed schedule ${await removeSchedule(schedules, rest.trim())}.`;
   if ((verb && verb !== "ls") || rest) throw new Refusal(`Usage: /belay ${SCHEDULE_USAGE}`);
   const problems: string[] = [];
@@ -51,30 +49,32 @@ interface Routes {
 }
 
 /** The result joins the conversation but starts no turn: the parent may have more rights than the creator had. */
-async function runHere(fleet: Fleet, { delivery, workflows }: Routes, { what, ceiling }: Schedule): Promise<Outcome> {
+async function runHere(runs: Runs, { delivery, workflows }: Routes, { what, ceiling }: Schedule): Promise<Outcome> {
   if ("workflow" in what) {
     const { id, status } = await (await workflows.inBackground({ ...what.workflow, ceiling }, false)).ended;
     return { run: id, status };
   }
-  const [supervisor] = await launch(fleet, { tasks: [what.task], ceiling });
-  if (!supervisor) throw new Error("Nothing was started.");
-  const { record } = supervisor;
-  const keepFromParent = ({ id }: { id: string }): void => {
-    if (id === record.id && supervisor.isAsking) supervisor.steer(NO_ANSWER);
-  };
-  fleet.on("news", keepFromParent);
-  await supervisor.settled;
-  fleet.off("news", keepFromParent);
+  const [run] = await runs.start([what.task], { signal: noSignal(), ceiling });
+  if (!run) throw new Error("Nothing was started.");
+  const { record, settled } = run;
+  await settled;
   const reports = delivery.hand([record]);
-  delivery.oweText({ text: fullReports(reports, CALL_LIMIT), runs: reports.map(({ run }) => run) }, false);
+  delivery.oweText(
+    fullReports(reports, CALL_LIMIT),
+    detailsOf(
+      reports.map(({ run }) => run),
+      reports,
+    ),
+    false,
+  );
   return { run: record.id, status: record.status };
 }
 
 /** Fires a due schedule in this Pi. One that a shutdown keeps from starting stays due. */
-export function fireHere(fleet: Fleet, routes: Routes, id: string): Promise<Outcome | undefined> {
-  return fire(new ScheduleStore(fleet.parent.agentDir), id, (schedule) =>
-    runHere(fleet, routes, schedule).catch((error: unknown) =>
-      fleet.isClosed && error instanceof Refusal ? undefined : Promise.reject(error),
+export function fireHere(runs: Runs, routes: Routes, id: string): Promise<Outcome | undefined> {
+  return fire(new ScheduleStore(runs.store.agentDir), id, (schedule) =>
+    runHere(runs, routes, schedule).catch((error: unknown) =>
+      runs.session.isClosed && error instanceof Refusal ? undefined : Promise.reject(error),
     ),
   );
 }

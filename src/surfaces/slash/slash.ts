@@ -4,13 +4,14 @@ import { readTask } from "../../contract/task.ts";
 import type { Tui } from "../../pi/host.ts";
 import { findingList } from "../../reports/setup.ts";
 import { workflowList, workflowSummary } from "../../reports/workflow.ts";
-import { launch } from "../../runs/launch/launch.ts";
-import { inert, messageOf } from "../../text/plain.ts";
+import { inert, messageOf, oneLine } from "../../text/plain.ts";
 import { describeWorkflows } from "../../workflows/start.ts";
 import { AUDIT_USAGE, showAudit } from "../extension/audit.ts";
-import { openFleet } from "../tui/open.ts";
+import type { Controls } from "../tui/actions.ts";
+import { openLiveView } from "../tui/open.ts";
 import { RUN_COMMANDS, whenSettled } from "./run-commands.ts";
 import { SCHEDULE_USAGE, scheduleCommand } from "./schedule-calls.ts";
+import type { PendingCommand } from "./subcommand.ts";
 import { type SlashContext, type Subcommand, splitWord } from "./subcommand.ts";
 
 export const SUBCOMMANDS: Record<string, Subcommand> = {
@@ -18,48 +19,57 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
     usage: "run AGENT TASK",
     async run(rest, context) {
       const [agent, task] = splitWord(rest);
-      const [supervisor] = await launch(context.fleet, { tasks: [readTask({ agent, task })] });
-      context.say(`Started ${supervisor?.record.id}.`);
-      return whenSettled(supervisor, context);
+      const [run] = await context.runs.start([readTask({ agent, task })], { signal: context.signal });
+      context.say(`Started ${run?.record.id}.`);
+      return run && whenSettled(run, context);
     },
   },
   ...RUN_COMMANDS,
+  cancel: {
+    usage: "cancel",
+    async run(rest, { pending, say }) {
+      if (rest.trim()) throw new Refusal("Usage: /belay cancel");
+      const newest = pending.at(-1);
+      if (!newest) throw new Refusal("No /belay command is at work.");
+      say(`Cancelling "/belay ${oneLine(newest.text, 60)}".`);
+      newest.cancel();
+    },
+  },
   audit: {
     usage: AUDIT_USAGE,
-    run: async (rest, { fleet, say }) => void say(showAudit(fleet.store.agentDir, fleet.parent.cwd, rest.trim())),
+    run: async (rest, { runs, say }) => void say(showAudit(runs.store.agentDir, runs.cwd, rest.trim())),
   },
   doctor: {
     usage: "doctor --verify COMMAND",
-    async run(rest, { fleet, say }) {
+    async run(rest, { runs, signal, say }) {
       const [flag, line] = splitWord(rest);
       // Quotes around the whole command are a habit from the shell, where they are needed.
       const command = line.trim().replace(/^(["'])((?:(?!\1).)*)\1$/s, "$2");
       if (flag !== "--verify" || !command)
         throw new Refusal(`Usage: /belay ${this.usage}. For the other checks, run "belay doctor" in a shell.`);
       const { tryVerify } = await import("../../doctor/verify-trial.ts");
-      const inCheckout = await fleet.parent.confirm(
+      const inCheckout = await runs.session.parent.confirm(
         "Run it in the checkout too? It may change files there.",
         inert(command),
       );
       say("Trying it in a fresh view.");
-      return { ended: tryVerify(fleet, { command, inCheckout }).then((findings) => say(findingList(findings))) };
+      return { ended: tryVerify(runs, { command, inCheckout }, signal).then((findings) => say(findingList(findings))) };
     },
   },
   schedule: {
     usage: SCHEDULE_USAGE,
-    run: async (rest, { fleet, packageRoot, say }) =>
-      void say(await scheduleCommand(fleet, packageRoot, ...splitWord(rest))),
+    run: async (rest, { runs, say }) => void say(await scheduleCommand(runs, ...splitWord(rest))),
   },
   workflow: {
     usage: "workflow ls | run NAME [INPUT] | resume ID [--keep]",
-    async run(rest, { fleet, workflows, packageRoot, say }) {
+    async run(rest, { runs, workflows, signal, say }) {
       const [verb, args] = splitWord(rest);
-      if (!verb || verb === "ls") return void say(workflowList(describeWorkflows(fleet, packageRoot)));
+      if (!verb || verb === "ls") return void say(workflowList(describeWorkflows(runs)));
       const [name, input] = splitWord(verb === "run" || verb === "resume" ? args : rest);
       if (!name || (verb === "resume" && input && input.trim() !== "--keep"))
         throw new Refusal(`Usage: /belay ${this.usage}`);
       const request = verb === "resume" ? { resume: name, keep: Boolean(input) } : { name, input: input || undefined };
-      const { id, ended } = await workflows.inBackground(request, false);
+      const { id, ended } = await workflows.inBackground(request, false, signal);
       say(`Started workflow run ${id}.`);
       return { ended: ended.then((workflow) => say(workflowSummary(workflow, `/belay workflow resume ${id}`))) };
     },
@@ -70,26 +80,39 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
 export async function slashCommand(
   text: string,
   ctx: ExtensionCommandContext,
-  context: Omit<SlashContext, "say" | "confirm"> & { tui: Tui },
+  { pending, ...context }: Controls & Pick<SlashContext, "workflows"> & { tui: Tui; pending: PendingCommand[] },
 ): Promise<void> {
   const show = (message: string, type: "info" | "error"): void => {
-    if (context.fleet.isClosed) return;
+    if (context.runs.session.isClosed) return;
     if (ctx.hasUI) ctx.ui.notify(inert(message), type);
     else console.error(inert(message));
   };
-  const [name, rest] = splitWord(text);
-  try {
-    if (!name) return await openFleet(ctx, context, (message) => show(message, "info"));
-    const usage = Object.values(SUBCOMMANDS).map((subcommand) => `/belay ${subcommand.usage}`);
-    if (!Object.hasOwn(SUBCOMMANDS, name)) return show(usage.join("\n"), name === "help" ? "info" : "error");
-    const started = await SUBCOMMANDS[name]?.run(rest, {
+  const fail = (error: unknown): undefined => void show(messageOf(error), "error");
+  const [word, rest] = splitWord(text);
+  const name = word === "status" ? "show" : word;
+  if (!name) return openLiveView(ctx, context, (message) => show(message, "info")).catch(fail);
+  const usage = Object.values(SUBCOMMANDS).map((subcommand) => `/belay ${subcommand.usage}`);
+  if (!Object.hasOwn(SUBCOMMANDS, name)) return show(usage.join("\n"), name === "help" ? "info" : "error");
+
+  const cancelling = new AbortController();
+  const command = { text, cancel: () => cancelling.abort() };
+  const earlier = [...pending];
+  pending.push(command);
+  // Escape cancels a command on a run for as long as that holds up the prompt. In the others it only answers a dialog.
+  const onKey = (data: string): undefined => void (context.tui.matchesKey(data, "escape") && command.cancel());
+  const stopListening = ctx.mode === "tui" && SUBCOMMANDS[name]?.fits ? ctx.ui.onTerminalInput(onKey) : undefined;
+  const started = await SUBCOMMANDS[name]
+    ?.run(rest, {
       ...context,
+      signal: cancelling.signal,
+      pending: earlier,
       say: (message) => show(message, "info"),
       confirm: async (title, message) => !ctx.hasUI || ctx.ui.confirm(title, message),
-    });
-    const ended = started?.ended?.catch((error: unknown) => show(messageOf(error), "error"));
-    if (!ctx.hasUI) await ended;
-  } catch (error) {
-    show(messageOf(error), "error");
-  }
+    })
+    .catch(fail);
+  stopListening?.();
+  const ended = Promise.resolve(started?.ended)
+    .catch(fail)
+    .finally(() => pending.splice(pending.indexOf(command), 1));
+  if (!ctx.hasUI || !started?.ended) await ended;
 }

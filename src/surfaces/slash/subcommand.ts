@@ -1,13 +1,19 @@
-import type { Fleet } from "../../runs/fleet.ts";
+import type { Runs } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
 import type { WorkflowCalls } from "../tool/workflow-calls.ts";
 
+export interface PendingCommand {
+  text: string;
+  cancel(): void;
+}
+
 export interface SlashContext {
-  fleet: Fleet;
+  runs: Runs;
   workflows: WorkflowCalls;
-  packageRoot: string;
-  /** An action has changed a run whose result the parent may still be owed. */
-  changed(record: RunRecord): void;
+  /** Aborts when the user cancels the command. */
+  signal: AbortSignal;
+  /** The commands before this one that are still at work, oldest first. */
+  pending: readonly PendingCommand[];
   /** Shows text to the user, not to the model. */
   say(text: string): void;
   /** True where there is no one to ask: there, the command itself is the consent. */

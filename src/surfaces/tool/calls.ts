@@ -1,281 +1,174 @@
 import { searchAgents } from "../../agents/search.ts";
-import { loadSettings } from "../../config/settings.ts";
-import type { ManageRequest } from "../../contract/manage.ts";
+import type { ManageRequest, Verb } from "../../contract/manage.ts";
 import { isActive, type Report, type Run } from "../../contract/run.ts";
 import type { Batch } from "../../contract/task.ts";
-import { diff } from "../../landing/apply.ts";
 import { abortIsShutdown } from "../../pi/host.ts";
 import { briefReports, CALL_LIMIT, childText, fullReports, sideAnswer } from "../../reports/report.ts";
-import { applyRun, type Done, discardRun, stopRun, undoRun } from "../../runs/actions.ts";
-import { attend } from "../../runs/attend.ts";
-import type { Fleet } from "../../runs/fleet.ts";
-import { catalogOf } from "../../runs/launch/agents.ts";
-import { landingOptions, launch } from "../../runs/launch/launch.ts";
-import { findRun, recentCalls, reportOf, runsOfProject } from "../../runs/lookup.ts";
-import { giveOrder } from "../../runs/orders.ts";
-import { recoverCrashed } from "../../runs/recovery.ts";
-import type { Supervisor } from "../../runs/supervisor/supervisor.ts";
-import { interrupt, waitElsewhere, waitFor } from "../../runs/wait.ts";
+import type { Caller, Runs } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
-import type { Order } from "../../store/requests.ts";
 import { clip } from "../../text/plain.ts";
-import type { Receipts } from "../extension/delivery.ts";
+import type { Receipts, ReportDetails } from "../extension/delivery.ts";
+import { detailsOf } from "../extension/delivery.ts";
 import { type Follow, unwatched } from "../tui/monitor.ts";
 
 const MOST_A_CALL = 64;
 export const SENT_AWAY = "The user sent this to the background. Do not wait: results will be sent to you.";
 
-/** The tool call that a wait belongs to. */
-interface Caller {
-  signal?: AbortSignal;
-  follow: Follow;
-}
-
 export interface ToolResult {
   content: { type: "text"; text: string }[];
-  details: { runs: Run[] };
+  details: ReportDetails;
   isError: boolean;
 }
 
-function result(text: string, reports: readonly Report[], isError = false): ToolResult {
-  return { content: [{ type: "text", text }], details: { runs: reports.map(({ run }) => run) }, isError };
+/** `given` are the reports that the text holds in full. */
+export function toolResult(text: string, runs: Run[], isError = false, given: readonly Report[] = []): ToolResult {
+  return { content: [{ type: "text", text }], details: detailsOf(runs, given), isError };
 }
 
-const allFailed = (reports: readonly Report[]): boolean =>
-  reports.length > 0 && reports.every(({ run }) => run.status === "failed");
+const runsIn = (reports: readonly Report[]): Run[] => reports.map(({ run }) => run);
+
+/**
+ * Does a tool call's `work` for a caller whose signal follows Pi's until the call returns. Pi aborts a call in the same
+ * way for Escape as for a shutdown, which must pause every run, and with that reason.
+ */
+export async function asCaller<T>(
+  runs: Runs,
+  signal: AbortSignal | undefined,
+  work: (caller: Caller) => Promise<T>,
+): Promise<T> {
+  const cancel = new AbortController();
+  const onAbort = (): void => {
+    if (abortIsShutdown()) void runs.session.pauseAll("shutdown");
+    cancel.abort();
+  };
+  if (signal?.aborted) onAbort();
+  signal?.addEventListener("abort", onAbort);
+  return work({ signal: cancel.signal }).finally(() => signal?.removeEventListener("abort", onAbort));
+}
 
 /** What `belay_delegate` and `belay_manage` do. */
 export class Calls {
-  readonly #fleet: Fleet;
+  readonly #runs: Runs;
   readonly #delivery: Receipts;
 
-  constructor(fleet: Fleet, delivery: Receipts) {
-    this.#fleet = fleet;
+  constructor(runs: Runs, delivery: Receipts) {
+    this.#runs = runs;
     this.#delivery = delivery;
   }
 
-  async delegate({ tasks, background }: Batch, signal?: AbortSignal, follow: Follow = unwatched): Promise<ToolResult> {
-    const supervisors = await launch(this.#fleet, { tasks });
-    const records = supervisors.map(({ record }) => record);
-    if (background)
-      return this.#brief("Started. Each result will be sent to you; belay_manage can wait for them.", records);
-    return this.#await(supervisors, records, { signal, follow });
+  delegate({ tasks, background }: Batch, signal?: AbortSignal, follow: Follow = unwatched): Promise<ToolResult> {
+    return asCaller(this.#runs, signal, async (caller) => {
+      const started = await this.#runs.start(tasks, caller);
+      const records = started.map(({ record }) => record);
+      if (background)
+        return this.#brief("Started. Each result will be sent to you; belay_manage can wait for them.", records);
+      return this.#full(records, await follow({ records, canLeave: true }, this.#runs.waitFor(started, caller.signal)));
+    });
   }
 
-  async manage(
-    { action, id, message = "", timeoutMs }: ManageRequest,
+  manage(
+    { action, id, message, timeoutMs }: ManageRequest,
     signal?: AbortSignal,
     follow: Follow = unwatched,
   ): Promise<ToolResult> {
-    const caller = { signal, follow };
-    const fleet = this.#fleet;
-    if (action === "agents") return this.#agents(message);
-    await recoverCrashed(fleet.store);
-    if (id === undefined) return action === "wait" ? this.#waitForAll(timeoutMs, caller) : this.#list();
-    const record = await attend(fleet, this.#find(id), action);
-    const supervisor = fleet.supervisorOf(record.id);
-    switch (action) {
-      case "list":
-      case "status":
-        return this.#status(record);
-      case "diff":
-        return this.#diff(record);
-      case "wait":
-        if (!supervisor) return this.#full([await waitElsewhere(fleet.store, record, timeoutMs, signal)]);
-        return this.#await([supervisor], [record], caller, timeoutMs);
-      case "steer":
-        return this.#order(record, { action, message }, caller);
-      case "pause":
-        return this.#order(record, { action }, caller);
-      case "stop":
-        if (supervisor || isActive(record)) return this.#order(record, { action }, caller);
-        return this.#done(
-          await stopRun(fleet.store, record.id, landingOptions(fleet, signal)).finally(() =>
-            fleet.idle.hibernate(record.id),
-          ),
-        );
-      case "resume": {
-        // The next result replaces this one in the store, so one that the parent has not had goes along with it.
-        const unseen = this.#delivery.owed().some((owed) => owed.id === record.id) ? [this.#report(record)] : [];
-        const resumed = await launch(fleet, { resume: record.id, message: message || undefined, timeoutMs });
-        return this.#await(resumed, [resumed[0]?.record ?? record], caller, undefined, unseen);
-      }
-      case "ask":
-        return this.#ask(record, await launch(fleet, { ask: record.id, message, timeoutMs }), caller);
-      case "apply":
-        return this.#done(await applyRun(fleet.store, record.id, landingOptions(fleet, signal)));
-      case "discard":
-        return this.#done(await discardRun(fleet.store, record.id));
-      case "undo":
-        return this.#done(await undoRun(fleet.store, record.id, false));
-    }
+    return asCaller(this.#runs, signal, async (caller) => {
+      if (action === "agents") return toolResult(searchAgents(await this.#runs.agents(), message ?? ""), []);
+      if (id !== undefined && action !== "list")
+        return this.#act(id, { action, message: message || undefined, timeoutMs }, caller, follow);
+      await this.#runs.recover();
+      return action === "wait" ? this.#waitForAll(timeoutMs, caller, follow) : this.#list();
+    });
   }
 
-  #find(reference: string): RunRecord {
-    const fleet = this.#fleet;
-    const found = findRun(fleet.store, reference, [
-      () => fleet.records(),
-      () => runsOfProject(fleet.store, fleet.parent.cwd),
-    ]);
-    return fleet.supervisorOf(found.id)?.record ?? found;
+  async #act(reference: string, verb: Verb, caller: Caller, follow: Follow): Promise<ToolResult> {
+    const { action } = verb;
+    const { run, done } = await this.#runs.begin(reference, verb, caller);
+    const replaced = run && action === "resume" ? this.#delivery.takeReplaced(run.record.id) : [];
+    const canLeave = action === "wait" || action === "resume";
+    if (run && (await follow({ records: [run.record], canLeave }, done)))
+      return this.#full([run.record], true, replaced);
+    const { ok, message, record, isResult, patch, aside, blockers } = await done;
+    if (isResult) return this.#full([record], false, replaced);
+    if (action === "status") return this.#status(record);
+    if (patch) return this.#diff(record, patch);
+    if (aside) return toolResult(sideAnswer(record.id, this.#runs.report(aside).run), [this.#runs.report(record).run]);
+    return { ...this.#brief(childText(message), blockers ?? [record]), isError: !ok };
   }
 
-  /** A pause or a stop is waited for, and gives the run's result. */
-  async #order(record: RunRecord, order: Order, caller: Caller): Promise<ToolResult> {
-    const { supervisor, ...done } = await giveOrder(this.#fleet, record, order, caller.signal);
-    if (!supervisor) return done.ok && !isActive(done.record) ? this.#full([done.record]) : this.#done(done);
-    if (order.action === "steer") return this.#brief(done.message, [record]);
-    await this.#wait([supervisor], caller);
-    return this.#full([record]);
-  }
-
-  /** Waits, unless the user sends the runs to the background, and reports `records` as they then stand. */
-  async #await(
-    supervisors: readonly Supervisor[],
-    records: readonly RunRecord[],
-    caller: Caller,
-    timeoutMs?: number,
-    earlier?: readonly Report[],
-  ): Promise<ToolResult> {
-    const hasLeft = await this.#wait(supervisors, caller, true, timeoutMs);
-    return this.#full(records, earlier, hasLeft ? `${SENT_AWAY}\n` : "");
-  }
-
-  /** Escape pauses the runs that are waited for, and the wait goes on until they have. */
-  async #wait(
-    supervisors: readonly Supervisor[],
-    { signal, follow }: Caller,
-    canLeave = false,
-    timeoutMs?: number,
-  ): Promise<boolean> {
-    const onAbort = (): void => (abortIsShutdown() ? void this.#fleet.pauseAll("shutdown") : interrupt(supervisors));
-    if (signal?.aborted) onAbort();
-    signal?.addEventListener("abort", onAbort);
-    const blocked = Promise.withResolvers<void>();
-    const check = (): void => {
-      if (this.#blockers(supervisors).length) blocked.resolve();
-    };
-    this.#fleet.on("news", check);
-    check();
-    const hasLeft = await follow(
-      { records: supervisors.map(({ record }) => record), canLeave },
-      Promise.race([waitFor(this.#fleet, supervisors, timeoutMs), blocked.promise]),
-    );
-    this.#fleet.off("news", check);
-    signal?.removeEventListener("abort", onAbort);
-    return hasLeft;
-  }
-
-  /** The children with questions, if they hold every place while one of `waited` is queued: that wait cannot end. */
-  #blockers(waited: readonly (Supervisor | undefined)[]): RunRecord[] {
-    if (!waited.some((supervisor) => supervisor?.phase === "queued")) return [];
-    const started = this.#fleet.supervisors().filter(({ phase, record }) => phase !== "queued" && !record.plan.remote);
-    return started.every(({ isAsking }) => isAsking) ? started.map(({ record }) => record) : [];
-  }
-
-  async #waitForAll(timeoutMs: number | undefined, caller: Caller): Promise<ToolResult> {
-    const supervisors = this.#fleet.supervisors().filter(({ record }) => !record.asideOf && !record.workflow);
+  async #waitForAll(timeoutMs: number | undefined, { signal }: Caller, follow: Follow): Promise<ToolResult> {
+    const { session } = this.#runs;
+    const active = session.supervisors().filter(({ record }) => !record.asideOf && !record.workflow);
     const waited = new Map(
-      [...this.#delivery.owed(), ...supervisors.map(({ record }) => record)].map((record) => [record.id, record]),
+      [...this.#delivery.owed(), ...active.map(({ record }) => record)].map((record) => [record.id, record]),
     );
-    const idle = this.#fleet.isBusy
+    const idle = session.isBusy
       ? "A workflow is still running. Its result will be sent to you."
-      : this.#fleet.records().some(isActive)
+      : session.records().some(isActive)
         ? 'A run is active in another process. Give its "id" to wait for it.'
         : "No run is active, and you have had every result.";
-    if (!waited.size) return result(idle, []);
+    if (!waited.size) return toolResult(idle, []);
     const records = [...waited.values()].sort((a, b) => a.createdAt - b.createdAt).slice(0, MOST_A_CALL);
-    return this.#await(supervisors, records, caller, timeoutMs);
-  }
-
-  async #ask(record: RunRecord, supervisors: Supervisor[], caller: Caller): Promise<ToolResult> {
-    await this.#wait(supervisors, caller);
-    const blockers = this.#blockers(supervisors);
-    if (blockers.length) {
-      for (const supervisor of supervisors) supervisor.send({ type: "stop" });
-      const lead =
-        'The side question was not put, since every place is held by a run with a question. Answer, then "ask" again.';
-      return { ...this.#brief(lead, blockers), isError: true };
-    }
-    const { store } = this.#fleet;
-    const [aside] = supervisors.map((supervisor) => reportOf(store, supervisor.record).run);
-    const answered = aside?.status === "completed";
-    const text = answered
-      ? sideAnswer(record.id, aside)
-      : `The side question got no answer: ${aside?.status} (${aside?.reason}). ${childText(aside?.error ?? "")}`;
-    return result(text, [this.#report(record)], !answered);
-  }
-
-  async #agents(query: string): Promise<ToolResult> {
-    const { parent } = this.#fleet;
-    const { agents } = await catalogOf(parent, await loadSettings(parent.agentDir, undefined));
-    return result(searchAgents(agents, query), []);
+    const subject = { records: active.map(({ record }) => record), canLeave: true };
+    return this.#full(records, await follow(subject, this.#runs.waitFor(active, signal, timeoutMs)));
   }
 
   #list(): ToolResult {
-    const { store, parent } = this.#fleet;
-    const own = this.#fleet.records();
-    const unfinished = runsOfProject(store, parent.cwd).filter(
-      (record) => !this.#fleet.has(record.id) && (record.status === "paused" || isActive(record)),
-    );
-    const reports = (records: RunRecord[]): Report[] => records.map((record) => this.#report(record));
-    const others = unfinished.length
-      ? `\nUnfinished, from other sessions in this project:\n${briefReports(reports(unfinished.slice(-15)))}`
-      : "";
-    return result(
-      (briefReports(reports(own)) || "This session has no runs.") + others,
-      reports([...unfinished.slice(-15), ...own.slice(-100)]),
+    const { session } = this.#runs;
+    const own = this.#reports(session.records());
+    const isUnfinished = (record: RunRecord): boolean => record.status === "paused" || isActive(record);
+    const unfinished = this.#runs.ofProject().filter((record) => !session.has(record.id) && isUnfinished(record));
+    const others = this.#reports(unfinished.slice(-15));
+    const more = others.length ? `\nUnfinished, from other sessions in this project:\n${briefReports(others)}` : "";
+    return toolResult(
+      (briefReports(own) || "This session has no runs.") + more,
+      runsIn([...others, ...own.slice(-100)]),
     );
   }
 
   #status(record: RunRecord): ToolResult {
-    const calls = childText(recentCalls(this.#fleet.store, record.id).join("\n"));
+    const calls = childText(this.#runs.recentCalls(record.id).join("\n"));
     const activity = calls && `\nIts last tool calls:\n${calls}`;
-    this.#delivery.hand([record]);
-    const reports = [this.#report(record)];
-    return result(fullReports(reports, CALL_LIMIT - activity.length) + activity, reports);
+    const reports = this.#delivery.hand([record]);
+    return toolResult(fullReports(reports, CALL_LIMIT - activity.length) + activity, runsIn(reports), false, reports);
   }
 
-  async #diff(record: RunRecord): Promise<ToolResult> {
-    const patch = (await diff(this.#fleet.store, record, false)).toString("utf8", 0, CALL_LIMIT * 4);
-    const text = childText(patch);
+  #diff(record: RunRecord, patch: Buffer): ToolResult {
+    const text = childText(patch.toString("utf8", 0, CALL_LIMIT * 4));
     const room = CALL_LIMIT - 200;
     const cut = text.length > room ? `\nCut. "belay diff ${record.id}" prints all of it.` : "";
-    return result(patch ? clip(text, room) + cut : `Run ${record.id} has changed no file.`, [this.#report(record)]);
+    const shown = patch.length ? clip(text, room) + cut : `Run ${record.id} has changed no file.`;
+    return toolResult(shown, runsIn(this.#reports([record])));
   }
 
-  #report(record: RunRecord): Report {
-    const report = reportOf(this.#fleet.store, record);
-    report.run.usage.ms = this.#fleet.supervisorOf(record.id)?.elapsedMs ?? report.run.usage.ms;
-    return report;
-  }
-
-  #done({ ok, message, record }: Done): ToolResult {
-    this.#delivery.update(record);
-    return { ...this.#brief(childText(message), [record]), isError: !ok };
+  #reports(records: readonly RunRecord[]): Report[] {
+    return records.map((record) => this.#runs.report(record));
   }
 
   #brief(lead: string, records: readonly RunRecord[]): ToolResult {
-    const reports = records.map((record) => this.#report(record));
-    return result(`${lead}\n${briefReports(reports)}`, reports);
+    const reports = this.#reports(records);
+    return toolResult(`${lead}\n${briefReports(reports)}`, runsIn(reports));
   }
 
-  /** A result that the parent has had is named, not given again. */
-  #full(records: readonly RunRecord[], earlier: readonly Report[] = [], lead = ""): ToolResult {
+  /**
+   * A result that the parent has had is named, not given again. `hasLeft` says that the user sent the runs to the
+   * background, and `replaced` are results that a resume took the place of before the parent had them.
+   */
+  #full(records: readonly RunRecord[], hasLeft: boolean, replaced: readonly Report[] = []): ToolResult {
+    const lead = hasLeft ? `${SENT_AWAY}\n` : "";
     const had = records.filter((record) => this.#delivery.isDelivered(record));
     const fresh = this.#delivery.hand(records.filter((record) => !had.includes(record)));
-    const blockers = this.#blockers(records.map(({ id }) => this.#fleet.supervisorOf(id)))
+    const blockers = this.#runs
+      .blockersOf(records)
       .filter((blocker) => !records.includes(blocker))
-      .slice(0, Math.max(0, MOST_A_CALL - records.length - earlier.length));
-    const shown = [...earlier, ...fresh, ...this.#delivery.hand(blockers)];
+      .slice(0, Math.max(0, MOST_A_CALL - records.length - replaced.length));
+    const shown = [...replaced, ...fresh, ...this.#delivery.hand(blockers)];
     const again = had.length
-      ? `\nReported before ("status" shows the answer again):\n${briefReports(had.map((record) => this.#report(record)))}`
+      ? `\nReported before ("status" shows the answer again):\n${briefReports(this.#reports(had))}`
       : "";
-    const reports = records.map((record) => fresh.find(({ run }) => run.id === record.id) ?? this.#report(record));
-    return result(
-      (lead + fullReports(shown, CALL_LIMIT - lead.length - again.length) + again).trim(),
-      reports,
-      allFailed(reports),
+    const runs = records.map(
+      (record) => (fresh.find(({ run }) => run.id === record.id) ?? this.#runs.report(record)).run,
     );
+    const text = (lead + fullReports(shown, CALL_LIMIT - lead.length - again.length) + again).trim();
+    return toolResult(text, runs, runs.length > 0 && runs.every(({ status }) => status === "failed"), shown);
   }
 }

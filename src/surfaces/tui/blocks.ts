@@ -1,8 +1,9 @@
 // A run's transcript and its diff, as lines. Whatever a child or a file wrote is made inert here.
+
 import { closeSync, openSync, readSync } from "node:fs";
 import { isObject } from "../../contract/values.ts";
 import { textOf } from "../../pi/child/gate.ts";
-import { summarize } from "../../pi/child/tools.ts";
+import { describeCall } from "../../pi/child/tools.ts";
 import { clip, counted, inert } from "../../text/plain.ts";
 import type { Paint } from "./row.ts";
 
@@ -45,7 +46,11 @@ function blocksOf({ role, content, isError, errorMessage }: Record<string, unkno
   const blocks: Block[] = [
     { text: text.trim(), colour: "text", mark: "  " },
     ...calls.map(
-      (call): Block => ({ text: summarize(String(call.name), call.arguments), colour: "mdHeading", mark: "  ▸ " }),
+      (call): Block => ({
+        text: describeCall(String(call.name), call.arguments).summary,
+        colour: "mdHeading",
+        mark: "  ▸ ",
+      }),
     ),
     { text: String(errorMessage ?? ""), colour: "error", mark: "  " },
   ];

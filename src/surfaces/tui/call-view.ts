@@ -4,7 +4,7 @@ import { isActive, type Run, type Warning } from "../../contract/run.ts";
 import { isObject } from "../../contract/values.ts";
 import type { Sdk } from "../../pi/host.ts";
 import { warningLine } from "../../reports/words.ts";
-import type { LiveRun } from "../../runs/live.ts";
+import type { LiveRun } from "../../runs/service.ts";
 import { clip, counted, inert, listed, oneLine } from "../../text/plain.ts";
 import { type Paint, renderRows } from "./row.ts";
 

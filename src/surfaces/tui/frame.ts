@@ -1,4 +1,4 @@
-// What the fleet view draws around its list or page.
+// What the live view draws around its list or page.
 import type { Paint } from "./row.ts";
 
 /** The lines of a list or page that fit, and where they stand in the whole. */

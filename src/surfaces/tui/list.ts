@@ -1,8 +1,8 @@
 // The tree of runs with its timeline, and the selection in it.
+
 import { isActive } from "../../contract/run.ts";
 import { statusOf } from "../../reports/words.ts";
-import type { Fleet } from "../../runs/fleet.ts";
-import { liveRunOf } from "../../runs/live.ts";
+import type { Runs } from "../../runs/service.ts";
 import { counted, oneLine } from "../../text/plain.ts";
 import { type Body, windowOf } from "./frame.ts";
 import { type Paint, renderRow, tally } from "./row.ts";
@@ -26,12 +26,7 @@ export function aboutItem(item: Item): string {
 }
 
 /** Returns what draws one line of `nodes`, so that only the lines on the screen are drawn. */
-function listPainter(
-  fleet: Fleet,
-  nodes: readonly TreeNode[],
-  width: number,
-  paint: Paint,
-): (node: TreeNode) => string {
+function listPainter(runs: Runs, nodes: readonly TreeNode[], width: number, paint: Paint): (node: TreeNode) => string {
   const { theme } = paint;
   const cells = Math.max(4, Math.floor(width / (width < 100 ? 10 : 6)));
   const spans = runsIn(nodes).flatMap(({ span }) => (span ? [span] : []));
@@ -49,7 +44,7 @@ function listPainter(
   };
   return (node) => {
     if (node.kind === "run") {
-      const run = liveRunOf(fleet, node.record);
+      const run = runs.live(node.record);
       const row = renderRow(run, width - node.branch.length - cells - 1, paint);
       return `${theme.fg("dim", node.branch)}${row} ${bar(node, run.usage.ms)}`;
     }
@@ -61,15 +56,15 @@ function listPainter(
 }
 
 export class RunList {
-  readonly #fleet: Fleet;
+  readonly #runs: Runs;
   readonly #others: string[];
   #nodes: TreeNode[] = [];
   #selectedId?: string;
   #top = 0;
 
-  constructor(fleet: Fleet) {
-    this.#fleet = fleet;
-    this.#others = leftByOthers(fleet);
+  constructor(runs: Runs) {
+    this.#runs = runs;
+    this.#others = leftByOthers(runs);
   }
 
   get #items(): Item[] {
@@ -88,9 +83,9 @@ export class RunList {
     return tally(runsIn(this.#nodes).map(({ record }) => record)) || "no runs";
   }
 
-  /** Reads the fleet again. If the selected line has gone, the first active run takes its place. */
+  /** Reads the runs again. If the selected line has gone, the first active run takes its place. */
   read(): void {
-    this.#nodes = treeOf(this.#fleet, this.#others);
+    this.#nodes = treeOf(this.#runs, this.#others);
     if (this.selected) return;
     this.#selectedId = (runsIn(this.#nodes).find(({ record }) => isActive(record)) ?? this.#items[0])?.id;
   }
@@ -109,7 +104,7 @@ export class RunList {
     // One line above the selection stays in sight, since it may be its phase.
     const { from, place } = windowOf(Math.max(at - height + 1, Math.min(this.#top, at - 1)), height, nodes.length);
     this.#top = from;
-    const line = listPainter(this.#fleet, nodes, width - 2, paint);
+    const line = listPainter(this.#runs, nodes, width - 2, paint);
     const lines = nodes
       .slice(from, from + height)
       .map((node, index) => (from + index === at ? theme.fg("accent", "❯ ") : "  ") + line(node));

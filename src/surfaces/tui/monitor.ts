@@ -1,8 +1,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Tui } from "../../pi/host.ts";
 import { statusOf } from "../../reports/words.ts";
-import type { Fleet } from "../../runs/fleet.ts";
-import { type LiveRun, liveRunOf } from "../../runs/live.ts";
+import type { LiveRun, Runs } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { oneLine } from "../../text/plain.ts";
 import { drawn, type Progress } from "./call-view.ts";
@@ -41,9 +40,9 @@ function plainLines(runs: readonly LiveRun[]): string[] {
   return runs.length > PLAIN_ROWS ? [tally(runs)] : runs.map(line);
 }
 
-/** Keeps the running tool calls and the widget up to date. Its one timer runs only while the fleet is busy. */
+/** Keeps the running tool calls and the widget up to date. Its one timer runs only while the session is busy. */
 export class Monitor {
-  readonly #fleet: Fleet;
+  readonly #runs: Runs;
   readonly #ctx: ExtensionContext;
   readonly #tui: Tui;
   readonly #isTerminal: boolean;
@@ -52,18 +51,18 @@ export class Monitor {
   #stopListening?: () => void;
   #widget = "";
 
-  constructor(fleet: Fleet, ctx: ExtensionContext, tui: Tui) {
-    this.#fleet = fleet;
+  constructor(runs: Runs, ctx: ExtensionContext, tui: Tui) {
+    this.#runs = runs;
     this.#ctx = ctx;
     this.#tui = tui;
     this.#isTerminal = ctx.mode === "tui";
-    fleet.on("busy", (busy) => {
+    runs.session.on("busy", (busy) => {
       clearInterval(this.#timer);
       if (busy) this.#timer = setInterval(() => this.#refresh(), this.#isTerminal ? 200 : 1000).unref();
       else this.#refresh();
     });
     // A step can start and end between two looks.
-    fleet.on("news", (record) => this.#adopt(record));
+    runs.session.on("news", (record) => this.#adopt(record));
   }
 
   follower(onUpdate?: OnUpdate): Follow {
@@ -109,7 +108,7 @@ export class Monitor {
   }
 
   #refresh(): void {
-    const active = this.#fleet.supervisors().map(({ record }) => record);
+    const active = this.#runs.session.supervisors().map(({ record }) => record);
     for (const record of active) this.#adopt(record);
     const calls = [...this.#calls];
     try {
@@ -122,7 +121,7 @@ export class Monitor {
   }
 
   #update(call: Followed): void {
-    const live = [...call.records.values()].map((record) => liveRunOf(this.#fleet, record));
+    const live = [...call.records.values()].map((record) => this.#runs.live(record));
     const key = call.leave && this.#keyIsFree ? BACKGROUND_KEY : undefined;
     const look = this.#look(live) + (key ?? "");
     if (look === (call.shown ?? "")) return;
@@ -133,7 +132,7 @@ export class Monitor {
 
   #showWidget(records: readonly RunRecord[]): void {
     const { ui, hasUI } = this.#ctx;
-    const runs = records.map((record) => liveRunOf(this.#fleet, record));
+    const runs = records.map((record) => this.#runs.live(record));
     const look = runs.length ? this.#look(runs) : "";
     if (!hasUI || look === this.#widget) return;
     this.#widget = look;

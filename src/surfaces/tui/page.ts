@@ -1,8 +1,6 @@
 import { statSync } from "node:fs";
-import { diff } from "../../landing/apply.ts";
 import { warningLine } from "../../reports/words.ts";
-import type { Fleet } from "../../runs/fleet.ts";
-import { warningsOf } from "../../runs/lookup.ts";
+import { noSignal, type Runs } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { type Block, diffBlocks, outputBlock, transcriptBlocks, wrap } from "./blocks.ts";
 import { type Body, windowOf } from "./frame.ts";
@@ -11,7 +9,7 @@ import type { Paint } from "./row.ts";
 /** One run's transcript or diff, and how far it is scrolled. */
 export class RunPage {
   readonly kind: "transcript" | "diff";
-  readonly #fleet: Fleet;
+  readonly #runs: Runs;
   readonly #run: string;
   /** The first line shown. `Infinity` follows the end. */
   #top: number;
@@ -22,8 +20,8 @@ export class RunPage {
   #source?: string;
   #drawn?: { width: number; lines: string[] };
 
-  constructor(fleet: Fleet, run: string, kind: RunPage["kind"]) {
-    this.#fleet = fleet;
+  constructor(runs: Runs, run: string, kind: RunPage["kind"]) {
+    this.#runs = runs;
     this.#run = run;
     this.kind = kind;
     this.#top = kind === "diff" ? 0 : Infinity;
@@ -31,15 +29,16 @@ export class RunPage {
 
   /** Reads the page again if it has changed, and says whether it did. */
   async read(record: RunRecord): Promise<boolean> {
-    const { store } = this.#fleet;
+    const { store } = this.#runs;
     const file = store.transcriptFile(this.#run);
     const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
-    this.#warnings = warningsOf(record).map((warning) => warningLine(warning));
+    this.#warnings = this.#runs.live(record).warnings.map((warning) => warningLine(warning));
     const source = JSON.stringify([this.kind === "diff" ? record.changes.commits : size, this.#warnings]);
     if (source === this.#source) return false;
     this.#source = source;
-    const blocks =
-      this.kind === "diff" ? diffBlocks(await diff(store, record, false), this.#run) : transcriptBlocks(file, size);
+    const { patch } =
+      this.kind === "diff" ? await this.#runs.act(this.#run, { action: "diff" }, { signal: noSignal() }) : {};
+    const blocks = patch ? diffBlocks(patch, this.#run) : transcriptBlocks(file, size);
     if (source !== this.#source) return false;
     this.#blocks = blocks;
     this.invalidate();
@@ -58,7 +57,7 @@ export class RunPage {
   draw(width: number, height: number, paint: Paint): Body {
     if (this.#drawn?.width !== width)
       this.#drawn = { width, lines: this.#blocks.flatMap((block) => wrap(block, width, paint)) };
-    const output = this.kind === "transcript" && this.#fleet.supervisorOf(this.#run)?.currentOutput;
+    const output = this.kind === "transcript" && this.#runs.session.supervisorOf(this.#run)?.currentOutput;
     const lines = this.#drawn.lines.concat(output ? wrap(outputBlock(output, "muted"), width, paint) : []);
     // The warnings stay above the page, however it is scrolled.
     const warned = this.#warnings.flatMap((text) => wrap({ text, colour: "warning" }, width, paint));

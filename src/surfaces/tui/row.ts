@@ -1,7 +1,7 @@
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import type { Tui } from "../../pi/host.ts";
 import { dollars, statusOf } from "../../reports/words.ts";
-import type { LiveRun } from "../../runs/live.ts";
+import type { LiveRun } from "../../runs/service.ts";
 import { counted, oneLine } from "../../text/plain.ts";
 
 /** Pi's own terminal library and the user's theme. */

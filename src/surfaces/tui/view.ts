@@ -1,7 +1,5 @@
 // The screen that `/belay` opens. It takes the keys, and shows the list of runs or a page about one of them.
 import type { Tui } from "../../pi/host.ts";
-import { liveRunOf } from "../../runs/live.ts";
-import { recoverCrashed } from "../../runs/recovery.ts";
 import { messageOf, oneLine } from "../../text/plain.ts";
 import { ACTIONS, type Action, type Controls } from "./actions.ts";
 import { type Block, wrap } from "./blocks.ts";
@@ -15,7 +13,7 @@ const TICK_MS = 500;
 /** Left to Pi's footer and widgets. */
 const OTHER_ROWS = 10;
 const NAMED_KEYS = ["home", "end", "pageUp", "pageDown"] as const;
-const EVENTS = ["news", "busy", "jobEnded", "left"] as const;
+const EVENTS = ["news", "busy", "jobEnded", "left", "changed"] as const;
 
 interface Screen {
   rows(): number;
@@ -23,7 +21,7 @@ interface Screen {
   close(): void;
 }
 
-export class FleetView {
+export class LiveView {
   focused = false;
   /** Page keys scroll this view, not Pi's own transcript. */
   readonly capturesViewportInput = true;
@@ -36,6 +34,8 @@ export class FleetView {
   #height = 1;
   #asking?: { action: Action; item: Item; input?: InstanceType<Tui["Input"]> };
   #notice?: Block;
+  /** Cancels the newest action while it is at work. */
+  #pending?: AbortController;
   #timer?: NodeJS.Timeout;
   #isClosed = false;
 
@@ -43,15 +43,15 @@ export class FleetView {
     this.#controls = controls;
     this.#paint = paint;
     this.#screen = screen;
-    this.#list = new RunList(controls.fleet);
-    for (const event of EVENTS) controls.fleet.on(event, this.#refresh);
+    this.#list = new RunList(controls.runs);
+    for (const event of EVENTS) controls.runs.session.on(event, this.#refresh);
     this.#refresh();
   }
 
   dispose(): void {
     this.#isClosed = true;
     clearTimeout(this.#timer);
-    for (const event of EVENTS) this.#controls.fleet.off(event, this.#refresh);
+    for (const event of EVENTS) this.#controls.runs.session.off(event, this.#refresh);
   }
 
   invalidate(): void {
@@ -63,17 +63,17 @@ export class FleetView {
     this.#screen.redraw();
   };
 
-  /** Reads the fleet again, and goes on doing so only while something is active. */
+  /** Reads the runs again, and goes on doing so only while something is active. */
   readonly #refresh = (): void => {
-    const { fleet } = this.#controls;
+    const { session } = this.#controls.runs;
     clearTimeout(this.#timer);
-    if (this.#isClosed || fleet.isClosed) return;
+    if (this.#isClosed || session.isClosed) return;
     try {
       const before = this.#list.selected?.id;
       this.#list.read();
       const item = this.#list.selected;
       if (item?.id !== before) this.#page = undefined;
-      if (fleet.isBusy || this.#list.hasActive) this.#timer = setTimeout(this.#tick, TICK_MS).unref();
+      if (session.isBusy || this.#list.hasActive) this.#timer = setTimeout(this.#tick, TICK_MS).unref();
       if (item?.kind === "run")
         this.#page?.read(item.record).then((isNew) => isNew && this.#screen.redraw(), this.#fail);
     } catch (error) {
@@ -83,7 +83,7 @@ export class FleetView {
   };
 
   /** A run whose process has died would otherwise be shown as running for ever. */
-  readonly #tick = (): void => void recoverCrashed(this.#controls.fleet.store).then(this.#refresh, this.#fail);
+  readonly #tick = (): void => void this.#controls.runs.recover().then(this.#refresh, this.#fail);
 
   handleInput(data: string): void {
     try {
@@ -104,7 +104,8 @@ export class FleetView {
     const moves = { up: -1, k: -1, down: 1, j: 1, pageUp: -height, pageDown: height, home: -1e9, end: 1e9 };
     const action = ACTIONS.find((candidate) => candidate.key === key);
     this.#notice = undefined;
-    if (key === "q" || key === "ctrl+c" || (key === "escape" && !this.#page)) this.#screen.close();
+    if (key === "ctrl+c" && this.#pending) this.#pending.abort();
+    else if (key === "q" || key === "ctrl+c" || (key === "escape" && !this.#page)) this.#screen.close();
     else if (key === "escape") this.#page = undefined;
     else if (Object.hasOwn(moves, key)) (this.#page ?? this.#list).move(moves[key as keyof typeof moves]);
     else if (item && (key === "enter" || key === "d")) this.#open(item, key === "d" ? "diff" : "transcript");
@@ -113,14 +114,15 @@ export class FleetView {
 
   #open(item: Item, kind: RunPage["kind"]): void {
     if (item.kind !== "run") throw new Error(`A workflow has no ${kind} of its own. Select one of its steps.`);
-    this.#page = new RunPage(this.#controls.fleet, item.id, kind);
+    this.#page = new RunPage(this.#controls.runs, item.id, kind);
     this.#refresh();
   }
 
   #begin(action: Action, item: Item): void {
-    if (!action.takesText && !action.question) this.#perform(action, item);
+    const takesText = action.takesText?.(item);
+    if (!takesText && !action.question) this.#perform(action, item);
     else if (!action.suits(item)) throw new Error(`There is nothing to ${action.name} here.`);
-    else if (!action.takesText) this.#asking = { action, item };
+    else if (!takesText) this.#asking = { action, item };
     else {
       const input = new this.#paint.tui.Input({ prompt: `${action.name} › ` });
       input.onEscape = () => {
@@ -150,13 +152,16 @@ export class FleetView {
   #perform(action: Action, item: Item, text = ""): void {
     const name = oneLine(item.record.name, 24);
     this.#notice = { text: `${name}: ${action.name}…`, colour: "muted" };
+    const pending = new AbortController();
+    this.#pending = pending;
     void action
-      .perform(item, this.#controls, text)
+      .perform({ ...this.#controls, item, text, signal: pending.signal })
       .then(
         (said): Block => ({ text: `${name}: ${said}`, colour: "success" }),
         (error: unknown): Block => ({ text: `${name}: ${messageOf(error)}`, colour: "error" }),
       )
       .then((notice) => {
+        if (this.#pending === pending) this.#pending = undefined;
         this.#notice = notice;
         this.#refresh();
       });
@@ -166,8 +171,7 @@ export class FleetView {
     const paint = this.#paint;
     const { tui, theme } = paint;
     const [item, page] = [this.#list.selected, this.#page];
-    const head =
-      page && item?.kind === "run" ? [renderRow(liveRunOf(this.#controls.fleet, item.record), width, paint)] : [];
+    const head = page && item?.kind === "run" ? [renderRow(this.#controls.runs.live(item.record), width, paint)] : [];
     const foot = [...this.#status(width), ...hintLines(this.#hints(), width, paint)];
     this.#height = Math.max(3, this.#screen.rows() - OTHER_ROWS - head.length - foot.length - 2);
     const { lines, place } = (page ?? this.#list).draw(width, this.#height, paint);
@@ -201,6 +205,7 @@ export class FleetView {
       ["enter", "transcript", isRun],
       ["d", "diff", isRun],
       ...ACTIONS.map(({ key, name, suits }): Hint => [key, name, Boolean(item && suits(item))]),
+      ...(this.#pending ? [lit("ctrl+c", "cancel")] : []),
       lit("esc", this.#page ? "back" : "close"),
     ];
   }

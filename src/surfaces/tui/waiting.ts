@@ -6,7 +6,6 @@ import { sha256 } from "../../base/hash.ts";
 import { realTarget } from "../../base/paths.ts";
 import { hasUnappliedWork, isActive } from "../../contract/run.ts";
 import { projectOf } from "../../git/paths.ts";
-import { isUnattended } from "../../runs/away.ts";
 import { waitingFolder } from "../../store/layout.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { Store } from "../../store/store.ts";
@@ -19,8 +18,8 @@ const prefixOf = (project: string): string => `${sha256(project).slice(0, 16)}-`
 /** What a workflow holds back, such as the attempts that lost, is its own choice and waits for no one. */
 const waits = (record: RunRecord): boolean =>
   !record.asideOf &&
-  !record.guest &&
-  (record.status === "paused" || record.away !== undefined || (hasUnappliedWork(record) && !record.workflow));
+  !record.hosted &&
+  (record.status === "paused" || record.remoteState !== undefined || (hasUnappliedWork(record) && !record.workflow));
 
 export function markIfWaiting(store: Store, record: RunRecord): void {
   if (!waits(record)) return;
@@ -42,15 +41,19 @@ export function waitingRuns(store: Store, cwd: string): RunRecord[] {
   const kept = store.readAll(ids).filter((record) => isActive(record) || waits(record));
   for (const id of ids)
     if (!kept.some((record) => record.id === id)) rmSync(join(folder, prefix + id), { force: true });
-  return kept.filter((record) => !isActive(record) || isUnattended(store, record));
+  return kept.filter(
+    (record) => !isActive(record) || (record.remoteState && store.ownerOf(record.id).state !== "alive"),
+  );
 }
 
 export function waitingNotice(agentDir: string, cwd: string): string | undefined {
   const runs = waitingRuns(new Store(agentDir), cwd);
   if (!runs.length) return undefined;
-  const line = ({ id, name, status, changes, workflow, away }: RunRecord): string => {
-    const next = workflow ? `workflow resume ${workflow}` : `${status === "paused" || away ? "resume" : "diff"} ${id}`;
-    return `  /belay ${next}  ${away ? "remote" : status === "paused" ? status : changes.state}: ${oneLine(name, 20)}`;
+  const line = ({ id, name, status, changes, workflow, remoteState }: RunRecord): string => {
+    const next = workflow
+      ? `workflow resume ${workflow}`
+      : `${status === "paused" || remoteState ? "resume" : "diff"} ${id}`;
+    return `  /belay ${next}  ${remoteState ? "remote" : status === "paused" ? status : changes.state}: ${oneLine(name, 20)}`;
   };
   const more = runs.length > MOST_NAMED ? ["  /belay ls  shows them all"] : [];
   const lead = `Belay has ${counted(runs.length, "run")} waiting in this project:`;

@@ -6,16 +6,16 @@ import { draftIn, replaceFile } from "../../git/atomic-file.ts";
 import { entryOf, REGULAR, readEntry, same } from "../../git/entry.ts";
 import { type RawPath, toRaw, toText } from "../../git/paths.ts";
 import { skippedNote } from "../../git/snapshot.ts";
-import { addEvidence, addNote, type RunRecord } from "../../store/record.ts";
-import type { Store } from "../../store/store.ts";
+import type { Lease } from "../../store/lease.ts";
+import type { RunRecord } from "../../store/record.ts";
 import { oneLine } from "../../text/plain.ts";
 import { Project } from "../project.ts";
-import type { CheckOptions, Obstacle, Work } from "../work.ts";
+import type { Verified, Verify, Work } from "../work.ts";
 import { Ledger, type Step } from "./ledger.ts";
 
 /** A child that works in the checkout. Until it writes, this costs nothing. */
 export class DirectWork implements Work {
-  readonly #store: Store;
+  readonly #lease: Lease;
   readonly #record: RunRecord;
   readonly #project: Project;
   #ledger?: Ledger;
@@ -28,10 +28,10 @@ export class DirectWork implements Work {
   /** Whether a command is waiting to start. */
   #isWanted = false;
 
-  constructor(store: Store, record: RunRecord) {
-    this.#store = store;
-    this.#record = record;
-    this.#project = new Project(store, record.plan.project);
+  constructor(lease: Lease) {
+    this.#lease = lease;
+    this.#record = lease.record;
+    this.#project = new Project(lease.store, lease.record.plan.project);
   }
 
   #exclusively(work: (ledger: Ledger) => Promise<unknown>): Promise<void> {
@@ -45,7 +45,7 @@ export class DirectWork implements Work {
     const include = cover ? ledger.paths().filter((path) => !this.#covered.has(path)) : [];
     const { tree, skipped } = await this.#project.snapshot(include);
     for (const path of include) this.#covered.add(path);
-    if (skipped.length) addNote(this.#record, skippedNote(skipped));
+    if (skipped.length) this.#lease.note(skippedNote(skipped));
     return tree;
   }
 
@@ -53,26 +53,24 @@ export class DirectWork implements Work {
     const { commits, state } = this.#record.changes;
     if (commits && !step.edits.length) return;
     if (commits && state !== "applied" && state !== "none") {
-      addNote(
-        this.#record,
+      this.#lease.note(
         `Its earlier changes were ${state} when it wrote again. They remain in commit ${commits.after}.`,
       );
     }
-    this.#record.changes = await ledger.record(step);
-    this.#store.write(this.#record);
+    this.#lease.advance({ type: "checkpointed", checkpoint: await ledger.record(step), replaces: true });
+    this.#lease.update();
   }
 
   async open(): Promise<void> {}
 
   /** `verify` runs in the checkout, so what it changes is checkpointed like any command of the run. */
-  async check({ verify, signal }: CheckOptions): Promise<Obstacle | undefined> {
-    if (!verify) return undefined;
+  async verify(verify: Verify, signal: AbortSignal): Promise<Verified> {
     await this.commandStarting();
     const tree = this.#commandTree;
     const verified = await verify().finally(() => this.commandEnded("verify").then(() => this.save()));
     signal.throwIfAborted();
-    addEvidence(this.#record, { check: "verify", ok: verified.ok, detail: verified.detail, tree });
-    return verified.ok ? undefined : { kind: "verify", verified };
+    this.#lease.addEvidence({ check: "verify", ok: verified.ok, detail: verified.detail, tree });
+    return verified;
   }
 
   async writeFile(path: string, content: string, basis?: Buffer): Promise<void> {
@@ -80,13 +78,10 @@ export class DirectWork implements Work {
     const file = realTarget(path);
     const bytes = Buffer.from(content);
     const inner = toRaw(relative(root, file));
-    const agentDir = realTarget(this.#store.agentDir);
+    const agentDir = realTarget(this.#lease.store.agentDir);
     if (!isInside(root, file) || isGitData(inner) || (isInside(agentDir, file) && !isInside(agentDir, root))) {
       replaceFile(file, bytes, this.#record.id, basis);
-      return addNote(
-        this.#record,
-        `Written outside the project's files, so undo does not cover it: ${oneLine(file, 200)}`,
-      );
+      return this.#lease.note(`Written outside the project's files, so undo does not cover it: ${oneLine(file, 200)}`);
     }
     await this.#exclusively(async (ledger) => {
       // The ledger needs changes in their order, and a command whose checkpoint failed came before this.

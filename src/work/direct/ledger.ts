@@ -2,7 +2,7 @@ import { type Edit, type Entry, same } from "../../git/entry.ts";
 import { merge, type Side } from "../../git/merge.ts";
 import { type RawPath, toText } from "../../git/paths.ts";
 import type { Repository } from "../../git/repository.ts";
-import type { Changes } from "../../store/record.ts";
+import type { Changes, Checkpoint } from "../../rules/lifecycle/changes.ts";
 
 export interface Step {
   message: string;
@@ -54,7 +54,7 @@ export class Ledger {
     return [...this.#edits.keys()];
   }
 
-  async record({ message, edits, shared = [], tree = this.#tree, blobs }: Step): Promise<Changes> {
+  async record({ message, edits, shared = [], tree = this.#tree, blobs }: Step): Promise<Checkpoint> {
     const next = new Map(this.#edits);
     const nowShared = new Set([...this.#shared, ...shared]);
     for (const edit of edits) {
@@ -89,7 +89,7 @@ export class Ledger {
     this.#tree = tree;
     this.#head = after;
     return {
-      state: next.size ? "applied" : "none",
+      isInTree: true,
       files: this.paths().sort().map(toText),
       commits: { before, after },
       shared: [...this.#shared],

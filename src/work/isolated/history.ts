@@ -2,7 +2,7 @@ import type { Entry } from "../../git/entry.ts";
 import { merge } from "../../git/merge.ts";
 import { type RawPath, toText } from "../../git/paths.ts";
 import type { Draft, Repository } from "../../git/repository.ts";
-import type { Commits } from "../../store/record.ts";
+import type { Checkpoint, Commits } from "../../rules/lifecycle/changes.ts";
 
 export interface Change {
   /** The whole tree now. Without it, `files` are laid over the last checkpoint. */
@@ -74,10 +74,9 @@ export class History {
     return (await this.#repo.edits(before, after)).map(({ path }) => path);
   }
 
-  /** The changed files, and whether any change is not in the user's tree. */
-  async describe(commits: Commits): Promise<{ files: string[]; state: "none" | "held" | "applied" }> {
+  async describe(commits: Commits): Promise<Checkpoint> {
     const files = (await this.paths(commits)).map(toText);
     const unlanded = commits.landed ? await this.#repo.edits(commits.landed, commits.after) : files;
-    return { files, state: unlanded.length ? "held" : files.length ? "applied" : "none" };
+    return { commits, files, isInTree: !unlanded.length };
   }
 }

@@ -9,16 +9,17 @@ import { replaceFile } from "../../git/atomic-file.ts";
 import { type Entry, entryOf, modeOf, REGULAR, readEntry, same, statOf } from "../../git/entry.ts";
 import { onDisk, type RawPath, toRaw, toText } from "../../git/paths.ts";
 import { skippedNote } from "../../git/snapshot.ts";
-import { Landing, type LandingSite } from "../../landing/landing.ts";
-import { addNote, type Changes, type Commits, type RunRecord, setWarning } from "../../store/record.ts";
-import type { Store } from "../../store/store.ts";
+import type { ChangeFacts, Changes, Checkpoint, Commits } from "../../rules/lifecycle/changes.ts";
+import { stateOf } from "../../rules/lifecycle/changes.ts";
+import type { Lease } from "../../store/lease.ts";
+import type { RunRecord } from "../../store/record.ts";
 import { messageOf } from "../../text/plain.ts";
 import { Project } from "../project.ts";
 import { PathSet } from "../view/folders.ts";
 import type { GitStart } from "../view/git/git.ts";
 import { isManifest } from "../view/names.ts";
 import { type ViewSettings, WorkspaceView } from "../view/view.ts";
-import type { CheckOptions, Obstacle, Verified, Work } from "../work.ts";
+import type { Verified, Verify, Work } from "../work.ts";
 import { History } from "./history.ts";
 import { Pool } from "./pool.ts";
 import { findReverted } from "./reverted.ts";
@@ -45,8 +46,8 @@ const NO_COMMANDS: WorkspaceOptions = {
 };
 
 /** A child that works in a workspace. The checkpoint is the truth, and the workspace can be rebuilt from it. */
-export class IsolatedWork implements Work, LandingSite {
-  readonly store: Store;
+export class IsolatedWork implements Work {
+  readonly lease: Lease;
   readonly record: RunRecord;
   readonly project: Project;
   readonly workspace: Workspace;
@@ -54,6 +55,7 @@ export class IsolatedWork implements Work, LandingSite {
   readonly view: WorkspaceView;
   readonly #options: WorkspaceOptions;
   #opening?: Promise<void>;
+  #isOpen = false;
   /** Files to take into the next snapshot even if they are ignored. */
   #written?: Set<RawPath>;
   readonly #everChanged = new Set<RawPath>();
@@ -62,8 +64,9 @@ export class IsolatedWork implements Work, LandingSite {
   #ranCommands = false;
   readonly #mutex = new Mutex();
 
-  constructor(store: Store, record: RunRecord, options = NO_COMMANDS) {
-    this.store = store;
+  constructor(lease: Lease, options = NO_COMMANDS) {
+    const { store, record } = lease;
+    this.lease = lease;
     this.record = record;
     this.project = new Project(store, record.plan.project);
     const place = options === NO_COMMANDS ? undefined : placeOf(this.project, record.id, options.workspaceDir);
@@ -75,19 +78,19 @@ export class IsolatedWork implements Work, LandingSite {
       workspace: this.workspace,
       agentDir: store.agentDir,
       cwd: toRaw(relative(record.plan.project, record.plan.cwd)),
-      isGuest: Boolean(record.guest),
+      isHosted: Boolean(record.hosted),
       settings: options.view,
       gitStart: () => this.gitStart,
       changed: () => this.history.paths(this.commits),
       inTurn: (work) => this.#mutex.run(work),
       progress: (text) => options.progress?.(text),
-      onMissed: (secrets) => addNote(record, secretsNote(secrets)),
+      onMissed: (secrets) => lease.hint(secretsNote(secrets)),
     });
   }
 
   get gitStart(): GitStart {
     const { landed, before } = this.commits;
-    return { base: landed ?? before, withHistory: !this.record.guest };
+    return { base: landed ?? before, withHistory: !this.record.hosted };
   }
 
   /** An `inspect` child's edits are checkpointed, so that it can be resumed, but they are no changes to land. */
@@ -107,28 +110,42 @@ export class IsolatedWork implements Work, LandingSite {
     return generation !== undefined && this.workspace.exists && this.workspace.state.generation === generation;
   }
 
-  update(changes: Partial<Changes>): void {
-    const none: Partial<Changes> = this.#isThrownAway ? { state: "none", files: [] } : {};
-    this.record.changes = { ...this.record.changes, ...changes, ...none };
-    this.store.write(this.record);
+  /** Stores a new checkpoint as the run's. */
+  keep(checkpoint: Checkpoint): void {
+    const none = this.#isThrownAway ? { files: [], isInTree: true } : {};
+    this.lease.advance({ type: "checkpointed", checkpoint: { ...checkpoint, ...none } });
+    this.lease.update();
+  }
+
+  #note(facts: ChangeFacts): void {
+    this.lease.advance({ type: "noted", facts });
+    this.lease.update();
   }
 
   open(): Promise<void> {
+    // The work has gone on elsewhere since, and the workspace must be built again.
+    if (this.#isOpen && this.record.changes.generation === undefined) this.#opening = undefined;
     this.#opening ??= this.#open().catch((error: unknown) => {
       throw new Error(`Its workspace could not be made: ${messageOf(error)}`);
     });
     return this.#opening;
   }
 
+  /** Waits for an `open` that has begun, and starts none. */
+  async whenOpened(): Promise<void> {
+    await this.#opening;
+  }
+
   async #open(): Promise<void> {
-    const { store, record, project, workspace } = this;
+    const { lease, record, project, workspace } = this;
+    this.#isOpen = false;
     const { maxWorktrees, workspaceDir } = this.#options;
     if (workspaceDir && isInside(project.root, workspace.folder))
       throw new Error(`"workspaceDir" (${workspaceDir}) is inside the project. Set it to a folder outside.`);
     await this.#leaveOutdated();
     const most = this.#isThrownAway ? Infinity : maxWorktrees;
-    await new Pool(store, project.root).acquire(record.id, workspace.folder, most, (idle) =>
-      new IsolatedWork(store, idle).vacate(),
+    await new Pool(lease.store, project.root).acquire(record.id, workspace.folder, most, (idle) =>
+      new IsolatedWork(idle).vacate(),
     );
     if (!this.isCurrent) workspace.git.putAway();
     // A workspace that holds none of this run's work is cleared while the user's tree is read.
@@ -138,12 +155,13 @@ export class IsolatedWork implements Work, LandingSite {
     if (!this.isCurrent) await this.#build(afresh, await (clearing ?? this.workspace.clear()));
     mkdirSync(this.workspace.pathOf(record.plan.cwd), { recursive: true });
     this.#mayDiffer = false;
+    this.#isOpen = true;
   }
 
   /** Gives up a workspace that the settings of today would not make, once its work is kept. */
   async #leaveOutdated(): Promise<void> {
-    const { store, record, workspace } = this;
-    const present = new IsolatedWork(store, record);
+    const { lease, workspace } = this;
+    const present = new IsolatedWork(lease);
     if (!present.workspace.exists) return;
     const hasMoved = present.workspace.folder !== workspace.folder;
     if (!hasMoved && !workspace.state.linked.length && !(this.isCurrent && (await this.view.isOutdated()))) return;
@@ -161,13 +179,13 @@ export class IsolatedWork implements Work, LandingSite {
   /** Readies the checkpoint to go on elsewhere. Any workspace here is then out of date. True if it starts afresh. */
   async leaveWorkspace(): Promise<boolean> {
     const afresh = await this.#takeBase();
-    this.update({ generation: undefined });
+    this.#note({ generation: undefined });
     return afresh;
   }
 
   /** Makes the checkpoint what the child should find. True if that is the user's tree, with none of its work. */
   async #takeBase(): Promise<boolean> {
-    const { record, project, history } = this;
+    const { lease, record, project, history } = this;
     await this.#checkpoint("Edits made while the run was idle");
     const { state, commits } = record.changes;
     // Work that the user took back or threw away does not return with a resume.
@@ -175,14 +193,15 @@ export class IsolatedWork implements Work, LandingSite {
     await project.exclusively(async () => {
       if (afresh) {
         if (commits)
-          addNote(record, `Its earlier changes were ${state} when it went on. They remain in commit ${commits.after}.`);
+          lease.note(`Its earlier changes were ${state} when it went on. They remain in commit ${commits.after}.`);
         const { tree, skipped } = await project.baseline([]);
-        if (skipped.length) addNote(record, skippedNote(skipped));
-        record.changes = { state: "none", files: [], commits: await history.start(tree, commits) };
+        if (skipped.length) lease.note(skippedNote(skipped));
+        const checkpoint = { files: [], isInTree: true, commits: await history.start(tree, commits) };
+        lease.advance({ type: "checkpointed", checkpoint, replaces: true });
       } else if (state === "applied") {
         const { tree } = await project.baseline(await history.paths(commits));
         const rebased = await history.rebase({ ...commits, landed: commits.after }, tree, tree);
-        record.changes = { ...(await history.describe(rebased)), commits: rebased };
+        lease.advance({ type: "checkpointed", checkpoint: await history.describe(rebased), replaces: true });
       }
     });
     return afresh;
@@ -202,18 +221,24 @@ export class IsolatedWork implements Work, LandingSite {
       // What the set-up changed is not the child's work.
       if (afresh) commits = await this.history.start(tree, commits);
     }
-    await this.show(commits, {}, !afresh);
+    await this.#markAfter(afresh ? undefined : commits, (generation) => this.#note({ commits, generation }));
     // Now, so that a child with a shell finds the user's branches and index as they were at its start.
     if (this.record.plan.tools.includes("bash")) await workspace.git.open(this.gitStart);
   }
 
-  async show(commits: Commits, changes: Partial<Changes>, checkOut = true): Promise<void> {
+  /** Makes a checkpoint that the child did not write, such as a merge, the run's, and puts it in the workspace. */
+  checkOut(checkpoint: Checkpoint): Promise<void> {
+    return this.#markAfter(checkpoint.commits, (generation) => this.keep({ ...checkpoint, generation }));
+  }
+
+  /** The workspace has no mark until its files and the record agree, so a crash between them leaves it out of date. */
+  async #markAfter(toCheckOut: Commits | undefined, store: (generation: string) => void): Promise<void> {
     const { workspace, project } = this;
-    const tree = await project.repo.treeOf(commits.after);
+    const tree = toCheckOut && (await project.repo.treeOf(toCheckOut.after));
     workspace.mark(undefined);
-    if (checkOut) await workspace.checkOut(tree);
+    if (tree) await workspace.checkOut(tree);
     const generation = randomUUID();
-    this.update({ ...changes, commits, generation });
+    store(generation);
     workspace.mark(generation);
     this.#written = new Set();
   }
@@ -242,7 +267,7 @@ export class IsolatedWork implements Work, LandingSite {
         blobs: [bytes, ...found.blobs],
       });
       const files = [...new Set([...this.record.changes.files, toText(inner)])].sort();
-      this.update({ commits, files, state: "held" });
+      this.keep({ commits, files, isInTree: false });
       this.#written?.add(inner);
       // The next snapshot also mends the checkpoint if this write fails.
       this.#mayDiffer = true;
@@ -273,7 +298,7 @@ export class IsolatedWork implements Work, LandingSite {
     await this.#mutex.run(async () => {
       const { files, blobs } = await this.#foundAt(paths);
       if (files.length)
-        this.update({ commits: await this.history.add(this.commits, "Copied files", { files, found: files, blobs }) });
+        this.#note({ commits: await this.history.add(this.commits, "Copied files", { files, found: files, blobs }) });
       for (const path of paths) this.#written?.add(path);
     });
   }
@@ -321,7 +346,7 @@ export class IsolatedWork implements Work, LandingSite {
     const { workspace, project, history } = this;
     if (!this.#mayDiffer || !this.isCurrent) return;
     const { tree, skipped } = await workspace.snapshot(await this.#forced());
-    if (skipped.length) addNote(this.record, skippedNote(skipped));
+    if (skipped.length) this.lease.note(skippedNote(skipped));
     const isSame = tree === (await project.repo.treeOf(this.commits.after));
     const { commits, reverted } = isSame
       ? { ...this.record.changes, commits: this.commits }
@@ -330,8 +355,8 @@ export class IsolatedWork implements Work, LandingSite {
     const { state, files } = this.record.changes;
     // A conflict, an undo or a discard stands until the work changes.
     const stands = isSame && state !== "held";
-    if (!stands && !(isSame && described.state === state && `${described.files}` === `${files}`))
-      this.update({ ...described, commits, reverted });
+    if (!stands && !(isSame && stateOf(described) === state && `${described.files}` === `${files}`))
+      this.keep({ ...described, reverted });
     if (workspace.viewFolder.state.mayRevert) workspace.viewFolder.update({ mayRevert: undefined });
     this.#written = new Set();
     this.#mayDiffer = false;
@@ -343,10 +368,10 @@ export class IsolatedWork implements Work, LandingSite {
     try {
       await this.#mutex.run(() => this.#checkpoint("Unfinished work"));
     } catch (error) {
-      this.record.changes.recovery = "checkpoint";
+      this.lease.advance({ type: "noted", facts: { recovery: "checkpoint" } });
       throw new Error(`${messageOf(error)} The workspace is kept: ${this.workspace.root}.`);
     }
-    if (this.record.changes.recovery === "checkpoint") this.update({ recovery: undefined });
+    if (this.record.changes.recovery === "checkpoint") this.#note({ recovery: undefined });
     if (!this.#ranCommands || !this.isCurrent) return;
     this.#ranCommands = false;
     this.#rememberPrivateFiles();
@@ -361,13 +386,13 @@ export class IsolatedWork implements Work, LandingSite {
       : await Promise.all([view.ignoredOutput(!manifests.length), workspace.git.leftBehind()]);
     const edits = this.#isThrownAway ? (await this.history.paths(this.commits)).map(toText) : [];
     const reverted = this.#isThrownAway ? [] : (record.changes.reverted ?? []).map(({ path }) => toText(path));
-    setWarning(record, "not-landed", notLandedText(record.id, { edits, ignored, inGit, reverted }));
-    if (view.wasEntered) setWarning(record, "install-needed", installText(manifests));
+    this.lease.warn("not-landed", notLandedText(record.id, { edits, ignored, inGit, reverted }));
+    if (view.wasEntered) this.lease.warn("install-needed", installText(manifests));
   }
 
   /** What `verify` itself writes is no part of the work, and is taken out again. */
-  async verify(verify: () => Promise<Verified>, signal: AbortSignal): Promise<Verified> {
-    const { record, view, workspace, project } = this;
+  async verify(verify: Verify, signal: AbortSignal): Promise<Verified> {
+    const { lease, record, view, workspace, project } = this;
     await this.open();
     const [tree, changed] = await Promise.all([
       project.repo.treeOf(this.commits.after),
@@ -375,7 +400,10 @@ export class IsolatedWork implements Work, LandingSite {
     ]);
     workspace.mark(undefined);
     try {
-      return await verifyInView({ record, view, changed, verify, signal });
+      const verified = await verifyInView({ lease, view, changed, verify, signal });
+      signal.throwIfAborted();
+      lease.addEvidence({ check: "verify", ok: verified.ok, detail: verified.detail, tree });
+      return verified;
     } finally {
       if ((await workspace.snapshot([])).tree !== tree) await workspace.checkOut(tree);
       workspace.mark(record.changes.generation);
@@ -390,17 +418,5 @@ export class IsolatedWork implements Work, LandingSite {
       return stats ? [[toRaw(file), stats] as const] : [];
     });
     this.project.permissions.remember(new Map(made));
-  }
-
-  async check(options: CheckOptions): Promise<Obstacle | undefined> {
-    // A remote run needs a workspace here only for a `verify` or a conflict, and each round brings new files.
-    if (this.record.plan.remote) this.#opening = undefined;
-    else await this.open();
-    const landing = new Landing(this, options);
-    return this.record.plan.apply === false ||
-      this.record.changes.state === "none" ||
-      this.record.changes.state === "applied"
-      ? landing.verifyOnly()
-      : landing.land();
   }
 }

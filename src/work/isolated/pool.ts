@@ -3,7 +3,9 @@ import { dirname, join } from "node:path";
 import { makePrivateFolder, namesIn } from "../../base/files.ts";
 import { withLock } from "../../base/lock.ts";
 import { realTarget } from "../../base/paths.ts";
+import { Refusal } from "../../contract/refusal.ts";
 import { hasUnappliedWork, isActive, isIsolated } from "../../contract/run.ts";
+import { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";
 import { folderOf } from "../project.ts";
@@ -27,8 +29,14 @@ export class Pool {
     return this.#store.readAll(namesIn(this.#folder));
   }
 
-  inRecovery(): RunRecord[] {
-    return this.holders().filter((record) => isWriters(record) && record.changes.recovery && !isActive(record));
+  /** Refuses if no workspace can come free without the user's help. */
+  checkNotStuck(maxWorktrees: number): void {
+    const stuck = this.holders().filter((record) => isWriters(record) && record.changes.recovery && !isActive(record));
+    if (stuck.length < maxWorktrees) return;
+    throw new Refusal(
+      `Every workspace ("maxWorktrees" is ${maxWorktrees}) is in recovery, with the work of ${stuck.map(({ id }) => id).join(", ")}. ` +
+        'Mend what "status" names, then "apply", "stop" or "discard" those runs.',
+    );
   }
 
   /** The runs whose workspace counts against `maxWorktrees`: running, or in recovery. */
@@ -45,7 +53,7 @@ export class Pool {
    * Gives `run` the folder `place`, an idle run's if one can be spared. One with unfinished work is taken only when the
    * pool is full, and only after `vacate` has kept whatever is in it.
    */
-  acquire(run: string, place: string, most: number, vacate: (record: RunRecord) => Promise<void>): Promise<void> {
+  acquire(run: string, place: string, most: number, vacate: (idle: Lease) => Promise<void>): Promise<void> {
     return withLock(`${this.#folder}.lock`, async () => {
       if (existsSync(place)) return this.#enter(run, place);
       const isUnfinished = (record: RunRecord): boolean => hasUnappliedWork(record) || record.status === "paused";
@@ -59,18 +67,18 @@ export class Pool {
         ...idle.filter((record) => isUnfinished(record) && isFull),
       ];
       for (const { id } of spare) {
-        if (this.#store.ownerOf(id).state !== "free" || !this.#store.claim(id)) continue;
+        let lease: Lease | undefined;
         try {
-          const record = this.#store.read(id);
-          if (!record || !isIdle(record)) continue;
-          await vacate(record);
+          lease = Lease.ifFree(this.#store, id);
+          if (!lease || !isIdle(lease.record)) continue;
+          await vacate(lease);
           renameSync(folderOfRun(id), place);
           rmSync(join(this.#folder, id), { force: true });
           break;
         } catch {
           // A workspace that cannot be checkpointed or moved stays where it is.
         } finally {
-          this.#store.release(id);
+          lease?.release();
         }
       }
       makePrivateFolder(place);

@@ -6,10 +6,11 @@
 //
 // The run's changes then hold only what the child does to it, and the landing's merge keeps the user's work, as it keeps
 // any edit that the user makes meanwhile. When the work comes back, as by `git stash pop`, so does the first base.
+
 import { type Entry, entryOf, same } from "../../git/entry.ts";
 import type { RawPath } from "../../git/paths.ts";
 import type { Repository } from "../../git/repository.ts";
-import type { Reverted } from "../../store/record.ts";
+import type { Reverted } from "../../rules/lifecycle/changes.ts";
 
 export const mayRevert = (command: string): boolean =>
   /\bgit\b[^|;&\n]*\s(stash|checkout|restore|reset|clean|switch)\b/.test(command);

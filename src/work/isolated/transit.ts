@@ -2,7 +2,7 @@
 
 import { isGitData } from "../../contract/git-names.ts";
 import { toText } from "../../git/paths.ts";
-import type { Away } from "../../store/record.ts";
+import type { RemoteState } from "../../store/record.ts";
 import { quoted } from "../../text/plain.ts";
 import type { IsolatedWork } from "./isolated-work.ts";
 
@@ -15,7 +15,7 @@ export type Trees = {
  * The user's files that the run builds on, and those with its work. A merge brings an ignored file of the user's into
  * them if the child wrote one at the same path. Those stay here, as `withheld`.
  */
-export async function treesToSend(work: IsolatedWork): Promise<{ trees: Trees; withheld: Away["withheld"] }> {
+export async function treesToSend(work: IsolatedWork): Promise<{ trees: Trees; withheld: RemoteState["withheld"] }> {
   const isAfresh = await work.leaveWorkspace();
   const { project, commits } = work;
   const { repo } = project;
@@ -34,7 +34,7 @@ export async function treesToSend(work: IsolatedWork): Promise<{ trees: Trees; w
 }
 
 /** Makes a worker's checkpoint the run's. */
-export async function receiveTree(work: IsolatedWork, tree: string, withheld: Away["withheld"]): Promise<void> {
+export async function receiveTree(work: IsolatedWork, tree: string, withheld: RemoteState["withheld"]): Promise<void> {
   const { history, project } = work;
   // Git would never write such a tree, but whoever can push to the remote could.
   const isUnsafe = (path: string): boolean => isGitData(path) || /(^|[\\/])\.{0,2}([\\/]|$)/.test(path);
@@ -47,5 +47,5 @@ export async function receiveTree(work: IsolatedWork, tree: string, withheld: Aw
   let commits = await history.add(work.commits, "A worker's checkpoint", { tree });
   if (withheld.length)
     commits = await history.add(commits, "Ignored files", { files: withheld.map(({ path, entry }) => [path, entry]) });
-  work.update({ ...(await history.describe(commits)), commits });
+  work.keep(await history.describe(commits));
 }

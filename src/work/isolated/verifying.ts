@@ -1,15 +1,15 @@
 import { type RawPath, toText } from "../../git/paths.ts";
-import { type RunRecord, setWarning } from "../../store/record.ts";
+import type { Lease } from "../../store/lease.ts";
 import { isManifest } from "../view/names.ts";
 import type { WorkspaceView } from "../view/view.ts";
 import type { Verified } from "../work.ts";
-import { BLIND_WITHOUT_CHANGES, blindText, HINT, installText } from "./warnings.ts";
+import { BLIND_WITHOUT_CHANGES, blindText, installText } from "./warnings.ts";
 
 /** What `sudo` says in a user namespace, where its own files seem to belong to nobody. */
 const SUDO_REFUSED = /^sudo: .*(owned by uid|setuid|no new privileges)/m;
 
 export interface Verifying {
-  record: RunRecord;
+  lease: Lease;
   view: WorkspaceView;
   /** The files that the run has changed. */
   changed: readonly RawPath[];
@@ -18,7 +18,8 @@ export interface Verifying {
 }
 
 /** Runs `verify` in a view of what will land, and warns where its verdict says less than it seems to. */
-export async function verifyInView({ record, view, changed, verify, signal }: Verifying): Promise<Verified> {
+export async function verifyInView({ lease, view, changed, verify, signal }: Verifying): Promise<Verified> {
+  const { record } = lease;
   const files = changed.map(toText);
   const manifests = files.filter(isManifest);
   const withChildsInstall = manifests.length > 0 && view.wasEntered;
@@ -37,10 +38,9 @@ export async function verifyInView({ record, view, changed, verify, signal }: Ve
 
   const { result, readNone } = checked;
   const blind = files.length ? readNone && blindText(files) : record.plan.mode !== "inspect" && BLIND_WITHOUT_CHANGES;
-  if (result.ok) record.notes = record.notes.filter((note) => !note.startsWith(HINT));
-  setWarning(record, "verify-blind", (result.ok && blind) || undefined);
-  setWarning(
-    record,
+  if (result.ok) lease.set({ hints: undefined });
+  lease.warn("verify-blind", (result.ok && blind) || undefined);
+  lease.warn(
     "install-needed",
     installText(
       manifests,

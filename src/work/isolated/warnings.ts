@@ -34,13 +34,10 @@ export function notLandedText(
     .join(" ");
 }
 
-/** How each note begins that gives a possible cause of a failed command. They go once `verify` has passed. */
-export const HINT = "A command failed";
-
 export const secretsNote = (secrets: readonly string[]): string =>
-  `${HINT}, and its view left out these ignored files as possible secrets: ${listed(secrets, 8)}. ` +
+  `A command failed, and its view left out these ignored files as possible secrets: ${listed(secrets, 8)}. ` +
   `Only if that is the cause, add a line such as "/${secrets[0]}" to .worktreeinclude.`;
 
-export const NETWORK_NOTE = `${HINT} that may have needed to download, and the sandbox has no network. The user can list hosts under "sandbox.network" in their own belay.json.`;
+export const NETWORK_NOTE = `A command failed that may have needed to download, and the sandbox has no network. The user can list hosts under "sandbox.network" in their own belay.json.`;
 
-export const DOT_FOLDER_NOTE = `${HINT} in a workspace below a dot folder, from which Express refuses to serve files. If that is the cause, set "workspaceDir" in your own belay.json to a folder such as "~/belay-workspaces".`;
+export const DOT_FOLDER_NOTE = `A command failed in a workspace below a dot folder, from which Express refuses to serve files. If that is the cause, set "workspaceDir" in your own belay.json to a folder such as "~/belay-workspaces".`;

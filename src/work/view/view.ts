@@ -43,7 +43,7 @@ export interface ViewOwner {
   /** The folder in the project where commands start. */
   cwd: RawPath;
   /** True on a worker, whose clone is not the user's checkout. */
-  isGuest: boolean;
+  isHosted: boolean;
   settings: ViewSettings;
   gitStart(): GitStart;
   /** The files that the child has changed. */
@@ -109,8 +109,8 @@ export class WorkspaceView implements View {
   }
 
   #findUsersFiles(): Promise<UsersFiles> {
-    const { project, agentDir, isGuest } = this.#owner;
-    this.#usersFiles ??= findUsersFiles(project, agentDir, isGuest);
+    const { project, agentDir, isHosted } = this.#owner;
+    this.#usersFiles ??= findUsersFiles(project, agentDir, isHosted);
     return this.#usersFiles;
   }
 

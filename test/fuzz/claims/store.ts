@@ -6,7 +6,8 @@ import { Refusal } from "../../../src/contract/refusal.ts";
 import { briefReports, fullReports } from "../../../src/reports/report.ts";
 import { details, table } from "../../../src/reports/terminal.ts";
 import { workflowList, workflowReport } from "../../../src/reports/workflow.ts";
-import { recentCalls, reportOf, runsOfProject } from "../../../src/runs/lookup.ts";
+import { runsOfProject } from "../../../src/runs/lookup.ts";
+import { recentCalls, reportOf } from "../../../src/runs/report.ts";
 import { scheduleList } from "../../../src/schedules/listing.ts";
 import { Journal } from "../../../src/store/journal.ts";
 import { ScheduleStore } from "../../../src/store/schedules.ts";
@@ -96,7 +97,9 @@ export const claims = {
       const [torn, whole, single] = ["torn", "whole", "single"].map((name) => put(scratch(name), ""));
       for (const { kind, id, text, tornAt } of events) {
         const add = (file: string) =>
-          kind === "started" ? new Journal(file).started(id, text) : new Journal(file).ended(id, true, text);
+          kind === "started"
+            ? new Journal(file).started({ id, summary: text })
+            : new Journal(file).ended(id, true, text);
         rmSync(single, { force: true });
         add(single);
         const line = readFileSync(single);

@@ -75,7 +75,10 @@ test("over RPC, /belay manages a run in plain text, and updates and the widget a
     details: {},
   });
   expect(updates.length).toBeLessThan(3);
-  expect(Object.keys(pi.events.find(({ type }) => type === "tool_execution_end").result.details)).toEqual(["runs"]);
+  expect(Object.keys(pi.events.find(({ type }) => type === "tool_execution_end").result.details)).toEqual([
+    "runs",
+    "delivered",
+  ]);
   for (const [index, confirmed] of [false, true].entries()) {
     const told = says("discard draft", /discarded/i);
     const { id } = await pi.event(({ method }) => method === "confirm", index + 1);

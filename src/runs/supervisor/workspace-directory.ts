@@ -1,14 +1,14 @@
-// The site of a run that has a workspace: its view, its sandbox, and its `setup`.
+// The working directory of a run that has a workspace: its view, its sandbox, and its `setup`.
+
 import { homedir } from "node:os";
 import { dirname } from "node:path";
 import type { SandboxSettings } from "../../config/sandbox.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { Mode } from "../../contract/run.ts";
-import type { Command, CommandResult, Isolation, Parent } from "../../drivers/child.ts";
+import type { Command, CommandResult, Isolation, ParentServices } from "../../drivers/child.ts";
 import type { View } from "../../exec/view.ts";
 import { isWriter } from "../../rules/rights/capability.ts";
-import { addNote, type RunRecord } from "../../store/record.ts";
-import type { Store } from "../../store/store.ts";
+import type { Lease } from "../../store/lease.ts";
 import { messageOf } from "../../text/plain.ts";
 import { IsolatedWork } from "../../work/isolated/isolated-work.ts";
 import { DOT_FOLDER_NOTE, NETWORK_NOTE } from "../../work/isolated/warnings.ts";
@@ -26,16 +26,15 @@ export interface ViewListener {
   broke(error: string): void;
 }
 
-export interface SiteContext {
-  store: Store;
-  parent: Parent;
+export interface DirectoryContext {
+  parent: ParentServices;
   settings: Settings;
   signal: AbortSignal;
   listener?: ViewListener;
   run(command: Pick<Command, "command" | "cwd" | "isolation" | "asParent">): Promise<CommandResult>;
 }
 
-export interface WorkspaceSite {
+export interface WorkspaceDirectory {
   work: IsolatedWork;
   cwd: string;
   isolation: Isolation;
@@ -49,7 +48,12 @@ function sandboxOf(mode: Mode, { sandbox }: Settings): SandboxSettings | undefin
 }
 
 /** Why a run's commands cannot be put in a mount namespace, if they cannot. */
-function whyNotMounted(checkout: string, parent: Parent, setup = "", unconfinedVerify = ""): string | undefined {
+function whyNotMounted(
+  checkout: string,
+  parent: ParentServices,
+  setup = "",
+  unconfinedVerify = "",
+): string | undefined {
   if (/\b(sudo|doas)\s/.test(`${setup} ${unconfinedVerify}`)) return 'its "verify" or "setup" uses sudo';
   // It means to take something from there, and a mount would show it the view instead.
   if (namesPath(setup.replace(/~(?=\/)|"?\$\{?HOME\}?"?/g, homedir), spellingsOf(checkout)))
@@ -57,15 +61,16 @@ function whyNotMounted(checkout: string, parent: Parent, setup = "", unconfinedV
   return unconfinedVerify && parent.hasForeignShell ? 'an extension\'s shell runs its "verify"' : undefined;
 }
 
-export function workspaceSite(
-  record: RunRecord,
-  { store, parent, settings, signal, listener, run }: SiteContext,
-): WorkspaceSite {
+export function workspaceDirectory(
+  lease: Lease,
+  { parent, settings, signal, listener, run }: DirectoryContext,
+): WorkspaceDirectory {
+  const { record } = lease;
   const { plan } = record;
   const isInspecting = plan.mode === "inspect";
   const sandbox = sandboxOf(plan.mode, settings);
   // A reader is not worth asking the user to approve the project's command. On a worker even a scout has a workspace.
-  const skipsSetup = isInspecting ? settings.fromProject.setup : record.guest && !isWriter(plan.tools) && !plan.verify;
+  const skipsSetup = isInspecting ? settings.fromProject.setup : record.hosted && !isWriter(plan.tools) && !plan.verify;
   const setupCommand = skipsSetup ? undefined : settings.setup;
   const setup = async (cwd: string): Promise<void> => {
     const unconfined = { ...isolation, view: work.view, sandbox: undefined };
@@ -77,7 +82,7 @@ export function workspaceSite(
     });
     if (!ok) throw new Error(`"setup" ${ending}: ${output.slice(-700)}`);
   };
-  const work = new IsolatedWork(store, record, {
+  const work = new IsolatedWork(lease, {
     maxWorktrees: settings.maxWorktrees,
     workspaceDir: settings.workspaceDir,
     view: {
@@ -98,9 +103,8 @@ export function workspaceSite(
     const placement = await view.enter(entering).catch((error: unknown) => breakWith(error, entering.signal));
     const leave = (hasFailed: boolean): Promise<void> => {
       const isOffline = entering.isConfined && plan.mode === "sandbox" && !entering.hasNetwork;
-      if (hasFailed && isOffline && INSTALL.test(entering.command)) addNote(record, NETWORK_NOTE);
-      if (hasFailed && mindsDotFolder(plan.project, placement.folderOf(workspace.root)))
-        addNote(record, DOT_FOLDER_NOTE);
+      if (hasFailed && isOffline && INSTALL.test(entering.command)) lease.hint(NETWORK_NOTE);
+      if (hasFailed && mindsDotFolder(plan.project, placement.folderOf(workspace.root))) lease.hint(DOT_FOLDER_NOTE);
       return placement.leave(hasFailed).catch(breakWith);
     };
     return { ...placement, leave };
@@ -114,7 +118,7 @@ export function workspaceSite(
     files: view.files,
     gitStart: () => work.gitStart,
     sandbox,
-    hosts: sandbox && hostGateFor(store, record, parent, sandbox),
+    hosts: sandbox && hostGateFor(lease, parent, sandbox),
   };
   // A sandbox in the mount view has the workspace at the checkout's own path.
   const inView = async (command: string): Promise<string> =>

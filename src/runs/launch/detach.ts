@@ -1,26 +1,24 @@
 // A run in a Pi of its own, with no terminal: the side that starts that Pi, and the side that it runs.
+
 import { closeSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ifExists } from "../base/files.ts";
-import {
-  CLI_FOLDER,
-  type CliRequest,
-  type CliResult,
-  type Detached,
-  REPLY_FILE,
-  REQUEST_FILE,
-} from "../contract/cli.ts";
-import { Refusal } from "../contract/refusal.ts";
-import type { Report } from "../contract/run.ts";
-import type { Parent } from "../drivers/child.ts";
-import { CHECK_PI, isPiProgram, resultOf, SERVE_ARGS, spawnPi } from "../pi/program.ts";
-import { listed, messageOf } from "../text/plain.ts";
-import { type Fleet, openFleets } from "./fleet.ts";
-import { ceilingOf } from "./launch/ceiling.ts";
-import { checkDepth, launch } from "./launch/launch.ts";
-import { reportOf } from "./lookup.ts";
+import { ifExists } from "../../base/files.ts";
+import { expandHome } from "../../base/paths.ts";
+import type { Detachable } from "../../contract/cli.ts";
+import { CLI_FOLDER, type CliResult, type Detached, REPLY_FILE, REQUEST_FILE } from "../../contract/cli.ts";
+import { Refusal } from "../../contract/refusal.ts";
+import type { Report } from "../../contract/run.ts";
+import type { Parent } from "../../drivers/child.ts";
+import { checkDepth } from "../../drivers/child.ts";
+import { CHECK_PI, isPiProgram, resultOf, SERVE_ARGS, spawnPi } from "../../pi/program.ts";
+import { listed, messageOf } from "../../text/plain.ts";
+import { noSignal } from "../caller.ts";
+import { reportOf } from "../report.ts";
+import type { Session } from "../session.ts";
+import { launch, relaunch } from "./launch.ts";
+import { ceilingOf } from "./launcher.ts";
 
 /** Longer than Pi waits for an MCP server. */
 const START_MS = 180_000;
@@ -39,7 +37,7 @@ async function start(packageRoot: string, request: Detached, cwd: string, flags:
       env: {
         ...process.env,
         [CLI_FOLDER]: folder,
-        PI_CODING_AGENT_DIR: agentDir && (agentDir.startsWith("~") ? agentDir : resolve(agentDir)),
+        PI_CODING_AGENT_DIR: agentDir && resolve(expandHome(agentDir)),
       },
       stdio: ["ignore", log, log],
       detached: true,
@@ -66,10 +64,10 @@ async function start(packageRoot: string, request: Detached, cwd: string, flags:
 const extensionsOf = (parent: Parent): string[] =>
   parent.extensions().flatMap(({ path }) => (path.startsWith("builtin:") ? [] : path));
 
-async function startFrom(fleet: Fleet, packageRoot: string, detach: Detached["detach"], cwd: string): Promise<Report> {
-  const { parent, spend } = fleet;
+async function startFrom(session: Session, packageRoot: string, detach: Detachable): Promise<Report> {
+  const { parent, spend } = session;
   // The Pi that resumes a run counts that run's spend itself.
-  const own = "resume" in detach && fleet.has(detach.resume) ? fleet.read(detach.resume)?.usage : undefined;
+  const own = "resume" in detach && session.has(detach.resume) ? session.read(detach.resume)?.usage : undefined;
   const limits = {
     ceiling: ceilingOf(parent),
     extensions: extensionsOf(parent),
@@ -77,7 +75,7 @@ async function startFrom(fleet: Fleet, packageRoot: string, detach: Detached["de
   };
   const flags = isPiProgram() ? (parent.piFlags?.() ?? []) : [];
   const trust = limits.ceiling.trusted ? "--approve" : "--no-approve";
-  return start(packageRoot, { detach, starter: process.pid, limits }, cwd, [...flags, trust]);
+  return start(packageRoot, { detach, starter: process.pid, limits }, parent.cwd, [...flags, trust]);
 }
 
 /**
@@ -85,41 +83,45 @@ async function startFrom(fleet: Fleet, packageRoot: string, detach: Detached["de
  * keeps the session's limits, its result comes back to the session, and if it is active here it is paused first.
  * One that ends before that pause is reported as it ended.
  */
-export async function detachRun(packageRoot: string, request: CliRequest, cwd: string): Promise<Report> {
+export async function detachRun(
+  session: Session | undefined,
+  packageRoot: string,
+  request: Detachable,
+  cwd: string,
+): Promise<Report> {
   checkDepth();
-  if ("land" in request) throw new Refusal(`"${request.action}" cannot be detached.`);
-  const id = "resume" in request ? request.resume : undefined;
-  const fleets = openFleets();
-  const fleet = fleets.find((one) => id && one.has(id)) ?? fleets.find(({ parent }) => parent.cwd === cwd) ?? fleets[0];
-  if (!fleet && isPiProgram()) throw new Refusal("This Pi has no open session whose limits the run could keep.");
-  if (!fleet) return start(packageRoot, { detach: request, starter: process.pid }, cwd);
-
-  if ("ceiling" in request) throw new Refusal("A scheduled run cannot be detached as it starts.");
-  const record = id === undefined ? undefined : fleet.read(id);
+  if (!session) return start(packageRoot, { detach: request, starter: process.pid }, cwd);
+  const record = "resume" in request ? session.read(request.resume) : undefined;
   if (record?.workflow || record?.asideOf)
     throw new Refusal(
-      `Run ${id} is ${record.workflow ? "a step of a workflow" : "a side question"}, so it cannot be detached.`,
+      `Run ${record.id} is ${record.workflow ? "a step of a workflow" : "a side question"}, so it cannot be detached.`,
     );
-  const move = (): Promise<Report> => startFrom(fleet, packageRoot, request, cwd);
-  const report = record ? ((await fleet.handOver(record.id, move)) ?? reportOf(fleet.store, record)) : await move();
-  fleet.adopt(report.run.id);
+  const move = (): Promise<Report> => startFrom(session, packageRoot, request);
+  const report = record ? ((await session.handOver(record.id, move)) ?? reportOf(session.store, record)) : await move();
+  session.adopt(report.run.id);
   return report;
 }
 
 /** In the detached Pi: launches the run, says so, and waits for its end. */
-export async function runDetached({ detach, limits }: Detached, launched: (report: Report) => void): Promise<void> {
-  const [fleet] = openFleets();
-  if (!fleet) throw new Refusal("Pi is shutting down, so nothing was started.");
-  const loaded = extensionsOf(fleet.parent);
+export async function runDetached(
+  session: Session,
+  { detach, limits }: Detached,
+  launched: (report: Report) => void,
+): Promise<void> {
+  const loaded = extensionsOf(session.parent);
   const missing = limits?.extensions.filter((path) => !loaded.includes(path)) ?? [];
   if (missing.length) {
     throw new Refusal(
       `The run was not detached: a new Pi does not load ${listed(missing, 6)}, which may limit what a child does. Resume it in this session.`,
     );
   }
-  Object.assign(fleet.spend, limits?.spend);
-  const [supervisor] = await launch(fleet, limits ? { ...detach, ceiling: limits.ceiling } : detach);
+  Object.assign(session.spend, limits?.spend);
+  const caller = { signal: noSignal(), ceiling: limits?.ceiling, approved: detach.approve };
+  const [supervisor] =
+    "tasks" in detach
+      ? await launch(session, detach.tasks, caller)
+      : [await relaunch(session, detach.resume, { ...detach, action: "resume" }, caller)];
   if (!supervisor) throw new Refusal("There is no task to run.");
-  launched(reportOf(fleet.store, supervisor.record));
-  await Promise.all(fleet.supervisors().map(({ settled }) => settled));
+  launched(reportOf(session.store, supervisor.record));
+  await Promise.all(session.supervisors().map(({ settled }) => settled));
 }

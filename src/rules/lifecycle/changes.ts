@@ -1,0 +1,105 @@
+// What has become of a run's changes to files. They are kept as commits, and only `nextChanges` moves their state:
+//
+//   none ─▶ held ───▶ applied ◀──▶ undone       An isolated writer's changes are held until they land.
+//            │ ╲         ▲                      A direct writer's are applied as it makes them.
+//            ▼  ╲        │
+//     discarded ◀─ conflict
+import type { ChangeState } from "../../contract/run.ts";
+
+/** A run's changes are the difference between two commits in Belay's repository for the project. */
+export interface Commits {
+  readonly before: string;
+  readonly after: string;
+  /** For a run that went on after it had landed: the part of the way from `before` to `after` that is in the tree. */
+  readonly landed?: string;
+}
+
+/** A file whose uncommitted work the child's git took out of its copy, with the user's version of it. */
+export interface Reverted {
+  readonly path: string;
+  readonly entry?: { mode: string; blob: string };
+}
+
+export interface Changes {
+  readonly state: ChangeState;
+  readonly files: readonly string[];
+  readonly commits?: Commits;
+  /** Files that someone else may have changed at the same time. `undo` leaves them unless told otherwise. */
+  readonly shared?: readonly string[];
+  /** Set while the shared files are all that an `undo` has not taken back. */
+  readonly partlyUndone?: boolean;
+  /** The workspace holds this run's work only while it carries the same mark. */
+  readonly generation?: string;
+  /** Set while a conflict is with the child: the commits before the merge, and the files with markers. */
+  readonly repair?: { from: Commits; files: readonly string[] };
+  /** Set while a conflict's markers are in the tree: what was really written, and the files that conflicted. */
+  readonly marked?: { commits: Commits; files: readonly string[] };
+  readonly reverted?: readonly Reverted[];
+  /** What broke. The workspace is left alone until a retry succeeds. */
+  readonly recovery?: "checkpoint" | "landing";
+}
+
+/** Facts about the changes that leave their state as it is. */
+export type ChangeFacts = Partial<Omit<Changes, "state">>;
+
+/** The changed files of a checkpoint, and whether the user's tree has all of its changes. */
+export interface Checkpoint extends ChangeFacts {
+  files: readonly string[];
+  isInTree: boolean;
+}
+
+export type ChangeEvent =
+  /** The child's files were saved. With `replaces`, nothing that was known of the earlier changes still holds. */
+  | { type: "checkpointed"; checkpoint: Checkpoint; replaces?: boolean }
+  | { type: "noted"; facts: ChangeFacts }
+  /** What the child wrote was never to land, and is left behind. */
+  | { type: "reset" }
+  | { type: "conflicted" }
+  | ({ type: "landed" } & Pick<Changes, "files" | "commits" | "marked">)
+  /** A direct writer's changes are back in the tree after an undo. */
+  | { type: "redone" }
+  /** Without `all`, the shared files stay. */
+  | { type: "undone"; all: boolean }
+  /** `landedFiles` are those of an earlier landing, which stays in the tree. */
+  | { type: "discarded"; landedFiles?: readonly string[] };
+
+export const NO_CHANGES: Changes = { state: "none", files: [] };
+
+export const canApply = ({ commits, state }: Changes): boolean =>
+  commits !== undefined && state !== "none" && state !== "applied";
+
+export const canDiscard = (changes: Changes): boolean => canApply(changes) && changes.state !== "discarded";
+
+export const canUndo = ({ commits, state, partlyUndone }: Changes, all: boolean): boolean =>
+  commits !== undefined && Boolean(state === "applied" || commits.landed || (partlyUndone && all));
+
+export const stateOf = ({ files, isInTree }: Checkpoint): ChangeState =>
+  isInTree ? (files.length ? "applied" : "none") : "held";
+
+export function nextChanges(changes: Changes, event: ChangeEvent): Changes {
+  const { files, commits, shared = [] } = changes;
+  switch (event.type) {
+    case "checkpointed": {
+      const { isInTree: _, ...facts } = event.checkpoint;
+      return { ...(event.replaces ? {} : changes), ...facts, state: stateOf(event.checkpoint) };
+    }
+    case "noted":
+      return { ...changes, ...event.facts };
+    case "reset":
+      return NO_CHANGES;
+    case "conflicted":
+      return { ...changes, state: "conflict", recovery: undefined };
+    case "landed":
+      return { state: "applied", files: event.files, commits: event.commits, marked: event.marked };
+    case "redone":
+      return { ...changes, state: "applied", partlyUndone: false };
+    case "undone": {
+      const partlyUndone = !event.all && shared.length > 0;
+      return { state: "undone", files, shared, commits: commits && { ...commits, landed: undefined }, partlyUndone };
+    }
+    case "discarded":
+      return commits?.landed && event.landedFiles
+        ? { state: "applied", files: event.landedFiles, commits: { before: commits.before, after: commits.landed } }
+        : { ...changes, state: "discarded", generation: undefined, recovery: undefined };
+  }
+}

@@ -1,0 +1,19 @@
+import { Refusal } from "../contract/refusal.ts";
+import type { Ceiling } from "../contract/schedule.ts";
+
+/** Who asks the service for something, and on what terms. */
+export interface Caller {
+  /** Cancels what was asked for. A run of this process that is being waited for is paused. */
+  signal: AbortSignal;
+  /** Lowers the parent's rights to those of whoever asked for this earlier, as the creator of a schedule did. */
+  ceiling?: Ceiling;
+  /** The user's word, from the command line, for the project's code that this needs. */
+  approved?: boolean;
+}
+
+/** For a caller that has no way to cancel. */
+export const noSignal = (): AbortSignal => new AbortController().signal;
+
+export function checkNotCancelled({ signal }: Caller): void {
+  if (signal.aborted) throw new Refusal("It was cancelled, so nothing was done.");
+}

@@ -1,0 +1,96 @@
+// A run's record as others see it.
+
+import type { Report, Run, Warning } from "../contract/run.ts";
+import { ANSWER_LIMIT, isActive, isIsolated } from "../contract/run.ts";
+import { driverOf, isUnattended } from "../drivers/choose.ts";
+import type { RunRecord } from "../store/record.ts";
+import type { Store } from "../store/store.ts";
+import { clip, oneLine } from "../text/plain.ts";
+import { Workspace } from "../work/isolated/workspace.ts";
+import { Project, repositoryOf } from "../work/project.ts";
+import type { Supervisor } from "./supervisor/supervisor.ts";
+
+/** A run's workspace, while it exists. */
+export function workspaceOf(store: Store, { id, plan }: RunRecord): string | undefined {
+  const workspace = isIsolated(plan.mode) ? new Workspace(new Project(store, plan.project), id) : undefined;
+  return workspace?.exists ? workspace.root : undefined;
+}
+
+/** Tells one result from every other. A run from a release that did not count its results is told by its time. */
+export const resultKeyOf = ({ id, results, usage }: Pick<RunRecord, "id" | "results" | "usage">): string =>
+  results === undefined ? `${id} ${usage.ms}` : `${id} #${results}`;
+
+/** A warning about a passed `verify`, or about changes, goes with them. */
+function warningsOf({ warnings = [], evidence, changes }: RunRecord): Warning[] {
+  const isOver: Record<string, boolean> = {
+    "verify-blind": !evidence.some(({ check, ok }) => check === "verify" && ok),
+    "install-needed": ["none", "undone", "discarded"].includes(changes.state),
+  };
+  return warnings.filter(({ code }) => !isOver[code]);
+}
+
+export function reportOf(store: Store, record: RunRecord): Report {
+  const { id, name, plan, status, reason, error, changes, interrupted, evidence, usage, question } = record;
+  const notes = [
+    ...record.notes,
+    ...(record.hints ?? []),
+    ...(record.storeError ? [oneLine(`Its state could not be stored: ${record.storeError}`, 400)] : []),
+    ...(driverOf(plan).notes?.(record, isUnattended(store, record)) ?? []),
+  ];
+  const resultKey = isActive(record) ? undefined : resultKeyOf(record);
+  const fits = status === "completed" || evidence.some(({ check, ok }) => check === "schema" && ok);
+  const run = {
+    id,
+    name,
+    agent: plan.agent,
+    model: plan.model,
+    mode: plan.mode,
+    status,
+    reason,
+    error,
+    answer: clip(store.readAnswer(id), ANSWER_LIMIT),
+    answerFile: store.answerFile(id),
+    output: fits ? record.output : undefined,
+    tools: plan.tools,
+    changes: { state: changes.state, files: changes.files },
+    checkpoint: changes.commits && { repo: repositoryOf(store, plan.project), commit: changes.commits.after },
+    workspace: workspaceOf(store, record),
+    interrupted,
+    evidence,
+    warnings: warningsOf(record),
+    usage,
+  };
+  // A copy, without the fields that are unset.
+  return JSON.parse(JSON.stringify({ run, notes, question, resultKey }));
+}
+
+/** A run as a view shows it at this moment. Making one reads nothing from the disk. */
+export interface LiveRun extends Pick<Run, "id" | "name" | "status" | "reason" | "usage" | "changes" | "warnings"> {
+  /** The running tool and its main argument. */
+  call?: string;
+  question?: string;
+  timeoutMs?: number;
+}
+
+export function liveRunOf(known: RunRecord, supervisor: Supervisor | undefined): LiveRun {
+  const record = supervisor?.record ?? known;
+  const { id, name, status, reason, usage, changes, question, plan } = record;
+  return {
+    id,
+    name,
+    status,
+    reason,
+    usage: { ...usage, ms: supervisor?.elapsedMs ?? usage.ms },
+    changes: { state: changes.state, files: [...changes.files] },
+    warnings: warningsOf(record),
+    call: supervisor?.preparing ?? supervisor?.currentCall,
+    question,
+    timeoutMs: supervisor ? supervisor.deadlineMs : plan.timeoutMs,
+  };
+}
+
+export function recentCalls(store: Store, id: string): string[] {
+  const mark = (ok: boolean | undefined): string => (ok ? "" : ok === false ? " (failed)" : " (no result)");
+  const calls = store.journal(id).calls().slice(-8);
+  return calls.map(({ summary, result }) => summary + mark(result?.ok));
+}

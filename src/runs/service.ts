@@ -1,0 +1,189 @@
+// All that a surface or a client knows of runs.
+
+import type { Catalog } from "../agents/load.ts";
+import { loadSettings } from "../config/settings.ts";
+import type { Detachable, Detached, ShellResult } from "../contract/cli.ts";
+import type { Verb } from "../contract/manage.ts";
+import type { ProjectCode } from "../contract/project-code.ts";
+import type { Report } from "../contract/run.ts";
+import type { Ceiling } from "../contract/schedule.ts";
+import type { Task } from "../contract/task.ts";
+import type { Parent } from "../drivers/child.ts";
+import { isUnattended } from "../drivers/choose.ts";
+import type { RunRecord } from "../store/record.ts";
+import { Store } from "../store/store.ts";
+import type { Caller } from "./caller.ts";
+import { checkNotCancelled } from "./caller.ts";
+import type { Collected } from "./gc.ts";
+import { collect, collectIfDue } from "./gc.ts";
+import { detachRun, runDetached } from "./launch/detach.ts";
+import type { AsStep } from "./launch/draft.ts";
+import { checkTasks, launch, relaunch } from "./launch/launch.ts";
+import type { Launcher } from "./launch/launcher.ts";
+import { approve, catalogOf, ceilingOf, launcherOf } from "./launch/launcher.ts";
+import { findRun, runsOfProject } from "./lookup.ts";
+import type { Recovered } from "./recovery.ts";
+import { recoverCrashed } from "./recovery.ts";
+import type { LiveRun } from "./report.ts";
+import { liveRunOf, recentCalls, reportOf } from "./report.ts";
+import { Session } from "./session.ts";
+import type { ShellRequest } from "./shell.ts";
+import { openShell } from "./shell.ts";
+import { pauseOnSignals } from "./signals.ts";
+import type { RunHandle, Supervisor } from "./supervisor/supervisor.ts";
+import type { Begun, Result } from "./verbs/call.ts";
+import { requireSession } from "./verbs/call.ts";
+import { VERBS } from "./verbs/table.ts";
+import { blockersOf, waitFor, watch } from "./wait.ts";
+
+export { troubleOf } from "../drivers/choose.ts";
+export { type Caller, noSignal } from "./caller.ts";
+export { retire } from "./launch/admit.ts";
+export type { Launcher } from "./launch/launcher.ts";
+export { GO_ON } from "./launch/resume-message.ts";
+export { type LiveRun, resultKeyOf } from "./report.ts";
+export type { Job } from "./session.ts";
+export { checkHasView } from "./shell.ts";
+export { NO_ANSWER, type RunHandle, type Supervisor } from "./supervisor/supervisor.ts";
+export type { Begun, Result } from "./verbs/call.ts";
+export { suits } from "./verbs/table.ts";
+
+/** The runs of one user, seen from one folder. Without a parent, whatever needs Pi throws `NeedsPi`. */
+export class Runs {
+  readonly store: Store;
+  readonly cwd: string;
+  readonly packageRoot: string;
+  readonly #session?: Session;
+
+  constructor({ agentDir, cwd }: Pick<Parent, "agentDir" | "cwd">, packageRoot: string, parent?: Parent) {
+    this.store = new Store(agentDir);
+    this.cwd = cwd;
+    this.packageRoot = packageRoot;
+    this.#session = parent && new Session(parent, this.store);
+  }
+
+  /** The runs of this Pi session, with their events. */
+  get session(): Session {
+    return requireSession(this.#session);
+  }
+
+  /** Queues all of the tasks, or none. */
+  start(tasks: readonly Task[], caller: Caller, step?: AsStep): Promise<RunHandle[]> {
+    return launch(this.session, tasks, caller, step);
+  }
+
+  /** Resolves once the verb is over, or all that is left of it is to wait for a run. */
+  async begin(reference: string, verb: Verb, caller: Caller): Promise<Begun> {
+    await this.recover();
+    // A wait that is cancelled pauses its run, however early that comes.
+    if (verb.action !== "wait") checkNotCancelled(caller);
+    const call = { store: this.store, session: this.#session, record: this.find(reference), verb, caller };
+    const begun = await VERBS[verb.action].perform(call);
+    return "done" in begun ? begun : { done: Promise.resolve(begun) };
+  }
+
+  async act(reference: string, verb: Verb, caller: Caller): Promise<Result> {
+    return (await this.begin(reference, verb, caller)).done;
+  }
+
+  waitFor(runs: readonly RunHandle[], signal: AbortSignal, timeoutMs?: number): Promise<void> {
+    return waitFor(this.session, runs, signal, timeoutMs);
+  }
+
+  blockersOf(waited: readonly RunRecord[]): RunRecord[] {
+    return blockersOf(this.session, waited);
+  }
+
+  watch(id: string, signal: AbortSignal, inBackground?: boolean): AsyncIterable<RunRecord> {
+    return watch(this.store, id, signal, inBackground);
+  }
+
+  /** The run that an id, a prefix of one, a name or "last" means: one of this session's, or else of the project's. */
+  find(reference: string): RunRecord {
+    const found = findRun(this.store, reference, [() => this.#session?.records() ?? [], () => this.ofProject()]);
+    return this.#session?.supervisorOf(found.id)?.record ?? found;
+  }
+
+  ofProject(onProblem?: (message: string) => void): RunRecord[] {
+    const records = runsOfProject(this.store, this.cwd, onProblem);
+    return records.map((record) => this.#session?.supervisorOf(record.id)?.record ?? record);
+  }
+
+  report(record: RunRecord): Report {
+    const report = reportOf(this.store, record);
+    const supervisor = this.#session?.supervisorOf(record.id);
+    if (supervisor?.record === record) report.run.usage.ms = supervisor.elapsedMs;
+    return report;
+  }
+
+  live(record: RunRecord): LiveRun {
+    return liveRunOf(record, this.#session?.supervisorOf(record.id));
+  }
+
+  recentCalls(id: string): string[] {
+    return recentCalls(this.store, id);
+  }
+
+  isUnattended(record: RunRecord): boolean {
+    return isUnattended(this.store, record);
+  }
+
+  recover(): Promise<Recovered> {
+    return recoverCrashed(this.store);
+  }
+
+  collectGarbage(): Promise<Collected> {
+    return collect(this.store);
+  }
+
+  /** The session's own runs stay: their results may still be owed, and their workspaces are its warm pool. */
+  collectGarbageIfDue(): Promise<void> {
+    return collectIfDue(this.store, (id) => this.session.has(id));
+  }
+
+  launcher(ceiling?: Ceiling): Promise<Launcher> {
+    return launcherOf(this.session.parent, ceiling);
+  }
+
+  /** The parent's rights at this moment, for a launch that comes later. */
+  ceiling(): Ceiling {
+    return ceilingOf(this.session.parent);
+  }
+
+  /** Refuses what `start` would refuse, and gets the approvals. Starts nothing. */
+  async check(tasks: readonly Task[], caller: Caller): Promise<void> {
+    await checkTasks(this.session, tasks, caller);
+  }
+
+  approve(codes: readonly ProjectCode[], approved?: boolean): Promise<void> {
+    return approve(this.store, this.session.parent, codes, approved);
+  }
+
+  /** Only the user's own settings have a say in agents, so a fault in the project's hides none. */
+  async agents(): Promise<Catalog["agents"]> {
+    const { parent } = this.session;
+    const settings = await loadSettings(parent.agentDir, undefined);
+    return (await catalogOf({ parent, isTrusted: parent.isTrusted(), settings })).agents;
+  }
+
+  detach(request: Detachable): Promise<Report> {
+    return detachRun(this.#session, this.packageRoot, request, this.cwd);
+  }
+
+  runDetached(request: Detached, launched: (report: Report) => void): Promise<void> {
+    return runDetached(this.session, request, launched);
+  }
+
+  /** Resumes a run for a worker, which needs more of it than a handle gives. */
+  host(id: string, caller: Caller): Promise<Supervisor> {
+    return relaunch(this.session, id, { action: "resume" }, caller);
+  }
+
+  shell(id: string, request: ShellRequest, caller: Caller): Promise<ShellResult> {
+    return openShell(this.session, id, request, caller);
+  }
+
+  pauseOnSignals(beforeDeath: () => Promise<void>): void {
+    pauseOnSignals(this.session, beforeDeath);
+  }
+}

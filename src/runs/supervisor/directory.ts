@@ -1,0 +1,60 @@
+import { hasWorkspace } from "../../contract/run.ts";
+import type { WorkingDirectory } from "../../drivers/driver.ts";
+import { isWriter } from "../../rules/rights/capability.ts";
+import type { Lease } from "../../store/lease.ts";
+import { oneLine } from "../../text/plain.ts";
+import { DirectWork } from "../../work/direct/direct-work.ts";
+import { IsolatedWork } from "../../work/isolated/isolated-work.ts";
+import type { Verified, Work } from "../../work/work.ts";
+import type { Launcher } from "../launch/launcher.ts";
+import type { DirectoryContext, ViewListener, WorkspaceDirectory } from "./workspace-directory.ts";
+import { workspaceDirectory } from "./workspace-directory.ts";
+
+const refuse = (): Promise<never> => Promise.reject(new Error("This child only reads."));
+const nothing = async (): Promise<undefined> => undefined;
+const READING: Work = {
+  open: nothing,
+  writeFile: refuse,
+  commandStarting: refuse,
+  commandEnded: refuse,
+  save: nothing,
+  verify: refuse,
+};
+
+/** A run's work as any process can look after it. It cannot run commands. */
+export function workFor(lease: Lease): Work {
+  const { plan, changes } = lease.record;
+  if (hasWorkspace(plan.mode)) return new IsolatedWork(lease);
+  // A resume may have narrowed a writer's tools, and its earlier work still needs looking after.
+  return isWriter(plan.tools) || plan.verify || changes.commits ? new DirectWork(lease) : READING;
+}
+
+/** A run's working directory under a parent, which can run its `setup` and `verify`. `signal` ends those. */
+export function directoryFor(
+  lease: Lease,
+  { parent, settings }: Pick<Launcher, "parent" | "settings">,
+  signal: AbortSignal,
+  listener?: ViewListener,
+): WorkingDirectory {
+  const { id, plan } = lease.record;
+  const run: DirectoryContext["run"] = (command) =>
+    parent.run({ run: id, timeoutMs: settings.verifyMs, signal, ...command });
+  const { inView, ...place }: Omit<WorkingDirectory, "open"> & Partial<Pick<WorkspaceDirectory, "inView">> =
+    hasWorkspace(plan.mode)
+      ? workspaceDirectory(lease, { parent, settings, signal, listener, run })
+      : { work: workFor(lease), cwd: plan.cwd };
+  const directory = { ...place, open: () => place.work.open() };
+  const written = plan.verify;
+  if (!written) return directory;
+  const verify = async (): Promise<Verified> => {
+    const command = (await inView?.(written)) ?? written;
+    const { ok, blocked, ending, output } = await run({
+      cwd: directory.cwd,
+      isolation: directory.isolation,
+      command,
+      asParent: true,
+    });
+    return { ok, blocked, detail: `\`${oneLine(written, 200)}\` ${ending}${ok ? "." : `:\n${output}`}` };
+  };
+  return { ...directory, verify };
+}

@@ -1,0 +1,66 @@
+// What follows a child's answer: the check of its work, and the landing.
+import { driverOf } from "../../drivers/choose.ts";
+import type { WorkingDirectory } from "../../drivers/driver.ts";
+import type { Obstacle } from "../../landing/attempt.ts";
+import { LandingQueue } from "../../landing/queue.ts";
+import { canApply } from "../../rules/lifecycle/changes.ts";
+import type { Event } from "../../rules/lifecycle/state.ts";
+import { listed, oneLine } from "../../text/plain.ts";
+import { IsolatedWork } from "../../work/isolated/isolated-work.ts";
+import type { Miss } from "./evidence.ts";
+
+export function missed({ kind, detail }: Miss, canRepair: boolean): Event {
+  if (!canRepair) return { type: "checked", outcome: { status: "failed", reason: kind, error: detail } };
+  const way =
+    kind === "schema"
+      ? "Answer again, with JSON that fits the schema."
+      : "Mend that, then answer again with your whole report.";
+  return { type: "checked", feedback: `[Belay] Your answer is not accepted yet. ${detail}\n${way}` };
+}
+
+/** What a run's check comes to: success, a message that sends the child back, or a final word. */
+function checked(obstacle: Obstacle | undefined, canRepair: boolean): Event {
+  if (obstacle?.kind === "verify") {
+    const { detail, blocked } = obstacle.verified;
+    const feedback = `[Belay] Your work is not accepted yet. The check ${detail}\nMend the cause, then answer again with your whole report.`;
+    if (canRepair && !blocked) return { type: "checked", feedback };
+    return { type: "checked", outcome: { status: "failed", reason: "verify", error: `"verify" ${detail}` } };
+  }
+  if (!obstacle?.inWorkspace) return { type: "checked", outcome: { status: "completed" } };
+  const feedback =
+    `[Belay] Others changed the same lines meanwhile. Your workspace now has their changes, with conflict markers in: ${listed(obstacle.files, 50)}.\n` +
+    "Keep what both sides meant, remove the markers, then answer again with your whole report.";
+  return { type: "checked", feedback };
+}
+
+/** Runs `verify` on work that is not to land. Work that is to land is verified as part of its landing. */
+export async function checkWork(
+  { work, verify }: WorkingDirectory,
+  canRepair: boolean,
+  signal: AbortSignal,
+): Promise<Event> {
+  if (work instanceof IsolatedWork) {
+    await work.whenOpened();
+    const { record, project, commits } = work;
+    if (record.plan.apply !== false && canApply(record.changes)) return { type: "accepted" };
+    const verifiedTree = driverOf(record.plan).verifiedTree?.(record);
+    if (verifiedTree && verifiedTree === (await project.repo.treeOf(commits.after)))
+      return checked(undefined, canRepair);
+  }
+  const verified = verify && (await work.verify(verify, signal));
+  return checked(verified && !verified.ok ? { kind: "verify", verified } : undefined, canRepair);
+}
+
+export async function landWork(
+  { work, verify }: WorkingDirectory,
+  canRepair: boolean,
+  signal: AbortSignal,
+): Promise<Event> {
+  if (!(work instanceof IsolatedWork)) throw new Error("Only an isolated writer's changes land.");
+  const { lease, record, project } = work;
+  const verifiedTree = driverOf(record.plan).verifiedTree?.(record);
+  const obstacle = await new LandingQueue(project).submit({ work, verify, verifiedTree, canRepair }, signal);
+  if (obstacle?.kind === "conflict" && !obstacle.inWorkspace)
+    lease.note(oneLine(`The merge conflicted in ${listed(obstacle.files, 20)}.`, 400));
+  return checked(obstacle, canRepair);
+}

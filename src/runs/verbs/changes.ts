@@ -1,0 +1,97 @@
+// The verbs that settle what becomes of an idle run's changes.
+
+import { about, Refusal } from "../../contract/refusal.ts";
+import { isIsolated } from "../../contract/run.ts";
+import { checkDepth } from "../../drivers/child.ts";
+import { driverOf } from "../../drivers/choose.ts";
+import type { WorkingDirectory } from "../../drivers/driver.ts";
+import type { Attempt } from "../../landing/apply.ts";
+import { apply, discard, undo } from "../../landing/apply.ts";
+import type { Lease } from "../../store/lease.ts";
+import type { RunRecord } from "../../store/record.ts";
+import { messageOf } from "../../text/plain.ts";
+import { IsolatedWork } from "../../work/isolated/isolated-work.ts";
+import { retire } from "../launch/admit.ts";
+import { projectCode } from "../launch/draft.ts";
+import { approve, launcherOf } from "../launch/launcher.ts";
+import { checkCanRun } from "../launch/plan.ts";
+import { leaseIdle } from "../recovery.ts";
+import { directoryFor, workFor } from "../supervisor/directory.ts";
+import type { Result, VerbCall } from "./call.ts";
+import { requireSession } from "./call.ts";
+
+/** Does `act` with the run's lease. A signal to the process cancels it as the caller's does. */
+async function withIdleRun(
+  { store, session, record, verb, caller }: VerbCall,
+  act: (lease: Lease, signal: AbortSignal) => Promise<Attempt>,
+): Promise<Result> {
+  const lease = await leaseIdle(store, record.id, verb.action);
+  const attempt = (signal: AbortSignal): Promise<Attempt> =>
+    act(lease, signal).catch((error: unknown) => {
+      if (error instanceof Refusal) throw error;
+      // The record may now say that its workspace is in recovery.
+      lease.tryTo(() => lease.update());
+      const cancelled = `"${verb.action}" was cancelled. Your files are as they were, and the run's work is kept.`;
+      return { ok: false, message: signal.aborted ? cancelled : messageOf(error) };
+    });
+  try {
+    return { ...(await (session?.asJob(caller.signal, attempt) ?? attempt(caller.signal))), record: lease.record };
+  } finally {
+    lease.release();
+    session?.tell("changed", lease.record);
+  }
+}
+
+/** A run's last checkpoint may have failed, or someone may have edited its workspace since. */
+async function saveFirst(lease: Lease, signal: AbortSignal): Promise<void> {
+  await workFor(lease).save();
+  signal.throwIfAborted();
+}
+
+const needsVerify = ({ record: { plan }, verb }: VerbCall): boolean =>
+  isIsolated(plan.mode) && plan.verify !== undefined && !verb.skipsVerify;
+
+/** The run's `verify` runs again, under the same checks as a launch. */
+async function applySaved(call: VerbCall, lease: Lease, signal: AbortSignal): Promise<Attempt> {
+  const { store, record } = lease;
+  let directory: Pick<WorkingDirectory, "work" | "verify"> = { work: workFor(lease) };
+  if (needsVerify(call)) {
+    const { parent } = requireSession(call.session);
+    checkDepth();
+    const launcher = await launcherOf(parent, call.caller.ceiling);
+    about(`Run ${record.id}`, () => checkCanRun(record.plan, launcher));
+    await approve(store, parent, projectCode(record.plan, launcher.settings), call.caller.approved);
+    directory = directoryFor(lease, launcher, signal);
+  }
+  const work = directory.work instanceof IsolatedWork ? directory.work : undefined;
+  const verifiedTree = driverOf(record.plan).verifiedTree?.(record);
+  return apply(lease, { work, verify: directory.verify, verifiedTree, markers: call.verb.markers }, signal);
+}
+
+export function applyRun(call: VerbCall): Promise<Result> {
+  if (needsVerify(call)) requireSession(call.session);
+  return withIdleRun(call, (lease, signal) => saveFirst(lease, signal).then(() => applySaved(call, lease, signal)));
+}
+
+export const undoRun = (call: VerbCall): Promise<Result> =>
+  withIdleRun(call, (lease, signal) =>
+    saveFirst(lease, signal).then(() => undo(lease, Boolean(call.verb.all), signal)),
+  );
+
+export const discardRun = (call: VerbCall): Promise<Result> =>
+  withIdleRun(call, (lease, signal) => saveFirst(lease, signal).then(() => discard(lease)));
+
+/** A merge that conflicted and a landing that broke are tried again. Unfinished changes stay held. */
+const stopLands = ({ changes }: RunRecord): boolean => changes.state === "conflict" || changes.recovery === "landing";
+
+export function stopIdleRun(call: VerbCall): Promise<Result> {
+  if (stopLands(call.record) && needsVerify(call)) requireSession(call.session);
+  return withIdleRun(call, async (lease, signal) => {
+    const lands = stopLands(lease.record);
+    retire(lease, "it was stopped");
+    await call.session?.idle.hibernate(lease.record.id);
+    await saveFirst(lease, signal);
+    const { ok, message } = lands ? await applySaved(call, lease, signal) : { ok: true, message: "" };
+    return { ok, message: `The run is stopped. ${message}`.trim() };
+  });
+}

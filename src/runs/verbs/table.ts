@@ -1,0 +1,36 @@
+// What can be done to a run. The tool, the slash command, the CLI, the API and the live view all come through here.
+
+import type { VerbName } from "../../contract/manage.ts";
+import { hasUnappliedWork, isActive } from "../../contract/run.ts";
+import { canApply, canUndo } from "../../rules/lifecycle/changes.ts";
+import type { RunRecord } from "../../store/record.ts";
+import type { Begun, Result, VerbCall } from "./call.ts";
+import { applyRun, discardRun, stopIdleRun, undoRun } from "./changes.ts";
+import { askRun, diffOf, giveOrder, lookAt, resumeRun, waitForRun } from "./child.ts";
+
+interface VerbEntry {
+  /** Whether it is worth offering for the run as it stands. The verb itself decides whether it can be done. */
+  suits(record: RunRecord): boolean;
+  perform(call: VerbCall): Promise<Result | Begun>;
+}
+
+const canGoOn = (record: RunRecord): boolean => !isActive(record) && record.status !== "stopped";
+
+export const VERBS: Record<VerbName, VerbEntry> = {
+  status: { suits: () => true, perform: lookAt },
+  diff: { suits: ({ changes }) => changes.state !== "none", perform: diffOf },
+  wait: { suits: isActive, perform: waitForRun },
+  steer: { suits: isActive, perform: (call) => giveOrder(call, { action: "steer", message: call.verb.message ?? "" }) },
+  pause: { suits: isActive, perform: (call) => giveOrder(call, { action: "pause" }) },
+  resume: { suits: canGoOn, perform: resumeRun },
+  ask: { suits: canGoOn, perform: askRun },
+  stop: {
+    suits: ({ status }) => status !== "stopped",
+    perform: (call) => (isActive(call.record) ? giveOrder(call, { action: "stop" }) : stopIdleRun(call)),
+  },
+  apply: { suits: (record) => !isActive(record) && canApply(record.changes), perform: applyRun },
+  undo: { suits: (record) => !isActive(record) && canUndo(record.changes, false), perform: undoRun },
+  discard: { suits: (record) => !isActive(record) && hasUnappliedWork(record), perform: discardRun },
+};
+
+export const suits = (action: VerbName, record: RunRecord): boolean => VERBS[action].suits(record);

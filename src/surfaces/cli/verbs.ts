@@ -1,0 +1,163 @@
+// The commands that act on one run. `show` and `diff` are in show.ts, and `resume` is in launch.ts.
+
+import type { Command } from "commander";
+import type { CliResult } from "../../contract/cli.ts";
+import { millisecondsIn } from "../../contract/duration.ts";
+import type { Verb, VerbName } from "../../contract/manage.ts";
+import { NeedsPi, Refusal } from "../../contract/refusal.ts";
+import { message } from "../../contract/task.ts";
+import { TASK_FIELDS } from "../../contract/task-fields.ts";
+import { checkDepth } from "../../drivers/child.ts";
+import { summary } from "../../reports/terminal.ts";
+import { checkHasView } from "../../runs/service.ts";
+import type { Store } from "../../store/store.ts";
+import { counted, inert, quoted, shellWord } from "../../text/plain.ts";
+import { EXIT, print, printJson, printResult, printRuns, warn } from "./output.ts";
+import { inPi } from "./pi-process.ts";
+import { withProgress } from "./progress.ts";
+import type { Add, Cli, Handler } from "./subcommands.ts";
+import { APPROVE, RUN_ID } from "./subcommands.ts";
+
+/** Does a verb here if it can be done without Pi, and else in a Pi of its own. Ctrl-C cancels it. */
+export async function act(
+  { runs, packageRoot }: Cli,
+  reference: string,
+  verb: Verb,
+  approve?: unknown,
+): Promise<CliResult> {
+  const cancelling = new AbortController();
+  const cancel = (): void => cancelling.abort();
+  process.once("SIGINT", cancel);
+  try {
+    const { ok, message, record } = await runs.act(reference, verb, { signal: cancelling.signal });
+    return { ok, message, report: runs.report(record) };
+  } catch (error) {
+    if (!(error instanceof NeedsPi)) throw error;
+  } finally {
+    process.off("SIGINT", cancel);
+  }
+  checkDepth();
+  const request = { verb, run: runs.find(reference).id, approve: Boolean(approve) };
+  return withProgress(runs.store, () => inPi(packageRoot, request));
+}
+
+/** Says how a verb went, and returns the exit code. */
+function printAttempt({ ok, message, report }: CliResult, json: boolean): number {
+  if (json) printJson(report.run);
+  if (json || !ok) warn(message);
+  else print(`${inert(message)}\n${summary(report)}`);
+  return ok ? EXIT.done : EXIT.failed;
+}
+
+/** The answer alone goes to standard output. With `--json`, that is the run which took the question. */
+function printSideAnswer(result: CliResult, json: boolean): number {
+  if (!result.aside) return printAttempt(result, json);
+  if (json) printJson(result.aside);
+  else print(inert(result.message));
+  return EXIT.done;
+}
+
+/** How the CLI spells a verb, and what it prints of it. */
+interface Spelling {
+  description: string;
+  /** What the message is, if it takes one. */
+  message?: string;
+  options?: (readonly [string, string])[];
+  print?(result: CliResult, json: boolean, store: Store): number;
+}
+
+const SPELLINGS: Record<Exclude<VerbName, "status" | "diff" | "resume">, Spelling> = {
+  wait: {
+    description: "wait for a run's result or question, and exit with its code",
+    options: [["--timeout <time>", "stop waiting after this long, and leave the run as it is"], APPROVE],
+    print: printResult,
+  },
+  pause: { description: "pause an active run, in whichever process it is, and keep its work" },
+  steer: { description: "tell an active run something, or answer its question", message: "what to tell the child" },
+  ask: {
+    description: "put a side question to an idle run's child",
+    message: "the question",
+    options: [TASK_FIELDS.timeoutMs.option],
+    print: printSideAnswer,
+  },
+  undo: {
+    description: "take a run's changes back, keeping later edits",
+    options: [["--all", "also files that someone else may have changed at the same time"]],
+  },
+  apply: {
+    description: "put a run's changes into the tree",
+    options: [
+      ["--markers", "write a conflict into the files, for you to settle"],
+      ["--no-verify", "skip the run's verify command"],
+      APPROVE,
+    ],
+  },
+  discard: { description: "drop a run's unapplied changes and its workspace" },
+  stop: { description: "end and retire a run; one in conflict has its merge tried again", options: [APPROVE] },
+};
+
+export function readTimeout(text: string | undefined): number | undefined {
+  if (text === undefined) return undefined;
+  const ms = millisecondsIn(text);
+  if (ms < 2 ** 31) return ms || undefined;
+  throw new Refusal(
+    `--timeout must be a time such as 90s, 10m, 2h or 5000 (milliseconds), up to 24 days, not ${quoted(text)}.`,
+  );
+}
+
+/** One word is a line for the shell. Several are a program and its arguments, which the user's shell has split already. */
+const lineOf = (words: readonly string[]): string | undefined =>
+  words.length > 1 ? words.map(shellWord).join(" ") : words[0];
+
+const shell: Handler = async (cli, [id, ...words], { approve }) => {
+  checkDepth();
+  const command = lineOf(words);
+  if (command?.trim() === "") throw new Refusal('The command is empty. Give one after "--", or none for a shell.');
+  if (cli.json && !command) throw new Refusal("--json needs a command: belay shell ID --json -- COMMAND");
+  const record = cli.runs.find(id ?? "");
+  checkHasView(record);
+  if (!command && process.stdin.isTTY) {
+    const confined = record.plan.mode === "sandbox" ? ", in its sandbox" : "";
+    warn(`A shell in the view of run ${record.id}${confined}. Edits are kept as the run's. "exit" leaves it.`);
+  }
+  const request = { shell: record.id, command, isCaptured: cli.json, approve: Boolean(approve) };
+  const { code, output, report, hasChanged } = await inPi(cli.packageRoot, request);
+  if (cli.json) printJson({ code, output });
+  else if (hasChanged) printRuns(summary(report), process.stderr);
+  return code;
+};
+
+const gc: Handler = async ({ runs, json }) => {
+  const collected = await runs.collectGarbage();
+  const { workspaces, problems } = collected;
+  if (json) printJson(collected);
+  else
+    print(
+      `Removed ${counted(workspaces.length, "spare workspace")} and ${counted(collected.runs.length, "finished run")}.`,
+    );
+  for (const problem of problems) warn(problem);
+  return problems.length ? EXIT.failed : EXIT.done;
+};
+
+export function addVerbCommands(belay: Command, add: Add): void {
+  for (const [action, spelling] of Object.entries(SPELLINGS) as [VerbName, Spelling][]) {
+    const handle: Handler = async (cli, [id = "", text], { timeout, markers, verify = true, all, approve }) => {
+      const flags = { markers: Boolean(markers), skipsVerify: !verify, all: Boolean(all) };
+      const verb = {
+        action,
+        message: spelling.message && message(text, "message"),
+        timeoutMs: readTimeout(timeout),
+        ...flags,
+      };
+      return (spelling.print ?? printAttempt)(await act(cli, id, verb, approve), cli.json, cli.store);
+    };
+    const command = add(belay, action, spelling.description, handle).argument(...RUN_ID);
+    if (spelling.message) command.argument("<message>", spelling.message);
+    for (const option of spelling.options ?? []) command.option(...option);
+  }
+  add(belay, "shell", "open a shell, or run one command, in an isolated run's view; edits are kept as the run's", shell)
+    .argument(...RUN_ID)
+    .argument("[command...]", 'after "--": a program and its arguments, or one quoted line for the shell')
+    .option(...APPROVE);
+  add(belay, "gc", "in every project, remove spare workspaces and old finished runs, never unapplied work", gc);
+}
