@@ -4,6 +4,7 @@ import { call, say } from "../../src/testing/index.ts";
 import { manage, test, type World } from "../support/fake/world.ts";
 import { after, textIn } from "../support/held.ts";
 import { listing } from "../support/listing.ts";
+import { sample } from "../support/sample.ts";
 
 const LINES = "1\n2\n3\n4\n5\n6\n7\n8\n9\n";
 const edit = (path, oldText, newText) => call("edit", { path, edits: [{ oldText, newText }] });
@@ -209,7 +210,7 @@ for (const [route, act] of Object.entries(ROUTES)) {
   });
 }
 
-test.for([undefined, "grep -q child f.txt"])(
+test.for(sample(["grep -q child f.txt", undefined]))(
   "held work applies after history is rewritten and pruned (verify: %s)",
   async (verify, { world, repo }) => {
     repo.commit({ "f.txt": LINES, "gone/secret": "only in the old history" });

@@ -2,6 +2,7 @@ import { expect } from "vitest";
 import { call, httpError, type ModelRequest, say } from "../../src/testing/index.ts";
 import { readChain } from "../../src/workflows/chain-file.ts";
 import { test } from "../support/fake/world.ts";
+import { sample } from "../support/sample.ts";
 
 const asked = ({ messages }: ModelRequest) => messages[0].text;
 const SAVED = [
@@ -31,31 +32,38 @@ log(\`\${pages.length} pages\`)
 return { pages, gated, target: budget.total }
 `;
 
-test.for(SAVED)("a script saved %s runs with its globals and options", async ([, save], { world, model, repo }) => {
-  world.agent.write(
-    "models.json",
-    JSON.stringify({ providers: { scripted: model.provider(["scripted", "a-tiny-2"]) } }),
-  );
-  world.settings({ maxTokens: 1_000_000 });
-  world.agent.write("workflows/dead-links.js", save(SCRIPT));
-  world.agent.write("agents/mine.md", "---\nname: Plan\ndescription: Mine\ntools: read\n---\nPlan.");
-  const list = model.on("List the pages", say("a.md\nb.md"));
-  model.on("Probe a.md", say("fine"));
-  model.on("Probe b.md", httpError(400));
-  model.on("Mend it", call("write", { path: "a.md", content: "a\n" }), say("Mended."));
-  model.on(/nowhere/, say("I cannot."));
+test.for(sample(SAVED.toReversed()))(
+  "a script saved %s runs with its globals and options",
+  async ([, save], { world, model, repo }) => {
+    world.agent.write(
+      "models.json",
+      JSON.stringify({ providers: { scripted: model.provider(["scripted", "a-tiny-2"]) } }),
+    );
+    world.settings({ maxTokens: 1_000_000 });
+    world.agent.write("workflows/dead-links.js", save(SCRIPT));
+    world.agent.write("agents/mine.md", "---\nname: Plan\ndescription: Mine\ntools: read\n---\nPlan.");
+    const list = model.on("List the pages", say("a.md\nb.md"));
+    model.on("Probe a.md", say("fine"));
+    model.on("Probe b.md", httpError(400));
+    model.on("Mend it", call("write", { path: "a.md", content: "a\n" }), say("Mended."));
+    model.on(/nowhere/, say("I cannot."));
 
-  const { json } = await world.belay("workflow", "run", "dead-links", '{"root": "docs"}', "--json");
+    const { json } = await world.belay("workflow", "run", "dead-links", '{"root": "docs"}', "--json");
 
-  expect(json.result, json.error).toEqual({ pages: ["0 a.md fine", "1 b.md null"], gated: [null, null], target: null });
-  expect(asked(list[0])).toBe("List the pages in docs, but none with\nexport default in it");
-  expect(list[0].body).toMatchObject({ model: "a-tiny-2", reasoning_effort: "low" });
-  expect(json.runs.map(({ agent }) => agent)).toEqual(["scout", "Plan", "Plan", "general"]);
-  expect(json.runs[0].name).toBe("list");
-  expect(json.runs[3]).toMatchObject({ status: "failed", evidence: [{ check: "verify", ok: false }] });
-  expect(repo.has("a.md")).toBe(false);
-  expect(json.log).toEqual(["Phase: List", "Phase: Probe", expect.stringContaining("no luck"), "2 pages"]);
-});
+    expect(json.result, json.error).toEqual({
+      pages: ["0 a.md fine", "1 b.md null"],
+      gated: [null, null],
+      target: null,
+    });
+    expect(asked(list[0])).toBe("List the pages in docs, but none with\nexport default in it");
+    expect(list[0].body).toMatchObject({ model: "a-tiny-2", reasoning_effort: "low" });
+    expect(json.runs.map(({ agent }) => agent)).toEqual(["scout", "Plan", "Plan", "general"]);
+    expect(json.runs[0].name).toBe("list");
+    expect(json.runs[3]).toMatchObject({ status: "failed", evidence: [{ check: "verify", ok: false }] });
+    expect(repo.has("a.md")).toBe(false);
+    expect(json.log).toEqual(["Phase: List", "Phase: Probe", expect.stringContaining("no luck"), "2 pages"]);
+  },
+);
 
 const MODULE = `export const meta = { name: "notes", description: "Drafts release notes", profile: "standard" };
 
@@ -74,17 +82,20 @@ async function run({ agent, parallel, publishPrimaryArtifact }, input) {
 export { run as default };
 `;
 
-test.for(SAVED)("a module saved %s runs with its dsl and input", async ([, save], { world, model }) => {
-  world.agent.write("workflows/notes.workflow.mjs", save(MODULE));
-  model.on("Gather", (request) => say(asked(request).split("\n")[0].toUpperCase()));
-  model.on("Decide", say('{"choice": "ship"}'));
+test.for(sample(SAVED.toReversed()))(
+  "a module saved %s runs with its dsl and input",
+  async ([, save], { world, model }) => {
+    world.agent.write("workflows/notes.workflow.mjs", save(MODULE));
+    model.on("Gather", (request) => say(asked(request).split("\n")[0].toUpperCase()));
+    model.on("Decide", say('{"choice": "ship"}'));
 
-  const { json } = await world.belay("workflow", "run", "notes", "v2", "--json");
+    const { json } = await world.belay("workflow", "run", "notes", "v2", "--json");
 
-  expect(json.result, json.error).toBe("ship\nGATHER FIXES FOR V2 (alone)\nGATHER FEATURES FOR V2 (alone)");
-  expect(json.runs[0].name).toBe("fixes: Gather");
-  expect(json.log).toEqual(["Phase: Gathering", "Result: notes.md"]);
-});
+    expect(json.result, json.error).toBe("ship\nGATHER FIXES FOR V2 (alone)\nGATHER FEATURES FOR V2 (alone)");
+    expect(json.runs[0].name).toBe("fixes: Gather");
+    expect(json.log).toEqual(["Phase: Gathering", "Result: notes.md"]);
+  },
+);
 
 const CHAIN = `---
 name: upgrade
@@ -119,27 +130,34 @@ skills: false
 Weigh it.
 `;
 
-test.for(SAVED)("a chain saved %s passes answers on, and sends no config", async ([, save], { world, model }) => {
-  world.agent.write("chains/deep/any.chain.md", save(CHAIN));
-  world.agent.write("chains/deep/plan.json", save('{\n"type": "object", "required": ["first"]\n}'));
-  const survey = model.on("Survey", say("two {task} $& calls"));
-  const order = model.on("Order", say('{ "first": "parse" }'));
-  const weigh = model.on("Weigh", say("Sound."));
+test.for(sample(SAVED.toReversed()))(
+  "a chain saved %s passes answers on, and sends no config",
+  async ([, save], { world, model }) => {
+    world.agent.write("chains/deep/any.chain.md", save(CHAIN));
+    world.agent.write("chains/deep/plan.json", save('{\n"type": "object", "required": ["first"]\n}'));
+    const survey = model.on("Survey", say("two {task} $& calls"));
+    const order = model.on("Order", say('{ "first": "parse" }'));
+    const weigh = model.on("Weigh", say("Sound."));
 
-  const { json } = await world.belay("workflow", "run", "deps.upgrade", "the parser", "--json");
+    const { json } = await world.belay("workflow", "run", "deps.upgrade", "the parser", "--json");
 
-  expect(json.result, json.error).toBe("Sound.");
-  expect(asked(survey[0])).toBe(
-    "Survey the parser, in this form:\n\n```md\n## Heading\nmodel: text\n```\n\nGive the content of calls.md as your answer. Do not write that file.",
-  );
-  expect(asked(order[0])).toBe("Order two {task} $& calls");
-  expect(order[0].body.reasoning_effort).toBe("high");
-  expect(asked(weigh[0])).toBe(
-    'Weigh it.\n\ncalls.md, from an earlier step:\ntwo {task} $& calls\n\nThe previous step\'s answer:\n{"first":"parse"}',
-  );
-  expect(json.runs).toMatchObject([{ agent: "scout", name: "Old calls" }, { agent: "planner" }, { agent: "reviewer" }]);
-  expect(json.log).toEqual(["Phase: Survey", "Step 2 of 3 (planner) is done."]);
-});
+    expect(json.result, json.error).toBe("Sound.");
+    expect(asked(survey[0])).toBe(
+      "Survey the parser, in this form:\n\n```md\n## Heading\nmodel: text\n```\n\nGive the content of calls.md as your answer. Do not write that file.",
+    );
+    expect(asked(order[0])).toBe("Order two {task} $& calls");
+    expect(order[0].body.reasoning_effort).toBe("high");
+    expect(asked(weigh[0])).toBe(
+      'Weigh it.\n\ncalls.md, from an earlier step:\ntwo {task} $& calls\n\nThe previous step\'s answer:\n{"first":"parse"}',
+    );
+    expect(json.runs).toMatchObject([
+      { agent: "scout", name: "Old calls" },
+      { agent: "planner" },
+      { agent: "reviewer" },
+    ]);
+    expect(json.log).toEqual(["Phase: Survey", "Step 2 of 3 (planner) is done."]);
+  },
+);
 
 test("what another tool has and Belay lacks is refused by name, before a model is called", async ({ world, model }) => {
   const files = {

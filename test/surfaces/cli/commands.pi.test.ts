@@ -102,14 +102,11 @@ test("Belay installed in Pi from another path is not loaded twice", async ({ wor
 });
 
 test.for(
-  sample(
-    [
-      ["SIGINT", "the process group, as Ctrl-C does"],
-      ["SIGINT", "the binary alone"],
-      ["SIGTERM", "the binary alone"],
-    ] as const,
-    2,
-  ),
+  sample([
+    ["SIGTERM", "the binary alone"],
+    ["SIGINT", "the binary alone"],
+    ["SIGINT", "the process group, as Ctrl-C does"],
+  ] as const),
 )("%s to %s, pauses the run with its command whole", async ([signal, target], { world, repo }) => {
   // Pi gets SIGINT in each case. Only a command that ends after that shows that Pi waits for it.
   const hold = holdPoint(world.folder("hold"));
