@@ -4,6 +4,7 @@ import { expect, onTestFinished, vi } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
 import { holdPoint } from "../support/commands.ts";
 import { delegate, manage, inProcessTest as test } from "../support/fake/embedded.ts";
+import { beforeWrites } from "../support/full-disk.ts";
 import { reaches } from "../support/held.ts";
 import { sample } from "../support/sample.ts";
 
@@ -48,7 +49,6 @@ for (const [what, files] of sample(
   Object.entries({ "the claim": /claims/, "the checkout's lock": /projects.*lock/ }),
 )) {
   test(`a crashed run is still recovered after a start with no room for ${what}`, async ({ world }) => {
-    const disk = fullDisk(files);
     const hold = holdPoint(world.folder("hold"));
     const crashing = world.startPi([delegate({ task: world.script(bash("touch f"), bash(hold.command)).task })], {
       ownProcess: true,
@@ -56,9 +56,9 @@ for (const [what, files] of sample(
     await hold.reached();
     await crashing.kill("SIGKILL");
 
-    disk.fill();
-    expect((await world.pi([])).stderr).toContain("could not be recovered");
-    disk.free();
+    // Only Pi loads the extension that fills the disk. Its claim on the run ends with its process.
+    beforeWrites(world, files, "throw noSpace();");
+    expect((await world.pi([], { ownProcess: true })).stderr).toContain("could not be recovered");
     expect((await world.belay("ls", "--json")).json).toMatchObject([{ status: "paused", reason: "crash" }]);
   });
 }
