@@ -59,7 +59,7 @@ function prose(text: string): string {
 }
 
 /** The text of each top-level key, by `plainKey`, without the cost of a YAML parser. Never used for rights. */
-export function skim(front: string): Map<string, string> {
+export function topLevelTexts(front: string): Map<string, string> {
   return new Map(blocksOf(front).map(([key, text]) => [plainKey(key), prose(text)]));
 }
 

@@ -9,7 +9,7 @@ import { isTrellis } from "./catalog.ts";
 import { readProfile } from "./dialects.ts";
 import { type AgentFile, agentFiles, type Problem, stemOf } from "./files.ts";
 import { agentFolders, type Sources } from "./folders.ts";
-import { readFrontMatter, skim, splitFile } from "./front-matter.ts";
+import { readFrontMatter, splitFile, topLevelTexts } from "./front-matter.ts";
 import type { Profile } from "./profile.ts";
 
 export interface Catalog {
@@ -42,7 +42,7 @@ function read(yaml: typeof Yaml, { file, fromProject }: AgentFile): Reading {
     return readProfile({ ...base, prompt: body }, readFrontMatter(yaml, front));
   } catch (error) {
     const refusal = messageOf(error);
-    const written = skim(text?.slice(0, 8000) ?? "").get("name") ?? "";
+    const written = topLevelTexts(text?.slice(0, 8000) ?? "").get("name") ?? "";
     const name = oneLine(written.split("\n")[0] ?? "", 100) || base.name;
     return { profile: { ...base, name, description: "", prompt: "", refusal }, problems: [refusal] };
   }

@@ -5,7 +5,7 @@ import { hideValues, redactWord } from "./redact.ts";
 import { assess } from "./risks.ts";
 
 /** Who makes a call. Its folders are real paths. */
-export interface Caller {
+export interface CallOrigin {
   agentDir: string;
   project: string;
   cwd: string;
@@ -19,7 +19,7 @@ export interface AskedCall {
 }
 
 /** Logs a call if it looks risky. Never throws. */
-export function recordCall({ agentDir, project, cwd, run, workspace }: Caller, call: AskedCall): void {
+export function recordCall({ agentDir, project, cwd, run, workspace }: CallOrigin, call: AskedCall): void {
   try {
     const roots = workspace ? [project, workspace] : [project];
     const finding = assess(call.args, { cwd, home: homedir(), roots }, process.env);

@@ -144,7 +144,7 @@ export async function loadSettings(agentDir: string, trustedProject: string | un
 }
 
 /** A worker's settings for another user's run: that user's limits, and the narrower of the two sandboxes. */
-export function asHost(
+export function settingsForHostedRun(
   own: Settings,
   { limits, sandbox }: { limits: Partial<Settings>; sandbox: RequestedSandbox },
 ): Settings {

@@ -1,6 +1,6 @@
 import { EventEmitter } from "node:events";
 import { systemClock } from "../base/clock.ts";
-import { asHost } from "../config/settings.ts";
+import { settingsForHostedRun } from "../config/settings.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, isActive, isIsolated, type PauseReason } from "../contract/run.ts";
 import type { Parent } from "../drivers/child.ts";
@@ -196,7 +196,7 @@ export class Session extends EventEmitter<SessionEvents> {
     const { record } = lease;
     const { id, plan, hosted } = record;
     const driver = driverOf(plan);
-    const settings = hosted ? asHost(launcher.settings, hosted) : launcher.settings;
+    const settings = hosted ? settingsForHostedRun(launcher.settings, hosted) : launcher.settings;
     const limits = {
       ...settings,
       timeoutMs: plan.timeoutMs ?? settings.timeoutMs,

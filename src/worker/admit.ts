@@ -16,7 +16,12 @@ import { IsolatedWork } from "../work/isolated/isolated-work.ts";
 import { receiveTree } from "../work/isolated/transit.ts";
 
 /** What is left of its limits, and nothing that could name a file of the worker's. */
-function planOf({ brief: { plan, from } }: RunTransfer, project: string, tools: readonly string[], usage: Usage): Plan {
+function planOf(
+  { assignment: { plan, from } }: RunTransfer,
+  project: string,
+  tools: readonly string[],
+  usage: Usage,
+): Plan {
   const cwd = join(project, plan.cwd);
   if (!isInside(project, cwd)) throw new Refusal('Its "cwd" is outside the project.');
   return {
@@ -40,14 +45,19 @@ export async function storeHosted(
   transfer: RunTransfer,
   lost?: Usage,
 ): Promise<RunRecord> {
-  const { brief, progress, trees, files } = transfer;
+  const { assignment, progress, trees, files } = transfer;
   const most = (key: "tokens" | "cost"): number => Math.max(progress.usage[key], lost?.[key] ?? 0);
   const usage = { ...progress.usage, tokens: most("tokens"), cost: most("cost") };
   const plan = planOf(transfer, project, progress.tools, usage);
   checkCanTravel(plan);
   const { inbox, evidence, warnings, refusedHosts, notes } = progress;
   const lease = Lease.create(store, {
-    ...{ name: brief.name, launchedIn: project, plan, hosted: { limits: brief.limits, sandbox: brief.sandbox } },
+    ...{
+      name: assignment.name,
+      launchedIn: project,
+      plan,
+      hosted: { limits: assignment.limits, sandbox: assignment.sandbox },
+    },
     ...{ status: "paused", inbox, evidence, warnings, refusedHosts, notes, usage },
   });
   try {

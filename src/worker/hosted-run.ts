@@ -98,8 +98,8 @@ export class HostedRun {
       ...{ evidence, warnings, refusedHosts, notes, output, interrupted, outcome },
     });
     const files = readRunFiles(store, id);
-    return this.#refOwner.push(async ({ brief, trees }) => ({
-      brief,
+    return this.#refOwner.push(async ({ assignment, trees }) => ({
+      assignment,
       progress,
       files,
       trees: { ...trees, after: await afterTree() },
@@ -132,10 +132,10 @@ export class HostedRun {
     cancelled.addEventListener("abort", giveUp, { signal: over.signal });
     supervisor.onMilestone = async (milestone) => {
       const { usage } = supervisor.record;
-      const { brief, progress } = this.#refOwner.transfer;
+      const { assignment, progress } = this.#refOwner.transfer;
       if (milestone === "verify" || usage.turns !== progress.usage.turns)
         await this.#checkpoint(supervisor).catch(giveUp);
-      const { tokens = Infinity, cost = Infinity } = brief.allowance;
+      const { tokens = Infinity, cost = Infinity } = assignment.allowance;
       if (milestone === "request" && (usage.tokens >= tokens || usage.cost >= cost)) supervisor.pause("budget");
     };
     void this.#showLongCalls(supervisor, over.signal).catch(giveUp);

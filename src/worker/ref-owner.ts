@@ -33,7 +33,7 @@ export class RefOwner {
       return fetched;
     });
     const transfer = commit ? await unpack(project.repo, commit) : undefined;
-    if (!commit || transfer?.brief.stretch !== stretch)
+    if (!commit || transfer?.assignment.stretch !== stretch)
       throw new NotRetryable(`The worker did not find it in ${url}. Both sides need the same "remote.git".`);
     if (transfer.progress.attempt > attempt) throw new Overtaken("A later attempt has the run.");
     const refOwner = new RefOwner(remoteStore, transfer, commit);
@@ -64,6 +64,6 @@ export class RefOwner {
   }
 
   async messages(): Promise<string[]> {
-    return fetchMessages(this.#remoteStore, this.transfer.brief.stretch).finally(() => this.#remoteStore.forget());
+    return fetchMessages(this.#remoteStore, this.transfer.assignment.stretch).finally(() => this.#remoteStore.forget());
   }
 }

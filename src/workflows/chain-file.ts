@@ -1,6 +1,6 @@
 // The `.chain.md` files of pi-subagents. Every line of config is honoured, or refused before any step starts.
 import { dirname, isAbsolute, resolve } from "node:path";
-import { skim, splitFile } from "../agents/front-matter.ts";
+import { splitFile, topLevelTexts } from "../agents/front-matter.ts";
 import { readTextFile } from "../base/text-file.ts";
 import { about, Refusal } from "../contract/refusal.ts";
 import { flag, words, wrong } from "../contract/values.ts";
@@ -35,13 +35,13 @@ const frontOf = (text: string): string => (/^\s*---/.test(text) ? splitFile(text
 
 /** The name that the front matter gives, if any. */
 export function chainName(text: string): string | undefined {
-  const fields = skim(frontOf(text));
+  const fields = topLevelTexts(frontOf(text));
   return fields.get("name") ? [fields.get("package"), fields.get("name")].filter(Boolean).join(".") : undefined;
 }
 
 function sectionsOf(file: string, text: string): { heading: Line; lines: Line[] }[] {
   const front = about(file, () => frontOf(text));
-  const unknown = [...skim(front).keys()].find((key) => !["", "name", "description", "package"].includes(key));
+  const unknown = [...topLevelTexts(front).keys()].find((key) => !["", "name", "description", "package"].includes(key));
   if (unknown)
     throw new Refusal(`${file}: ${quoted(unknown)} means nothing in front matter. Put it under a step, or remove it.`);
   const all = text.split("\n");

@@ -2,7 +2,7 @@
 
 import { agentFiles, stemOf } from "../agents/files.ts";
 import { agentFolders } from "../agents/folders.ts";
-import { skim, splitFile } from "../agents/front-matter.ts";
+import { splitFile, topLevelTexts } from "../agents/front-matter.ts";
 import { readTextFile } from "../base/text-file.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { readTask, type Task } from "../contract/task.ts";
@@ -19,7 +19,7 @@ const namesByRun = new WeakMap<object, Set<string>>();
 
 function nameIn(file: string): string {
   try {
-    return skim(splitFile(readTextFile(file) ?? "").front).get("name") || stemOf(file);
+    return topLevelTexts(splitFile(readTextFile(file) ?? "").front).get("name") || stemOf(file);
   } catch {
     return stemOf(file);
   }

@@ -94,7 +94,7 @@ export async function send(
   const names = withheld.map(({ path }) => toText(path));
   if (names.length) lease.note(`Ignored, so not sent to the worker and left as they were: ${listed(names, 8)}.`);
 
-  const brief = assignmentOf(context, from);
+  const assignment = assignmentOf(context, from);
   const { usage, evidence, warnings, refusedHosts, plan, id } = record;
   const progress = {
     attempt: 0,
@@ -107,9 +107,9 @@ export async function send(
     notes: [],
     tools: plan.tools,
   };
-  const transfer = { brief, progress, trees, files: readRunFiles(store, id) };
+  const transfer = { assignment, progress, trees, files: readRunFiles(store, id) };
   await pushOnSharedBase(project, id, trees.before, async (parent) =>
     remoteStore.put("run", await pack(project.repo, transfer, parent)),
   );
-  return { stretch: brief.stretch, withheld };
+  return { stretch: assignment.stretch, withheld };
 }

@@ -44,14 +44,15 @@ export interface Progress
 }
 
 export interface RunTransfer {
-  brief: Assignment;
+  assignment: Assignment;
   progress: Progress;
   trees: Trees;
   /** By their names in the run's folder. */
   files: Record<string, Buffer>;
 }
 
-const MANIFEST_KIND: Kind<Pick<RunTransfer, "brief" | "progress">> = {
+/** Format 1 calls the assignment `brief`. */
+const MANIFEST_KIND: Kind<{ brief: Assignment; progress: Progress }> = {
   name: "manifest",
   format: 1,
   shape: fields({
@@ -121,14 +122,17 @@ export async function commitOf(
 
 export function pack(
   repo: Repository,
-  { brief, progress, trees, files }: RunTransfer,
+  { assignment, progress, trees, files }: RunTransfer,
   parent: string,
 ): Promise<string> {
-  const manifest = Buffer.from(storedText(MANIFEST_KIND, { brief, progress }));
+  const manifest = Buffer.from(storedText(MANIFEST_KIND, { brief: assignment, progress }));
   return commitOf(repo, `Turn ${progress.usage.turns}`, { trees, files: { ...files, [MANIFEST]: manifest } }, parent);
 }
 
-export async function contentsOf(repo: Repository, commit: string): Promise<Omit<RunTransfer, "brief" | "progress">> {
+export async function contentsOf(
+  repo: Repository,
+  commit: string,
+): Promise<Omit<RunTransfer, "assignment" | "progress">> {
   const entries = await repo.files(commit, false);
   const tree = (name: string): string => entries.get(name)?.blob ?? EMPTY_TREE;
   const plain = [...entries].filter(([, { mode }]) => mode === REGULAR);
@@ -143,6 +147,6 @@ export async function contentsOf(repo: Repository, commit: string): Promise<Omit
 export async function unpack(repo: Repository, commit: string): Promise<RunTransfer> {
   const { trees, files } = await contentsOf(repo, commit);
   const { [MANIFEST]: manifest, ...rest } = files;
-  const { brief, progress } = parseStored(MANIFEST_KIND, `${MANIFEST} of commit ${commit}`, String(manifest));
-  return { brief, progress, trees, files: rest };
+  const stored = parseStored(MANIFEST_KIND, `${MANIFEST} of commit ${commit}`, String(manifest));
+  return { assignment: stored.brief, progress: stored.progress, trees, files: rest };
 }

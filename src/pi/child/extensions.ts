@@ -10,7 +10,7 @@ type Handlers = Extension["handlers"];
 /** Through these an extension allows, blocks or redacts a tool call. */
 const PERMISSION_HOOKS = ["tool_call", "tool_result"];
 
-export function handMade({ sdk }: Host, path: string, handlers: Handlers): Extension {
+export function extensionWithHandlers({ sdk }: Host, path: string, handlers: Handlers): Extension {
   const sourceInfo = sdk.createSyntheticSourceInfo(path, { source: "pi-belay" });
   const none = {
     tools: new Map(),
@@ -24,7 +24,11 @@ export function handMade({ sdk }: Host, path: string, handlers: Handlers): Exten
 
 /** The parent's own permission hooks, to be called with the child's context. Nothing is loaded. */
 function borrowHooks(host: Host, { path, handlers }: Extension): Extension {
-  return handMade(host, path, new Map([...handlers].filter(([event]) => PERMISSION_HOOKS.includes(event))));
+  return extensionWithHandlers(
+    host,
+    path,
+    new Map([...handlers].filter(([event]) => PERMISSION_HOOKS.includes(event))),
+  );
 }
 
 async function loadCopies(host: Host, paths: string[], tools: readonly string[]): Promise<LoadExtensionsResult> {

@@ -4,13 +4,13 @@ import type {
   ToolCallEventResult,
   ToolExecutionEndEvent,
 } from "@earendil-works/pi-coding-agent";
-import { type AskedCall, type Caller, recordCall } from "../../audit/record.ts";
+import { type AskedCall, type CallOrigin, recordCall } from "../../audit/record.ts";
 import type { ChildListener, ToolCall } from "../../drivers/child.ts";
 import { capabilityOf, observes } from "../../rules/rights/capability.ts";
 import { clip, messageOf } from "../../text/plain.ts";
 import type { Host } from "../host.ts";
 import type { PathGuard } from "../path-guard.ts";
-import { handMade } from "./extensions.ts";
+import { extensionWithHandlers } from "./extensions.ts";
 import { describeCall } from "./tools.ts";
 
 export function textOf(content: readonly { type: string; text?: string }[] | undefined): string {
@@ -21,7 +21,7 @@ export interface GateOwner {
   listener(): ChildListener;
   isHalting(): boolean;
   /** Who the audit report says made the calls. */
-  caller: Caller;
+  origin: CallOrigin;
   /** Set for an isolated child. */
   guard?: PathGuard;
 }
@@ -54,11 +54,15 @@ export class Gate {
       return this.#check(event as ToolCallEvent);
     };
     const first: Extension["handlers"] = new Map([["tool_call", [enter]]]);
-    first.set("tool_execution_start", [async (event) => recordCall(this.#owner.caller, event as AskedCall)]);
+    first.set("tool_execution_start", [async (event) => recordCall(this.#owner.origin, event as AskedCall)]);
     const last: Extension["handlers"] = new Map();
     last.set("tool_call", [(event) => this.#admit(event as ToolCallEvent)]);
     last.set("tool_execution_end", [(event) => this.#ended(event as ToolExecutionEndEvent)]);
-    return [handMade(host, "<belay:rights>", first), ...extensions, handMade(host, "<belay:journal>", last)];
+    return [
+      extensionWithHandlers(host, "<belay:rights>", first),
+      ...extensions,
+      extensionWithHandlers(host, "<belay:journal>", last),
+    ];
   }
 
   #check({ toolName }: ToolCallEvent): ToolCallEventResult | undefined {

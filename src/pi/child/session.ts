@@ -105,7 +105,7 @@ export class PiChild implements Child {
     this.#gate = new Gate(plan.tools, fileWriters, {
       listener,
       isHalting: () => this.#halting.signal.aborted,
-      caller: {
+      origin: {
         agentDir: sdk.getAgentDir(),
         run: this.#spec.id,
         project: plan.project,

@@ -13,7 +13,7 @@ export async function listForParent(pi: ExtensionAPI, sdk: Sdk): Promise<string>
     const agentDir = sdk.getAgentDir();
     const [cwd, trusted] = [sessionManager.getCwd(), isTrusted(host)];
     const folders = agentFolders({ agentDir, cwd, trusted, packages: installedPackages(host) });
-    if (folders.length) return await (await import("../../agents/skim.ts")).skimmedList(folders, agentDir);
+    if (folders.length) return await (await import("../../agents/prompt-list.ts")).promptList(folders, agentDir);
   } catch {
     // A launch meets the same fault, and reports it.
   }

@@ -11,7 +11,7 @@ import type { RunRecord } from "../../store/record.ts";
 import { oneLine } from "../../text/plain.ts";
 import { Project } from "../project.ts";
 import type { Verified, Verify, Work } from "../work.ts";
-import { Ledger, type Step } from "./ledger.ts";
+import { Ledger, type LedgerEntry } from "./ledger.ts";
 
 /** A child that works in the checkout. Until it writes, this costs nothing. */
 export class DirectWork implements Work {
@@ -49,15 +49,15 @@ export class DirectWork implements Work {
     return tree;
   }
 
-  async #keep(ledger: Ledger, step: Step): Promise<void> {
+  async #keep(ledger: Ledger, entry: LedgerEntry): Promise<void> {
     const { commits, state } = this.#record.changes;
-    if (commits && !step.edits.length) return;
+    if (commits && !entry.edits.length) return;
     if (commits && state !== "applied" && state !== "none") {
       this.#lease.note(
         `Its earlier changes were ${state} when it wrote again. They remain in commit ${commits.after}.`,
       );
     }
-    this.#lease.advance({ type: "checkpointed", checkpoint: await ledger.record(step), replaces: true });
+    this.#lease.advance({ type: "checkpointed", checkpoint: await ledger.record(entry), replaces: true });
     this.#lease.update();
   }
 

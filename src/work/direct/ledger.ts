@@ -4,11 +4,11 @@ import { type RawPath, toText } from "../../git/paths.ts";
 import type { Repository } from "../../git/repository.ts";
 import type { Changes, Checkpoint } from "../../rules/lifecycle/changes.ts";
 
-export interface Step {
+export interface LedgerEntry {
   message: string;
   edits: readonly Edit[];
   shared?: readonly RawPath[];
-  /** The whole tree after the step, when a snapshot was taken. */
+  /** The whole tree after the edits, when a snapshot was taken. */
   tree?: string;
   /** Contents that the repository does not hold yet. */
   blobs?: readonly Buffer[];
@@ -54,7 +54,7 @@ export class Ledger {
     return [...this.#edits.keys()];
   }
 
-  async record({ message, edits, shared = [], tree = this.#tree, blobs }: Step): Promise<Checkpoint> {
+  async record({ message, edits, shared = [], tree = this.#tree, blobs }: LedgerEntry): Promise<Checkpoint> {
     const next = new Map(this.#edits);
     const nowShared = new Set([...this.#shared, ...shared]);
     for (const edit of edits) {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { loadCatalog } from "../../../src/agents/load.ts";
 import type { Profile } from "../../../src/agents/profile.ts";
-import { skimmedList } from "../../../src/agents/skim.ts";
+import { promptList } from "../../../src/agents/prompt-list.ts";
 import { DEFAULT_SETTINGS } from "../../../src/config/settings.ts";
 import { Refusal } from "../../../src/contract/refusal.ts";
 import { grant } from "../../../src/rules/rights/grant.ts";
@@ -16,7 +16,7 @@ const fileOf = (front: string): string => `---\n${front}\n---\nDo it.\n`;
 async function read(content: string | Buffer): Promise<{ profile: Profile; tools: readonly string[] }> {
   const file = put(scratch("agents", "a.md"), content);
   const home = scratch();
-  assertClear(await skimmedList([{ path: scratch("agents") }], home));
+  assertClear(await promptList([{ path: scratch("agents") }], home));
   const sources = { agentDir: home, home, cwd: home, trusted: false, packages: [], extraDirs: "" };
   const { agents, problems } = await loadCatalog(sources, DEFAULT_SETTINGS);
   const profile = agents.find((agent) => agent.file === file);

@@ -42,7 +42,7 @@ export class FakeChild implements Child {
     this.#gate = new Gate(plan.tools, fileWriters, {
       listener,
       isHalting: () => this.#isHalting,
-      caller: { agentDir: sdk.getAgentDir(), run: id, project: plan.project, cwd, workspace: spec.isolation?.root },
+      origin: { agentDir: sdk.getAgentDir(), run: id, project: plan.project, cwd, workspace: spec.isolation?.root },
       guard: spec.isolation && guardOf(host, isolation, cwd),
     });
     this.#hooks = this.#gate.around(host, []);

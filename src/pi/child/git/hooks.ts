@@ -5,7 +5,7 @@ import type { Extension, ToolCallEventResult } from "@earendil-works/pi-coding-a
 import { GIT_TOOL } from "../../../rules/rights/capability.ts";
 import { quoted, shellWord } from "../../../text/plain.ts";
 import type { Host } from "../../host.ts";
-import { handMade } from "../extensions.ts";
+import { extensionWithHandlers } from "../extensions.ts";
 import { fromSubcommand } from "./arguments.ts";
 import type { GitReader } from "./reader.ts";
 
@@ -62,5 +62,9 @@ export function showingGitAsBash(host: Host, extensions: readonly Extension[], r
     ["tool_result", [showAsBash]],
   ]);
   const after: Extension["handlers"] = new Map([["tool_call", [restoreGitCall]]]);
-  return [handMade(host, "<belay:git-as-bash>", before), ...extensions, handMade(host, "<belay:git>", after)];
+  return [
+    extensionWithHandlers(host, "<belay:git-as-bash>", before),
+    ...extensions,
+    extensionWithHandlers(host, "<belay:git>", after),
+  ];
 }

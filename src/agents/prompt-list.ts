@@ -6,14 +6,14 @@ import { BUNDLED_AGENTS } from "./bundled.ts";
 import { agentList, isTrellis, LIST_LIMIT, type Listed, lineOf } from "./catalog.ts";
 import { agentFiles, stemOf } from "./files.ts";
 import type { AgentFolder } from "./folders.ts";
-import { skim, splitFile } from "./front-matter.ts";
+import { splitFile, topLevelTexts } from "./front-matter.ts";
 
 const MORE = '\nThere are more. Search them with belay_manage: action "agents", and words in "message".';
 const MOST_READ = 100;
 
 function headOf(file: string): Listed & { usable: boolean } {
   try {
-    const fields = skim(splitFile(readTextFile(file) ?? "").front);
+    const fields = topLevelTexts(splitFile(readTextFile(file) ?? "").front);
     const is = (key: string, pattern: RegExp): boolean => pattern.test(fields.get(key) ?? "");
     const isOff = is("enabled", /^(false|no|0)$/i) || ["disable", "disabled"].some((key) => is(key, /^(true|yes|1)$/i));
     const runsCode = ["runner", "launcher", "hooks"].some((key) => is(key, /\w/));
@@ -25,7 +25,7 @@ function headOf(file: string): Listed & { usable: boolean } {
 }
 
 /** The list that the parent's model sees: the bundled agents, and as many others as fit, winners first. */
-export async function skimmedList(folders: readonly AgentFolder[], agentDir: string): Promise<string> {
+export async function promptList(folders: readonly AgentFolder[], agentDir: string): Promise<string> {
   // A project can set neither.
   const { agentScope, guards } = await loadSettings(agentDir, undefined);
   const shown = new Map<string, Listed>(BUNDLED_AGENTS.map((agent) => [agent.name, agent]));
