@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import type { ProjectCode } from "../contract/project-code.ts";
 import { Refusal } from "../contract/refusal.ts";
 import type { Remote } from "../contract/remote.ts";
+import type { ProjectCode } from "../contract/task.ts";
 import { amount, flag, oneOf, optionalLimit, type Readers, section, wholeNumber, word } from "../contract/values.ts";
 import type { Limits } from "../rules/lifecycle/state.ts";
 import { NO_POLICY, type Policy } from "../rules/rights/policy.ts";

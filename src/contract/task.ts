@@ -27,6 +27,14 @@ export interface Batch {
   background: boolean;
 }
 
+/** Something from a project that runs code, and so needs the user's approval. */
+export interface ProjectCode {
+  file: string;
+  /** What it is, such as `"setup"`. */
+  what: string;
+  content: string;
+}
+
 /** Text for a child, which reaches it unchanged. */
 export const message: Reader<string> = (value, field) => {
   const read = text(value, field);

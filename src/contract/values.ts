@@ -69,6 +69,15 @@ export function wholeNumber(least: number, most = LARGEST): Reader<number> {
 /** Models fill the optional numbers that they do not want with 0. */
 export const optionalLimit: Reader<number | undefined> = (value, field) => wholeNumber(0)(value, field) || undefined;
 
+export const DAY_MS = 86_400_000;
+const UNITS: Record<string, number> = { ms: 1, s: 1000, sec: 1000, m: 60_000, min: 60_000, h: 3_600_000, d: DAY_MS };
+
+/** A time such as "90s", or NaN. A bare number is milliseconds, as everywhere in Belay. */
+export function millisecondsIn(text: string): number {
+  const [, amount, unit = "ms"] = /^(\d+(?:\.\d+)?)\s*([a-z]+)?$/.exec(text.trim().toLowerCase()) ?? [];
+  return Math.ceil(Number(amount) * Number(UNITS[unit]));
+}
+
 export function oneOf<Name extends string>(names: readonly Name[]): Reader<Name | undefined> {
   return (value, field) => {
     if (value === 0) return undefined;

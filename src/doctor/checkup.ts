@@ -4,7 +4,8 @@ import { existsSync, mkdtempSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import type { Catalog } from "../agents/load.ts";
 import { realTarget } from "../base/paths.ts";
-import { DEFAULT_SETTINGS, type Settings } from "../config/settings.ts";
+import { readTextFile } from "../base/text-file.ts";
+import { DEFAULT_SETTINGS, type Settings, settingsFiles } from "../config/settings.ts";
 import type { Remote } from "../contract/remote.ts";
 import { type Finding, findingOf } from "../contract/setup.ts";
 import type { Parent } from "../drivers/child.ts";
@@ -18,11 +19,10 @@ import { matchesTool, readToolName } from "../rules/rights/tool-names.ts";
 import { catalogOf } from "../runs/launch/launcher.ts";
 import type { Runs } from "../runs/service.ts";
 import { nearest } from "../text/nearest.ts";
-import { counted, quoted } from "../text/plain.ts";
+import { attempt, counted, quoted } from "../text/plain.ts";
 import { removeTree } from "../work/isolated/scrub.ts";
-import { chooseView } from "../work/view/choose.ts";
-import { mindsDotFolder } from "../work/view/dot-folder.ts";
-import { misreadFiles } from "./encodings.ts";
+import { chooseView, mindsDotFolder } from "../work/view/choose.ts";
+import { listWorkflows } from "../workflows/discovery.ts";
 
 function model(parent: Parent): Finding {
   try {
@@ -41,6 +41,31 @@ function agents({ agents, problems }: Catalog): Finding[] {
       findingOf("warning", "agents", `${file}: ${message}`, "Mend the file, or remove it."),
     ),
   ];
+}
+
+/** The number of the first line that lost a character in decoding, or 0. Other checks report an unreadable file. */
+function firstMisreadLine(file: string): number {
+  const lines = attempt(() => readTextFile(file))?.split("\n") ?? [];
+  return lines.findIndex((line) => line.includes("\uFFFD")) + 1;
+}
+
+/** The user's files that load, but not as they were written: those saved as Windows-1252, for example. */
+function misreadFiles(parent: Parent, { agents }: Catalog, packageRoot: string): Finding[] {
+  const { agentDir, cwd } = parent;
+  const root = projectOf(realTarget(cwd));
+  const project = parent.isTrusted() ? root : undefined;
+  const settings = settingsFiles(agentDir, cwd);
+  const files = [
+    ...[settings.user, settings.jar, ...(project ? [settings.project] : [])].map(({ file }) => file),
+    join(root, ".worktreeinclude"),
+    ...[...agents, ...listWorkflows({ packageRoot, agentDir, cwd, project })].flatMap(({ file }) => file ?? []),
+  ];
+  return files.flatMap((file): Finding | [] => {
+    const line = firstMisreadLine(file);
+    if (!line) return [];
+    const message = `${file}, line ${line}: a character is not valid UTF-8, and is read as "\uFFFD".`;
+    return { level: "warning", subject: "encoding", message, fix: "Save the file as UTF-8." };
+  });
 }
 
 /** What these entries mean among the parent's extensions. A name that matches none is left out. */

@@ -20,6 +20,9 @@ export function parentsOf(path: RawPath): RawPath[] {
   return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
 }
 
+/** Whether a relative path is in `.git`, or in a name that Windows takes for it. Git stores neither, on any system. */
+export const isGitData = (path: string): boolean => /(^|[\\/])(\.git|git~1)[. ]*($|[\\/:])/i.test(path);
+
 /** The repository around `cwd`, else `fallback` if `cwd` is inside it, else `cwd`. Both must be real paths. */
 export function projectOf(cwd: string, fallback = cwd): string {
   // A repository of dotfiles does not make the whole home folder one project.

@@ -1,11 +1,10 @@
 import { constants, rmSync, type Stats } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { canAccess } from "../base/files.ts";
-import { isGitData } from "../contract/git-names.ts";
 import { counted, listed } from "../text/plain.ts";
 import { entryOf, modeOf, REGULAR, readUntrusted, statOf } from "./entry.ts";
 import type { Ignores } from "./ignores.ts";
-import { joinNul, onDisk, parentsOf, type RawPath, splitNul, toText } from "./paths.ts";
+import { isGitData, joinNul, onDisk, parentsOf, type RawPath, splitNul, toText } from "./paths.ts";
 import type { Permissions } from "./permissions.ts";
 import type { Repository } from "./repository.ts";
 

@@ -5,6 +5,7 @@ import type * as PiSdk from "@earendil-works/pi-coding-agent";
 import type { AgentSession, ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type * as PiTui from "@earendil-works/pi-tui";
 import { Refusal } from "../contract/refusal.ts";
+import type { InstalledPackage } from "../drivers/child.ts";
 import type { Validator } from "../rules/evidence/output.ts";
 
 /** The running Pi's own copy of its SDK, and of typebox. */
@@ -72,6 +73,29 @@ export function isTrusted({ sdk, session }: Host): boolean {
     if (!(new sdk.ProjectTrustStore(sdk.getAgentDir()).get(folder) ?? wasAsked)) return false;
   }
   return true;
+}
+
+const known = new WeakMap<object, { sources: string; packages: InstalledPackage[] }>();
+
+/** Kept until the settings name other packages, since Pi may run npm to find one. */
+export function installedPackages({ sdk, session }: Host): InstalledPackage[] {
+  const { settingsManager, sessionManager } = session;
+  const lists = [settingsManager.getGlobalSettings().packages, settingsManager.getProjectSettings().packages];
+  if (!lists.some((list) => list?.length)) return [];
+  const sources = JSON.stringify(lists);
+  const before = known.get(settingsManager);
+  if (before?.sources === sources) return before.packages;
+  const packages = new sdk.DefaultPackageManager({
+    cwd: sessionManager.getCwd(),
+    agentDir: sdk.getAgentDir(),
+    settingsManager,
+  })
+    .listConfiguredPackages()
+    .flatMap(({ installedPath, scope }) =>
+      installedPath ? { folder: installedPath, fromProject: scope === "project" } : [],
+    );
+  known.set(settingsManager, { sources, packages });
+  return packages;
 }
 
 /** Pi waits for the MCP servers whose tools it declares in this hook, before a prompt. The CLI's Pi gets no prompt. */

@@ -22,6 +22,17 @@ export function parentExtensions({ session }: Host): ParentExtension[] {
   });
 }
 
+const PROVIDER_HOOKS = ["before_provider_request", "before_provider_headers"];
+
+/** The parent's extension files that change its requests to a model. They act only in a session that loads them. */
+export function providerHookFiles({ session }: Host): string[] {
+  return session.resourceLoader
+    .getExtensions()
+    .extensions.filter(({ handlers }) => PROVIDER_HOOKS.some((event) => handlers.get(event)?.length))
+    .map(({ resolvedPath }) => resolvedPath)
+    .filter((path) => isAbsolute(path));
+}
+
 function loadSkillFiles({ sdk, session }: Host, skillPaths: readonly string[]): PiSkill[] {
   const cwd = session.sessionManager.getCwd();
   return sdk.loadSkills({ cwd, agentDir: sdk.getAgentDir(), skillPaths: [...skillPaths], includeDefaults: false })

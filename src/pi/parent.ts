@@ -22,9 +22,8 @@ import { PiChild } from "./child/session.ts";
 import { runCommand } from "./command.ts";
 import { Dialogs } from "./dialogs.ts";
 import { flagsToPassOn } from "./flags.ts";
-import { type Host, isTrusted } from "./host.ts";
+import { type Host, installedPackages, isTrusted } from "./host.ts";
 import { parentExtensions, skillCatalog } from "./inventory.ts";
-import { installedPackages } from "./packages.ts";
 import { conversationOf, seedTranscript } from "./transcript.ts";
 
 /** As long as Pi's own `codemode` waits for a server. */

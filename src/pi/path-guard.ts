@@ -2,9 +2,9 @@ import { existsSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expandHome, isInside, realTarget } from "../base/paths.ts";
-import { isGitData } from "../contract/git-names.ts";
 import { isObject } from "../contract/values.ts";
 import type { ViewFiles } from "../exec/view.ts";
+import { isGitData } from "../git/paths.ts";
 
 const PATH_FIELDS = ["path", "file_path", "filePath"];
 const FOLDER_FIELDS = ["cwd", "root"];

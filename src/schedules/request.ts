@@ -1,8 +1,7 @@
-import { DAY_MS, millisecondsIn } from "../contract/duration.ts";
 import { Refusal } from "../contract/refusal.ts";
 import type { Scheduled, ScheduleRequest } from "../contract/schedule.ts";
 import { optionalMessage, readTask } from "../contract/task.ts";
-import { flag } from "../contract/values.ts";
+import { DAY_MS, flag, millisecondsIn } from "../contract/values.ts";
 import { quoted } from "../text/plain.ts";
 
 function readTime(value: unknown, option: string): number {

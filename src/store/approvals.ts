@@ -1,8 +1,8 @@
+import { hash } from "node:crypto";
 import { join } from "node:path";
-import { sha256 } from "../base/hash.ts";
 import { fields, text } from "../base/shape.ts";
 import { appendStored, type Kind, readStoredLines } from "../base/stored.ts";
-import type { ProjectCode } from "../contract/project-code.ts";
+import type { ProjectCode } from "../contract/task.ts";
 import type { Store } from "./store.ts";
 
 // One file holds both kinds of line. Only the checked fields are read back: the others are for the user's eyes.
@@ -21,12 +21,12 @@ const fileOf = (store: Store): string => join(store.folder, "approvals.jsonl");
 
 /** The file counts too: `npm ci` is different code in another project. */
 function hashOf({ file, what, content }: ProjectCode): string {
-  return sha256(JSON.stringify([file, what, content]));
+  return hash("sha256", JSON.stringify([file, what, content]));
 }
 
 export function isApproved(store: Store, code: ProjectCode): boolean {
   const wanted = hashOf(code);
-  return readStoredLines(CODE_APPROVAL, fileOf(store)).some(({ hash }) => hash === wanted);
+  return readStoredLines(CODE_APPROVAL, fileOf(store)).some((approval) => approval.hash === wanted);
 }
 
 export function recordApproval(store: Store, code: ProjectCode): void {

@@ -1,7 +1,6 @@
-import { randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { sha256 } from "../base/hash.ts";
 import { withLock } from "../base/lock.ts";
 import { fields, text } from "../base/shape.ts";
 import { type Kind, readStored, writeStored } from "../base/stored.ts";
@@ -24,14 +23,8 @@ import { Commands } from "./direct/commands.ts";
 const LANDED: Kind<{ mark: string }> = { name: "landing mark", format: 1, shape: fields({ mark: text }) };
 
 export function folderOf(store: Store, root: string): string {
-  const hash = sha256(root).slice(0, 12);
-  return join(
-    store.folder,
-    "projects",
-    `${basename(root)
-      .replace(/[^\w-]/g, "")
-      .slice(0, 24)}-${hash}`,
-  );
+  const name = basename(root).replace(/[^\w-]/g, "");
+  return join(store.folder, "projects", `${name.slice(0, 24)}-${hash("sha256", root).slice(0, 12)}`);
 }
 
 export const repositoryOf = (store: Store, root: string): string => join(folderOf(store, root), "git");

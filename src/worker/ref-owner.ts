@@ -1,8 +1,7 @@
 import { Mutex } from "../base/mutex.ts";
-import { fetchMessages } from "../drivers/remote/messages.ts";
 import type { Ticket } from "../drivers/remote/protocol.ts";
 import { Overtaken, RemoteStore } from "../drivers/remote/remote-store.ts";
-import { type Progress, pack, type RunTransfer, unpack } from "../drivers/remote/transfer.ts";
+import { fetchMessages, type Progress, pack, type RunTransfer, unpack } from "../drivers/remote/transfer.ts";
 import type { Outcome } from "../rules/lifecycle/state.ts";
 import type { Project } from "../work/project.ts";
 

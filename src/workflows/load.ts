@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
+import { hash } from "node:crypto";
 import { pathToFileURL } from "node:url";
 import { constants, Script } from "node:vm";
-import { sha256 } from "../base/hash.ts";
 import { realTarget } from "../base/paths.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { unwrapJson } from "../contract/values.ts";
@@ -24,7 +24,7 @@ async function moduleWorkflow(file: string, text: string): Promise<Workflow> {
   let exported: unknown;
   try {
     // Node keeps a module for good, so each content gets an address of its own.
-    const version = sha256(text).slice(0, 16);
+    const version = hash("sha256", text).slice(0, 16);
     exported = (await import(`${pathToFileURL(file).href}?${version}`)).default;
   } catch (error) {
     // A failed import does not say where the syntax is wrong. Node's own check does.

@@ -1,10 +1,9 @@
-import { randomBytes } from "node:crypto";
-import { sha256 } from "../base/hash.ts";
+import { hash, randomBytes } from "node:crypto";
 import { realTarget } from "../base/paths.ts";
 import { readTextFile } from "../base/text-file.ts";
-import type { ProjectCode } from "../contract/project-code.ts";
 import { Refusal, ShuttingDown } from "../contract/refusal.ts";
 import type { Ceiling } from "../contract/schedule.ts";
+import type { ProjectCode } from "../contract/task.ts";
 import type { WorkflowIndex, WorkflowOptions, WorkflowRequest, WorkflowRun } from "../contract/workflow.ts";
 import { checkDepth } from "../drivers/child.ts";
 import { projectOf } from "../git/paths.ts";
@@ -51,8 +50,7 @@ export async function readApproved(runs: Runs, source: WorkflowFile, given?: boo
   const { file, fromProject } = source;
   const text = readTextFile(file);
   if (text === undefined) throw new Refusal(`${file} no longer exists. Put it back to go on.`);
-  const hash = sha256(text);
-  const code: ProjectCode = { file, what: "workflow", content: `sha256 ${hash}\n${clip(text, 1500)}` };
+  const code: ProjectCode = { file, what: "workflow", content: `sha256 ${hash("sha256", text)}\n${clip(text, 1500)}` };
   await runs.approve(fromProject ? [code] : [], given);
   // A module is loaded from the disk, and may have changed there while the user was asked.
   return readTextFile(file) === text ? text : readApproved(runs, source, given);

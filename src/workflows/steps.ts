@@ -1,4 +1,4 @@
-import { sha256 } from "../base/hash.ts";
+import { hash } from "node:crypto";
 import { isActive } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
 import { isObject, oneOf, wrong } from "../contract/values.ts";
@@ -52,10 +52,10 @@ export class Steps {
     const isolate = isolation !== undefined && oneOf(["worktree"])(isolation, "isolation") !== undefined;
     const task = taskOf(text, fields, this.#launcher, this);
     const sorted = Object.entries({ ...task, isolate }).sort(([a], [b]) => (a < b ? -1 : 1));
-    const hash = sha256(JSON.stringify(sorted)).slice(0, 24);
-    const count = (this.#counts.get(hash) ?? 0) + 1;
-    this.#counts.set(hash, count);
-    return { key: `${hash}-${count}`, task: { remote: this.#workflow.remote, ...task }, isolate };
+    const request = hash("sha256", JSON.stringify(sorted)).slice(0, 24);
+    const count = (this.#counts.get(request) ?? 0) + 1;
+    this.#counts.set(request, count);
+    return { key: `${request}-${count}`, task: { remote: this.#workflow.remote, ...task }, isolate };
   }
 
   /** Call when one of the workflow's runs may have changed the tree. */

@@ -9,11 +9,11 @@ import type { ToolCall } from "../child.ts";
 import type { DrivenChild, DriverContext, Ending } from "../driver.ts";
 import type { Mirrored } from "./inbound.ts";
 import { mirror } from "./inbound.ts";
-import { sendMessages } from "./messages.ts";
 import { releaseSharedBase, send } from "./outbound.ts";
 import type { Ticket } from "./protocol.ts";
 import { checkRemoteStore, Overtaken, RemoteStore } from "./remote-store.ts";
 import { Temporal } from "./temporal.ts";
+import { sendMessages } from "./transfer.ts";
 import { Watch } from "./watch.ts";
 
 export { peek } from "./inbound.ts";

@@ -1,4 +1,4 @@
-// A run as one commit: its files before and after, its transcript, and a manifest.
+// A run as one commit: its files before and after, its transcript, and a manifest. Its messages are another.
 
 import { readFileSync } from "node:fs";
 import { ifExists, writeAtomically } from "../../base/files.ts";
@@ -14,6 +14,7 @@ import type { Hosted, Plan, RunRecord } from "../../store/record.ts";
 import { HOSTED_FIELDS, isUsage, PLAN_FIELDS, RESULT_FIELDS } from "../../store/record-shape.ts";
 import type { Store } from "../../store/store.ts";
 import type { Trees } from "../../work/isolated/transit.ts";
+import type { RemoteStore } from "./remote-store.ts";
 
 /** What the user's side asks for. No worker changes it. */
 export interface Assignment extends Hosted {
@@ -149,4 +150,31 @@ export async function unpack(repo: Repository, commit: string): Promise<RunTrans
   const { [MANIFEST]: manifest, ...rest } = files;
   const stored = parseStored(MANIFEST_KIND, `${MANIFEST} of commit ${commit}`, String(manifest));
   return { assignment: stored.brief, progress: stored.progress, trees, files: rest };
+}
+
+/** Messages for a run that is out. They go through git, since they may be long and may hold anything. */
+const MESSAGES: Kind<{ stretch: string; messages: readonly string[] }> = {
+  name: "list of messages",
+  format: 1,
+  shape: fields({ stretch: text, messages: texts }),
+};
+
+const MESSAGES_FILE = "messages.json";
+
+/** `messages` are all of the stretch's so far, so sending them twice does no harm. */
+export async function sendMessages(
+  remoteStore: RemoteStore,
+  stretch: string,
+  messages: readonly string[],
+): Promise<void> {
+  const files = { [MESSAGES_FILE]: Buffer.from(storedText(MESSAGES, { stretch, messages })) };
+  await remoteStore.put("messages", await commitOf(remoteStore.repo, "Messages", { files }));
+}
+
+export async function fetchMessages(remoteStore: RemoteStore, stretch: string): Promise<string[]> {
+  const commit = await remoteStore.fetch("messages");
+  if (!commit) return [];
+  const { files } = await contentsOf(remoteStore.repo, commit);
+  const sent = parseStored(MESSAGES, `${MESSAGES_FILE} of commit ${commit}`, String(files[MESSAGES_FILE]));
+  return sent.stretch === stretch ? [...sent.messages] : [];
 }

@@ -3,10 +3,9 @@
 import { profileFor } from "../../agents/catalog.ts";
 import type { Profile } from "../../agents/profile.ts";
 import type { Settings } from "../../config/settings.ts";
-import type { ProjectCode } from "../../contract/project-code.ts";
 import { about } from "../../contract/refusal.ts";
 import { isIsolated } from "../../contract/run.ts";
-import type { Task } from "../../contract/task.ts";
+import type { ProjectCode, Task } from "../../contract/task.ts";
 import { driverOf } from "../../drivers/choose.ts";
 import type { Plan } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";

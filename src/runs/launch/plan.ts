@@ -1,12 +1,11 @@
+import { hash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { isAbsolute, resolve } from "node:path";
 import type { Profile } from "../../agents/profile.ts";
-import { sha256 } from "../../base/hash.ts";
 import { expandHome, realTarget } from "../../base/paths.ts";
-import type { ProjectCode } from "../../contract/project-code.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { hasWorkspace, isIsolated, type Thinking } from "../../contract/run.ts";
-import type { Task } from "../../contract/task.ts";
+import type { ProjectCode, Task } from "../../contract/task.ts";
 import type { ParentServices } from "../../drivers/child.ts";
 import { driverOf } from "../../drivers/choose.ts";
 import type { Driver } from "../../drivers/driver.ts";
@@ -156,7 +155,7 @@ function missedDenials(tools: readonly string[], launcher: Launcher): string[] {
 /** An approval of an extension file holds for that content alone. */
 function withContentHash(entry: string): string {
   if (!isAbsolute(entry) || !statSync(entry, { throwIfNoEntry: false })?.isFile()) return entry;
-  return `${entry} (sha256 ${sha256(readFileSync(entry)).slice(0, 16)})`;
+  return `${entry} (sha256 ${hash("sha256", readFileSync(entry)).slice(0, 16)})`;
 }
 
 function codeOf({ fromProject, file = "", verify, extensions }: Profile, plan: Plan): ProjectCode[] {

@@ -12,7 +12,7 @@ import type { Lease } from "../../store/lease.ts";
 import { messageOf } from "../../text/plain.ts";
 import { IsolatedWork } from "../../work/isolated/isolated-work.ts";
 import { DOT_FOLDER_NOTE, NETWORK_NOTE } from "../../work/isolated/warnings.ts";
-import { mindsDotFolder } from "../../work/view/dot-folder.ts";
+import { mindsDotFolder } from "../../work/view/choose.ts";
 import { namesPath, relocateCommand, spellingsOf } from "../../work/view/relocate.ts";
 import { hostGateFor } from "./hosts.ts";
 

@@ -2,11 +2,11 @@
 
 import type { Command } from "commander";
 import type { CliResult } from "../../contract/cli.ts";
-import { millisecondsIn } from "../../contract/duration.ts";
 import type { Verb, VerbName } from "../../contract/manage.ts";
 import { NeedsPi, Refusal } from "../../contract/refusal.ts";
 import { message } from "../../contract/task.ts";
 import { TASK_FIELDS } from "../../contract/task-fields.ts";
+import { millisecondsIn } from "../../contract/values.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { summary } from "../../reports/terminal.ts";
 import { checkHasView } from "../../runs/service.ts";

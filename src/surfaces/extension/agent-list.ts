@@ -2,8 +2,7 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { BUNDLED_AGENTS } from "../../agents/bundled.ts";
 import { agentList } from "../../agents/catalog.ts";
 import { agentFolders } from "../../agents/folders.ts";
-import { findHost, isTrusted, type Sdk } from "../../pi/host.ts";
-import { installedPackages } from "../../pi/packages.ts";
+import { findHost, installedPackages, isTrusted, type Sdk } from "../../pi/host.ts";
 
 /** The agents in the parent's prompt. Without a folder of agent files, nothing more is loaded. */
 export async function listForParent(pi: ExtensionAPI, sdk: Sdk): Promise<string> {

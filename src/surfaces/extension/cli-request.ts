@@ -18,7 +18,7 @@ import { listAgents } from "../../doctor/agent-listing.ts";
 import { checkParent } from "../../doctor/checkup.ts";
 import { dialectAmong } from "../../guards/timeouts.ts";
 import { awaitDeclaredMcpTools } from "../../pi/host.ts";
-import { providerHookFiles } from "../../pi/provider-hooks.ts";
+import { providerHookFiles } from "../../pi/inventory.ts";
 import type { Caller } from "../../runs/service.ts";
 import { noSignal, type Runs, troubleOf } from "../../runs/service.ts";
 import { addSchedule } from "../../schedules/manage.ts";

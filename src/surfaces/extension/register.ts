@@ -1,5 +1,7 @@
 // All that runs at Pi's start-up. The rest loads on first use.
+
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { API_CHANNEL, API_VERSION, type Envelope } from "../../api/protocol.ts";
 import { CLI_COMMAND, CLI_FOLDER } from "../../contract/cli.ts";
 import { readManageRequest } from "../../contract/manage.ts";
 import { readBatch } from "../../contract/task.ts";
@@ -8,7 +10,6 @@ import { registerGuards } from "../../guards/register.ts";
 import type { Sdk } from "../../pi/host.ts";
 import { hasWaiting, needsAttention } from "../../store/layout.ts";
 import { inert, messageOf } from "../../text/plain.ts";
-import { listenForApi } from "../api/api-listener.ts";
 import { DELEGATE, MANAGE, WORKFLOW } from "../tool/tools.ts";
 import { callView, messageView, resultView } from "../tui/call-view.ts";
 import type { OnUpdate } from "../tui/monitor.ts";
@@ -26,6 +27,18 @@ function isLoadedAlready(pi: ExtensionAPI): boolean {
   pi.events.emit(PROBE, probe);
   if (!probe.loaded) pi.events.on(PROBE, (asked) => Object.assign(asked as object, { loaded: true }));
   return probe.loaded;
+}
+
+/** The caller brings the context, since its `session_start` handler may run, and wait, before Belay's. */
+function listenForApi(pi: ExtensionAPI, load: (ctx: ExtensionContext) => Promise<BelaySession>): void {
+  pi.events.on(API_CHANNEL, (data) => {
+    // A copy of Belay that was loaded for a child is left out of its session, but still hears its events.
+    if (!pi.getCommands().some(({ name }) => /^belay(:|$)/.test(name))) return;
+    const envelope = data as Envelope;
+    envelope.served = API_VERSION;
+    if (envelope.version === API_VERSION)
+      envelope.reply = load(envelope.ctx as ExtensionContext).then((session) => session.api(envelope));
+  });
 }
 
 export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void {

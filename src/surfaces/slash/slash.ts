@@ -8,7 +8,7 @@ import { inert, messageOf, oneLine } from "../../text/plain.ts";
 import { describeWorkflows } from "../../workflows/start.ts";
 import { AUDIT_USAGE, showAudit } from "../extension/audit.ts";
 import type { Controls } from "../tui/actions.ts";
-import { openLiveView } from "../tui/open.ts";
+import { openLiveView } from "../tui/view.ts";
 import { RUN_COMMANDS, whenSettled } from "./run-commands.ts";
 import { SCHEDULE_USAGE, scheduleCommand } from "./schedule-calls.ts";
 import type { PendingCommand } from "./subcommand.ts";

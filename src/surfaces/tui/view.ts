@@ -1,13 +1,17 @@
 // The screen that `/belay` opens. It takes the keys, and shows the list of runs or a page about one of them.
+
+import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import type { Tui } from "../../pi/host.ts";
+import { table } from "../../reports/terminal.ts";
+import type { Runs } from "../../runs/service.ts";
 import { messageOf, oneLine } from "../../text/plain.ts";
 import { ACTIONS, type Action, type Controls } from "./actions.ts";
 import { type Block, wrap } from "./blocks.ts";
 import { type Hint, hintLines, rule } from "./frame.ts";
-import { aboutItem, RunList } from "./list.ts";
+import { aboutItem, RunList, workflowState } from "./list.ts";
 import { RunPage } from "./page.ts";
 import { type Paint, renderRow } from "./row.ts";
-import type { Item } from "./tree.ts";
+import { type Item, leftByOthers, treeOf } from "./tree.ts";
 
 const TICK_MS = 500;
 /** Left to Pi's footer and widgets. */
@@ -209,4 +213,32 @@ export class LiveView {
       lit("esc", this.#page ? "back" : "close"),
     ];
   }
+}
+
+function plainList(service: Runs): string {
+  const nodes = treeOf(service, leftByOthers(service));
+  const runs = nodes.flatMap((node) => (node.kind === "run" ? service.report(node.record).run : []));
+  const workflows = nodes.flatMap((node) =>
+    node.kind === "workflow" ? `Workflow ${node.record.name} (${node.id}): ${workflowState(node)}` : [],
+  );
+  return [runs.length ? table(runs) : "There are no runs.", ...workflows].join("\n");
+}
+
+/** Opens the live view and resolves when it is closed. Where there is no terminal, gives a table to `say`. */
+export async function openLiveView(
+  ctx: ExtensionCommandContext,
+  controls: Controls & { tui: Tui },
+  say: (text: string) => void,
+): Promise<void> {
+  await controls.runs.recover();
+  if (ctx.mode !== "tui") return say(plainList(controls.runs));
+  // Not an overlay, which would cover the dialogs that children's permission hooks open.
+  await ctx.ui.custom<void>(
+    (screen, theme, _keybindings, close) =>
+      new LiveView(
+        controls,
+        { tui: controls.tui, theme },
+        { rows: () => screen.terminal.rows, redraw: () => screen.requestRender(), close },
+      ),
+  );
 }

@@ -1,8 +1,8 @@
 // An empty file marks each run that was left paused or held, so that a start of Pi reads those runs and no others.
+import { hash } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { inFolderOf, namesIn } from "../../base/files.ts";
-import { sha256 } from "../../base/hash.ts";
 import { realTarget } from "../../base/paths.ts";
 import { hasUnappliedWork, isActive } from "../../contract/run.ts";
 import { projectOf } from "../../git/paths.ts";
@@ -13,7 +13,7 @@ import { counted, oneLine } from "../../text/plain.ts";
 
 const MOST_NAMED = 5;
 
-const prefixOf = (project: string): string => `${sha256(project).slice(0, 16)}-`;
+const prefixOf = (project: string): string => `${hash("sha256", project).slice(0, 16)}-`;
 
 /** What a workflow holds back, such as the attempts that lost, is its own choice and waits for no one. */
 const waits = (record: RunRecord): boolean =>

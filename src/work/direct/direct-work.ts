@@ -1,10 +1,9 @@
 import { rmSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { isInside, realTarget } from "../../base/paths.ts";
-import { isGitData } from "../../contract/git-names.ts";
 import { draftIn, replaceFile } from "../../git/atomic-file.ts";
 import { entryOf, REGULAR, readEntry, same } from "../../git/entry.ts";
-import { type RawPath, toRaw, toText } from "../../git/paths.ts";
+import { isGitData, type RawPath, toRaw, toText } from "../../git/paths.ts";
 import { skippedNote } from "../../git/snapshot.ts";
 import type { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";

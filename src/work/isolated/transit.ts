@@ -1,7 +1,6 @@
 // A run's files on their way to another machine, and back.
 
-import { isGitData } from "../../contract/git-names.ts";
-import { toText } from "../../git/paths.ts";
+import { isGitData, toText } from "../../git/paths.ts";
 import type { RemoteState } from "../../store/record.ts";
 import { quoted } from "../../text/plain.ts";
 import type { IsolatedWork } from "./isolated-work.ts";

@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { isFolder, namesIn } from "../../base/files.ts";
 import { findMounter, isShared, type Mounter, whyNoOverlay } from "./mount/overlay.ts";
@@ -48,3 +48,9 @@ export async function chooseView(
   const obstacle = await cachedTrial(obstacles, key, () => whyNoOverlay(mounter, scratch, [checkout]));
   return obstacle ? { why: `${checkout} cannot be laid over (${obstacle})` } : { mounter };
 }
+
+const hasDotFolder = (path: string): boolean => /[\\/]\./.test(path);
+
+/** Whether the project uses Express's file server, `send`, and a command at `place` would find it refusing every file. */
+export const mindsDotFolder = (checkout: string, place: string): boolean =>
+  hasDotFolder(place) && !hasDotFolder(checkout) && existsSync(join(checkout, "node_modules", "send"));

@@ -3,7 +3,7 @@
 
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import { isInside } from "../../../base/paths.ts";
-import { isGitData } from "../../../contract/git-names.ts";
+import { isGitData } from "../../../git/paths.ts";
 import { quoted } from "../../../text/plain.ts";
 import { COMMANDS, type GitCommand } from "./commands.ts";
 

@@ -1,9 +1,9 @@
 // What a child's repository holds beside its files. The child could have written anything there, so its refs are read
 // as plain files, no link is followed, and git never sees its config.
 
+import { hash } from "node:crypto";
 import { type Dirent, lstatSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { sha256 } from "../../../base/hash.ts";
 import { isInside } from "../../../base/paths.ts";
 import { readUntrusted } from "../../../git/entry.ts";
 import { ownGit } from "../../../git/git.ts";
@@ -52,7 +52,7 @@ export interface RefState {
 export function refStateOf(git: string): RefState {
   const refs = readRefs(git);
   const all = [readUntrusted(join(git, "HEAD")), hasFolder(git, "worktrees"), ...refs.keys(), ...refs.values()];
-  return { branches: branchesOf(refs), fingerprint: sha256(all.join("\n")) };
+  return { branches: branchesOf(refs), fingerprint: hash("sha256", all.join("\n")) };
 }
 
 /** Those of `tips` that `head` does not contain, or all of them if git cannot tell. */

@@ -4,12 +4,11 @@
 // A set only grows, and each file in it appears whole or not at all, so processes share it with no lock. When the
 // user repacks everything, a new set begins, and the old one goes once the runs that borrow from it have gone.
 
-import { randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { constants, existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { ifExists, makePrivateFolder, namesIn } from "../../../base/files.ts";
-import { sha256 } from "../../../base/hash.ts";
 import { realTarget } from "../../../base/paths.ts";
 import { fields, text } from "../../../base/shape.ts";
 import { type Kind, readStored, writeStored } from "../../../base/stored.ts";
@@ -50,7 +49,7 @@ function setNameOf(sources: readonly string[]): string {
     packsIn(objects).map((name) => ({ name, size: ifExists(() => statSync(join(objects, "pack", name)).size) ?? 0 })),
   );
   const [largest] = packs.filter(({ name }) => name.endsWith(".pack")).sort((a, b) => b.size - a.size);
-  return sha256(largest?.name ?? "").slice(0, 12);
+  return hash("sha256", largest?.name ?? "").slice(0, 12);
 }
 
 async function copyWhole(from: string, to: string): Promise<void> {
@@ -105,7 +104,7 @@ export async function keepObjects(projectFolder: string, objects: string, needed
   makePrivateFolder(set);
   if (neededWhile) {
     const use = { set: name, while: neededWhile };
-    writeStored(SET_USE, join(usesOf(projectFolder), `${sha256(neededWhile).slice(0, 16)}.json`), use);
+    writeStored(SET_USE, join(usesOf(projectFolder), `${hash("sha256", neededWhile).slice(0, 16)}.json`), use);
   }
   for (const source of sources) {
     for (let pass = 1; !(await addObjects(source, set)); pass++) {

@@ -2,8 +2,8 @@
 // ignored files that the view shows. It is made of whiteouts: an overlay takes a device numbered 0, 0 to mean "absent".
 
 import { execFileSync } from "node:child_process";
+import { hash } from "node:crypto";
 import { existsSync, linkSync, mkdirSync, rmSync } from "node:fs";
-import { sha256 } from "../../../base/hash.ts";
 import { fields, number, text } from "../../../base/shape.ts";
 import { type Kind, readStored, writeStored } from "../../../base/stored.ts";
 import { statOf } from "../../../git/entry.ts";
@@ -59,7 +59,7 @@ export function refreshMask(mask: string, checkout: string, files: UsersFiles): 
   const whiteout = `${mask}-whiteout`;
   // The last refresh is noted on disk, for the next run that takes the workspace and shows the same files.
   const stateFile = `${mask}.json`;
-  const fingerprint = sha256(JSON.stringify([shown.outermost(), hidden.outermost()]));
+  const fingerprint = hash("sha256", JSON.stringify([shown.outermost(), hidden.outermost()]));
   const now = Date.now();
   const last = readStored(LAST_REFRESH, stateFile);
   const refreshedAt = last?.fingerprint === fingerprint ? last.at : 0;

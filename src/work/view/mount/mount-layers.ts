@@ -1,6 +1,6 @@
+import { hash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, renameSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { sha256 } from "../../../base/hash.ts";
 import { isInside } from "../../../base/paths.ts";
 import { statOf } from "../../../git/entry.ts";
 import { onDisk, type RawPath } from "../../../git/paths.ts";
@@ -45,7 +45,7 @@ export function mountLayers(parts: ViewParts, mounter: Mounter): Layers {
 
     const mounts: Mount[] = [];
     for (const cache of caches) {
-      const name = sha256(cache).slice(0, 12);
+      const name = hash("sha256", cache).slice(0, 12);
       const [top, ofSetup] = [join(folder.caches(source), name), join(folder.caches("setup"), name)];
       const below = [...(existsSync(ofSetup) ? [ofSetup] : []), cache];
       mounts.push({ top, below: canOverlay.get(cache) ? below : [], at: [cache] });
