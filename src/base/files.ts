@@ -15,6 +15,8 @@ export function ignoring<T>(codes: readonly string[], work: () => T): T | undefi
 /** The result of `read`, or undefined when there is nothing at its path. */
 export const ifExists = <T>(read: () => T): T | undefined => ignoring(["ENOENT", "ENOTDIR"], read);
 
+export const textIfExists = (file: string): string | undefined => ifExists(() => readFileSync(file, "utf8"));
+
 export function namesIn(folder: string): string[] {
   return ifExists(() => readdirSync(folder)) ?? [];
 }

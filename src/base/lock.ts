@@ -1,8 +1,8 @@
-import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { rmSync, statSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { unwrapJson } from "../contract/values.ts";
 import { codeOf, hasCode } from "../text/plain.ts";
-import { ifExists, inFolderOf } from "./files.ts";
+import { ifExists, inFolderOf, textIfExists } from "./files.ts";
 import { Mutex } from "./mutex.ts";
 import { isAlive, isOwner, type Owner, thisProcess } from "./owner.ts";
 import { type Kind, storedText, writeStored } from "./stored.ts";
@@ -17,8 +17,7 @@ export type Holder = { state: "free" } | { state: "dead" } | { state: "alive"; p
 
 /** A lock is a file that names its process. It never expires: a slow holder keeps it, and a dead one frees it at once. */
 export function holderOf(lock: string): Holder {
-  const read = (): string | undefined => ifExists(() => readFileSync(lock, "utf8"));
-  const text = read();
+  const text = textIfExists(lock);
   if (text === undefined) return { state: "free" };
   const owner = unwrapJson(text);
   if (LOCK.shape(owner)) {
@@ -28,7 +27,7 @@ export function holderOf(lock: string): Holder {
     if (Date.now() - madeAt < WRITE_WINDOW_MS) return { state: "alive" };
   }
   // The holder may have let go and exited since the reading, and another may hold the lock by now.
-  return read() === text ? { state: "dead" } : holderOf(lock);
+  return textIfExists(lock) === text ? { state: "dead" } : holderOf(lock);
 }
 
 export function tryLock(lock: string): boolean {

@@ -1,10 +1,10 @@
 // The files that Belay writes and reads back. Each holds one JSON object, or one on each line, that starts with the
 // number of its format. Every function here asks for the file's `Kind`, so nothing is read back unchecked.
-import { appendFileSync, readFileSync } from "node:fs";
+import { appendFileSync } from "node:fs";
 import { Refusal } from "../contract/refusal.ts";
 import { isObject } from "../contract/values.ts";
 import { messageOf } from "../text/plain.ts";
-import { ifExists, inFolderOf, writeAtomically } from "./files.ts";
+import { inFolderOf, textIfExists, writeAtomically } from "./files.ts";
 import type { ShapeOf } from "./shape.ts";
 
 type Fields = Record<string, unknown>;
@@ -67,7 +67,7 @@ export function storedText<T extends object>({ format }: Kind<T>, value: NoInfer
 }
 
 export function readStored<T extends object>(kind: Kind<T>, file: string): T | undefined {
-  const text = ifExists(() => readFileSync(file, "utf8"));
+  const text = textIfExists(file);
   return text === undefined ? undefined : parseStored(kind, file, text);
 }
 
@@ -91,7 +91,7 @@ export function appendStored<T extends object>(kind: Kind<T>, file: string, valu
 
 /** A line that is cut short or damaged is skipped. */
 export function readStoredLines<T extends object>(kind: Kind<T>, file: string): T[] {
-  const lines = ifExists(() => readFileSync(file, "utf8"))?.split("\n") ?? [];
+  const lines = textIfExists(file)?.split("\n") ?? [];
   return lines.filter(Boolean).flatMap((line) => decode(kind, file, line) ?? []);
 }
 

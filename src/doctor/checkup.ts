@@ -10,7 +10,7 @@ import type { Remote } from "../contract/remote.ts";
 import { type Finding, findingOf } from "../contract/setup.ts";
 import type { Parent } from "../drivers/child.ts";
 import { remoteDriver } from "../drivers/remote/driver.ts";
-import { projectOf } from "../git/paths.ts";
+import { projectAround } from "../git/paths.ts";
 import { KNOWN_TOOLS } from "../rules/rights/capability.ts";
 import { type ExtensionPlan, planExtensions } from "../rules/rights/extensions.ts";
 import { chooseModel } from "../rules/rights/model.ts";
@@ -52,7 +52,7 @@ function firstMisreadLine(file: string): number {
 /** The user's files that load, but not as they were written: those saved as Windows-1252, for example. */
 function misreadFiles(parent: Parent, { agents }: Catalog, packageRoot: string): Finding[] {
   const { agentDir, cwd } = parent;
-  const root = projectOf(realTarget(cwd));
+  const root = projectAround(cwd);
   const project = parent.isTrusted() ? root : undefined;
   const settings = settingsFiles(agentDir, cwd);
   const files = [
@@ -128,7 +128,7 @@ async function view({ store, cwd }: Runs, { workspaceView, workspaceDir }: Setti
     let home = workspaceDir ?? store.folder;
     while (!existsSync(home)) home = dirname(home);
     scratch = mkdtempSync(join(realTarget(home), "belay-doctor-"));
-    const project = projectOf(realTarget(cwd));
+    const project = projectAround(cwd);
     const { why } = await chooseView({ setting: workspaceView }, project, scratch);
     const message = why ? `copy, since ${why}` : "mount, since overlays work here";
     if (!mindsDotFolder(project, workspaceDir ?? store.folder)) return { level: "ok", subject, message };

@@ -32,3 +32,6 @@ export function projectOf(cwd: string, fallback = cwd): string {
   }
   return isInside(fallback, cwd) ? fallback : cwd;
 }
+
+/** `projectOf` for a path that may lead through links. */
+export const projectAround = (cwd: string): string => projectOf(realTarget(cwd));

@@ -1,8 +1,8 @@
 // Finding Pi, starting it on a request, and reading its reply.
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
-import { constants, existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { constants, existsSync, realpathSync, statSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
-import { canAccess, ifExists } from "../base/files.ts";
+import { canAccess, textIfExists } from "../base/files.ts";
 import { CLI_COMMAND, type CliReply } from "../contract/cli.ts";
 import { Refusal, unnumbered } from "../contract/refusal.ts";
 
@@ -14,7 +14,7 @@ export const SERVE_ARGS = ["--no-session", "-p", `/${CLI_COMMAND}`];
 export const isPiProgram = (): boolean => /^pi(-rpc)?$/.test(process.title);
 
 function binOf(piPackage: string): string | undefined {
-  const manifest = ifExists(() => readFileSync(join(piPackage, "package.json"), "utf8"));
+  const manifest = textIfExists(join(piPackage, "package.json"));
   return manifest && join(piPackage, JSON.parse(manifest).bin.pi);
 }
 

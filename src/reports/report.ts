@@ -98,13 +98,8 @@ export function fullReports(reports: readonly Report[], limit = CALL_LIMIT): str
     };
   });
   const fixed = parts.reduce((sum, part) => sum + part.heading.length + part.file.length + frame, 0);
-  const each = Math.min(
-    ANSWER_LIMIT,
-    share(
-      parts.map(({ answer }) => Math.min(answer.length, ANSWER_LIMIT)),
-      limit - fixed,
-    ),
-  );
+  const lengths = parts.map(({ answer }) => Math.min(answer.length, ANSWER_LIMIT));
+  const each = Math.min(ANSWER_LIMIT, share(lengths, limit - fixed));
   const blocks = parts.map(
     ({ heading, answer, isCut, file }) => `${heading}${quotation(answer, each, isCut, file)}\n</run>`,
   );

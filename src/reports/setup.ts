@@ -6,16 +6,9 @@ import { columns, rows } from "./terminal.ts";
 function remarks({ shadowed, problems }: AgentListing): string[] {
   const section = (title: string, lines: string[]): string[] =>
     lines.length ? ["", title, ...lines.map((line) => `  ${oneLine(line, 1000)}`)] : [];
-  return [
-    ...section(
-      "Shadowed:",
-      shadowed.map(({ name, file, by }) => `${name}: ${file}, by ${by}`),
-    ),
-    ...section(
-      "Problems:",
-      problems.map(({ file, message }) => `${file}: ${message}`),
-    ),
-  ];
+  const lost = shadowed.map(({ name, file, by }) => `${name}: ${file}, by ${by}`);
+  const faults = problems.map(({ file, message }) => `${file}: ${message}`);
+  return [...section("Shadowed:", lost), ...section("Problems:", faults)];
 }
 
 export function agentTable(listing: AgentListing): string {
@@ -29,6 +22,16 @@ export function agentTable(listing: AgentListing): string {
   return [table, ...remarks(listing), "", "For an agent's tools: belay agents NAME"].join("\n");
 }
 
+function grantTable(decisions: NonNullable<AgentFacts["decisions"]>): string {
+  const cells = decisions.map(({ tool, kept, rule, file = "" }) => [
+    oneLine(tool, 80),
+    kept ? "kept" : "dropped",
+    rule,
+    file,
+  ]);
+  return columns([["TOOL", "GRANT", "RULE", "FILE"], ...cells]);
+}
+
 export function agentDetails(listing: AgentListing): string {
   const lines = ({ name, description, file, mode, model, refusal, notes, decisions = [] }: AgentFacts): string[] => [
     `${name}  ${oneLine(description, 300)}`,
@@ -40,17 +43,7 @@ export function agentDetails(listing: AgentListing): string {
       ...notes.map((note) => ["note", note] as const),
     ]),
     "",
-    decisions.length
-      ? columns([
-          ["TOOL", "GRANT", "RULE", "FILE"],
-          ...decisions.map(({ tool, kept, rule, file }) => [
-            oneLine(tool, 80),
-            kept ? "kept" : "dropped",
-            rule,
-            file ?? "",
-          ]),
-        ])
-      : "It has no tools.",
+    decisions.length ? grantTable(decisions) : "It has no tools.",
   ];
   return inert([...listing.agents.flatMap(lines), ...remarks(listing)].join("\n"));
 }

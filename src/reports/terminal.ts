@@ -73,14 +73,8 @@ export function columns(cells: readonly (readonly string[])[]): string {
     (most, row) => row.map((cell, column) => Math.max(cell.length, most[column] ?? 0)),
     [],
   );
-  return cells
-    .map((row) =>
-      row
-        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-        .join("  ")
-        .trimEnd(),
-    )
-    .join("\n");
+  const padded = (cell: string, column: number): string => cell.padEnd(widths[column] ?? 0);
+  return cells.map((row) => row.map(padded).join("  ").trimEnd()).join("\n");
 }
 
 export function crashNotice(runs: readonly { id: string; name: string; workflow?: string }[]): string {

@@ -9,7 +9,6 @@ import { statOf } from "../git/entry.ts";
 import { Lease } from "../store/lease.ts";
 import type { RunRecord } from "../store/record.ts";
 import { SESSION_INDEX, type Store } from "../store/store.ts";
-import { WorkflowStore } from "../store/workflows.ts";
 import { messageOf } from "../text/plain.ts";
 import { IsolatedWork } from "../work/isolated/isolated-work.ts";
 import { Workspace } from "../work/isolated/workspace.ts";
@@ -27,10 +26,9 @@ const isFinished = (record: RunRecord): boolean =>
   ["completed", "failed", "stopped"].includes(record.status) && !hasUnappliedWork(record) && !record.changes.recovery;
 
 async function collectRun(store: Store, id: string, retainDays: number, collected: Collected): Promise<void> {
-  const workflows = new WorkflowStore(store);
   const isOld = (): boolean => Date.now() - (statOf(store.recordFile(id))?.mtimeMs ?? Infinity) >= retainDays * DAY_MS;
   // Any workflow that is still stored can be resumed, and replays its finished steps from their runs.
-  const canGo = ({ workflow }: RunRecord): boolean => isOld() && !(workflow && workflows.read(workflow));
+  const canGo = ({ workflow }: RunRecord): boolean => isOld() && !(workflow && store.workflows.read(workflow));
   const hasWorkspace = ({ plan }: RunRecord): boolean =>
     existsSync(new Workspace(new Project(store, plan.project), id).folder);
   const isDue = (record: RunRecord | undefined): boolean =>
@@ -70,13 +68,13 @@ export async function collect(store: Store, keep?: (id: string) => boolean): Pro
       }
     }
   };
-  const workflows = new WorkflowStore(store);
+
   await each("workflows", namesIn(join(store.folder, "workflows")), (id, folder) => {
-    const status = workflows.read(id)?.status;
+    const status = store.workflows.read(id)?.status;
     const age = Date.now() - (statOf(join(folder, "workflow.json"))?.mtimeMs ?? Infinity);
     if ((status !== "completed" && status !== "failed") || age < retainDays * DAY_MS) return;
-    const isKept = [...workflows.steps(id).values()].some(({ run }) => keep?.(run));
-    if (!isKept && workflows.claim(id)) rmSync(folder, { recursive: true, force: true });
+    const isKept = [...store.workflows.steps(id).values()].some(({ run }) => keep?.(run));
+    if (!isKept && store.workflows.claim(id)) rmSync(folder, { recursive: true, force: true });
   });
   await each("runs", store.ids(), (id) => keep?.(id) || collectRun(store, id, retainDays, collected));
   await each("sessions", namesIn(join(store.folder, "sessions")), (_, file) => {

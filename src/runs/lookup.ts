@@ -3,7 +3,6 @@ import { Refusal } from "../contract/refusal.ts";
 import { projectOf } from "../git/paths.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
-import { WorkflowStore } from "../store/workflows.ts";
 import { nearest } from "../text/nearest.ts";
 import { listed, quoted } from "../text/plain.ts";
 
@@ -26,7 +25,7 @@ export function findRun(store: Store, reference: string, scopes: readonly (() =>
   const wanted = reference.trim().toLowerCase();
   const exact = store.read(wanted);
   if (exact) return exact;
-  if (new WorkflowStore(store).read(wanted)) {
+  if (store.workflows.read(wanted)) {
     throw new Refusal(
       `${wanted} is a run of a workflow. Use "belay workflow show ${wanted}" or "belay workflow resume ${wanted}".`,
     );

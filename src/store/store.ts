@@ -1,6 +1,6 @@
-import { appendFileSync, readFileSync, rmSync } from "node:fs";
+import { appendFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { ifExists, namesIn, writeAtomically } from "../base/files.ts";
+import { namesIn, textIfExists, writeAtomically } from "../base/files.ts";
 import { type Holder, holderOf, tryLock, unlock } from "../base/lock.ts";
 import { fields, optional, texts } from "../base/shape.ts";
 import { appendStored, type Kind, readEach, readStored, readStoredLines, withId } from "../base/stored.ts";
@@ -9,6 +9,7 @@ import { Journal } from "./journal.ts";
 import { claimsFolder, sessionIndex, stateFolder } from "./layout.ts";
 import type { RunRecord } from "./record.ts";
 import { fromStored, RUN } from "./record-shape.ts";
+import { WorkflowStore } from "./workflows.ts";
 
 const isId = (name: string): boolean => /^[a-z0-9]{10}$/.test(name);
 
@@ -27,10 +28,12 @@ export const SESSION_INDEX: Kind<SessionLine> = {
 export class Store {
   readonly agentDir: string;
   readonly folder: string;
+  readonly workflows: WorkflowStore;
 
   constructor(agentDir: string) {
     this.agentDir = agentDir;
     this.folder = stateFolder(agentDir);
+    this.workflows = new WorkflowStore(this.folder);
   }
 
   #file(id: string, name: string): string {
@@ -89,7 +92,7 @@ export class Store {
   }
 
   readAnswer(id: string): string {
-    return ifExists(() => readFileSync(this.answerFile(id), "utf8")) ?? "";
+    return textIfExists(this.answerFile(id)) ?? "";
   }
 
   /** Makes sure that `answerFile` exists. */

@@ -6,7 +6,6 @@ import { appendStored, type Kind, readEach, readStored, readStoredLines, withId,
 import type { Ceiling } from "../contract/schedule.ts";
 import type { WorkflowRun } from "../contract/workflow.ts";
 import { isCeiling } from "./schedules.ts";
-import type { Store } from "./store.ts";
 
 export interface WorkflowRecord extends Omit<WorkflowRun, "runs"> {
   createdAt: number;
@@ -62,16 +61,12 @@ const STEPS: Kind<StepEntry> = {
 export class WorkflowStore {
   readonly #folder: string;
 
-  constructor(store: Store) {
-    this.#folder = join(store.folder, "workflows");
-  }
-
-  folderOf(id: string): string {
-    return join(this.#folder, id);
+  constructor(state: string) {
+    this.#folder = join(state, "workflows");
   }
 
   #file(id: string, name: "claim" | "workflow.json" | "journal.jsonl"): string {
-    return join(this.folderOf(id), name);
+    return join(this.#folder, id, name);
   }
 
   claim(id: string): boolean {

@@ -1,7 +1,6 @@
 // `belay worker`, inside the Pi that it starts.
 
 import { join } from "node:path";
-import { realTarget } from "../base/paths.ts";
 import { requireRemote } from "../config/remote.ts";
 import { Refusal } from "../contract/refusal.ts";
 import type { WorkerSummary } from "../contract/remote.ts";
@@ -10,7 +9,7 @@ import type { Activities, Heartbeat } from "../drivers/remote/protocol.ts";
 import { checkRemoteStore, Overtaken } from "../drivers/remote/remote-store.ts";
 import { connectionOptions, loadWorkerSdk } from "../drivers/remote/sdk.ts";
 import { Temporal } from "../drivers/remote/temporal.ts";
-import { projectOf } from "../git/paths.ts";
+import { projectAround } from "../git/paths.ts";
 import type { Runs } from "../runs/service.ts";
 import { counted, inert, messageOf } from "../text/plain.ts";
 import { folderOf } from "../work/project.ts";
@@ -92,7 +91,7 @@ export async function serveQueue(runs: Runs, approve?: boolean): Promise<WorkerS
   const connection = await sdk.NativeConnection.connect(connectionOptions(remote));
   try {
     const { taskQueue, namespace } = remote;
-    const project = projectOf(realTarget(parent.cwd));
+    const project = projectAround(parent.cwd);
     const places = Math.min(settings.concurrency, settings.maxWorktrees, settings.maxSubagents);
     const summary = { taskQueue, runs: 0 };
     const worker = await sdk.Worker.create({

@@ -3,7 +3,7 @@ import { basename, join, resolve } from "node:path";
 import { readTextFile } from "../base/text-file.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { nearest } from "../text/nearest.ts";
-import { oneLine, quoted } from "../text/plain.ts";
+import { attempt, oneLine, quoted } from "../text/plain.ts";
 import { chainName } from "./chain-file.ts";
 
 export interface WorkflowFile {
@@ -26,22 +26,14 @@ const ENDING = /(\.workflow)?\.m?js$|\.chain\.md$/i;
 /** A chain goes by the name in its front matter. One that cannot be read says why when it is run. */
 function nameOf(file: string): string {
   const plain = basename(file).replace(ENDING, "");
-  try {
-    return /\.md$/i.test(file) ? oneLine(chainName(readTextFile(file) ?? "") ?? plain, 100) : plain;
-  } catch {
-    return plain;
-  }
+  if (!/\.md$/i.test(file)) return plain;
+  return attempt(() => oneLine(chainName(readTextFile(file) ?? "") ?? plain, 100)) ?? plain;
 }
 
 function filesIn(folder: string, fromProject: boolean, recursive = false): WorkflowFile[] {
-  try {
-    const names = readdirSync(folder, { recursive, encoding: "utf8" }).filter((name) =>
-      (recursive ? /\.chain\.md$/i : ENDING).test(name),
-    );
-    return names.sort().map((name) => ({ name: nameOf(join(folder, name)), file: join(folder, name), fromProject }));
-  } catch {
-    return [];
-  }
+  const all = attempt(() => readdirSync(folder, { recursive, encoding: "utf8" })) ?? [];
+  const names = all.filter((name) => (recursive ? /\.chain\.md$/i : ENDING).test(name));
+  return names.sort().map((name) => ({ name: nameOf(join(folder, name)), file: join(folder, name), fromProject }));
 }
 
 /** Later wins: bundled, the user's, then the project's. No file is run. */
@@ -71,22 +63,14 @@ export function findWorkflow(reference: string, places: Places): WorkflowFile {
   if (found) return found;
   if (ENDING.test(reference) && readTextFile(file) !== undefined)
     return { name: nameOf(file), file, fromProject: true };
-  throw new Refusal(
-    `${quoted(reference)} is not a known workflow. ${nearest(
-      reference,
-      known.map(({ name }) => name),
-    )}`,
-  );
+  const names = known.map(({ name }) => name);
+  throw new Refusal(`${quoted(reference)} is not a known workflow. ${nearest(reference, names)}`);
 }
 
 /** Read from the text, since an unapproved file must not be run. */
 export function descriptionOf({ file }: WorkflowFile): string {
-  try {
-    const [, , inQuotes, bare] =
-      /\bdescription\s*:\s*(?:(["'`])((?:\\.|(?!\1)[^\\])*)\1|(.*))/.exec(readTextFile(file)?.slice(0, 8000) ?? "") ??
-      [];
-    return oneLine(inQuotes ?? bare ?? "", 200);
-  } catch {
-    return "(cannot be read)";
-  }
+  const head = attempt(() => readTextFile(file)?.slice(0, 8000) ?? "");
+  if (head === undefined) return "(cannot be read)";
+  const [, , inQuotes, bare] = /\bdescription\s*:\s*(?:(["'`])((?:\\.|(?!\1)[^\\])*)\1|(.*))/.exec(head) ?? [];
+  return oneLine(inQuotes ?? bare ?? "", 200);
 }

@@ -19,8 +19,7 @@ function quietly<T>(promise: Promise<T>): Promise<T> {
   return promise;
 }
 
-export function dslOf(primitives: DslPrimitives): Dsl {
-  const { step, wholeAnswer, log, apply, diff, budget, cwd } = primitives;
+export function dslOf({ step, wholeAnswer, log, apply, diff, budget, cwd }: DslPrimitives): Dsl {
   const orNull = async <T>(job: () => T | Promise<T>): Promise<T | null> => {
     try {
       return await job();

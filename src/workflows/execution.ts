@@ -7,7 +7,6 @@ import { SHORT_GRACE_MS } from "../rules/lifecycle/state.ts";
 import type { Caller, Job, Launcher, RunHandle } from "../runs/service.ts";
 import { noSignal, type Runs } from "../runs/service.ts";
 import type { WorkflowRecord } from "../store/workflows.ts";
-import { WorkflowStore } from "../store/workflows.ts";
 import { messageOf, oneLine } from "../text/plain.ts";
 import { dslOf } from "./dsl.ts";
 import { locate } from "./load.ts";
@@ -23,14 +22,15 @@ const forever = (): Promise<never> => new Promise(() => {});
 /** One attempt at a workflow, from its start or a resume to its end. It holds the workflow's claim. */
 export class Execution implements Job {
   readonly record: WorkflowRecord;
-  readonly settled: Promise<void>;
+  readonly #ended = Promise.withResolvers<void>();
+  readonly settled = this.#ended.promise;
   readonly #runs: Runs;
   readonly #settings: Settings;
   /** A pause cancels what the script has asked for, such as an `apply` that has yet to land. */
   readonly #pausing = new AbortController();
   readonly #caller: Caller;
   readonly #steps: Steps;
-  readonly #resolve: () => void;
+
   readonly #live = new Set<RunHandle>();
   /** Steps that wait for a place. They are no more than their requests until then. */
   readonly #waiting: (() => void)[] = [];
@@ -51,9 +51,6 @@ export class Execution implements Job {
     this.#steps = new Steps(runs, launcher, record, keep);
     // Running and paused steps together stay within `maxSubagents`, so that none of them is retired.
     this.#width = Math.max(1, Math.min(settings.concurrency, Math.floor(settings.maxSubagents / 2)));
-    const { promise, resolve } = Promise.withResolvers<void>();
-    this.settled = promise;
-    this.#resolve = resolve;
   }
 
   async start(workflow: Workflow): Promise<void> {
@@ -171,15 +168,14 @@ export class Execution implements Job {
       const ending = this.#halted ?? (reason ? ({ status: "paused", reason } as const) : this.#returned);
       if (this.#busy || this.#isOver || !ending) return;
       this.#isOver = true;
-      Object.assign(this.record, ending, { replayed: this.#steps.replayed });
+      Object.assign(this.record, ending);
       try {
-        const stored = new WorkflowStore(this.#runs.store);
-        stored.write(this.record);
-        stored.release(this.record.id);
+        this.#runs.store.workflows.write(this.record);
+        this.#runs.store.workflows.release(this.record.id);
       } catch (error) {
         this.#log(`Its state could not be stored: ${messageOf(error)}`);
       }
-      this.#resolve();
+      this.#ended.resolve();
     });
   }
 }

@@ -8,6 +8,7 @@ import { Refusal } from "../contract/refusal.ts";
 import { readTask, type Task } from "../contract/task.ts";
 import { isBlank, words } from "../contract/values.ts";
 import type { Launcher } from "../runs/service.ts";
+import { attempt } from "../text/plain.ts";
 
 const BUILT_IN = new Map([
   ["general-purpose", "general"],
@@ -15,30 +16,28 @@ const BUILT_IN = new Map([
   ["plan", "planner"],
 ]);
 
-const namesByRun = new WeakMap<object, Set<string>>();
+const nameIn = (file: string): string =>
+  attempt(() => topLevelTexts(splitFile(readTextFile(file) ?? "").front).get("name")) || stemOf(file);
 
-function nameIn(file: string): string {
-  try {
-    return topLevelTexts(splitFile(readTextFile(file) ?? "").front).get("name") || stemOf(file);
-  } catch {
-    return stemOf(file);
-  }
+/**
+ * Gives the agent that an `agentType` means, and reads the agent files at most once. An agent file of that name wins
+ * over Belay's stand-in, since it may grant less.
+ */
+export function agentTypes({ parent, isTrusted }: Launcher): (type: unknown) => unknown {
+  const { agentDir, cwd } = parent;
+  let names: Set<string> | undefined;
+  return (type) => {
+    const name = String(type).trim().toLowerCase();
+    if (!BUILT_IN.has(name)) return type;
+    if (!names) {
+      const folders = agentFolders({ agentDir, cwd, trusted: isTrusted, packages: parent.packages() });
+      names = new Set(agentFiles(folders, "both").files.map(({ file }) => nameIn(file).toLowerCase()));
+    }
+    return names.has(name) ? type : BUILT_IN.get(name);
+  };
 }
 
-/** An agent file of that name wins over Belay's stand-in, since it may grant less. */
-function agentFor(type: unknown, { parent, isTrusted }: Launcher, run: object): unknown {
-  const name = String(type).trim().toLowerCase();
-  if (!BUILT_IN.has(name)) return type;
-  if (!namesByRun.has(run)) {
-    const { agentDir, cwd } = parent;
-    const folders = agentFolders({ agentDir, cwd, trusted: isTrusted, packages: parent.packages() });
-    namesByRun.set(run, new Set(agentFiles(folders, "both").files.map(({ file }) => nameIn(file).toLowerCase())));
-  }
-  return namesByRun.get(run)?.has(name) ? type : BUILT_IN.get(name);
-}
-
-/** `run` is the workflow's run, in which the agent files are read at most once. */
-export function taskOf(text: unknown, options: Record<string, unknown>, launcher: Launcher, run: object): Task {
+export function taskOf(text: unknown, options: Record<string, unknown>, agentFor: (type: unknown) => unknown): Task {
   const { phase: _logged, agentType, effort, gate, choice, label, title, resume, ...fields } = options;
   if (!isBlank(resume))
     throw new Refusal('"resume" is not supported in a step. Start a new child, and give it the earlier answer.');
@@ -47,7 +46,7 @@ export function taskOf(text: unknown, options: Record<string, unknown>, launcher
     if (!isBlank(fields[field])) throw new Refusal(`"${field}" and "${written}" are both given. Keep one.`);
     fields[field] = value;
   };
-  set("agent", "agentType", agentFor(agentType, launcher, run));
+  set("agent", "agentType", agentFor(agentType));
   set("thinking", "effort", effort);
   set("verify", "gate", gate);
   set("name", "label", [label, title].filter((part) => !isBlank(part)).join(": "));

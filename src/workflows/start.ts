@@ -6,10 +6,10 @@ import type { Ceiling } from "../contract/schedule.ts";
 import type { ProjectCode } from "../contract/task.ts";
 import type { WorkflowIndex, WorkflowOptions, WorkflowRequest, WorkflowRun } from "../contract/workflow.ts";
 import { checkDepth } from "../drivers/child.ts";
-import { projectOf } from "../git/paths.ts";
+import { projectAround, projectOf } from "../git/paths.ts";
 import type { Runs } from "../runs/service.ts";
 import type { Store } from "../store/store.ts";
-import { type WorkflowRecord, WorkflowStore } from "../store/workflows.ts";
+import type { WorkflowRecord } from "../store/workflows.ts";
 import { nearest } from "../text/nearest.ts";
 import { clip, quoted } from "../text/plain.ts";
 import { descriptionOf, findWorkflow, listWorkflows, type Places, type WorkflowFile } from "./discovery.ts";
@@ -25,8 +25,8 @@ export function placesOf(runs: Runs, isTrusted = runs.session.parent.isTrusted()
 }
 
 function workflowRunsIn(store: Store, cwd: string): WorkflowRecord[] {
-  const project = projectOf(realTarget(cwd));
-  return new WorkflowStore(store).all().filter((record) => record.project === project);
+  const project = projectAround(cwd);
+  return store.workflows.all().filter((record) => record.project === project);
 }
 
 export function findWorkflowRun(store: Store, cwd: string, reference: string, name?: string): WorkflowRecord {
@@ -37,12 +37,9 @@ export function findWorkflowRun(store: Store, cwd: string, reference: string, na
     all.findLast((record) => wanted === "last" || record.name.toLowerCase() === wanted) ??
     (byPrefix.length === 1 ? byPrefix[0] : undefined);
   if (found) return found;
-  throw new Refusal(
-    `${quoted(reference)} is not one run of ${name ? quoted(name) : "a workflow"} in this project. ${nearest(
-      wanted,
-      all.map(({ id }) => id),
-    )}`,
-  );
+  const what = name ? quoted(name) : "a workflow";
+  const ids = all.map(({ id }) => id);
+  throw new Refusal(`${quoted(reference)} is not one run of ${what} in this project. ${nearest(wanted, ids)}`);
 }
 
 /** Reads a workflow's file, once the user has approved what is in it. */
@@ -67,7 +64,7 @@ export async function startWorkflow(
   const ceiling = earlier?.ceiling ?? request.ceiling;
   const launcher = await runs.launcher(ceiling);
   const places = placesOf(runs, launcher.isTrusted);
-  const stored = new WorkflowStore(store);
+
   if (earlier && earlier.cwd !== places.cwd)
     throw new Refusal(`Workflow run ${earlier.id} was started in ${earlier.cwd}. Resume it from there.`);
   // Belay's own folder moves when it is updated, so a file that is gone is looked for by its name.
@@ -80,7 +77,7 @@ export async function startWorkflow(
   if (session.isClosed) throw new ShuttingDown();
 
   const id = earlier?.id ?? `w${randomBytes(4).toString("hex")}`;
-  if (!stored.claim(id)) throw new Refusal(`Workflow run ${id} is still running. Wait for it to end.`);
+  if (!store.workflows.claim(id)) throw new Refusal(`Workflow run ${id} is still running. Wait for it to end.`);
   try {
     const record: WorkflowRecord = {
       id,
@@ -98,13 +95,13 @@ export async function startWorkflow(
       log: [],
     };
     const execution = new Execution(runs, launcher, record, request);
-    stored.write(record);
+    store.workflows.write(record);
     store.addToSession(session.parent.session, [], [id]);
     session.addJob(execution);
     void execution.start(workflow);
     return execution;
   } catch (error) {
-    stored.release(id);
+    store.workflows.release(id);
     throw error;
   }
 }
@@ -112,7 +109,7 @@ export async function startWorkflow(
 export function workflowRunOf(service: Runs, record: WorkflowRecord): WorkflowRun {
   const { store } = service;
   const { id, name, file, status, reason, error, result, attempt, replayed, log } = record;
-  const steps = [...new WorkflowStore(store).steps(id).values()];
+  const steps = [...store.workflows.steps(id).values()];
   const runs = steps.flatMap(({ run, done }) =>
     store.readAll([run]).map((step) => {
       // A finished step that has made room for later ones is still a finished step.
@@ -130,11 +127,6 @@ export function describeWorkflows(service: Runs): WorkflowIndex {
     description: descriptionOf(found),
     file: found.file,
   }));
-  const runs = workflowRunsIn(service.store, service.cwd).map(({ id, name, status, reason }) => ({
-    id,
-    name,
-    status,
-    reason,
-  }));
-  return { workflows, runs };
+  const records = workflowRunsIn(service.store, service.cwd);
+  return { workflows, runs: records.map(({ id, name, status, reason }) => ({ id, name, status, reason })) };
 }

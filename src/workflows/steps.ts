@@ -6,9 +6,9 @@ import type { Commits } from "../rules/lifecycle/changes.ts";
 import { canWrite } from "../rules/rights/capability.ts";
 import type { Caller, Launcher, RunHandle, Runs } from "../runs/service.ts";
 import type { RunRecord } from "../store/record.ts";
-import { type StepEntry, type WorkflowRecord, WorkflowStore } from "../store/workflows.ts";
+import type { StepEntry, WorkflowRecord } from "../store/workflows.ts";
 import { TreeWatch } from "../work/tree-watch.ts";
-import { taskOf } from "./options.ts";
+import { agentTypes, taskOf } from "./options.ts";
 
 export interface Step {
   /** The hash of its request, and its count among equal ones. */
@@ -23,10 +23,8 @@ const isFinished = ({ status, changes }: RunRecord): boolean => status === "comp
 
 /** One workflow's steps against its journal: replayed, continued or launched. */
 export class Steps {
-  replayed = 0;
   readonly #runs: Runs;
-  readonly #launcher: Launcher;
-  readonly #stored: WorkflowStore;
+  readonly #agentFor: (type: unknown) => unknown;
   readonly #workflow: WorkflowRecord;
   readonly #keep: boolean;
   readonly #journal: Map<string, StepEntry>;
@@ -36,13 +34,11 @@ export class Steps {
 
   /** With `keep`, a finished reader is replayed even if the tree has changed. */
   constructor(runs: Runs, launcher: Launcher, workflow: WorkflowRecord, keep = false) {
-    const stored = new WorkflowStore(runs.store);
     this.#runs = runs;
-    this.#launcher = launcher;
-    this.#stored = stored;
+    this.#agentFor = agentTypes(launcher);
     this.#workflow = workflow;
     this.#keep = keep;
-    this.#journal = stored.steps(workflow.id);
+    this.#journal = runs.store.workflows.steps(workflow.id);
     this.#tree = new TreeWatch(runs.store, workflow.project);
   }
 
@@ -50,7 +46,7 @@ export class Steps {
     if (!isObject(options)) throw wrong("options", "an object", options);
     const { isolation, ...fields } = options;
     const isolate = isolation !== undefined && oneOf(["worktree"])(isolation, "isolation") !== undefined;
-    const task = taskOf(text, fields, this.#launcher, this);
+    const task = taskOf(text, fields, this.#agentFor);
     const sorted = Object.entries({ ...task, isolate }).sort(([a], [b]) => (a < b ? -1 : 1));
     const request = hash("sha256", JSON.stringify(sorted)).slice(0, 24);
     const count = (this.#counts.get(request) ?? 0) + 1;
@@ -71,7 +67,7 @@ export class Steps {
 
   #note(entry: StepEntry): void {
     this.#journal.set(entry.key, entry);
-    this.#stored.addStep(this.#workflow.id, entry);
+    this.#runs.store.workflows.addStep(this.#workflow.id, entry);
   }
 
   /** `started` is told of a child that is really launched. It is not called for a step that is replayed. */
@@ -91,7 +87,7 @@ export class Steps {
         (await this.#tree.isExplained(entry.tree, () => this.#ownLandings(), this.#workflow.file)))
     ) {
       if (!entry.done) this.#note({ ...entry, done: true });
-      this.replayed++;
+      this.#workflow.replayed++;
       // It may have been retired since.
       return { ...earlier, status: "completed" };
     }

@@ -25,12 +25,9 @@ export function checkCanTravel({ mode, tools, extensions }: Plan, forks = false)
   if (mode !== "scout" && !isIsolated(mode))
     throw new Refusal(`Mode "${mode}" cannot run remotely. Use mode "scout", "worktree" or "sandbox", ${local}.`);
   if (mode === "scout" && isWriter(tools)) {
-    const writing = listed(
-      tools.filter((tool) => !observes(tool)),
-      6,
-    );
+    const writing = tools.filter((tool) => !observes(tool));
     throw new Refusal(
-      `A "scout" with ${writing} changes the checkout, so it cannot run remotely. Use mode "worktree", ${local}.`,
+      `A "scout" with ${listed(writing, 6)} changes the checkout, so it cannot run remotely. Use mode "worktree", ${local}.`,
     );
   }
   const source = extensions?.extensions?.find(isSource);

@@ -1,10 +1,9 @@
-import { realTarget } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { Verb } from "../../contract/manage.ts";
 import { about, CapReached, Refusal } from "../../contract/refusal.ts";
 import { hasUnappliedWork, isActive } from "../../contract/run.ts";
 import { whereElse } from "../../drivers/choose.ts";
-import { projectOf } from "../../git/paths.ts";
+import { projectAround } from "../../git/paths.ts";
 import { statusOf } from "../../reports/words.ts";
 import { nearestCap } from "../../rules/budget.ts";
 import { GIT_TOOL } from "../../rules/rights/capability.ts";
@@ -66,7 +65,7 @@ function makeRoom(session: Session, { maxSubagents }: Settings, wanted: number):
 
 /** Stores all of the new runs, or none. */
 function create({ store, parent }: Session, drafts: readonly Draft[]): Lease[] {
-  const launchedIn = projectOf(realTarget(parent.cwd));
+  const launchedIn = projectAround(parent.cwd);
   const made = new Map<Lease, Draft>();
   try {
     for (const [index, draft] of drafts.entries()) {

@@ -1,10 +1,10 @@
 // A run in a Pi of its own, with no terminal: the side that starts that Pi, and the side that it runs.
 
-import { closeSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { closeSync, mkdtempSync, openSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ifExists } from "../../base/files.ts";
+import { textIfExists } from "../../base/files.ts";
 import { expandHome } from "../../base/paths.ts";
 import type { Detachable } from "../../contract/cli.ts";
 import { CLI_FOLDER, type CliResult, type Detached, REPLY_FILE, REQUEST_FILE } from "../../contract/cli.ts";
@@ -26,7 +26,7 @@ const LOG_FILE = "pi.log";
 
 async function start(packageRoot: string, request: Detached, cwd: string, flags: string[] = []): Promise<Report> {
   const folder = mkdtempSync(join(tmpdir(), "belay-"));
-  const read = (name: string): string | undefined => ifExists(() => readFileSync(join(folder, name), "utf8"));
+  const read = (name: string): string | undefined => textIfExists(join(folder, name));
   // A file, since a write to a pipe fails once the starter has gone.
   const log = openSync(join(folder, LOG_FILE), "w");
   try {

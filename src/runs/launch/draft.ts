@@ -2,7 +2,6 @@
 
 import { profileFor } from "../../agents/catalog.ts";
 import type { Profile } from "../../agents/profile.ts";
-import type { Settings } from "../../config/settings.ts";
 import { about } from "../../contract/refusal.ts";
 import { isIsolated } from "../../contract/run.ts";
 import type { ProjectCode, Task } from "../../contract/task.ts";
@@ -30,12 +29,6 @@ export interface Draft {
   asideOf?: string;
   notes?: string[];
   code?: ProjectCode[];
-}
-
-/** What the project would run for this plan. */
-export function projectCode({ mode, verify }: Plan, settings: Settings): ProjectCode[] {
-  const { setup, verify: check } = isIsolated(mode) ? settings.fromProject : {};
-  return [setup, check?.content === verify ? check : undefined].filter((code) => code !== undefined);
 }
 
 const isolated = (profile: Profile): Profile => ({

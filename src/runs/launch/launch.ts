@@ -13,9 +13,9 @@ import type { Session } from "../session.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import { admitAgain, admitAside, admitTasks } from "./admit.ts";
 import type { AsStep, Draft } from "./draft.ts";
-import { draftTasks, projectCode } from "./draft.ts";
+import { draftTasks } from "./draft.ts";
 import type { Launcher } from "./launcher.ts";
-import { approve, launcherOf } from "./launcher.ts";
+import { approve, launcherOf, projectCode } from "./launcher.ts";
 
 /** Refuses what a launch would refuse in these tasks, and gets their approvals. Nothing is stored or started. */
 export async function checkTasks(

@@ -3,11 +3,13 @@ import { loadCatalog } from "../../agents/load.ts";
 import type { Settings } from "../../config/settings.ts";
 import { loadSettings } from "../../config/settings.ts";
 import { Refusal } from "../../contract/refusal.ts";
+import { isIsolated } from "../../contract/run.ts";
 import type { Ceiling } from "../../contract/schedule.ts";
 import type { ProjectCode } from "../../contract/task.ts";
 import type { Parent, ParentServices } from "../../drivers/child.ts";
 import type { ParentTools } from "../../rules/rights/grant.ts";
 import { isApproved, recordApproval } from "../../store/approvals.ts";
+import type { Plan } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";
 import { inert, oneLine } from "../../text/plain.ts";
 
@@ -44,6 +46,12 @@ export async function launcherOf(parent: Parent, ceiling?: Ceiling): Promise<Lau
 export function catalogOf({ parent, isTrusted, settings }: Omit<Launcher, "tools" | "canAnswer">): Promise<Catalog> {
   const { agentDir, cwd } = parent;
   return loadCatalog({ agentDir, cwd, trusted: isTrusted, packages: parent.packages() }, settings);
+}
+
+/** What the project would run for this plan. */
+export function projectCode({ mode, verify }: Plan, settings: Settings): ProjectCode[] {
+  const { setup, verify: check } = isIsolated(mode) ? settings.fromProject : {};
+  return [setup, check?.content === verify ? check : undefined].filter((code) => code !== undefined);
 }
 
 /** Pi trusts a project unasked where it sees nothing of its own, so code from one needs the user's word, once. */

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { isAbsolute, resolve } from "node:path";
 import type { Profile } from "../../agents/profile.ts";
+import { isFolder } from "../../base/files.ts";
 import { expandHome, realTarget } from "../../base/paths.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { hasWorkspace, isIsolated, type Thinking } from "../../contract/run.ts";
@@ -34,21 +35,14 @@ export interface Planned {
 }
 
 function checkFolder(folder: string, way: string): string {
-  try {
-    if (statSync(folder).isDirectory()) return realTarget(folder);
-  } catch {
-    // Refused below.
-  }
+  if (isFolder(folder)) return realTarget(folder);
   throw new Refusal(`"cwd" ${quoted(folder)} is not a folder. ${way}`);
 }
 
 /** The policy's rules for tools, with the tools of every denied extension among its denials. */
 function toolRules({ settings: { policy }, parent }: Launcher): Rules {
-  const { allow, deny } = policy.tools;
-  return {
-    allow,
-    deny: policy.extensions.deny.length ? [...deny, ...toolDenials(policy.extensions.deny, parent.extensions())] : deny,
-  };
+  const ofExtensions = policy.extensions.deny.length ? toolDenials(policy.extensions.deny, parent.extensions()) : [];
+  return { allow: policy.tools.allow, deny: [...policy.tools.deny, ...ofExtensions] };
 }
 
 function grantAsGiven(task: TaskRights, profile: Profile, launcher: Launcher): Grant {
@@ -56,12 +50,8 @@ function grantAsGiven(task: TaskRights, profile: Profile, launcher: Launcher): G
   const ofExcluded = excluded.length
     ? toolDenials(excluded, launcher.parent.extensions()).map(({ entry }) => entry)
     : [];
-  return grant(
-    task,
-    { ...profile, denyTools: [...(profile.denyTools ?? []), ...ofExcluded] },
-    toolRules(launcher),
-    launcher.tools(),
-  );
+  const denyTools = [...(profile.denyTools ?? []), ...ofExcluded];
+  return grant(task, { ...profile, denyTools }, toolRules(launcher), launcher.tools());
 }
 
 const BASH_DENIED = '"bash" is denied.';
@@ -125,20 +115,13 @@ function modelFor(
 }
 
 function notesOn({ mode, tools, decisions, whyScout }: Granted): string[] {
-  const lost = Map.groupBy(
-    decisions.filter(({ surprising }) => surprising),
-    ({ rule }) => rule,
-  );
+  const surprises = decisions.filter(({ surprising }) => surprising);
+  const lost = Map.groupBy(surprises, ({ rule }) => rule);
+  const namesOf = (some: typeof decisions): string[] => some.map(({ tool }) => tool);
   const unconfined = hasWorkspace(mode) ? tools.filter((tool) => capabilityOf(tool) === "other") : [];
   return [
     ...(whyScout ? [scoutNote(whyScout)] : []),
-    ...[...lost].map(
-      ([rule, some]) =>
-        `Not granted, as ${rule}: ${listed(
-          some.map(({ tool }) => tool),
-          12,
-        )}.`,
-    ),
+    ...[...lost].map(([rule, some]) => `Not granted, as ${rule}: ${listed(namesOf(some), 12)}.`),
     ...(unconfined.length ? [`Unconfined, so able to act outside the workspace: ${listed(unconfined, 12)}.`] : []),
   ];
 }

@@ -34,11 +34,10 @@ export function networkOf({ store, record }: Lease, { network }: SandboxSettings
 export function hostGateFor(lease: Lease, parent: ParentServices, settings: SandboxSettings): HostGate | undefined {
   const { store, record } = lease;
   const refused = (): readonly string[] => record.refusedHosts ?? [];
-  const forgive = (network: Network): void =>
-    setRefused(
-      lease,
-      refused().filter((host) => !allowsHost(network, host)),
-    );
+  const forgive = (network: Network): void => {
+    const still = refused().filter((host) => !allowsHost(network, host));
+    setRefused(lease, still);
+  };
   // What another machine refused, the settings here cannot allow.
   if (!driverOf(record.plan).hasOwnSetup && refused().length) forgive(networkOf(lease, settings));
   if (typeof settings.network === "boolean") return undefined;

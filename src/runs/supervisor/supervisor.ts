@@ -41,7 +41,8 @@ export type RunHandle = Pick<Supervisor, "record" | "settled" | "isAsking" | "cu
 export class Supervisor implements DriverListener {
   readonly lease: Lease;
   readonly record: RunRecord;
-  readonly settled: Promise<void>;
+  readonly #ended = Promise.withResolvers<void>();
+  readonly settled = this.#ended.promise;
   /** The running tool and its main argument. */
   currentCall?: string;
   /** How far a long copy for its view has come. */
@@ -58,7 +59,6 @@ export class Supervisor implements DriverListener {
   readonly #journal: Journal;
   readonly #earlierMs: number;
   readonly #timers = new Map<Timer, () => void>();
-  readonly #resolve: () => void;
   #state: State;
   #child?: DrivenChild;
   #words?: string;
@@ -78,9 +78,6 @@ export class Supervisor implements DriverListener {
     });
     this.#journal = lease.store.journal(this.record.id);
     this.#earlierMs = this.record.usage.ms;
-    const { promise, resolve } = Promise.withResolvers<void>();
-    this.settled = promise;
-    this.#resolve = resolve;
   }
 
   get phase(): State["phase"] {
@@ -248,7 +245,7 @@ export class Supervisor implements DriverListener {
     const letGo = (): boolean => this.#store() && lease.tryTo(() => lease.release());
     if (!letGo()) retryUntilStored(record.id, letGo);
     this.#deps.onSettled?.(this.#child);
-    this.#resolve();
+    this.#ended.resolve();
   }
 
   /** A full disk must not end Pi, nor keep the result from the parent. */

@@ -31,13 +31,7 @@ export function afterHalt(action: Order["action"], done: string, record: RunReco
  * Has the owner of an active run carry out `order`, and waits for the effect: for a pause or a stop, until the work is
  * saved. `signal` ends the wait.
  */
-export async function orderOwner(
-  store: Store,
-  id: string,
-  order: Order,
-  signal: AbortSignal,
-  uptakeMs = UPTAKE_MS,
-): Promise<Result> {
+export async function orderOwner(store: Store, id: string, order: Order, signal: AbortSignal): Promise<Result> {
   const { action } = order;
   if (process.env[DEPTH_MARKER])
     throw new Refusal(`Refused by depth: this is a child's command, and a child cannot ${action} a run.`);
@@ -67,7 +61,7 @@ export async function orderOwner(
 
   const requests = new Requests(store);
   const name = requests.send(id, order);
-  const until = performance.now() + uptakeMs;
+  const until = performance.now() + UPTAKE_MS;
   let answer: Answer | undefined;
   while (!answer && isHeld() && !signal.aborted && performance.now() < until) {
     await sleep(50);

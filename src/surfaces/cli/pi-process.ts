@@ -1,9 +1,9 @@
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { ifExists } from "../../base/files.ts";
+import { textIfExists } from "../../base/files.ts";
 import { type AnyRequest, CLI_FOLDER, REPLY_FILE, REQUEST_FILE, type ResultOf } from "../../contract/cli.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { CHECK_PI, resultOf, SERVE_ARGS, spawnPi } from "../../pi/program.ts";
@@ -33,7 +33,7 @@ export async function inPi<Request extends AnyRequest>(
     });
     for (const signal of SIGNALS) process.on(signal, pause);
     const [code, signal] = await once(pi, "exit");
-    const text = ifExists(() => readFileSync(join(folder, REPLY_FILE), "utf8"));
+    const text = textIfExists(join(folder, REPLY_FILE));
     if (!text && code === 1) throw new Refusal(`Pi could not start; its message is above. ${CHECK_PI}`);
     if (!text)
       throw new Error(

@@ -5,7 +5,7 @@ import { isActive } from "../../contract/run.ts";
 import { claimsFolder } from "../../store/layout.ts";
 import type { RunRecord } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";
-import { counted, oneLine } from "../../text/plain.ts";
+import { attempt, counted, oneLine } from "../../text/plain.ts";
 import { isScreen } from "./output.ts";
 
 const POLL_MS = 250;
@@ -19,7 +19,9 @@ function activeIn(store: Store, processes: readonly ChildProcess[]): RunRecord[]
   return store.readAll(namesIn(claimsFolder(store.folder)).filter(isOurs)).filter(isActive);
 }
 
-function describe(store: Store, { id, status, usage }: RunRecord): string {
+function describe(store: Store, [run]: readonly RunRecord[]): string {
+  if (!run) return "waiting for Pi";
+  const { id, status, usage } = run;
   const calls = store.journal(id).calls();
   const running = calls.findLast(({ result }) => !result)?.summary;
   return [id, counted(usage.turns, "turn"), counted(usage.tokens, "token"), running ?? status].join("  ");
@@ -35,18 +37,12 @@ export async function withProgress<T>(store: Store, work: () => Promise<T>): Pro
   const onInterrupt = (): void => {
     isPausing = true;
   };
-  const stateNow = (): string => {
-    try {
-      const [run] = activeIn(store, processes);
-      return run ? describe(store, run) : "waiting for Pi";
-    } catch {
-      // A store that cannot be read is for the run to report.
-      return "working";
-    }
-  };
+
   const draw = (): void => {
     const seconds = Math.floor((performance.now() - began) / 1000);
-    const line = oneLine(`${seconds}s ${isPausing ? "pausing: " : ""}${stateNow()}`, process.stderr.columns || 80);
+    // A store that cannot be read is for the run to report.
+    const state = attempt(() => describe(store, activeIn(store, processes))) ?? "working";
+    const line = oneLine(`${seconds}s ${isPausing ? "pausing: " : ""}${state}`, process.stderr.columns || 80);
     // Wrapping is off meanwhile, so that wide characters cannot spill onto a second line.
     process.stderr.write(`${ERASE}\x1b[?7l${line}\x1b[?7h\r`);
   };

@@ -1,8 +1,7 @@
 // The commands that show what children may do, and what was asked for.
 import type { Command } from "commander";
 import { auditReport, readEntries } from "../../audit/log.ts";
-import { realTarget } from "../../base/paths.ts";
-import { projectOf } from "../../git/paths.ts";
+import { projectAround } from "../../git/paths.ts";
 import { agentDetails, agentTable } from "../../reports/setup.ts";
 import { EXIT, print, printJson } from "./output.ts";
 import { inPi } from "./pi-process.ts";
@@ -16,7 +15,7 @@ const agents: Handler = async ({ packageRoot, json }, [name]) => {
 };
 
 const audit: Handler = ({ store, json }, _args, { all }) => {
-  const entries = readEntries(store.agentDir, all ? undefined : projectOf(realTarget(process.cwd())));
+  const entries = readEntries(store.agentDir, all ? undefined : projectAround(process.cwd()));
   if (json) printJson(entries);
   else print(auditReport(entries, Boolean(all)));
   return EXIT.done;

@@ -2,7 +2,7 @@ import { auditReport, readEntries } from "../../audit/log.ts";
 import { type AskedCall, recordCall } from "../../audit/record.ts";
 import { realTarget } from "../../base/paths.ts";
 import { Refusal } from "../../contract/refusal.ts";
-import { projectOf } from "../../git/paths.ts";
+import { projectAround, projectOf } from "../../git/paths.ts";
 
 export const AUDIT_USAGE = "audit [--all]";
 const MOST_SHOWN = 20;
@@ -16,5 +16,5 @@ export function recordParentCall(agentDir: string, folder: string, call: AskedCa
 export function showAudit(agentDir: string, cwd: string, option: string): string {
   const all = option === "--all";
   if (option && !all) throw new Refusal(`Usage: /belay ${AUDIT_USAGE}`);
-  return auditReport(readEntries(agentDir, all ? undefined : projectOf(realTarget(cwd))), all, MOST_SHOWN);
+  return auditReport(readEntries(agentDir, all ? undefined : projectAround(cwd)), all, MOST_SHOWN);
 }

@@ -3,7 +3,6 @@ import type { WorkflowRequest, WorkflowRun } from "../../contract/workflow.ts";
 import { workflowOpening, workflowReport } from "../../reports/workflow.ts";
 import type { Runs } from "../../runs/service.ts";
 import type { WorkflowRecord } from "../../store/workflows.ts";
-import { WorkflowStore } from "../../store/workflows.ts";
 import type { Execution } from "../../workflows/execution.ts";
 import { startWorkflow, workflowRunOf } from "../../workflows/start.ts";
 import type { Delivery } from "../extension/delivery.ts";
@@ -63,7 +62,7 @@ export class WorkflowCalls {
   catchUp(): void {
     const { store, parent } = this.#runs.session;
     for (const id of store.workflowsOfSession(parent.session)) {
-      const record = new WorkflowStore(store).read(id);
+      const record = store.workflows.read(id);
       if (record && record.status !== "running" && !this.#delivery.holdsText(workflowOpening(record)))
         this.#owe(record, false);
     }

@@ -4,7 +4,7 @@ import { closeSync, openSync, readSync } from "node:fs";
 import { isObject } from "../../contract/values.ts";
 import { textOf } from "../../pi/child/gate.ts";
 import { describeCall } from "../../pi/child/tools.ts";
-import { clip, counted, inert } from "../../text/plain.ts";
+import { attempt, clip, counted, inert } from "../../text/plain.ts";
 import type { Paint } from "./row.ts";
 
 type Colour = Parameters<Paint["theme"]["fg"]>[0];
@@ -58,13 +58,9 @@ function blocksOf({ role, content, isError, errorMessage }: Record<string, unkno
 }
 
 function messageIn(line: string): Record<string, unknown>[] {
-  try {
-    const { message } = JSON.parse(line);
-    return isObject(message) ? [message] : [];
-  } catch {
-    // The first line may be cut, and the last still being written.
-    return [];
-  }
+  // The first line may be cut, and the last still being written.
+  const message = attempt(() => JSON.parse(line).message);
+  return isObject(message) ? [message] : [];
 }
 
 export function transcriptBlocks(file: string, size: number): Block[] {

@@ -4,7 +4,7 @@ import { statSync } from "node:fs";
 import { hasUnappliedWork, isActive } from "../../contract/run.ts";
 import type { Runs } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
-import { type WorkflowRecord, WorkflowStore } from "../../store/workflows.ts";
+import type { WorkflowRecord } from "../../store/workflows.ts";
 
 export interface RunNode {
   kind: "run";
@@ -45,7 +45,7 @@ function runNode(runs: Runs, record: RunRecord, branch: string): RunNode {
 }
 
 function workflowNodes(runs: Runs, record: WorkflowRecord): TreeNode[] {
-  const steps = [...new WorkflowStore(runs.store).steps(record.id).values()].flatMap(({ run, done, phase = "" }) => {
+  const steps = [...runs.store.workflows.steps(record.id).values()].flatMap(({ run, done, phase = "" }) => {
     const step = runs.session.supervisorOf(run)?.record ?? runs.store.readAll([run])[0];
     // A finished step that has made room for later ones is still a finished step.
     const shown = step && done && step.status === "stopped" ? { ...step, status: "completed" as const } : step;
@@ -64,7 +64,7 @@ export function treeOf(runs: Runs, others: readonly string[]): TreeNode[] {
   const placed = new Set<string>();
   const section = (records: RunRecord[], workflowIds: string[]): TreeNode[] => {
     const ids = [...new Set([...workflowIds, ...records.flatMap(({ workflow }) => workflow ?? [])])];
-    const workflows = ids.flatMap((id) => (placed.has(id) ? [] : (new WorkflowStore(store).read(id) ?? [])));
+    const workflows = ids.flatMap((id) => (placed.has(id) ? [] : (store.workflows.read(id) ?? [])));
     for (const { id } of workflows) placed.add(id);
     return [...workflows, ...records.filter(({ workflow }) => !workflow || !placed.has(workflow))]
       .sort((a, b) => a.createdAt - b.createdAt)

@@ -3,9 +3,8 @@ import { hash } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { inFolderOf, namesIn } from "../../base/files.ts";
-import { realTarget } from "../../base/paths.ts";
 import { hasUnappliedWork, isActive } from "../../contract/run.ts";
-import { projectOf } from "../../git/paths.ts";
+import { projectAround } from "../../git/paths.ts";
 import { waitingFolder } from "../../store/layout.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { Store } from "../../store/store.ts";
@@ -36,7 +35,7 @@ export function markIfWaiting(store: Store, record: RunRecord): void {
 /** The paused and held runs of the project around `cwd`. Drops the marks of those that wait no longer. */
 export function waitingRuns(store: Store, cwd: string): RunRecord[] {
   const folder = waitingFolder(store.folder);
-  const prefix = prefixOf(projectOf(realTarget(cwd)));
+  const prefix = prefixOf(projectAround(cwd));
   const ids = namesIn(folder).flatMap((name) => (name.startsWith(prefix) ? name.slice(prefix.length) : []));
   const kept = store.readAll(ids).filter((record) => isActive(record) || waits(record));
   for (const id of ids)

@@ -7,7 +7,7 @@ import { isGitData, type RawPath, toRaw, toText } from "../../git/paths.ts";
 import { skippedNote } from "../../git/snapshot.ts";
 import type { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
-import { oneLine } from "../../text/plain.ts";
+import { attempt, oneLine } from "../../text/plain.ts";
 import { Project } from "../project.ts";
 import type { Verified, Verify, Work } from "../work.ts";
 import { Ledger, type LedgerEntry } from "./ledger.ts";
@@ -165,13 +165,8 @@ export class DirectWork implements Work {
     if (!this.#ledger) {
       // After a crash: the last write may have left its draft behind.
       const folders = new Set(changes.files.map((file) => dirname(join(plan.project, file))));
-      for (const folder of folders) {
-        try {
-          rmSync(draftIn(folder, id), { force: true });
-        } catch {
-          // The folder has since become a file.
-        }
-      }
+      // A folder may since have become a file.
+      for (const folder of folders) attempt(() => rmSync(draftIn(folder, id), { force: true }));
     }
     if (this.#ledger || this.#project.commands.isOpen(id)) {
       await this.#exclusively((ledger) => this.#closeCommand(ledger, "An interrupted command"));

@@ -12,7 +12,6 @@ import { scheduleList } from "../../../src/schedules/listing.ts";
 import { Journal } from "../../../src/store/journal.ts";
 import { ScheduleStore } from "../../../src/store/schedules.ts";
 import { Store } from "../../../src/store/store.ts";
-import { WorkflowStore } from "../../../src/store/workflows.ts";
 import { assertClear, claim, orRefusal, put, scratch } from "../claim.ts";
 import { mutated } from "../texts.ts";
 
@@ -141,7 +140,7 @@ export const claims = {
     inputs: damageTo(WORKFLOW_FILES),
     async holds({ path, text }) {
       placeAmong(WORKFLOW_FILES, path, text);
-      const workflows = new WorkflowStore(new Store(scratch()));
+      const workflows = new Store(scratch()).workflows;
       const runs = workflows.all();
       const reports = runs.map((record) => workflowReport({ ...record, runs: [] }));
       assert.doesNotMatch(workflowList({ workflows: [], runs }) + reports, /undefined|NaN|\[object/);

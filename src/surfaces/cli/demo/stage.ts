@@ -1,10 +1,10 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
-import { ifExists } from "../../../base/files.ts";
+import { textIfExists } from "../../../base/files.ts";
 import type { Run } from "../../../contract/run.ts";
 import { envWithoutGit, ownGit } from "../../../git/git.ts";
 import { spawnPi } from "../../../pi/program.ts";
@@ -54,7 +54,7 @@ export class Stage {
   }
 
   read(path: string): string | undefined {
-    return ifExists(() => readFileSync(join(this.#repo, path), "utf8"));
+    return textIfExists(join(this.#repo, path));
   }
 
   /** Has a parent in the real Pi make one `belay_delegate` call. */

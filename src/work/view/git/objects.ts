@@ -5,10 +5,10 @@
 // user repacks everything, a new set begins, and the old one goes once the runs that borrow from it have gone.
 
 import { hash, randomUUID } from "node:crypto";
-import { constants, existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
+import { constants, existsSync, linkSync, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { ifExists, makePrivateFolder, namesIn } from "../../../base/files.ts";
+import { ifExists, makePrivateFolder, namesIn, textIfExists } from "../../../base/files.ts";
 import { realTarget } from "../../../base/paths.ts";
 import { fields, text } from "../../../base/shape.ts";
 import { type Kind, readStored, writeStored } from "../../../base/stored.ts";
@@ -32,7 +32,7 @@ const SET_USE: Kind<{ set: string; while: string }> = {
 function withAlternates(objects: string): string[] {
   const folders = new Set([realTarget(objects)]);
   for (const folder of folders) {
-    const lines = ifExists(() => readFileSync(join(folder, "info", "alternates"), "utf8"))?.split(/\r?\n/) ?? [];
+    const lines = textIfExists(join(folder, "info", "alternates"))?.split(/\r?\n/) ?? [];
     for (const line of lines) if (line && !line.startsWith("#")) folders.add(realTarget(resolve(folder, line)));
   }
   return [...folders];

@@ -4,7 +4,7 @@ import { execFile } from "node:child_process";
 import { constants, lstatSync, mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { canAccess, ifExists } from "../../../base/files.ts";
+import { canAccess, textIfExists } from "../../../base/files.ts";
 import { isInside } from "../../../base/paths.ts";
 import { attempt, messageOf, oneLine } from "../../../text/plain.ts";
 import { removeTree } from "../../isolated/scrub.ts";
@@ -64,7 +64,7 @@ export function prepareMounts({ unshare, mount, isPrivileged }: Mounter, scratch
     prefix: (cwd: string) => [...enter, "/bin/sh", "-c", SCRIPT, "belay-view", folder, mount, cwd, ...leave],
     /** Throws if the mounts could not be made, so that this is not taken for a failure of the command. */
     remove(): void {
-      const failure = ifExists(() => readFileSync(join(folder, "failure"), "utf8"));
+      const failure = textIfExists(join(folder, "failure"));
       removeTree(folder);
       if (failure) throw new Error(failure.split("\n")[0]);
     },
