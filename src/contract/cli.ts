@@ -6,7 +6,7 @@ import type { Report, Run } from "./run.ts";
 import type { Ceiling, Schedule, ScheduleRequest } from "./schedule.ts";
 import type { AgentListing, Checkup, Finding, VerifyTrial } from "./setup.ts";
 import type { Task } from "./task.ts";
-import type { WorkflowIndex, WorkflowOptions, WorkflowRequest, WorkflowRun } from "./workflow.ts";
+import type { WorkflowIndex, WorkflowRun, WorkflowStart } from "./workflow.ts";
 
 export const CLI_FOLDER = "BELAY_CLI_FOLDER";
 export const CLI_COMMAND = "belay-cli";
@@ -28,10 +28,6 @@ export interface Detached {
   starter: number;
   /** What held the run in the Pi session that it comes from, and must hold it still. */
   limits?: { ceiling: Ceiling; extensions: string[]; spend: { tokens: number; cost: number } };
-}
-
-export interface WorkflowStart {
-  workflow: WorkflowRequest & WorkflowOptions & { ceiling?: Ceiling };
 }
 
 /** Takes up runs that were left with the workers, and waits for their results. */
@@ -90,7 +86,7 @@ type Exchange =
   | [ShellStart, ShellResult]
   | [{ trial: VerifyTrial }, Finding[]]
   | [WorkerStart, WorkerSummary]
-  | [WorkflowStart, WorkflowRun]
+  | [{ workflow: WorkflowStart }, WorkflowRun]
   | [{ schedule: ScheduleRequest }, Schedule];
 
 export type AnyRequest = Exchange[0] | Inquiry;

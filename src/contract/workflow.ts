@@ -1,5 +1,6 @@
 import { Refusal } from "./refusal.ts";
 import type { PauseReason, Run } from "./run.ts";
+import type { Ceiling } from "./schedule.ts";
 import { optionalMessage } from "./task.ts";
 import { flag, isObject, readFields, unwrapJson, word } from "./values.ts";
 
@@ -11,11 +12,12 @@ export interface WorkflowRequest {
   background?: boolean;
 }
 
-/** What a person may add to a request. The model's tool takes none of these. */
-export interface WorkflowOptions {
+/** A request with what a person or a schedule may add. The model's tool takes none of these. */
+export interface WorkflowStart extends WorkflowRequest {
   keep?: boolean;
   approve?: boolean;
   remote?: boolean;
+  ceiling?: Ceiling;
 }
 
 /** A run of a workflow, as the CLI's `--json` prints it. */

@@ -2,7 +2,7 @@ import type { Settings } from "../config/settings.ts";
 import { CapReached, Refusal, unnumbered } from "../contract/refusal.ts";
 import type { PauseReason, Run } from "../contract/run.ts";
 import { hasUnappliedWork } from "../contract/run.ts";
-import type { WorkflowOptions } from "../contract/workflow.ts";
+import type { WorkflowStart } from "../contract/workflow.ts";
 import { SHORT_GRACE_MS } from "../rules/lifecycle/state.ts";
 import type { Caller, Job, Launcher, RunHandle } from "../runs/service.ts";
 import { noSignal, type Runs } from "../runs/service.ts";
@@ -42,7 +42,7 @@ export class Execution implements Job {
   #returned?: Ending;
   #isOver = false;
 
-  constructor(runs: Runs, launcher: Launcher, record: WorkflowRecord, { approve, keep }: WorkflowOptions) {
+  constructor(runs: Runs, launcher: Launcher, record: WorkflowRecord, { approve, keep }: WorkflowStart) {
     const { settings } = launcher;
     this.#runs = runs;
     this.record = record;

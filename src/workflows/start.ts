@@ -2,9 +2,8 @@ import { hash, randomBytes } from "node:crypto";
 import { realTarget } from "../base/paths.ts";
 import { readTextFile } from "../base/text-file.ts";
 import { Refusal, ShuttingDown } from "../contract/refusal.ts";
-import type { Ceiling } from "../contract/schedule.ts";
 import type { ProjectCode } from "../contract/task.ts";
-import type { WorkflowIndex, WorkflowOptions, WorkflowRequest, WorkflowRun } from "../contract/workflow.ts";
+import type { WorkflowIndex, WorkflowRun, WorkflowStart } from "../contract/workflow.ts";
 import { checkDepth } from "../drivers/child.ts";
 import { projectAround, projectOf } from "../git/paths.ts";
 import type { Runs } from "../runs/service.ts";
@@ -54,10 +53,7 @@ export async function readApproved(runs: Runs, source: WorkflowFile, given?: boo
 }
 
 /** Starts or resumes a workflow. Its steps go through the launch boundary like any other task. */
-export async function startWorkflow(
-  runs: Runs,
-  request: WorkflowRequest & WorkflowOptions & { ceiling?: Ceiling },
-): Promise<Execution> {
+export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise<Execution> {
   checkDepth();
   const { store, session } = runs;
   const earlier = request.resume ? findWorkflowRun(store, runs.cwd, request.resume, request.name) : undefined;

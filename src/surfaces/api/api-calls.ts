@@ -7,7 +7,7 @@ import { readBatch } from "../../contract/task.ts";
 import { noSignal, type Runs } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
 import type { Delivery, Receipts } from "../extension/delivery.ts";
-import { Calls, type ToolResult } from "../tool/calls.ts";
+import { manage, type ToolResult } from "../tool/calls.ts";
 import type { Follow } from "../tui/monitor.ts";
 import { unwatched } from "../tui/monitor.ts";
 
@@ -15,13 +15,21 @@ import { unwatched } from "../tui/monitor.ts";
 const ENTRY_TYPE = "belay-api";
 const PROGRESS_MS = 250;
 
+/** An extension that looks at one of the parent's runs must not use up the result that the parent is owed. */
+const onlooker = (runs: Runs): Receipts => ({
+  isDelivered: () => false,
+  owed: () => [],
+  takeReplaced: () => [],
+  hand: (records) => records.map((record) => runs.report(record)),
+});
+
 /** What `pi-belay/api` does. */
 export class ApiCalls {
   readonly #pi: ExtensionAPI;
   readonly #ctx: ExtensionContext;
   readonly #runs: Runs;
   readonly #delivery: Delivery;
-  readonly #calls: Calls;
+
   /** The active runs that an extension launched or resumed. */
   readonly #own = new Set<string>();
 
@@ -30,14 +38,7 @@ export class ApiCalls {
     this.#ctx = ctx;
     this.#runs = runs;
     this.#delivery = delivery;
-    // An extension that looks at one of the parent's runs must not use up the result that the parent is owed.
-    const onlooker: Receipts = {
-      isDelivered: () => false,
-      owed: () => [],
-      takeReplaced: () => [],
-      hand: (records) => records.map((record) => runs.report(record)),
-    };
-    this.#calls = new Calls(runs, onlooker);
+
     runs.session.on("news", (record) => this.#withhold(record));
   }
 
@@ -86,7 +87,7 @@ export class ApiCalls {
       return unwatched(subject, until);
     };
     const watched = onProgress && id !== undefined && { record: this.#runs.find(id), onProgress };
-    const acting = this.#calls.manage(read, signal, follow);
+    const acting = manage({ runs: this.#runs, delivery: onlooker(this.#runs), follow, signal }, read);
     return this.#outcome(await (watched ? this.#watch(watched.record, watched.onProgress, acting) : acting));
   }
 

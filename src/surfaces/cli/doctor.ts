@@ -10,7 +10,7 @@ import { checkSandbox } from "../../exec/sandbox.ts";
 import { unreachableLimits } from "../../guards/unreachable-limits.ts";
 import { findingList } from "../../reports/setup.ts";
 import { quoted } from "../../text/plain.ts";
-import { EXIT, print, printJson } from "./output.ts";
+import { EXIT, printDone } from "./output.ts";
 import { inPi } from "./pi-process.ts";
 import type { Options } from "./subcommands.ts";
 import { agentDir } from "./subcommands.ts";
@@ -101,15 +101,12 @@ async function trialOf({ verify, checkout, approve }: Options): Promise<VerifyTr
   return { command, inCheckout: Boolean(checkout) || (await consents(command)), approve: Boolean(approve) };
 }
 
-async function tried(packageRoot: string, trial: VerifyTrial): Promise<Finding[]> {
-  try {
-    return await inPi(packageRoot, { trial });
-  } catch (error) {
-    return [findingOf("error", "verify", error, "Try again once nothing stands in its way.")];
-  }
-}
+const tried = (packageRoot: string, trial: VerifyTrial): Promise<Finding[]> =>
+  inPi(packageRoot, { trial }).catch((error: unknown) => [
+    findingOf("error", "verify", error, "Try again once nothing stands in its way."),
+  ]);
 
-export async function doctor(packageRoot: string, json: boolean, options: Options): Promise<number> {
+export async function doctor(packageRoot: string, options: Options): Promise<number> {
   const trial = await trialOf(options);
   const checkup = await pi(packageRoot);
   const findings: Finding[] = [
@@ -124,7 +121,6 @@ export async function doctor(packageRoot: string, json: boolean, options: Option
     ...(trial ? await tried(packageRoot, trial) : []),
   ];
   const ok = findings.every(({ level }) => level !== "error");
-  if (json) printJson({ ok, findings });
-  else print(findingList(findings));
+  printDone(Boolean(options.json), { ok, findings }, findingList(findings));
   return ok ? EXIT.done : EXIT.failed;
 }

@@ -63,13 +63,13 @@ const run: Handler = async (cli, [text], { timeout, approve, detach, ...options 
   const request = { approve: Boolean(approve), tasks: [task] };
   if (detach) return launchDetached(cli, request);
   checkDepth();
-  return printResult(await withProgress(cli.store, () => inPi(cli.packageRoot, request)), cli.json, cli.store);
+  return printResult(await withProgress(cli.store, () => inPi(cli.packageRoot, request)), cli);
 };
 
 const resume: Handler = async (cli, [id = "", text], { timeout, approve, detach }) => {
   const fields = { message: text?.trim() ? message(text, "message") : undefined, timeoutMs: readTimeout(timeout) };
   if (detach) return launchDetached(cli, { approve: Boolean(approve), resume: cli.runs.find(id).id, ...fields });
-  return printResult(await act(cli, id, { action: "resume", ...fields }, approve), cli.json, cli.store);
+  return printResult(await act(cli, id, { action: "resume", ...fields }, approve), cli);
 };
 
 /** The options of a task, for "run" and for a schedule. */

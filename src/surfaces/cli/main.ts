@@ -14,8 +14,6 @@ import { APPROVE, adder, declare, type Options } from "./subcommands.ts";
 import { addVerbCommands } from "./verbs.ts";
 import { addWorkflowCommands } from "./workflow.ts";
 
-type Standalone = (packageRoot: string, json: boolean, options: Options) => Promise<number>;
-
 /** One of Commander's errors, in the voice of Belay's own. */
 function plainly(error: string): string {
   const text = error.trim().replace(/^error: /, "");
@@ -38,23 +36,14 @@ function program(packageRoot: string, finish: (exitCode: number) => void): Comma
   addWorkflowCommands(belay, add);
   addScheduleCommands(belay, add);
 
-  /** For a command that leaves the user's runs alone. */
-  const addAlone = (name: string, description: string, load: () => Promise<Standalone>): Command =>
-    declare(belay, name, description).action(async ({ json, ...options }: Options) =>
-      finish(await (await load())(packageRoot, Boolean(json), options)),
-    );
-  addAlone(
-    "doctor",
-    "check the set-up, and say how to mend what is wrong",
-    async () => (await import("./doctor.ts")).doctor,
-  )
+  // These two leave the user's runs alone.
+  declare(belay, "doctor", "check the set-up, and say how to mend what is wrong")
+    .action(async (options: Options) => finish(await (await import("./doctor.ts")).doctor(packageRoot, options)))
     .option("--verify <command>", "also try this command in a fresh view, as a writer's verify")
     .option("--checkout", "run that command in the checkout too, without asking, and compare")
     .option(...APPROVE);
-  addAlone(
-    "demo",
-    "see Belay work in a throwaway repository, with a scripted model and no API key",
-    async () => (await import("./demo/demo.ts")).demo,
+  declare(belay, "demo", "see Belay work in a throwaway repository, with a scripted model and no API key").action(
+    async ({ json }: Options) => finish(await (await import("./demo/demo.ts")).demo(packageRoot, Boolean(json))),
   );
   addExamples(belay);
   return belay;

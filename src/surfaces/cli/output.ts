@@ -23,6 +23,13 @@ export function printJson(value: unknown): void {
   print(inert(JSON.stringify(value, null, 2)));
 }
 
+/** Ends a command that worked: prints `value` for `--json`, and else `text`. */
+export function printDone(json: boolean, value: unknown, text: string): number {
+  if (json) printJson(value);
+  else print(text);
+  return EXIT.done;
+}
+
 export function warn(text: string): void {
   process.stderr.write(`${inert(text)}\n`);
 }
@@ -41,7 +48,7 @@ export function printRuns(text: string, stream: NodeJS.WriteStream = process.std
 }
 
 /** The answer goes to standard output and the rest to standard error, so that a pipe gets the answer alone. */
-export function printResult({ report }: CliResult, json: boolean, store: Store): number {
+export function printResult({ report }: CliResult, { json, store }: { json: boolean; store: Store }): number {
   const { id, reason } = report.run;
   if (json) {
     printJson(report.run);

@@ -7,7 +7,7 @@ import { checkDepth } from "../../drivers/child.ts";
 import { summary } from "../../reports/terminal.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { counted } from "../../text/plain.ts";
-import { EXIT, exitCodeOf, print, printJson, printRuns } from "./output.ts";
+import { EXIT, exitCodeOf, printDone, printJson, printRuns } from "./output.ts";
 import { inPi } from "./pi-process.ts";
 import { type Add, APPROVE, type Handler } from "./subcommands.ts";
 import { act } from "./verbs.ts";
@@ -33,9 +33,7 @@ const collect: Handler = async (cli, [reference], { approve }) => {
 
 const worker: Handler = async ({ packageRoot, json }, _args, { approve }) => {
   const done = await inPi(packageRoot, { worker: true, approve: Boolean(approve) });
-  if (json) printJson(done);
-  else print(`The worker has quit, after ${counted(done.runs, "run")}.`);
-  return EXIT.done;
+  return printDone(json, done, `The worker has quit, after ${counted(done.runs, "run")}.`);
 };
 
 export function addRemoteCommands(belay: Command, add: Add): void {

@@ -3,22 +3,18 @@ import type { Command } from "commander";
 import { auditReport, readEntries } from "../../audit/log.ts";
 import { projectAround } from "../../git/paths.ts";
 import { agentDetails, agentTable } from "../../reports/setup.ts";
-import { EXIT, print, printJson } from "./output.ts";
+import { printDone } from "./output.ts";
 import { inPi } from "./pi-process.ts";
 import type { Add, Handler } from "./subcommands.ts";
 
 const agents: Handler = async ({ packageRoot, json }, [name]) => {
   const listing = await inPi(packageRoot, { inspect: "agents", name });
-  if (json) printJson(listing);
-  else print(name === undefined ? agentTable(listing) : agentDetails(listing));
-  return EXIT.done;
+  return printDone(json, listing, name === undefined ? agentTable(listing) : agentDetails(listing));
 };
 
 const audit: Handler = ({ store, json }, _args, { all }) => {
   const entries = readEntries(store.agentDir, all ? undefined : projectAround(process.cwd()));
-  if (json) printJson(entries);
-  else print(auditReport(entries, Boolean(all)));
-  return EXIT.done;
+  return printDone(json, entries, auditReport(entries, Boolean(all)));
 };
 
 export function addRightsCommands(belay: Command, add: Add): void {

@@ -10,7 +10,7 @@ import { readScheduleRequest } from "../../schedules/request.ts";
 import { ScheduleStore } from "../../store/schedules.ts";
 import { inert, messageOf } from "../../text/plain.ts";
 import { withTaskOptions } from "./launch.ts";
-import { EXIT, exitCodeOf, print, printJson, warn } from "./output.ts";
+import { EXIT, exitCodeOf, print, printDone, printJson, warn } from "./output.ts";
 import { inPi } from "./pi-process.ts";
 import type { Add, Cli } from "./subcommands.ts";
 import { agentDir } from "./subcommands.ts";
@@ -46,18 +46,25 @@ async function tick({ packageRoot, json }: Cli): Promise<number> {
 
 export function addScheduleCommands(belay: Command, add: Add): void {
   const group = belay.command("schedule").description("run tasks and workflows later");
-  const adding = add(group, "add", "run a task or a workflow later, in this folder", async (cli, [text = ""]) => {
-    checkDepth();
-    const given = Object.entries(adding.opts()).filter(
-      ([name]) => name !== "json" && adding.getOptionValueSource(name) !== "default",
-    );
-    const schedule = await inPi(cli.packageRoot, {
-      schedule: readScheduleRequest(Object.fromEntries(given), text),
-    });
-    if (cli.json) printJson(schedule);
-    else print(`${scheduleText(schedule)}\nIt fires while Pi is open in this folder, or from "belay schedule tick".`);
-    return EXIT.done;
-  })
+  const adding: Command = add(
+    group,
+    "add",
+    "run a task or a workflow later, in this folder",
+    async (cli, [text = ""]) => {
+      checkDepth();
+      const given = Object.entries(adding.opts()).filter(
+        ([name]) => name !== "json" && adding.getOptionValueSource(name) !== "default",
+      );
+      const schedule = await inPi(cli.packageRoot, {
+        schedule: readScheduleRequest(Object.fromEntries(given), text),
+      });
+      return printDone(
+        cli.json,
+        schedule,
+        `${scheduleText(schedule)}\nIt fires while Pi is open in this folder, or from "belay schedule tick".`,
+      );
+    },
+  )
     .argument("[text]", "the task, or the workflow's input")
     .option("--cron <expression>", 'when, again and again: "0 9 * * 1-5"')
     .option("--in <delay>", "when, once: 90s, 10m, 2h, 3d")
@@ -72,9 +79,7 @@ export function addScheduleCommands(belay: Command, add: Add): void {
   }).alias("list");
   add(group, "rm", "remove a schedule; what it has started goes on", async ({ json }, [reference = ""]) => {
     const removed = await removeSchedule(new ScheduleStore(agentDir()), reference);
-    if (json) printJson({ removed });
-    else print(`Removed schedule ${removed}.`);
-    return EXIT.done;
+    return printDone(json, { removed }, `Removed schedule ${removed}.`);
   }).argument("<id>", "its id, or a prefix of it");
   add(group, "tick", "fire what is due, in every folder, and wait for it; for the system's cron", tick);
 }

@@ -10,9 +10,8 @@ import { millisecondsIn } from "../../contract/values.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { summary } from "../../reports/terminal.ts";
 import { checkHasView } from "../../runs/service.ts";
-import type { Store } from "../../store/store.ts";
 import { counted, inert, quoted, shellWord } from "../../text/plain.ts";
-import { EXIT, print, printJson, printResult, printRuns, warn } from "./output.ts";
+import { EXIT, print, printDone, printJson, printResult, printRuns, warn } from "./output.ts";
 import { inPi } from "./pi-process.ts";
 import { withProgress } from "./progress.ts";
 import type { Add, Cli, Handler } from "./subcommands.ts";
@@ -42,19 +41,16 @@ export async function act(
 }
 
 /** Says how a verb went, and returns the exit code. */
-function printAttempt({ ok, message, report }: CliResult, json: boolean): number {
-  if (json) printJson(report.run);
-  if (json || !ok) warn(message);
+function printAttempt({ ok, message, report }: CliResult, cli: Cli): number {
+  if (cli.json) printJson(report.run);
+  if (cli.json || !ok) warn(message);
   else print(`${inert(message)}\n${summary(report)}`);
   return ok ? EXIT.done : EXIT.failed;
 }
 
 /** The answer alone goes to standard output. With `--json`, that is the run which took the question. */
-function printSideAnswer(result: CliResult, json: boolean): number {
-  if (!result.aside) return printAttempt(result, json);
-  if (json) printJson(result.aside);
-  else print(inert(result.message));
-  return EXIT.done;
+function printSideAnswer(result: CliResult, cli: Cli): number {
+  return result.aside ? printDone(cli.json, result.aside, inert(result.message)) : printAttempt(result, cli);
 }
 
 /** How the CLI spells a verb, and what it prints of it. */
@@ -63,7 +59,7 @@ interface Spelling {
   /** What the message is, if it takes one. */
   message?: string;
   options?: (readonly [string, string])[];
-  print?(result: CliResult, json: boolean, store: Store): number;
+  print?(result: CliResult, cli: Cli): number;
 }
 
 const SPELLINGS: Record<Exclude<VerbName, "status" | "diff" | "resume">, Spelling> = {
@@ -130,11 +126,8 @@ const shell: Handler = async (cli, [id, ...words], { approve }) => {
 const gc: Handler = async ({ runs, json }) => {
   const collected = await runs.collectGarbage();
   const { workspaces, problems } = collected;
-  if (json) printJson(collected);
-  else
-    print(
-      `Removed ${counted(workspaces.length, "spare workspace")} and ${counted(collected.runs.length, "finished run")}.`,
-    );
+  const removed = `${counted(workspaces.length, "spare workspace")} and ${counted(collected.runs.length, "finished run")}`;
+  printDone(json, collected, `Removed ${removed}.`);
   for (const problem of problems) warn(problem);
   return problems.length ? EXIT.failed : EXIT.done;
 };
@@ -143,13 +136,8 @@ export function addVerbCommands(belay: Command, add: Add): void {
   for (const [action, spelling] of Object.entries(SPELLINGS) as [VerbName, Spelling][]) {
     const handle: Handler = async (cli, [id = "", text], { timeout, markers, verify = true, all, approve }) => {
       const flags = { markers: Boolean(markers), skipsVerify: !verify, all: Boolean(all) };
-      const verb = {
-        action,
-        message: spelling.message && message(text, "message"),
-        timeoutMs: readTimeout(timeout),
-        ...flags,
-      };
-      return (spelling.print ?? printAttempt)(await act(cli, id, verb, approve), cli.json, cli.store);
+      const fields = { message: spelling.message && message(text, "message"), timeoutMs: readTimeout(timeout) };
+      return (spelling.print ?? printAttempt)(await act(cli, id, { action, ...fields, ...flags }, approve), cli);
     };
     const command = add(belay, action, spelling.description, handle).argument(...RUN_ID);
     if (spelling.message) command.argument("<message>", spelling.message);

@@ -1,14 +1,13 @@
 import type { Command } from "commander";
-import type { WorkflowStart } from "../../contract/cli.ts";
 import { optionalMessage } from "../../contract/task.ts";
-import type { WorkflowRun } from "../../contract/workflow.ts";
+import type { WorkflowRun, WorkflowStart } from "../../contract/workflow.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { resultText, workflowList, workflowSummary } from "../../reports/workflow.ts";
 import { inert } from "../../text/plain.ts";
 import { findWorkflowRun, workflowRunOf } from "../../workflows/start.ts";
-import { EXIT, exitCodeOf, print, printJson, warn } from "./output.ts";
+import { EXIT, exitCodeOf, print, printDone, printJson, warn } from "./output.ts";
 import { inPi } from "./pi-process.ts";
-import { type Add, APPROVE, type Cli } from "./subcommands.ts";
+import { type Add, APPROVE, type Cli, type Handler } from "./subcommands.ts";
 
 const ID = ["<id>", 'its id, a prefix of it, the workflow\'s name, or "last"'] as const;
 
@@ -21,40 +20,31 @@ function report(workflow: WorkflowRun, json: boolean): void {
 
 async function start({ packageRoot, json }: Cli, request: WorkflowStart): Promise<number> {
   checkDepth();
-  const workflow = await inPi(packageRoot, request);
+  const workflow = await inPi(packageRoot, { workflow: request });
   report(workflow, json);
   return exitCodeOf(workflow);
 }
+
+const run: Handler = (cli, [name, text = ""], { approve, remote }) => {
+  const input = optionalMessage(text, "input") || undefined;
+  return start(cli, { name, input, approve: Boolean(approve), remote: Boolean(remote) });
+};
+
+const resume: Handler = (cli, [id], { approve, keep }) =>
+  start(cli, { resume: id, approve: Boolean(approve), keep: Boolean(keep) });
 
 export function addWorkflowCommands(belay: Command, add: Add): void {
   const group = belay.command("workflow").description("list, run and resume workflows");
   add(group, "ls", "list the workflows, and this project's runs of them", async ({ packageRoot, json }) => {
     const index = await inPi(packageRoot, { inspect: "workflows" });
-    if (json) printJson(index);
-    else print(workflowList(index));
-    return EXIT.done;
+    return printDone(json, index, workflowList(index));
   });
-  add(group, "run", "run a workflow, and wait for it", (cli, [name, input = ""], { approve, remote }) =>
-    start(cli, {
-      workflow: {
-        name,
-        input: optionalMessage(input, "input") || undefined,
-        approve: Boolean(approve),
-        remote: Boolean(remote),
-      },
-    }),
-  )
+  add(group, "run", "run a workflow, and wait for it", run)
     .argument("<name>", "a workflow's name or file")
     .argument("[input]", "text or JSON for the workflow")
     .option("--remote", "run its steps on workers, except those that say remote: false")
     .option(...APPROVE);
-  add(
-    group,
-    "resume",
-    "go on with a run of a workflow, replaying its finished steps",
-    (cli, [resume], { approve, keep }) =>
-      start(cli, { workflow: { resume, approve: Boolean(approve), keep: Boolean(keep) } }),
-  )
+  add(group, "resume", "go on with a run of a workflow, replaying its finished steps", resume)
     .argument(...ID)
     .option("--keep", "replay finished readers even if the tree has changed")
     .option(...APPROVE);

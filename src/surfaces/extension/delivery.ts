@@ -23,7 +23,7 @@ export interface ReportDetails {
   delivered?: string[];
 }
 
-export function detailsOf(runs: Run[], given: readonly Report[]): ReportDetails {
+export function detailsOf(given: readonly Report[], runs = given.map(({ run }) => run)): ReportDetails {
   const delivered = given.flatMap(({ resultKey }) => resultKey ?? []);
   return delivered.length ? { runs, delivered } : { runs };
 }
@@ -161,8 +161,8 @@ export class Delivery {
     const reports = [...replaced, ...this.hand(this.owed().slice(0, MOST_A_MESSAGE - replaced.length))];
     if (!reports.length) return undefined;
     const content = INTRO + fullReports(reports, CALL_LIMIT - INTRO.length);
-    const runs = reports.map(({ run }) => run);
-    return { customType: MESSAGE_TYPE, content, display: true, details: detailsOf(runs, reports) };
+
+    return { customType: MESSAGE_TYPE, content, display: true, details: detailsOf(reports) };
   }
 
   #sendIfIdle(triggerTurn: boolean): void {
@@ -195,6 +195,12 @@ export class Delivery {
     const message = this.#nextMessage();
     return message && { continue: true, entries: [...entries, { type: "custom_message", ...message }] };
   }
+}
+
+/** The runs of a Pi session that has a parent model, and the way to that model. */
+export interface Reporting {
+  runs: Runs;
+  delivery: Delivery;
 }
 
 /** What a call needs to know, and to record, of the results that its caller has had. */

@@ -1,6 +1,6 @@
 // All that runs at Pi's start-up. The rest loads on first use.
 
-import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { API_CHANNEL, API_VERSION, type Envelope } from "../../api/protocol.ts";
 import { CLI_COMMAND, CLI_FOLDER } from "../../contract/cli.ts";
 import { readManageRequest } from "../../contract/manage.ts";
@@ -10,10 +10,12 @@ import { registerGuards } from "../../guards/register.ts";
 import type { Sdk } from "../../pi/host.ts";
 import { hasWaiting, needsAttention } from "../../store/layout.ts";
 import { inert, messageOf } from "../../text/plain.ts";
+import type { Call, ToolResult } from "../tool/calls.ts";
 import { DELEGATE, MANAGE, WORKFLOW } from "../tool/tools.ts";
 import { callView, messageView, resultView } from "../tui/call-view.ts";
-import type { OnUpdate } from "../tui/monitor.ts";
 import { listForParent } from "./agent-list.ts";
+import type { Reporting } from "./delivery.ts";
+import type * as Runtime from "./runtime.ts";
 import { watchSchedules } from "./schedule-watch.ts";
 import type { BelaySession } from "./session.ts";
 
@@ -60,12 +62,7 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
     declaration: typeof DELEGATE | typeof MANAGE | typeof WORKFLOW,
     read: (args: unknown) => Args,
     accepted: Args,
-    perform: (
-      session: BelaySession,
-      args: Args,
-      signal?: AbortSignal,
-      onUpdate?: OnUpdate,
-    ) => ReturnType<ToolDefinition["execute"]>,
+    pick: (runtime: typeof Runtime) => (call: Call & Reporting, args: Args) => Promise<ToolResult>,
   ): void => {
     pi.registerTool({
       ...declaration,
@@ -84,17 +81,18 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
         try {
           const { refusal, ...rest } = args as { refusal?: string };
           if (refusal) throw new Error(refusal);
+          const [session, runtime] = await Promise.all([load(ctx), import("./runtime.ts")]);
           // Read again, since another extension's hook may have changed them.
-          return await perform(await load(ctx), read(rest), signal, onUpdate);
+          return await pick(runtime)(session.toolCall(signal, onUpdate), read(rest));
         } catch (error) {
           return { content: [{ type: "text", text: inert(messageOf(error)) }], details: { runs: [] }, isError: true };
         }
       },
     });
   };
-  addTool(DELEGATE, readBatch, { tasks: [], background: false }, (session, ...call) => session.delegate(...call));
-  addTool(MANAGE, readManageRequest, { action: "list" }, (session, ...call) => session.manage(...call));
-  addTool(WORKFLOW, readWorkflowRequest, {}, (session, ...call) => session.workflow(...call));
+  addTool(DELEGATE, readBatch, { tasks: [], background: false }, ({ delegate }) => delegate);
+  addTool(MANAGE, readManageRequest, { action: "list" }, ({ manage }) => manage);
+  addTool(WORKFLOW, readWorkflowRequest, {}, ({ callWorkflow }) => callWorkflow);
   pi.registerMessageRenderer("belay-result", (message, { expanded, outputPad }, theme) =>
     messageView(sdk, theme, message, expanded, outputPad),
   );

@@ -2,11 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Envelope, Outcome } from "../../api/protocol.ts";
 import { Mutex } from "../../base/mutex.ts";
-import type { ManageRequest } from "../../contract/manage.ts";
-import type { Batch } from "../../contract/task.ts";
-import type { WorkflowRequest } from "../../contract/workflow.ts";
 import { findHost, type Host, type Sdk } from "../../pi/host.ts";
-import { PiParent } from "../../pi/parent.ts";
+import { piParent } from "../../pi/parent.ts";
 import { crashNotice, unappliedNotice, unattendedNotice } from "../../reports/terminal.ts";
 import { noSignal, Runs } from "../../runs/service.ts";
 import { outcomeText } from "../../schedules/listing.ts";
@@ -16,11 +13,11 @@ import { type Completion, complete } from "../slash/completion.ts";
 import { fireHere } from "../slash/schedule-calls.ts";
 import { slashCommand } from "../slash/slash.ts";
 import type { PendingCommand } from "../slash/subcommand.ts";
-import { Calls, type ToolResult } from "../tool/calls.ts";
-import { WorkflowCalls } from "../tool/workflow-calls.ts";
+import type { Call } from "../tool/calls.ts";
+import { catchUpWorkflows } from "../tool/workflow-calls.ts";
 import { Monitor, type OnUpdate } from "../tui/monitor.ts";
 import { markIfWaiting } from "../tui/waiting.ts";
-import { Delivery } from "./delivery.ts";
+import { Delivery, type Reporting } from "./delivery.ts";
 
 /** Belay in one Pi session, from its first use to the session's end. */
 export class BelaySession {
@@ -30,9 +27,7 @@ export class BelaySession {
   replied?: Promise<void>;
   readonly #ctx: ExtensionContext;
   /** Missing under the CLI, where there is no parent model to report to. */
-  readonly #parent?: { delivery: Delivery; calls: Calls; workflows: WorkflowCalls };
-  readonly #monitor?: Monitor;
-  readonly #api?: ApiCalls;
+  readonly #parent?: Reporting & { monitor: Monitor; api: ApiCalls };
   readonly #pendingCommands: PendingCommand[] = [];
   readonly #collecting = new Mutex();
   #firing: Promise<unknown> = Promise.resolve();
@@ -40,7 +35,7 @@ export class BelaySession {
 
   constructor(pi: ExtensionAPI, sdk: Sdk, ctx: ExtensionContext, hasParentModel: boolean, packageRoot: string) {
     const host = findHost(pi, sdk);
-    const parent = new PiParent(host, hasParentModel);
+    const parent = piParent(host, hasParentModel);
     const runs = new Runs(parent, packageRoot, parent);
     const { session } = runs;
     this.#ctx = ctx;
@@ -49,10 +44,9 @@ export class BelaySession {
     session.on("warning", (text) => this.#tell(inert(text)));
     session.on("news", (record) => markIfWaiting(runs.store, record));
     if (hasParentModel) {
-      this.#monitor = new Monitor(runs, ctx, sdk.tui);
+      const monitor = new Monitor(runs, ctx, sdk.tui);
       const delivery = new Delivery(pi, ctx, runs);
-      this.#api = new ApiCalls(pi, ctx, runs, delivery);
-      this.#parent = { delivery, calls: new Calls(runs, delivery), workflows: new WorkflowCalls(runs, delivery) };
+      this.#parent = { runs, delivery, monitor, api: new ApiCalls(pi, ctx, runs, delivery) };
     }
     session.on("busy", (busy) => {
       if (!busy && !session.isClosed) void this.#collecting.run(() => runs.collectGarbageIfDue());
@@ -62,31 +56,18 @@ export class BelaySession {
     });
   }
 
-  get #routes(): { delivery: Delivery; calls: Calls; workflows: WorkflowCalls } {
+  get #reporting(): Reporting & { monitor: Monitor } {
     if (!this.#parent) throw new Error("This Pi runs a command for the belay binary.");
     return this.#parent;
   }
 
-  delegate(batch: Batch, signal?: AbortSignal, onUpdate?: OnUpdate): Promise<ToolResult> {
-    return this.#routes.calls.delegate(batch, signal, this.#monitor?.follower(onUpdate));
-  }
-
-  manage(request: ManageRequest, signal?: AbortSignal, onUpdate?: OnUpdate): Promise<ToolResult> {
-    return this.#routes.calls.manage(request, signal, this.#monitor?.follower(onUpdate));
-  }
-
-  workflow(request: WorkflowRequest, signal?: AbortSignal, onUpdate?: OnUpdate): Promise<ToolResult> {
-    return this.#routes.workflows.call(request, signal, this.#monitor?.follower(onUpdate));
+  toolCall(signal?: AbortSignal, onUpdate?: OnUpdate): Call & Reporting {
+    const { runs, delivery, monitor } = this.#reporting;
+    return { runs, delivery, signal, follow: monitor.follower(onUpdate) };
   }
 
   slashCommand(text: string, ctx: ExtensionCommandContext): Promise<void> {
-    const { runs, host } = this;
-    return slashCommand(text, ctx, {
-      runs,
-      workflows: this.#routes.workflows,
-      tui: host.sdk.tui,
-      pending: this.#pendingCommands,
-    });
+    return slashCommand(text, ctx, { ...this.#reporting, tui: this.host.sdk.tui, pending: this.#pendingCommands });
   }
 
   complete(typed: string): Promise<Completion[] | null> {
@@ -94,13 +75,13 @@ export class BelaySession {
   }
 
   api(envelope: Envelope): Promise<Outcome> {
-    if (!this.#api) throw new Error("This Pi runs a command for the belay binary, and serves no extension.");
-    return this.#api.call(envelope);
+    if (!this.#parent) throw new Error("This Pi runs a command for the belay binary, and serves no extension.");
+    return this.#parent.api.call(envelope);
   }
 
   async fireSchedule(id: string): Promise<void> {
     if (this.runs.session.isClosed) return;
-    const firing = fireHere(this.runs, this.#routes, id);
+    const firing = fireHere(this.#reporting, id);
     this.#firing = Promise.allSettled([this.#firing, firing]).then(() => {});
     const outcome = await firing;
     if (outcome && "refusal" in outcome) this.#tell(inert(`Schedule ${id}: ${outcomeText(outcome)}`));
@@ -125,9 +106,9 @@ export class BelaySession {
       await runs
         .act(id, { action: "status" }, { signal: noSignal() })
         .catch((error: unknown) => this.#tell(inert(messageOf(error))));
-    this.#api?.catchUp();
+    this.#parent?.api.catchUp();
     this.#parent?.delivery.catchUp();
-    this.#parent?.workflows.catchUp();
+    if (this.#parent) catchUpWorkflows(this.#parent);
   }
 
   /** Pauses every run, and names the work that is not in the tree. */

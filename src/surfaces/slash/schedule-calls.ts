@@ -8,9 +8,8 @@ import { addSchedule, removeSchedule } from "../../schedules/manage.ts";
 import { readScheduleRequest } from "../../schedules/request.ts";
 import { ScheduleStore } from "../../store/schedules.ts";
 import { quoted } from "../../text/plain.ts";
-import type { Delivery } from "../extension/delivery.ts";
-import { detailsOf } from "../extension/delivery.ts";
-import type { WorkflowCalls } from "../tool/workflow-calls.ts";
+import { detailsOf, type Reporting } from "../extension/delivery.ts";
+import { workflowInBackground } from "../tool/workflow-calls.ts";
 
 export const SCHEDULE_USAGE =
   'schedule ls | rm ID | add (--cron "EXPR" | --in DELAY) ([OPTIONS] TASK | --workflow NAME [INPUT])';
@@ -43,15 +42,11 @@ export async function scheduleCommand(runs: Runs, verb: string, rest: string): P
   return [scheduleList(schedules, (problem) => problems.push(problem)), ...problems].join("\n");
 }
 
-interface Routes {
-  delivery: Delivery;
-  workflows: WorkflowCalls;
-}
-
 /** The result joins the conversation but starts no turn: the parent may have more rights than the creator had. */
-async function runHere(runs: Runs, { delivery, workflows }: Routes, { what, ceiling }: Schedule): Promise<Outcome> {
+async function runHere(reporting: Reporting, { what, ceiling }: Schedule): Promise<Outcome> {
+  const { runs, delivery } = reporting;
   if ("workflow" in what) {
-    const { id, status } = await (await workflows.inBackground({ ...what.workflow, ceiling }, false)).ended;
+    const { id, status } = await (await workflowInBackground(reporting, { ...what.workflow, ceiling })).ended;
     return { run: id, status };
   }
   const [run] = await runs.start([what.task], { signal: noSignal(), ceiling });
@@ -59,21 +54,15 @@ async function runHere(runs: Runs, { delivery, workflows }: Routes, { what, ceil
   const { record, settled } = run;
   await settled;
   const reports = delivery.hand([record]);
-  delivery.oweText(
-    fullReports(reports, CALL_LIMIT),
-    detailsOf(
-      reports.map(({ run }) => run),
-      reports,
-    ),
-    false,
-  );
+  delivery.oweText(fullReports(reports, CALL_LIMIT), detailsOf(reports), false);
   return { run: record.id, status: record.status };
 }
 
 /** Fires a due schedule in this Pi. One that a shutdown keeps from starting stays due. */
-export function fireHere(runs: Runs, routes: Routes, id: string): Promise<Outcome | undefined> {
+export function fireHere(reporting: Reporting, id: string): Promise<Outcome | undefined> {
+  const { runs } = reporting;
   return fire(new ScheduleStore(runs.store.agentDir), id, (schedule) =>
-    runHere(runs, routes, schedule).catch((error: unknown) =>
+    runHere(reporting, schedule).catch((error: unknown) =>
       runs.session.isClosed && error instanceof Refusal ? undefined : Promise.reject(error),
     ),
   );

@@ -7,12 +7,13 @@ import { workflowList, workflowSummary } from "../../reports/workflow.ts";
 import { inert, messageOf, oneLine } from "../../text/plain.ts";
 import { describeWorkflows } from "../../workflows/start.ts";
 import { AUDIT_USAGE, showAudit } from "../extension/audit.ts";
-import type { Controls } from "../tui/actions.ts";
+import type { Reporting } from "../extension/delivery.ts";
+import { workflowInBackground } from "../tool/workflow-calls.ts";
 import { openLiveView } from "../tui/view.ts";
 import { RUN_COMMANDS, whenSettled } from "./run-commands.ts";
 import { SCHEDULE_USAGE, scheduleCommand } from "./schedule-calls.ts";
 import type { PendingCommand } from "./subcommand.ts";
-import { type SlashContext, type Subcommand, splitWord } from "./subcommand.ts";
+import { type Subcommand, splitWord } from "./subcommand.ts";
 
 export const SUBCOMMANDS: Record<string, Subcommand> = {
   run: {
@@ -62,14 +63,14 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
   },
   workflow: {
     usage: "workflow ls | run NAME [INPUT] | resume ID [--keep]",
-    async run(rest, { runs, workflows, signal, say }) {
+    async run(rest, { runs, delivery, signal, say }) {
       const [verb, args] = splitWord(rest);
       if (!verb || verb === "ls") return void say(workflowList(describeWorkflows(runs)));
       const [name, input] = splitWord(verb === "run" || verb === "resume" ? args : rest);
       if (!name || (verb === "resume" && input && input.trim() !== "--keep"))
         throw new Refusal(`Usage: /belay ${this.usage}`);
       const request = verb === "resume" ? { resume: name, keep: Boolean(input) } : { name, input: input || undefined };
-      const { id, ended } = await workflows.inBackground(request, false, signal);
+      const { id, ended } = await workflowInBackground({ runs, delivery }, request, { signal });
       say(`Started workflow run ${id}.`);
       return { ended: ended.then((workflow) => say(workflowSummary(workflow, `/belay workflow resume ${id}`))) };
     },
@@ -80,7 +81,7 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
 export async function slashCommand(
   text: string,
   ctx: ExtensionCommandContext,
-  { pending, ...context }: Controls & Pick<SlashContext, "workflows"> & { tui: Tui; pending: PendingCommand[] },
+  { pending, ...context }: Reporting & { tui: Tui; pending: PendingCommand[] },
 ): Promise<void> {
   const show = (message: string, type: "info" | "error"): void => {
     if (context.runs.session.isClosed) return;

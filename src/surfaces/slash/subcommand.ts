@@ -1,15 +1,12 @@
-import type { Runs } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
-import type { WorkflowCalls } from "../tool/workflow-calls.ts";
+import type { Reporting } from "../extension/delivery.ts";
 
 export interface PendingCommand {
   text: string;
   cancel(): void;
 }
 
-export interface SlashContext {
-  runs: Runs;
-  workflows: WorkflowCalls;
+export interface SlashContext extends Reporting {
   /** Aborts when the user cancels the command. */
   signal: AbortSignal;
   /** The commands before this one that are still at work, oldest first. */

@@ -9,10 +9,18 @@ import type { RunRecord } from "../../store/record.ts";
 import { clip } from "../../text/plain.ts";
 import type { Receipts, ReportDetails } from "../extension/delivery.ts";
 import { detailsOf } from "../extension/delivery.ts";
-import { type Follow, unwatched } from "../tui/monitor.ts";
+import type { Follow } from "../tui/monitor.ts";
 
 const MOST_A_CALL = 64;
 export const SENT_AWAY = "The user sent this to the background. Do not wait: results will be sent to you.";
+
+/** What one call of a tool, or of the API, works with. */
+export interface Call {
+  runs: Runs;
+  delivery: Receipts;
+  follow: Follow;
+  signal?: AbortSignal;
+}
 
 export interface ToolResult {
   content: { type: "text"; text: string }[];
@@ -22,20 +30,17 @@ export interface ToolResult {
 
 /** `given` are the reports that the text holds in full. */
 export function toolResult(text: string, runs: Run[], isError = false, given: readonly Report[] = []): ToolResult {
-  return { content: [{ type: "text", text }], details: detailsOf(runs, given), isError };
+  return { content: [{ type: "text", text }], details: detailsOf(given, runs), isError };
 }
 
+const reportsOf = (runs: Runs, records: readonly RunRecord[]): Report[] => records.map((record) => runs.report(record));
 const runsIn = (reports: readonly Report[]): Run[] => reports.map(({ run }) => run);
 
 /**
  * Does a tool call's `work` for a caller whose signal follows Pi's until the call returns. Pi aborts a call in the same
  * way for Escape as for a shutdown, which must pause every run, and with that reason.
  */
-export async function asCaller<T>(
-  runs: Runs,
-  signal: AbortSignal | undefined,
-  work: (caller: Caller) => Promise<T>,
-): Promise<T> {
+export async function asCaller<T>({ runs, signal }: Call, work: (caller: Caller) => Promise<T>): Promise<T> {
   const cancel = new AbortController();
   const onAbort = (): void => {
     if (abortIsShutdown()) void runs.session.pauseAll("shutdown");
@@ -46,129 +51,115 @@ export async function asCaller<T>(
   return work({ signal: cancel.signal }).finally(() => signal?.removeEventListener("abort", onAbort));
 }
 
-/** What `belay_delegate` and `belay_manage` do. */
-export class Calls {
-  readonly #runs: Runs;
-  readonly #delivery: Receipts;
+/** What `belay_delegate` does. */
+export function delegate(call: Call, { tasks, background }: Batch): Promise<ToolResult> {
+  const { runs, follow } = call;
+  return asCaller(call, async (caller) => {
+    const started = await runs.start(tasks, caller);
+    const records = started.map(({ record }) => record);
+    if (background)
+      return brief(runs, "Started. Each result will be sent to you; belay_manage can wait for them.", records);
+    return full(call, records, await follow({ records, canLeave: true }, runs.waitFor(started, caller.signal)));
+  });
+}
 
-  constructor(runs: Runs, delivery: Receipts) {
-    this.#runs = runs;
-    this.#delivery = delivery;
-  }
+/** What `belay_manage` does. */
+export function manage(call: Call, { action, id, message, timeoutMs }: ManageRequest): Promise<ToolResult> {
+  const { runs } = call;
+  return asCaller(call, async (caller) => {
+    if (action === "agents") return toolResult(searchAgents(await runs.agents(), message ?? ""), []);
+    if (id !== undefined && action !== "list")
+      return act(call, id, { action, message: message || undefined, timeoutMs }, caller);
+    await runs.recover();
+    return action === "wait" ? waitForAll(call, timeoutMs, caller) : list(runs);
+  });
+}
 
-  delegate({ tasks, background }: Batch, signal?: AbortSignal, follow: Follow = unwatched): Promise<ToolResult> {
-    return asCaller(this.#runs, signal, async (caller) => {
-      const started = await this.#runs.start(tasks, caller);
-      const records = started.map(({ record }) => record);
-      if (background)
-        return this.#brief("Started. Each result will be sent to you; belay_manage can wait for them.", records);
-      return this.#full(records, await follow({ records, canLeave: true }, this.#runs.waitFor(started, caller.signal)));
-    });
-  }
+async function act(call: Call, reference: string, verb: Verb, caller: Caller): Promise<ToolResult> {
+  const { runs, delivery, follow } = call;
+  const { action } = verb;
+  const { run, done } = await runs.begin(reference, verb, caller);
+  const replaced = run && action === "resume" ? delivery.takeReplaced(run.record.id) : [];
+  const canLeave = action === "wait" || action === "resume";
+  if (run && (await follow({ records: [run.record], canLeave }, done))) return full(call, [run.record], true, replaced);
+  const { ok, message, record, isResult, patch, aside, blockers } = await done;
+  if (isResult) return full(call, [record], false, replaced);
+  if (action === "status") return status(call, record);
+  if (patch) return diff(runs, record, patch);
+  if (aside) return toolResult(sideAnswer(record.id, runs.report(aside).run), [runs.report(record).run]);
+  return { ...brief(runs, childText(message), blockers ?? [record]), isError: !ok };
+}
 
-  manage(
-    { action, id, message, timeoutMs }: ManageRequest,
-    signal?: AbortSignal,
-    follow: Follow = unwatched,
-  ): Promise<ToolResult> {
-    return asCaller(this.#runs, signal, async (caller) => {
-      if (action === "agents") return toolResult(searchAgents(await this.#runs.agents(), message ?? ""), []);
-      if (id !== undefined && action !== "list")
-        return this.#act(id, { action, message: message || undefined, timeoutMs }, caller, follow);
-      await this.#runs.recover();
-      return action === "wait" ? this.#waitForAll(timeoutMs, caller, follow) : this.#list();
-    });
-  }
+async function waitForAll(call: Call, timeoutMs: number | undefined, { signal }: Caller): Promise<ToolResult> {
+  const { runs, delivery, follow } = call;
+  const { session } = runs;
+  const active = session.supervisors().filter(({ record }) => !record.asideOf && !record.workflow);
+  const running = active.map(({ record }) => record);
+  const waited = new Map([...delivery.owed(), ...running].map((record) => [record.id, record]));
+  const idle = session.isBusy
+    ? "A workflow is still running. Its result will be sent to you."
+    : session.records().some(isActive)
+      ? 'A run is active in another process. Give its "id" to wait for it.'
+      : "No run is active, and you have had every result.";
+  if (!waited.size) return toolResult(idle, []);
+  const records = [...waited.values()].sort((a, b) => a.createdAt - b.createdAt).slice(0, MOST_A_CALL);
+  const subject = { records: running, canLeave: true };
+  return full(call, records, await follow(subject, runs.waitFor(active, signal, timeoutMs)));
+}
 
-  async #act(reference: string, verb: Verb, caller: Caller, follow: Follow): Promise<ToolResult> {
-    const { action } = verb;
-    const { run, done } = await this.#runs.begin(reference, verb, caller);
-    const replaced = run && action === "resume" ? this.#delivery.takeReplaced(run.record.id) : [];
-    const canLeave = action === "wait" || action === "resume";
-    if (run && (await follow({ records: [run.record], canLeave }, done)))
-      return this.#full([run.record], true, replaced);
-    const { ok, message, record, isResult, patch, aside, blockers } = await done;
-    if (isResult) return this.#full([record], false, replaced);
-    if (action === "status") return this.#status(record);
-    if (patch) return this.#diff(record, patch);
-    if (aside) return toolResult(sideAnswer(record.id, this.#runs.report(aside).run), [this.#runs.report(record).run]);
-    return { ...this.#brief(childText(message), blockers ?? [record]), isError: !ok };
-  }
+function list(runs: Runs): ToolResult {
+  const { session } = runs;
+  const own = reportsOf(runs, session.records());
+  const isUnfinished = (record: RunRecord): boolean => record.status === "paused" || isActive(record);
+  const unfinished = runs.ofProject().filter((record) => !session.has(record.id) && isUnfinished(record));
+  const others = reportsOf(runs, unfinished.slice(-15));
+  const more = others.length ? `\nUnfinished, from other sessions in this project:\n${briefReports(others)}` : "";
+  const text = (briefReports(own) || "This session has no runs.") + more;
+  return toolResult(text, runsIn([...others, ...own.slice(-100)]));
+}
 
-  async #waitForAll(timeoutMs: number | undefined, { signal }: Caller, follow: Follow): Promise<ToolResult> {
-    const { session } = this.#runs;
-    const active = session.supervisors().filter(({ record }) => !record.asideOf && !record.workflow);
-    const waited = new Map(
-      [...this.#delivery.owed(), ...active.map(({ record }) => record)].map((record) => [record.id, record]),
-    );
-    const idle = session.isBusy
-      ? "A workflow is still running. Its result will be sent to you."
-      : session.records().some(isActive)
-        ? 'A run is active in another process. Give its "id" to wait for it.'
-        : "No run is active, and you have had every result.";
-    if (!waited.size) return toolResult(idle, []);
-    const records = [...waited.values()].sort((a, b) => a.createdAt - b.createdAt).slice(0, MOST_A_CALL);
-    const subject = { records: active.map(({ record }) => record), canLeave: true };
-    return this.#full(records, await follow(subject, this.#runs.waitFor(active, signal, timeoutMs)));
-  }
+function status({ runs, delivery }: Call, record: RunRecord): ToolResult {
+  const calls = childText(runs.recentCalls(record.id).join("\n"));
+  const activity = calls && `\nIts last tool calls:\n${calls}`;
+  const reports = delivery.hand([record]);
+  return toolResult(fullReports(reports, CALL_LIMIT - activity.length) + activity, runsIn(reports), false, reports);
+}
 
-  #list(): ToolResult {
-    const { session } = this.#runs;
-    const own = this.#reports(session.records());
-    const isUnfinished = (record: RunRecord): boolean => record.status === "paused" || isActive(record);
-    const unfinished = this.#runs.ofProject().filter((record) => !session.has(record.id) && isUnfinished(record));
-    const others = this.#reports(unfinished.slice(-15));
-    const more = others.length ? `\nUnfinished, from other sessions in this project:\n${briefReports(others)}` : "";
-    return toolResult(
-      (briefReports(own) || "This session has no runs.") + more,
-      runsIn([...others, ...own.slice(-100)]),
-    );
-  }
+function diff(runs: Runs, record: RunRecord, patch: Buffer): ToolResult {
+  const text = childText(patch.toString("utf8", 0, CALL_LIMIT * 4));
+  const room = CALL_LIMIT - 200;
+  const cut = text.length > room ? `\nCut. "belay diff ${record.id}" prints all of it.` : "";
+  const shown = patch.length ? clip(text, room) + cut : `Run ${record.id} has changed no file.`;
+  return toolResult(shown, [runs.report(record).run]);
+}
 
-  #status(record: RunRecord): ToolResult {
-    const calls = childText(this.#runs.recentCalls(record.id).join("\n"));
-    const activity = calls && `\nIts last tool calls:\n${calls}`;
-    const reports = this.#delivery.hand([record]);
-    return toolResult(fullReports(reports, CALL_LIMIT - activity.length) + activity, runsIn(reports), false, reports);
-  }
+function brief(runs: Runs, lead: string, records: readonly RunRecord[]): ToolResult {
+  const reports = reportsOf(runs, records);
+  return toolResult(`${lead}\n${briefReports(reports)}`, runsIn(reports));
+}
 
-  #diff(record: RunRecord, patch: Buffer): ToolResult {
-    const text = childText(patch.toString("utf8", 0, CALL_LIMIT * 4));
-    const room = CALL_LIMIT - 200;
-    const cut = text.length > room ? `\nCut. "belay diff ${record.id}" prints all of it.` : "";
-    const shown = patch.length ? clip(text, room) + cut : `Run ${record.id} has changed no file.`;
-    return toolResult(shown, runsIn(this.#reports([record])));
-  }
-
-  #reports(records: readonly RunRecord[]): Report[] {
-    return records.map((record) => this.#runs.report(record));
-  }
-
-  #brief(lead: string, records: readonly RunRecord[]): ToolResult {
-    const reports = this.#reports(records);
-    return toolResult(`${lead}\n${briefReports(reports)}`, runsIn(reports));
-  }
-
-  /**
-   * A result that the parent has had is named, not given again. `hasLeft` says that the user sent the runs to the
-   * background, and `replaced` are results that a resume took the place of before the parent had them.
-   */
-  #full(records: readonly RunRecord[], hasLeft: boolean, replaced: readonly Report[] = []): ToolResult {
-    const lead = hasLeft ? `${SENT_AWAY}\n` : "";
-    const had = records.filter((record) => this.#delivery.isDelivered(record));
-    const fresh = this.#delivery.hand(records.filter((record) => !had.includes(record)));
-    const blockers = this.#runs
-      .blockersOf(records)
-      .filter((blocker) => !records.includes(blocker))
-      .slice(0, Math.max(0, MOST_A_CALL - records.length - replaced.length));
-    const shown = [...replaced, ...fresh, ...this.#delivery.hand(blockers)];
-    const again = had.length
-      ? `\nReported before ("status" shows the answer again):\n${briefReports(this.#reports(had))}`
-      : "";
-    const runs = records.map(
-      (record) => (fresh.find(({ run }) => run.id === record.id) ?? this.#runs.report(record)).run,
-    );
-    const text = (lead + fullReports(shown, CALL_LIMIT - lead.length - again.length) + again).trim();
-    return toolResult(text, runs, runs.length > 0 && runs.every(({ status }) => status === "failed"), shown);
-  }
+/**
+ * A result that the parent has had is named, not given again. `hasLeft` says that the user sent the runs to the
+ * background, and `replaced` are results that a resume took the place of before the parent had them.
+ */
+function full(
+  { runs, delivery }: Call,
+  records: readonly RunRecord[],
+  hasLeft: boolean,
+  replaced: Report[] = [],
+): ToolResult {
+  const lead = hasLeft ? `${SENT_AWAY}\n` : "";
+  const had = records.filter((record) => delivery.isDelivered(record));
+  const fresh = delivery.hand(records.filter((record) => !had.includes(record)));
+  const blockers = runs
+    .blockersOf(records)
+    .filter((blocker) => !records.includes(blocker))
+    .slice(0, Math.max(0, MOST_A_CALL - records.length - replaced.length));
+  const shown = [...replaced, ...fresh, ...delivery.hand(blockers)];
+  const again = had.length
+    ? `\nReported before ("status" shows the answer again):\n${briefReports(reportsOf(runs, had))}`
+    : "";
+  const asked = records.map((record) => (fresh.find(({ run }) => run.id === record.id) ?? runs.report(record)).run);
+  const text = (lead + fullReports(shown, CALL_LIMIT - lead.length - again.length) + again).trim();
+  return toolResult(text, asked, asked.length > 0 && asked.every(({ status }) => status === "failed"), shown);
 }

@@ -4,18 +4,15 @@ import type { VerbName } from "../../contract/manage.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { isActive } from "../../contract/run.ts";
 import type { Result } from "../../runs/service.ts";
-import { type Runs, suits } from "../../runs/service.ts";
+import { suits } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { counted } from "../../text/plain.ts";
+import type { Reporting } from "../extension/delivery.ts";
+import { workflowInBackground } from "../tool/workflow-calls.ts";
 import type { Item } from "./tree.ts";
 
-export interface Controls {
-  runs: Runs;
-  workflows: { inBackground(request: { resume: string }, startsTurn: boolean): Promise<unknown> };
-}
-
 /** One press of an action's key. */
-interface Press extends Controls {
+interface Press extends Reporting {
   item: Item;
   text: string;
   /** Aborts if the user cancels before the action has resolved. */
@@ -65,11 +62,11 @@ async function pause(press: Press): Promise<string> {
   return "Its steps are paused. Their work is kept.";
 }
 
-async function resume({ item, text, signal, runs, workflows }: Press): Promise<string> {
+async function resume({ item, text, signal, runs, delivery }: Press): Promise<string> {
   const workflow = item.kind === "workflow" ? item.id : item.record.workflow;
   // An unfinished step reports to its workflow, so it goes on through that.
   if (workflow && (isUnfinished(item.record) || (item.kind === "run" && runs.isUnattended(item.record)))) {
-    await workflows.inBackground({ resume: workflow }, false);
+    await workflowInBackground({ runs, delivery }, { resume: workflow });
     return "Resumed the workflow.";
   }
   if (item.kind === "workflow")

@@ -5,7 +5,8 @@ import type { Tui } from "../../pi/host.ts";
 import { table } from "../../reports/terminal.ts";
 import type { Runs } from "../../runs/service.ts";
 import { messageOf, oneLine } from "../../text/plain.ts";
-import { ACTIONS, type Action, type Controls } from "./actions.ts";
+import type { Reporting } from "../extension/delivery.ts";
+import { ACTIONS, type Action } from "./actions.ts";
 import { type Block, wrap } from "./blocks.ts";
 import { type Hint, hintLines, rule } from "./frame.ts";
 import { aboutItem, RunList, workflowState } from "./list.ts";
@@ -29,7 +30,7 @@ export class LiveView {
   focused = false;
   /** Page keys scroll this view, not Pi's own transcript. */
   readonly capturesViewportInput = true;
-  readonly #controls: Controls;
+  readonly #reporting: Reporting;
   readonly #paint: Paint;
   readonly #screen: Screen;
   readonly #list: RunList;
@@ -43,19 +44,19 @@ export class LiveView {
   #timer?: NodeJS.Timeout;
   #isClosed = false;
 
-  constructor(controls: Controls, paint: Paint, screen: Screen) {
-    this.#controls = controls;
+  constructor(reporting: Reporting, paint: Paint, screen: Screen) {
+    this.#reporting = reporting;
     this.#paint = paint;
     this.#screen = screen;
-    this.#list = new RunList(controls.runs);
-    for (const event of EVENTS) controls.runs.session.on(event, this.#refresh);
+    this.#list = new RunList(reporting.runs);
+    for (const event of EVENTS) reporting.runs.session.on(event, this.#refresh);
     this.#refresh();
   }
 
   dispose(): void {
     this.#isClosed = true;
     clearTimeout(this.#timer);
-    for (const event of EVENTS) this.#controls.runs.session.off(event, this.#refresh);
+    for (const event of EVENTS) this.#reporting.runs.session.off(event, this.#refresh);
   }
 
   invalidate(): void {
@@ -69,7 +70,7 @@ export class LiveView {
 
   /** Reads the runs again, and goes on doing so only while something is active. */
   readonly #refresh = (): void => {
-    const { session } = this.#controls.runs;
+    const { session } = this.#reporting.runs;
     clearTimeout(this.#timer);
     if (this.#isClosed || session.isClosed) return;
     try {
@@ -87,7 +88,7 @@ export class LiveView {
   };
 
   /** A run whose process has died would otherwise be shown as running for ever. */
-  readonly #tick = (): void => void this.#controls.runs.recover().then(this.#refresh, this.#fail);
+  readonly #tick = (): void => void this.#reporting.runs.recover().then(this.#refresh, this.#fail);
 
   handleInput(data: string): void {
     try {
@@ -118,7 +119,7 @@ export class LiveView {
 
   #open(item: Item, kind: RunPage["kind"]): void {
     if (item.kind !== "run") throw new Error(`A workflow has no ${kind} of its own. Select one of its steps.`);
-    this.#page = new RunPage(this.#controls.runs, item.id, kind);
+    this.#page = new RunPage(this.#reporting.runs, item.id, kind);
     this.#refresh();
   }
 
@@ -159,7 +160,7 @@ export class LiveView {
     const pending = new AbortController();
     this.#pending = pending;
     void action
-      .perform({ ...this.#controls, item, text, signal: pending.signal })
+      .perform({ ...this.#reporting, item, text, signal: pending.signal })
       .then(
         (said): Block => ({ text: `${name}: ${said}`, colour: "success" }),
         (error: unknown): Block => ({ text: `${name}: ${messageOf(error)}`, colour: "error" }),
@@ -175,7 +176,7 @@ export class LiveView {
     const paint = this.#paint;
     const { tui, theme } = paint;
     const [item, page] = [this.#list.selected, this.#page];
-    const head = page && item?.kind === "run" ? [renderRow(this.#controls.runs.live(item.record), width, paint)] : [];
+    const head = page && item?.kind === "run" ? [renderRow(this.#reporting.runs.live(item.record), width, paint)] : [];
     const foot = [...this.#status(width), ...hintLines(this.#hints(), width, paint)];
     this.#height = Math.max(3, this.#screen.rows() - OTHER_ROWS - head.length - foot.length - 2);
     const { lines, place } = (page ?? this.#list).draw(width, this.#height, paint);
@@ -227,17 +228,17 @@ function plainList(service: Runs): string {
 /** Opens the live view and resolves when it is closed. Where there is no terminal, gives a table to `say`. */
 export async function openLiveView(
   ctx: ExtensionCommandContext,
-  controls: Controls & { tui: Tui },
+  reporting: Reporting & { tui: Tui },
   say: (text: string) => void,
 ): Promise<void> {
-  await controls.runs.recover();
-  if (ctx.mode !== "tui") return say(plainList(controls.runs));
+  await reporting.runs.recover();
+  if (ctx.mode !== "tui") return say(plainList(reporting.runs));
   // Not an overlay, which would cover the dialogs that children's permission hooks open.
   await ctx.ui.custom<void>(
     (screen, theme, _keybindings, close) =>
       new LiveView(
-        controls,
-        { tui: controls.tui, theme },
+        reporting,
+        { tui: reporting.tui, theme },
         { rows: () => screen.terminal.rows, redraw: () => screen.requestRender(), close },
       ),
   );

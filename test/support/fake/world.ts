@@ -21,13 +21,9 @@ vi.mock("../../../src/surfaces/cli/pi-process.ts", async () => ({ inPi: (await i
 vi.mock("../../../src/pi/parent.ts", async (importOriginal) => {
   const real = await importOriginal<typeof import("../../../src/pi/parent.ts")>();
   const { FakeChild } = await import("./child.ts");
-  class PiParent extends real.PiParent {
-    constructor(host, ...rest) {
-      super(host, ...rest);
-      this.open = async (spec) => new FakeChild(host, spec);
-    }
-  }
-  return { ...real, PiParent };
+  const piParent: typeof real.piParent = (host, canAnswer) =>
+    Object.assign(real.piParent(host, canAnswer), { open: async (spec) => new FakeChild(host, spec) });
+  return { ...real, piParent };
 });
 
 /** More than any grace period. */
