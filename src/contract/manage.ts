@@ -1,6 +1,5 @@
 import { Refusal } from "./refusal.ts";
-import { optionalMessage } from "./task.ts";
-import { isObject, oneOf, optionalLimit, readFields, unwrapJson, word } from "./values.ts";
+import { isObject, oneOf, optionalLimit, optionalMessage, readFields, unwrapJson, word } from "./values.ts";
 
 /** Each action, with the fields that it takes. */
 const FIELDS = {

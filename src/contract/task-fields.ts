@@ -1,6 +1,8 @@
 // The one table of a task's fields. The tool's schema, the CLI's flags and the checks of a task are made from it.
 // Pi loads it at start-up, so it holds data only. Each description is in every request to the parent's model.
+
 import { MODES, type Mode, THINKING_LEVELS, type Thinking } from "./run.ts";
+import type { ValueType } from "./values.ts";
 
 export interface Task {
   task: string;
@@ -23,9 +25,6 @@ export interface Task {
   /** Run it on a worker. */
   remote?: boolean;
 }
-
-/** `message` is long text that reaches the child unchanged, `word` is trimmed, and a `limit` of 0 means none. */
-export type ValueType = "message" | "word" | "flag" | "list" | "limit" | "schema";
 
 export interface TaskField {
   /** A type, or the names to choose from. */

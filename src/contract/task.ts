@@ -1,25 +1,10 @@
 import { spelledAs } from "../text/nearest.ts";
 import { about, Refusal } from "./refusal.ts";
-import { mapTaskFields, type Task, type ValueType } from "./task-fields.ts";
-import {
-  flag,
-  isBlank,
-  isObject,
-  oneOf,
-  optionalLimit,
-  type Reader,
-  type Readers,
-  readFields,
-  text,
-  unwrapJson,
-  word,
-  words,
-  wrong,
-} from "./values.ts";
+import { mapTaskFields, type Task } from "./task-fields.ts";
+import { flag, isBlank, isObject, type Readers, readerOf, readFields, unwrapJson, wrong } from "./values.ts";
 
 export type { Task };
 
-const MAX_TASK_BYTES = 2 * 1024 * 1024;
 const MAX_TASKS = 64;
 
 export interface Batch {
@@ -35,40 +20,7 @@ export interface ProjectCode {
   content: string;
 }
 
-/** Text for a child, which reaches it unchanged. */
-export const message: Reader<string> = (value, field) => {
-  const read = text(value, field);
-  if (read.length > MAX_TASK_BYTES || new TextEncoder().encode(read).length > MAX_TASK_BYTES) {
-    throw new Refusal(`"${field}" is over the limit of 2 MB. Put the long part in a file, and name the file.`);
-  }
-  return read;
-};
-
-export const optionalMessage: Reader<string | undefined> = (value, field) =>
-  value === 0 ? undefined : message(value, field);
-
-const optionalFlag: Reader<boolean | undefined> = (value, field) => (value === 0 ? undefined : flag(value, field));
-
-const optionalList: Reader<string[] | undefined> = (value, field) => (value === 0 ? undefined : words(value, field));
-
-const schema: Reader<string | undefined> = (value, field) => {
-  if (typeof value === "string" || value === 0) return optionalMessage(value, field);
-  if (!isObject(value)) throw wrong(field, 'a JSON Schema such as {"type": "object"}', value);
-  return message(JSON.stringify(value), field);
-};
-
-const READER_OF: Record<ValueType, Reader<unknown>> = {
-  message: optionalMessage,
-  word,
-  flag: optionalFlag,
-  list: optionalList,
-  limit: optionalLimit,
-  schema,
-};
-
-const TASK_READERS = mapTaskFields(({ type }) => (typeof type === "string" ? READER_OF[type] : oneOf(type))) as Readers<
-  Partial<Task>
->;
+const TASK_READERS = mapTaskFields(({ type }) => readerOf(type)) as Readers<Partial<Task>>;
 
 /** What other subagent tools call the same fields. */
 const ALIASES = { prompt: "task", subagent_type: "agent", label: "name" } as const;

@@ -9,6 +9,7 @@ export type Readers<T> = { [Field in keyof T]-?: Reader<T[Field]> };
 
 /** A timer set for longer than this fires at once. */
 const LARGEST = 2 ** 31 - 1;
+const MAX_MESSAGE_BYTES = 2 * 1024 * 1024;
 
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
@@ -70,12 +71,12 @@ export function wholeNumber(least: number, most = LARGEST): Reader<number> {
 export const optionalLimit: Reader<number | undefined> = (value, field) => wholeNumber(0)(value, field) || undefined;
 
 export const DAY_MS = 86_400_000;
-const UNITS: Record<string, number> = { ms: 1, s: 1000, sec: 1000, m: 60_000, min: 60_000, h: 3_600_000, d: DAY_MS };
 
 /** A time such as "90s", or NaN. A bare number is milliseconds, as everywhere in Belay. */
 export function millisecondsIn(text: string): number {
+  const units: Record<string, number> = { ms: 1, s: 1000, sec: 1000, m: 60_000, min: 60_000, h: 3_600_000, d: DAY_MS };
   const [, amount, unit = "ms"] = /^(\d+(?:\.\d+)?)\s*([a-z]+)?$/.exec(text.trim().toLowerCase()) ?? [];
-  return Math.ceil(Number(amount) * Number(UNITS[unit]));
+  return Math.ceil(Number(amount) * Number(units[unit]));
 }
 
 export function oneOf<Name extends string>(names: readonly Name[]): Reader<Name | undefined> {
@@ -85,6 +86,44 @@ export function oneOf<Name extends string>(names: readonly Name[]): Reader<Name 
     if (!name) throw wrong(field, `one of ${names.join(", ")}`, value);
     return name;
   };
+}
+
+/** Text for a child, which reaches it unchanged. */
+export const message: Reader<string> = (value, field) => {
+  const read = text(value, field);
+  if (read.length > MAX_MESSAGE_BYTES || new TextEncoder().encode(read).length > MAX_MESSAGE_BYTES) {
+    throw new Refusal(`"${field}" is over the limit of 2 MB. Put the long part in a file, and name the file.`);
+  }
+  return read;
+};
+
+export const optionalMessage: Reader<string | undefined> = (value, field) =>
+  value === 0 ? undefined : message(value, field);
+
+const optionalFlag: Reader<boolean | undefined> = (value, field) => (value === 0 ? undefined : flag(value, field));
+
+const optionalList: Reader<string[] | undefined> = (value, field) => (value === 0 ? undefined : words(value, field));
+
+const schema: Reader<string | undefined> = (value, field) => {
+  if (typeof value === "string" || value === 0) return optionalMessage(value, field);
+  if (!isObject(value)) throw wrong(field, 'a JSON Schema such as {"type": "object"}', value);
+  return message(JSON.stringify(value), field);
+};
+
+/** `message` is long text that reaches the child unchanged, `word` is trimmed, and a `limit` of 0 means none. */
+export type ValueType = "message" | "word" | "flag" | "list" | "limit" | "schema";
+
+/** The reader of a type of value, or of one of these names. */
+export function readerOf(type: ValueType | readonly string[]): Reader<unknown> {
+  const readers = {
+    message: optionalMessage,
+    word,
+    flag: optionalFlag,
+    list: optionalList,
+    limit: optionalLimit,
+    schema,
+  };
+  return typeof type === "string" ? readers[type] : oneOf(type);
 }
 
 /** Reads an object field by field. Blank means unset, and an unknown field is refused, never ignored. */

@@ -1,8 +1,7 @@
 import { Refusal } from "./refusal.ts";
 import type { PauseReason, Run } from "./run.ts";
 import type { Ceiling } from "./schedule.ts";
-import { optionalMessage } from "./task.ts";
-import { flag, isObject, readFields, unwrapJson, word } from "./values.ts";
+import { flag, isObject, optionalMessage, readFields, unwrapJson, word } from "./values.ts";
 
 export interface WorkflowRequest {
   name?: string;

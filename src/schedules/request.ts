@@ -1,7 +1,7 @@
 import { Refusal } from "../contract/refusal.ts";
 import type { Scheduled, ScheduleRequest } from "../contract/schedule.ts";
-import { optionalMessage, readTask } from "../contract/task.ts";
-import { DAY_MS, flag, millisecondsIn } from "../contract/values.ts";
+import { readTask } from "../contract/task.ts";
+import { DAY_MS, flag, millisecondsIn, optionalMessage } from "../contract/values.ts";
 import { quoted } from "../text/plain.ts";
 
 function readTime(value: unknown, option: string): number {

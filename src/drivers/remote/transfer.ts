@@ -130,10 +130,7 @@ export function pack(
   return commitOf(repo, `Turn ${progress.usage.turns}`, { trees, files: { ...files, [MANIFEST]: manifest } }, parent);
 }
 
-export async function contentsOf(
-  repo: Repository,
-  commit: string,
-): Promise<Omit<RunTransfer, "assignment" | "progress">> {
+async function contentsOf(repo: Repository, commit: string): Promise<Omit<RunTransfer, "assignment" | "progress">> {
   const entries = await repo.files(commit, false);
   const tree = (name: string): string => entries.get(name)?.blob ?? EMPTY_TREE;
   const plain = [...entries].filter(([, { mode }]) => mode === REGULAR);

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { optionalMessage } from "../../contract/task.ts";
+import { optionalMessage } from "../../contract/values.ts";
 import type { WorkflowRun, WorkflowStart } from "../../contract/workflow.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { resultText, workflowList, workflowSummary } from "../../reports/workflow.ts";

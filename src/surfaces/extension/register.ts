@@ -81,9 +81,9 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
         try {
           const { refusal, ...rest } = args as { refusal?: string };
           if (refusal) throw new Error(refusal);
-          const [session, runtime] = await Promise.all([load(ctx), import("./runtime.ts")]);
+          const session = await load(ctx);
           // Read again, since another extension's hook may have changed them.
-          return await pick(runtime)(session.toolCall(signal, onUpdate), read(rest));
+          return await pick(await import("./runtime.ts"))(session.toolCall(signal, onUpdate), read(rest));
         } catch (error) {
           return { content: [{ type: "text", text: inert(messageOf(error)) }], details: { runs: [] }, isError: true };
         }

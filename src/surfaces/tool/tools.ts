@@ -3,14 +3,9 @@ import { ACTIONS } from "../../contract/manage.ts";
 import { mapTaskFields, type TaskField } from "../../contract/task-fields.ts";
 
 const field = (type: string, description?: string): object => ({ type, description });
-const choice = (values: readonly string[], description?: string): object => ({
-  type: "string",
-  enum: values,
-  description,
-});
 
 function schemaOf({ type, description }: TaskField): object {
-  if (typeof type !== "string") return choice(type, description);
+  if (typeof type !== "string") return { type: "string", enum: type, description };
   if (type === "list") return { type: "array", items: { type: "string" }, description };
   return field(type === "flag" ? "boolean" : type === "limit" ? "integer" : "string", description);
 }
@@ -48,7 +43,7 @@ export const MANAGE = {
     type: "object",
     required: ["action"],
     properties: {
-      action: choice(ACTIONS),
+      action: schemaOf({ type: ACTIONS }),
       id: field("string", 'Id, prefix, name or "last"'),
       message: field("string"),
       timeoutMs: field("integer", "wait: how long. resume, ask: the child's time limit"),

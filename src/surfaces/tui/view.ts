@@ -26,7 +26,7 @@ interface Screen {
   close(): void;
 }
 
-export class LiveView {
+class LiveView {
   focused = false;
   /** Page keys scroll this view, not Pi's own transcript. */
   readonly capturesViewportInput = true;
