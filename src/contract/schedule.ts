@@ -18,13 +18,15 @@ export interface ScheduleRequest {
 /** How a firing ended: the run or the run of a workflow that it started, or why it started none. */
 export type Outcome = { run: string; status: string } | { refusal: string };
 
+/** With its creator's time zone, since the system's cron may have another. */
+export type Recurrence = { expression: string; timezone: string };
+
 /** A schedule, as it is stored and as the CLI's `--json` prints it. */
 export interface Schedule {
   id: string;
   cwd: string;
   createdAt: number;
-  /** With its creator's time zone, since the system's cron may have another. */
-  cron?: { expression: string; timezone: string };
+  cron?: Recurrence;
   what: Scheduled;
   ceiling: Ceiling;
   /** Missing once there is no occurrence left. */

@@ -29,25 +29,21 @@ interface Transfer {
   /** What is true of the run afterwards. */
   event: ChangeEvent;
   markers?: boolean;
+  signal: AbortSignal;
 }
 
 /** Merges some of a run's edits, forward or in reverse, with the checkout as it is now. Returns what conflicts. */
 async function transfer(
   lease: Lease,
-  { direction, commits, choose, event, markers }: Transfer,
-  signal: AbortSignal,
+  { direction, commits, choose, event, markers, signal }: Transfer,
 ): Promise<RawPath[]> {
   const project = new Project(lease.store, lease.record.plan.project);
   const { repo } = project;
   const from = direction === "apply" ? commits.before : commits.after;
   const write = async (tree: string, chosen: Edit[], attempt: number): Promise<RawPath[]> => {
     const now = await project.snapshot(chosen.map(({ path }) => path));
-    const merged = await merge(
-      repo,
-      { tree },
-      { tree: now.tree },
-      { tree, files: sideOf(chosen, direction === "apply" ? "after" : "before") },
-    );
+    const files = sideOf(chosen, direction === "apply" ? "after" : "before");
+    const merged = await merge(repo, { tree }, { tree: now.tree }, { tree, files });
     if (merged.conflicts.length && !markers) return merged.conflicts;
     const edits = await repo.edits(now.tree, merged.tree);
     if (direction === "apply") project.writer.checkWritable(edits);
@@ -81,16 +77,13 @@ export async function undo(lease: Lease, all: boolean, signal: AbortSignal): Pro
   }
   const isShared = new Set(shared);
   const left = all ? [] : shared;
-  const conflicts = await transfer(
-    lease,
-    {
-      direction: "undo",
-      commits: record.changes.marked?.commits ?? { before: commits.before, after: commits.landed ?? commits.after },
-      choose: ({ path }) => (partlyUndone ? isShared.has(path) : all || !isShared.has(path)),
-      event: { type: "undone", all },
-    },
+  const conflicts = await transfer(lease, {
+    direction: "undo",
+    commits: record.changes.marked?.commits ?? { before: commits.before, after: commits.landed ?? commits.after },
+    choose: ({ path }) => (partlyUndone ? isShared.has(path) : all || !isShared.has(path)),
+    event: { type: "undone", all },
     signal,
-  );
+  });
   const names = (paths: readonly RawPath[]): string => listed(paths.map(toText), 20);
   if (conflicts.length) {
     const way = `Nothing was undone. Take those edits back first, or use "diff" and undo it by hand.`;
@@ -114,11 +107,14 @@ async function redo(
   const { partlyUndone, shared } = lease.record.changes;
   const stillThere = new Set(partlyUndone ? shared : []);
   const choose = ({ path }: Edit): boolean => !stillThere.has(path);
-  const conflicts = await transfer(
-    lease,
-    { direction: "apply", commits, choose, event: { type: "redone" }, markers },
+  const conflicts = await transfer(lease, {
+    direction: "apply",
+    commits,
+    choose,
+    event: { type: "redone" },
+    markers,
     signal,
-  );
+  });
   if (!conflicts.length) return undefined;
   lease.advance({ type: "conflicted" });
   return { kind: "conflict", files: conflicts.map(toText), inWorkspace: false };

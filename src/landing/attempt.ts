@@ -18,6 +18,9 @@ export interface Candidate {
   markers?: boolean;
 }
 
+/** A candidate on its way. `signal` gives up at any point before the write. */
+type Landing = Candidate & { signal: AbortSignal };
+
 /** What stands between a finished child's work and success. */
 export type Obstacle =
   | { kind: "verify"; verified: Verified }
@@ -34,146 +37,121 @@ interface Merged extends Merge {
 
 export const AGAIN = Symbol("the tree has moved");
 
+/** Runs a step with the landing lock. */
+type Locked = <T>(step: () => Promise<T>) => Promise<T>;
+
 /** Merges a candidate with the user's tree as it is now, verifies the result, and writes it if the tree stood still. */
-export class LandingAttempt {
-  readonly #candidate: Candidate;
-  readonly #work: IsolatedWork;
-  readonly #signal: AbortSignal;
-
-  constructor(candidate: Candidate, signal: AbortSignal) {
-    this.#candidate = candidate;
-    this.#work = candidate.work;
-    this.#signal = signal;
-  }
-
-  /** `locked` runs a step with the landing lock. */
-  async run(locked: <T>(step: () => Promise<T>) => Promise<T>): Promise<Obstacle | undefined | typeof AGAIN> {
-    const { project } = this.#work;
-    const { verify, verifiedTree } = this.#candidate;
-    const isBlocked = (merged: Merged): boolean => merged.conflicts.length > 0 && !this.#candidate.markers;
-    if (!verify) {
-      const result = await locked(() =>
-        project.exclusively(async () => {
-          const merged = await this.#merge();
-          return isBlocked(merged) ? merged : this.#write(merged);
-        }),
-      );
-      return typeof result === "object" ? this.#conflict(result) : result;
-    }
-    // A workspace is slow to build, and the merge should come after that. A verified tree may need none.
-    if (!verifiedTree) await this.#work.open();
-    const merged = await project.exclusively(() => this.#merge());
-    if (isBlocked(merged)) return this.#conflict(merged);
-    // A tree with markers in it is the user's to settle and to verify.
-    if (!merged.conflicts.length && merged.tree !== verifiedTree) {
-      await this.#moveOnto(merged, undefined);
-      const verified = await this.#work.verify(verify, this.#signal);
-      if (!verified.ok) return { kind: "verify", verified };
-    }
-    return locked(() =>
-      project.exclusively(async () => (project.lastLanding() === merged.lastLanding ? this.#write(merged) : AGAIN)),
+export async function attemptLanding(landing: Landing, locked: Locked): Promise<Obstacle | undefined | typeof AGAIN> {
+  const { work, verify, verifiedTree, signal } = landing;
+  const { project } = work;
+  const isBlocked = (merged: Merged): boolean => merged.conflicts.length > 0 && !landing.markers;
+  if (!verify) {
+    const result = await locked(() =>
+      project.exclusively(async () => {
+        const merged = await mergeWithTree(landing);
+        return isBlocked(merged) ? merged : write(landing, merged);
+      }),
     );
+    return typeof result === "object" ? conflictOf(landing, result) : result;
   }
-
-  async #merge(): Promise<Merged> {
-    const { project, history, commits } = this.#work;
-    const { repo } = project;
-    const [base, theirs] = await Promise.all([
-      repo.treeOf(commits.landed ?? commits.before),
-      repo.treeOf(commits.after),
-    ]);
-    // With no `verify` to show the whole tree to, the user's other files cannot change the result.
-    const isUntouched = !this.#candidate.verify && project.isUntouched(await repo.edits(base, theirs));
-    const { tree: now, ignored } = isUntouched
-      ? { tree: base, ignored: [] }
-      : await project.baseline(await history.paths(commits));
-    const merged =
-      now === base
-        ? { tree: theirs, conflicts: [] }
-        : await merge(repo, { tree: base }, { tree: now }, { tree: theirs });
-    return { ...merged, now, ignored, lastLanding: project.lastLanding() };
+  // A workspace is slow to build, and the merge should come after that. A verified tree may need none.
+  if (!verifiedTree) await work.open();
+  const merged = await project.exclusively(() => mergeWithTree(landing));
+  if (isBlocked(merged)) return conflictOf(landing, merged);
+  // A tree with markers in it is the user's to settle and to verify.
+  if (!merged.conflicts.length && merged.tree !== verifiedTree) {
+    await moveOnto(work, merged, undefined);
+    const verified = await work.verify(verify, signal);
+    if (!verified.ok) return { kind: "verify", verified };
   }
+  return locked(() =>
+    project.exclusively(async () => (project.lastLanding() === merged.lastLanding ? write(landing, merged) : AGAIN)),
+  );
+}
 
-  async #moveOnto({ now, tree }: Merged, repair: Changes["repair"]): Promise<void> {
-    const work = this.#work;
-    await work.open();
-    const commits = await work.project.exclusively(() => work.history.rebase(work.commits, now, tree));
-    const { files } = await work.history.describe(commits);
-    await work.checkOut({
-      commits,
-      files: files.length ? files : work.record.changes.files,
-      isInTree: false,
-      repair,
-      recovery: undefined,
-      reverted: undefined,
-    });
-  }
+async function mergeWithTree({ work, verify }: Landing): Promise<Merged> {
+  const { project, history, commits } = work;
+  const { repo } = project;
+  const [base, theirs] = await Promise.all([repo.treeOf(commits.landed ?? commits.before), repo.treeOf(commits.after)]);
+  // With no `verify` to show the whole tree to, the user's other files cannot change the result.
+  const isUntouched = !verify && project.isUntouched(await repo.edits(base, theirs));
+  const { tree: now, ignored } = isUntouched
+    ? { tree: base, ignored: [] }
+    : await project.baseline(await history.paths(commits));
+  const merged =
+    now === base ? { tree: theirs, conflicts: [] } : await merge(repo, { tree: base }, { tree: now }, { tree: theirs });
+  return { ...merged, now, ignored, lastLanding: project.lastLanding() };
+}
 
-  async #write({ now, tree, conflicts }: Merged): Promise<undefined | typeof AGAIN> {
-    const { project, history, lease, record } = this.#work;
-    const [edits, rebased] = await Promise.all([
-      project.repo.edits(now, tree),
-      history.rebase(this.#work.commits, now, tree),
-    ]);
-    const commits = { before: rebased.before, after: rebased.after };
-    const paths = rebased.landed ? await history.paths(commits) : edits.map(({ path }) => path);
-    // With no edit left to make, someone has made the same ones already.
-    const files = paths.length ? paths.map(toText) : record.changes.files;
-    // The markers are no part of the run's work, which stays as it was for `diff` and a later `apply`.
-    const marked = conflicts.length ? { commits, files: conflicts.map(toText) } : undefined;
-    try {
-      project.writer.checkWritable(edits);
-      this.#signal.throwIfAborted();
-      await project.write(
-        lease,
-        { type: "landed", files, commits: marked ? this.#work.commits : commits, marked },
-        edits,
-      );
-      return undefined;
-    } catch (error) {
-      if (error instanceof TreeMoved) return AGAIN;
-      throw error;
-    }
-  }
+async function moveOnto(work: IsolatedWork, { now, tree }: Merged, repair: Changes["repair"]): Promise<void> {
+  await work.open();
+  const commits = await work.project.exclusively(() => work.history.rebase(work.commits, now, tree));
+  const { files } = await work.history.describe(commits);
+  await work.checkOut({
+    commits,
+    files: files.length ? files : work.record.changes.files,
+    isInTree: false,
+    repair,
+    recovery: undefined,
+    reverted: undefined,
+  });
+}
 
-  /** Only a conflict that shows as markers can go back to the child, and never one in a file that it may not see. */
-  async #conflict(merged: Merged): Promise<Obstacle> {
-    const { project, commits, lease } = this.#work;
-    const { conflicts, ignored, tree } = merged;
-    const inWorkspace =
-      Boolean(this.#candidate.canRepair) &&
-      !conflicts.some((path) => ignored.includes(path)) &&
-      (await hasMarkers(project.repo, tree, conflicts)).length === conflicts.length;
-    if (inWorkspace) {
-      await this.#moveOnto(merged, { from: commits, files: conflicts });
-    } else {
-      lease.advance({ type: "conflicted" });
-      lease.update();
-    }
-    return { kind: "conflict", files: conflicts.map(toText), inWorkspace };
-  }
-
-  /** A conflict that went back to the child and still has its markers. With no repair left, it is given up. */
-  async unsettledConflict(): Promise<Obstacle | undefined> {
-    const { project, record, commits } = this.#work;
-    const files = await hasMarkers(project.repo, commits.after, record.changes.repair?.files ?? []);
-    if (!files.length) return undefined;
-    if (this.#candidate.canRepair) return { kind: "conflict", files: files.map(toText), inWorkspace: true };
-    await this.#giveUpRepair();
+async function write({ work, signal }: Landing, { now, tree, conflicts }: Merged): Promise<undefined | typeof AGAIN> {
+  const { project, history, lease, record } = work;
+  const [edits, rebased] = await Promise.all([project.repo.edits(now, tree), history.rebase(work.commits, now, tree)]);
+  const commits = { before: rebased.before, after: rebased.after };
+  const paths = rebased.landed ? await history.paths(commits) : edits.map(({ path }) => path);
+  // With no edit left to make, someone has made the same ones already.
+  const files = paths.length ? paths.map(toText) : record.changes.files;
+  // The markers are no part of the run's work, which stays as it was for `diff` and a later `apply`.
+  const marked = conflicts.length ? { commits, files: conflicts.map(toText) } : undefined;
+  try {
+    project.writer.checkWritable(edits);
+    signal.throwIfAborted();
+    await project.write(lease, { type: "landed", files, commits: marked ? work.commits : commits, marked }, edits);
     return undefined;
+  } catch (error) {
+    if (error instanceof TreeMoved) return AGAIN;
+    throw error;
   }
+}
 
-  /** Goes back to the child's own version, which a later merge can take. The attempt stays in the run's history. */
-  async #giveUpRepair(): Promise<void> {
-    const { record, history, project } = this.#work;
-    const from = record.changes.repair?.from;
-    if (!from) return;
-    const tree = await project.repo.treeOf(from.after);
-    const commits = await history.add({ ...from, after: this.#work.commits.after }, "Leave the conflict unsettled", {
-      tree,
-    });
-    const checkpoint = { ...(await history.describe(commits)), repair: undefined };
-    if (this.#work.isCurrent) await this.#work.checkOut(checkpoint);
-    else this.#work.keep({ ...checkpoint, generation: undefined });
+/** Only a conflict that shows as markers can go back to the child, and never one in a file that it may not see. */
+async function conflictOf({ work, canRepair }: Landing, merged: Merged): Promise<Obstacle> {
+  const { project, commits, lease } = work;
+  const { conflicts, ignored, tree } = merged;
+  const inWorkspace =
+    Boolean(canRepair) &&
+    !conflicts.some((path) => ignored.includes(path)) &&
+    (await hasMarkers(project.repo, tree, conflicts)).length === conflicts.length;
+  if (inWorkspace) {
+    await moveOnto(work, merged, { from: commits, files: conflicts });
+  } else {
+    lease.advance({ type: "conflicted" });
+    lease.update();
   }
+  return { kind: "conflict", files: conflicts.map(toText), inWorkspace };
+}
+
+/** A conflict that went back to the child and still has its markers. With no repair left, it is given up. */
+export async function unsettledConflict({ work, canRepair }: Candidate): Promise<Obstacle | undefined> {
+  const { project, record, commits } = work;
+  const files = await hasMarkers(project.repo, commits.after, record.changes.repair?.files ?? []);
+  if (!files.length) return undefined;
+  if (canRepair) return { kind: "conflict", files: files.map(toText), inWorkspace: true };
+  await giveUpRepair(work);
+  return undefined;
+}
+
+/** Goes back to the child's own version, which a later merge can take. The attempt stays in the run's history. */
+async function giveUpRepair(work: IsolatedWork): Promise<void> {
+  const { record, history, project } = work;
+  const from = record.changes.repair?.from;
+  if (!from) return;
+  const tree = await project.repo.treeOf(from.after);
+  const commits = await history.add({ ...from, after: work.commits.after }, "Leave the conflict unsettled", { tree });
+  const checkpoint = { ...(await history.describe(commits)), repair: undefined };
+  if (work.isCurrent) await work.checkOut(checkpoint);
+  else work.keep({ ...checkpoint, generation: undefined });
 }

@@ -3,7 +3,7 @@
 import { messageOf } from "../text/plain.ts";
 import type { Project } from "../work/project.ts";
 import type { Candidate, Obstacle } from "./attempt.ts";
-import { AGAIN, LandingAttempt } from "./attempt.ts";
+import { AGAIN, attemptLanding, unsettledConflict } from "./attempt.ts";
 
 /** From this attempt on, the landing lock is held throughout, so that a slow `verify` is not overtaken for ever. */
 const HOLD_FROM = 3;
@@ -21,18 +21,18 @@ export class LandingQueue {
   async submit(candidate: Candidate, signal: AbortSignal): Promise<Obstacle | undefined> {
     const project = this.#project;
     const { work, verifiedTree } = candidate;
-    const attempt = new LandingAttempt(candidate, signal);
+    const landing = { ...candidate, signal };
     try {
-      const unsettled = await attempt.unsettledConflict();
+      const unsettled = await unsettledConflict(candidate);
       if (unsettled) return unsettled;
       // Those that come verified come by the hundred, and would all verify again a tree that the first then changes.
       for (let count = verifiedTree ? HOLD_FROM : 1; count < HOLD_FROM; count++) {
-        const result = await attempt.run((step) => project.withLandingLock(step, signal));
+        const result = await attemptLanding(landing, (step) => project.withLandingLock(step, signal));
         if (result !== AGAIN) return result;
       }
       return await project.withLandingLock(async () => {
         for (let count = HOLD_FROM; count <= MOST_ATTEMPTS; count++) {
-          const result = await attempt.run((step) => step());
+          const result = await attemptLanding(landing, (step) => step());
           if (result !== AGAIN) return result;
         }
         throw new Error("its files keep changing in the checkout");

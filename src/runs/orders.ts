@@ -1,9 +1,9 @@
 // An order is a steer, a pause or a stop. The process that has the run carries it out, whichever process gives it.
 
 import { isFinishing } from "../rules/lifecycle/state.ts";
-import { type Answer, type Order, Requests } from "../store/requests.ts";
+import { type Answer, type Order, serveOrders } from "../store/requests.ts";
 import type { Store } from "../store/store.ts";
-import { quoted } from "../text/plain.ts";
+import { attempt, quoted } from "../text/plain.ts";
 import type { Supervisor } from "./supervisor/supervisor.ts";
 
 const POLL_MS = 200;
@@ -32,16 +32,10 @@ export function obey(supervisor: Supervisor, order: Order): Answer {
 
 /** Takes up other processes' orders for the runs of this one, until the returned function is called. */
 export function takeOrders(store: Store, supervisorOf: (id: string) => Supervisor | undefined): () => void {
-  const requests = new Requests(store);
+  const owns = (id: string): boolean => supervisorOf(id) !== undefined;
   const timer = setInterval(() => {
-    try {
-      requests.serve(
-        (id) => supervisorOf(id) !== undefined,
-        (id, order) => obey(supervisorOf(id) as Supervisor, order),
-      );
-    } catch {
-      // A full disk must not end Pi. The sender says that it got no answer.
-    }
+    // A full disk must not end Pi. The sender says that it got no answer.
+    attempt(() => serveOrders(store, owns, (id, order) => obey(supervisorOf(id) as Supervisor, order)));
   }, POLL_MS).unref();
   return () => clearInterval(timer);
 }

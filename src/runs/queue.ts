@@ -13,19 +13,12 @@ export interface ActiveRun {
 }
 
 /** Starts queued runs in their order, as far as `concurrency` and `maxWorktrees` allow. */
-export class Queue {
-  readonly #store: Store;
-  readonly #active: ReadonlyMap<string, ActiveRun>;
-  #retry?: NodeJS.Timeout;
+export function queueOf(store: Store, active: ReadonlyMap<string, ActiveRun>): { startNext(): void } {
+  let retry: NodeJS.Timeout | undefined;
 
-  constructor(store: Store, active: ReadonlyMap<string, ActiveRun>) {
-    this.#store = store;
-    this.#active = active;
-  }
-
-  startNext(): void {
-    clearTimeout(this.#retry);
-    const all = [...this.#active.values()];
+  function startNext(): void {
+    clearTimeout(retry);
+    const all = [...active.values()];
     const takesPlace = ({ record }: Supervisor): boolean => driverOf(record.plan).takesPlace;
     for (const { supervisor } of all) if (!takesPlace(supervisor)) supervisor.send({ type: "start" });
     const started = all.flatMap(({ supervisor }) =>
@@ -37,12 +30,11 @@ export class Queue {
       if (started.length >= concurrency) return;
       const { mode, project } = supervisor.record.plan;
       if (isIsolated(mode)) {
-        const taken =
-          elsewhere.get(project) ?? new Pool(this.#store, project).taken().filter((id) => !this.#active.has(id));
+        const taken = elsewhere.get(project) ?? new Pool(store, project).taken().filter((id) => !active.has(id));
         elsewhere.set(project, taken);
         const here = started.filter(({ record: { plan } }) => isIsolated(plan.mode) && plan.project === project);
         if (here.length + taken.length >= maxWorktrees) {
-          if (!here.length) this.#waitForWorkspace(supervisor, maxWorktrees);
+          if (!here.length) waitForWorkspace(supervisor, maxWorktrees);
           continue;
         }
       }
@@ -52,13 +44,15 @@ export class Queue {
   }
 
   /** Another process has the workspaces, and will not say when it is done. */
-  #waitForWorkspace(supervisor: Supervisor, maxWorktrees: number): void {
+  function waitForWorkspace(supervisor: Supervisor, maxWorktrees: number): void {
     try {
-      new Pool(this.#store, supervisor.record.plan.project).checkNotStuck(maxWorktrees);
-      clearTimeout(this.#retry);
-      this.#retry = setTimeout(() => this.startNext(), 250);
+      new Pool(store, supervisor.record.plan.project).checkNotStuck(maxWorktrees);
+      clearTimeout(retry);
+      retry = setTimeout(startNext, 250);
     } catch (error) {
       supervisor.send({ type: "broke", error: messageOf(error) });
     }
   }
+
+  return { startNext };
 }

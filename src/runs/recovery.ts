@@ -111,7 +111,7 @@ export async function leaseIdle(store: Store, id: string, action: string): Promi
       // A full disk may have kept a whole write from being recorded.
       const root = store.read(id)?.plan.project;
       const project = root === undefined ? undefined : new Project(store, root);
-      if (project?.writer.isUnfinished) await project.exclusively(async () => {});
+      if (project?.writer.isUnfinished()) await project.exclusively(async () => {});
       const record = store.read(id);
       if (!record) throw new Refusal(`Run ${id} no longer exists.`);
       const elsewhere = whereElse(record);

@@ -20,8 +20,7 @@ import { directoryOrScouts } from "./launch/inspect.ts";
 import type { Launcher } from "./launch/launcher.ts";
 import { takeOrders } from "./orders.ts";
 import { storedLate } from "./overdue.ts";
-import type { ActiveRun } from "./queue.ts";
-import { Queue } from "./queue.ts";
+import { type ActiveRun, queueOf } from "./queue.ts";
 import { examine, needsEvidence } from "./supervisor/evidence.ts";
 import { networkOf } from "./supervisor/hosts.ts";
 import { Supervisor } from "./supervisor/supervisor.ts";
@@ -65,7 +64,7 @@ export class Session extends EventEmitter<SessionEvents> {
   /** Set while a run is active. */
   #stopTakingOrders?: () => void;
   #closed = false;
-  readonly #queue: Queue;
+  readonly #queue: ReturnType<typeof queueOf>;
   /** What the user has been warned of since the session was last idle. */
   readonly #warned = new Set<string>();
 
@@ -74,7 +73,7 @@ export class Session extends EventEmitter<SessionEvents> {
     this.setMaxListeners(0);
     this.parent = parent;
     this.store = store;
-    this.#queue = new Queue(store, this.#active);
+    this.#queue = queueOf(store, this.#active);
     for (const record of store.readAll(store.idsOfSession(parent.session))) this.#enrol(record);
     storedLate.on("stored", this.#onStoredLate);
   }

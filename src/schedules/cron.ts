@@ -1,12 +1,9 @@
 import { Refusal } from "../contract/refusal.ts";
-import type { Schedule } from "../contract/schedule.ts";
+import type { Recurrence } from "../contract/schedule.ts";
 import { messageOf, quoted } from "../text/plain.ts";
 
 /** The first occurrence after now, if there is one. */
-export async function nextOccurrence({
-  expression,
-  timezone,
-}: NonNullable<Schedule["cron"]>): Promise<number | undefined> {
+export async function nextOccurrence({ expression, timezone }: Recurrence): Promise<number | undefined> {
   const { Cron } = await import("croner");
   try {
     // Croner would take it for a date.

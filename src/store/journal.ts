@@ -68,13 +68,8 @@ export class Journal {
     for (const line of this.#lines()) {
       if ("start" in line) {
         // The first release stored only the summary.
-        const {
-          start: id,
-          summary,
-          tool = summary.split(": ", 1).join(),
-          argument = summary.slice(tool.length + 2),
-        } = line;
-        calls.push({ id, summary, tool, argument });
+        const { start: id, summary, tool = summary.split(": ", 1).join() } = line;
+        calls.push({ id, summary, tool, argument: line.argument ?? summary.slice(tool.length + 2) });
       } else if ("end" in line) {
         // Some providers use a call's id again in later turns.
         const call = calls.findLast(({ id }) => id === line.end);

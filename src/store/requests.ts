@@ -1,3 +1,5 @@
+// Orders for the owners of active runs, and their answers, as files named after the run.
+
 import { randomUUID } from "node:crypto";
 import { rmSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
@@ -40,47 +42,44 @@ const take = (file: string): boolean =>
     return true;
   }) ?? false;
 
-/** Orders for the owners of active runs, and their answers, as files named after the run. */
-export class Requests {
-  readonly #folder: string;
+const folderOf = (store: Store): string => join(store.folder, "requests");
 
-  constructor(store: Store) {
-    this.#folder = join(store.folder, "requests");
-  }
+/** Returns the order's name. */
+export function sendOrder(store: Store, id: string, order: Order): string {
+  const name = `${id}-${Date.now()}-${randomUUID()}`;
+  writeStored(REQUEST, join(folderOf(store), name + ORDER), { order, sender: thisProcess() });
+  return name;
+}
 
-  /** Returns the order's name. */
-  send(id: string, order: Order): string {
-    const name = `${id}-${Date.now()}-${randomUUID()}`;
-    writeStored(REQUEST, join(this.#folder, name + ORDER), { order, sender: thisProcess() });
-    return name;
-  }
+export function withdrawOrder(store: Store, name: string): boolean {
+  return take(join(folderOf(store), name + ORDER));
+}
 
-  withdraw(name: string): boolean {
-    return take(join(this.#folder, name + ORDER));
-  }
+export function collectAnswer(store: Store, name: string): Answer | undefined {
+  const file = join(folderOf(store), name + ANSWER);
+  const answer = readStored(REPLY, file);
+  if (answer) rmSync(file, { force: true });
+  return answer;
+}
 
-  collect(name: string): Answer | undefined {
-    const file = join(this.#folder, name + ANSWER);
-    const answer = readStored(REPLY, file);
-    if (answer) rmSync(file, { force: true });
-    return answer;
-  }
-
-  /** Answers the orders for the runs that `owns`, oldest first. One whose sender has died is dropped. */
-  serve(owns: (id: string) => boolean, obey: (id: string, order: Order) => Answer): void {
-    for (const entry of namesIn(this.#folder).sort()) {
-      const [id = ""] = entry.split("-");
-      if (!entry.endsWith(ORDER) || !owns(id)) continue;
-      const file = join(this.#folder, entry);
-      const answer = (given: Answer): void => writeStored(REPLY, file.slice(0, -ORDER.length) + ANSWER, given);
-      let request: Request | undefined;
-      try {
-        request = readStored(REQUEST, file);
-      } catch (error) {
-        if (take(file)) answer({ refusal: `The owner of run ${id} cannot read the request: ${messageOf(error)}` });
-        continue;
-      }
-      if (take(file) && request?.sender && isAlive(request.sender)) answer(obey(id, request.order));
+/** Answers the orders for the runs that `owns`, oldest first. One whose sender has died is dropped. */
+export function serveOrders(
+  store: Store,
+  owns: (id: string) => boolean,
+  obey: (id: string, order: Order) => Answer,
+): void {
+  for (const entry of namesIn(folderOf(store)).sort()) {
+    const [id = ""] = entry.split("-");
+    if (!entry.endsWith(ORDER) || !owns(id)) continue;
+    const file = join(folderOf(store), entry);
+    const answer = (given: Answer): void => writeStored(REPLY, file.slice(0, -ORDER.length) + ANSWER, given);
+    let request: Request | undefined;
+    try {
+      request = readStored(REQUEST, file);
+    } catch (error) {
+      if (take(file)) answer({ refusal: `The owner of run ${id} cannot read the request: ${messageOf(error)}` });
+      continue;
     }
+    if (take(file) && request?.sender && isAlive(request.sender)) answer(obey(id, request.order));
   }
 }

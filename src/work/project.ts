@@ -7,7 +7,7 @@ import { type Kind, readStored, writeStored } from "../base/stored.ts";
 import { readTextFile } from "../base/text-file.ts";
 import { type Edit, readEntry, same, statOf } from "../git/entry.ts";
 import { type Ignores, readIgnores, wholeIgnored } from "../git/ignores.ts";
-import { JournaledWriter } from "../git/journaled-write.ts";
+import { type JournaledWriter, journaledWriter } from "../git/journaled-write.ts";
 import { onDisk, parentsOf, type RawPath, toText } from "../git/paths.ts";
 import { Permissions } from "../git/permissions.ts";
 import { Repository } from "../git/repository.ts";
@@ -18,7 +18,7 @@ import { Lease } from "../store/lease.ts";
 import { isChanges } from "../store/record-shape.ts";
 import type { Store } from "../store/store.ts";
 import { listed } from "../text/plain.ts";
-import { Commands } from "./direct/commands.ts";
+import { type Commands, commandsOf } from "./direct/commands.ts";
 
 const LANDED: Kind<{ mark: string }> = { name: "landing mark", format: 1, shape: fields({ mark: text }) };
 
@@ -49,9 +49,9 @@ export class Project {
     this.root = root;
     this.folder = folderOf(store, root);
     this.repo = new Repository(repositoryOf(store, root));
-    this.commands = new Commands(store, this.repo, root, join(this.folder, "commands"));
+    this.commands = commandsOf(store, this.repo, root, join(this.folder, "commands"));
     this.permissions = new Permissions(join(this.folder, "permissions.json"), root);
-    this.writer = new JournaledWriter(this.repo, root, join(this.folder, "write.json"), this.permissions, isChanges);
+    this.writer = journaledWriter(this.repo, root, join(this.folder, "write.json"), this.permissions, isChanges);
     this.#snapshots = new Snapshots(this.repo, root, join(this.folder, "index"), this.permissions);
   }
 
@@ -117,14 +117,9 @@ export class Project {
     if (this.#ignored?.tree !== snapshot.tree)
       this.#ignored = { tree: snapshot.tree, paths: await this.#snapshots.ignoredPaths(ignores) };
     const ignored = this.#ignored.paths.filter((path) => !tracked.has(path));
-    return {
-      ...snapshot,
-      tree: await this.repo.treeWithout(
-        snapshot.tree,
-        ignored.filter((path) => !wanted.has(path)),
-      ),
-      ignored: ignored.filter((path) => wanted.has(path)),
-    };
+    const unwanted = ignored.filter((path) => !wanted.has(path));
+    const tree = await this.repo.treeWithout(snapshot.tree, unwanted);
+    return { ...snapshot, tree, ignored: ignored.filter((path) => wanted.has(path)) };
   }
 
   /** Whether the checkout has each of these files as it was before its edit, with nothing in the way of the edit. */

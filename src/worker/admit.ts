@@ -80,15 +80,10 @@ export async function storeHosted(
  * stays here, even if the child has edited it: it may hold the worker's secrets.
  */
 export function treeToReturn(lease: Lease): () => Promise<string> {
-  const {
-    workspace,
-    commits,
-    record,
-    project: { repo },
-  } = new IsolatedWork(lease);
+  const { workspace, commits, record, project } = new IsolatedWork(lease);
   const own = workspace.state.copied.filter((file) => record.changes.files.includes(file));
   if (own.length) lease.note(`Its changes to the worker's own ignored files stay there: ${listed(own, 8)}.`);
-  return async () => repo.treeWithout(await repo.treeOf(commits.after), own.map(toRaw));
+  return async () => project.repo.treeWithout(await project.repo.treeOf(commits.after), own.map(toRaw));
 }
 
 /** Its work belongs to the user's side. Here, its workspace goes back to the pool and its checkpoint stays until `gc`. */

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { CapReached, Refusal } from "../contract/refusal.ts";
 import type { Remote } from "../contract/remote.ts";
+import type { Usage } from "../contract/run.ts";
 import type { Heartbeat, Ticket } from "../drivers/remote/protocol.ts";
 import { Overtaken } from "../drivers/remote/remote-store.ts";
 import type { Temporal } from "../drivers/remote/temporal.ts";
@@ -36,6 +37,8 @@ export async function usedUpCap(runs: Runs): Promise<string | undefined> {
   return share >= 1 ? text : undefined;
 }
 
+const usageOf = ({ record, elapsedMs }: Supervisor): Usage => ({ ...record.usage, ms: elapsedMs });
+
 /** Temporal's side of one attempt. */
 export interface Attempt {
   number: number;
@@ -46,116 +49,100 @@ export interface Attempt {
   cancelled: AbortSignal;
 }
 
-/** A run's stay on this worker: taken from git, resumed through the launch boundary, and pushed back turn by turn. */
-export class HostedRun {
-  readonly #host: Host;
-  readonly #ticket: Ticket;
-  readonly #attempt: Attempt;
-  readonly #project: Project;
-  #refOwner!: RefOwner;
-  #supervisor?: Supervisor;
-  #steers = 0;
+/**
+ * A run's stay on this worker: taken from git, resumed through the launch boundary, and pushed back turn by turn.
+ * Gives how the run ended. Throws if another worker must go on with it.
+ */
+export async function hostRun(host: Host, ticket: Ticket, attempt: Attempt): Promise<Outcome> {
+  const { runs, project, approve } = host;
+  let refOwner: RefOwner;
+  let hosted: Supervisor | undefined;
+  let steers = 0;
 
-  constructor(host: Host, ticket: Ticket, attempt: Attempt) {
-    this.#host = host;
-    this.#ticket = ticket;
-    this.#attempt = attempt;
-    this.#project = new Project(host.runs.store, host.project);
+  const heartbeat = setInterval(() => attempt.heartbeat(lastHeartbeat()), HEARTBEAT_MS);
+  try {
+    refOwner = await RefOwner.take(new Project(runs.store, project), host.remote.git, ticket, attempt.number);
+    steers = refOwner.transfer.progress.steers;
+    return refOwner.transfer.progress.outcome ?? (await takeUp());
+  } finally {
+    clearInterval(heartbeat);
   }
 
-  /** Gives how the run ended. Throws if another worker must go on with it. */
-  async run(): Promise<Outcome> {
-    const heartbeat = setInterval(() => this.#attempt.heartbeat(this.#lastHeartbeat()), HEARTBEAT_MS);
-    try {
-      this.#refOwner = await RefOwner.take(this.#project, this.#host.remote.git, this.#ticket, this.#attempt.number);
-      const { steers, outcome } = this.#refOwner.transfer.progress;
-      this.#steers = steers;
-      return outcome ?? (await this.#takeUp());
-    } finally {
-      clearInterval(heartbeat);
-    }
-  }
-
-  #lastHeartbeat(): Heartbeat | undefined {
-    const supervisor = this.#supervisor;
-    if (!supervisor) return this.#attempt.earlier;
-    return { commit: this.#refOwner.commit, usage: { ...supervisor.record.usage, ms: supervisor.elapsedMs } };
+  function lastHeartbeat(): Heartbeat | undefined {
+    return hosted ? { commit: refOwner.commit, usage: usageOf(hosted) } : attempt.earlier;
   }
 
   /** Pushes the run as it is at this moment. */
-  #checkpoint(supervisor: Supervisor, outcome?: Outcome): Promise<void> {
-    const { store } = this.#host.runs;
+  function checkpoint(supervisor: Supervisor, outcome?: Outcome): Promise<void> {
     const afterTree = treeToReturn(supervisor.lease);
-    const { id, plan, usage, evidence, warnings, refusedHosts, output, interrupted } = supervisor.record;
+    const { id, plan, evidence, warnings, refusedHosts, output, interrupted } = supervisor.record;
     const notes = [...supervisor.record.notes, ...(supervisor.record.hints ?? [])];
     const progress = structuredClone({
-      attempt: this.#attempt.number,
-      steers: this.#steers,
+      attempt: attempt.number,
+      steers,
       inbox: supervisor.inbox,
       isAnswered: supervisor.hasAnswered,
-      usage: { ...usage, ms: supervisor.elapsedMs },
+      usage: usageOf(supervisor),
       tools: plan.tools,
       ...{ evidence, warnings, refusedHosts, notes, output, interrupted, outcome },
     });
-    const files = readRunFiles(store, id);
-    return this.#refOwner.push(async ({ assignment, trees }) => ({
-      assignment,
+    const files = readRunFiles(runs.store, id);
+    return refOwner.push(async (last) => ({
+      ...last,
       progress,
       files,
-      trees: { ...trees, after: await afterTree() },
+      trees: { ...last.trees, after: await afterTree() },
     }));
   }
 
-  async #takeUp(): Promise<Outcome> {
-    const { runs, project, approve } = this.#host;
+  async function takeUp(): Promise<Outcome> {
     let id = "";
     try {
-      ({ id } = await storeHosted(runs.store, project, this.#refOwner.transfer, this.#attempt.earlier?.usage));
-      this.#attempt.cancelled.throwIfAborted();
-      this.#supervisor = await runs.host(id, { signal: noSignal(), approved: approve });
-      return await this.#supervise(this.#supervisor);
+      ({ id } = await storeHosted(runs.store, project, refOwner.transfer, attempt.earlier?.usage));
+      attempt.cancelled.throwIfAborted();
+      hosted = await runs.host(id, { signal: noSignal(), approved: approve });
+      return await supervise(hosted);
     } catch (error) {
-      if (this.#supervisor || !(error instanceof Refusal)) throw error;
+      if (hosted || !(error instanceof Refusal)) throw error;
       if (runs.session.isClosed || error instanceof CapReached) throw new HandedOn(error.message);
-      return await this.#refOwner.fail(`The worker refused it: ${error.message.replace(`Run ${id}: `, "")}`);
+      return await refOwner.fail(`The worker refused it: ${error.message.replace(`Run ${id}: `, "")}`);
     } finally {
       await runs.session.forget(id);
       if (id) dismissHosted(runs.store, id);
     }
   }
 
-  async #supervise(supervisor: Supervisor): Promise<Outcome> {
+  async function supervise(supervisor: Supervisor): Promise<Outcome> {
     const over = new AbortController();
     const giveUp = (): void => supervisor.pause("shutdown", SHORT_GRACE_MS);
-    const { cancelled } = this.#attempt;
+    const { cancelled } = attempt;
     if (cancelled.aborted) giveUp();
     cancelled.addEventListener("abort", giveUp, { signal: over.signal });
     supervisor.onMilestone = async (milestone) => {
       const { usage } = supervisor.record;
-      const { assignment, progress } = this.#refOwner.transfer;
-      if (milestone === "verify" || usage.turns !== progress.usage.turns)
-        await this.#checkpoint(supervisor).catch(giveUp);
+      const { assignment, progress } = refOwner.transfer;
+      if (milestone === "verify" || usage.turns !== progress.usage.turns) await checkpoint(supervisor).catch(giveUp);
       const { tokens = Infinity, cost = Infinity } = assignment.allowance;
       if (milestone === "request" && (usage.tokens >= tokens || usage.cost >= cost)) supervisor.pause("budget");
     };
-    void this.#showLongCalls(supervisor, over.signal).catch(giveUp);
-    void this.#obey(supervisor, over.signal).catch(giveUp);
+    void showLongCalls(supervisor, over.signal).catch(giveUp);
+    void obey(supervisor, over.signal).catch(giveUp);
     await supervisor.settled;
     over.abort();
-    return this.#handIn(supervisor);
+    return handIn(supervisor);
   }
 
-  async #handIn(supervisor: Supervisor): Promise<Outcome> {
+  async function handIn(supervisor: Supervisor): Promise<Outcome> {
     const { id, status, reason, error, usage } = supervisor.record;
     // What stops this worker is no reason to stop the run.
-    const movesOn = reason === "shutdown" || (reason === "budget" && (await usedUpCap(this.#host.runs)) !== undefined);
+    const movesOn = reason === "shutdown" || (reason === "budget" && (await usedUpCap(runs)) !== undefined);
     const outcome = { status, reason, error } as Outcome;
     try {
-      await this.#checkpoint(supervisor, movesOn ? undefined : outcome);
+      await checkpoint(supervisor, movesOn ? undefined : outcome);
     } catch (cause) {
       if (cause instanceof Overtaken) throw cause;
       // If the remote takes this push, it refuses what the turn wrote, and would on every worker.
-      return this.#refOwner.fail(
+      return refOwner.fail(
         `Its last turn could not be pushed, and is run ${id} on the worker. ${messageOf(cause)}`,
         usage,
       );
@@ -164,25 +151,25 @@ export class HostedRun {
     return outcome;
   }
 
-  async #showLongCalls(supervisor: Supervisor, over: AbortSignal): Promise<void> {
+  async function showLongCalls(supervisor: Supervisor, over: AbortSignal): Promise<void> {
     for (let seen = 0; !over.aborted; await sleep(LONG_CALL_MS, undefined, { ref: false })) {
       const { toolCalls } = supervisor.record.usage;
-      if (supervisor.currentCall && toolCalls === seen && this.#refOwner.transfer.progress.usage.toolCalls < toolCalls)
-        await this.#checkpoint(supervisor);
+      if (supervisor.currentCall && toolCalls === seen && refOwner.transfer.progress.usage.toolCalls < toolCalls)
+        await checkpoint(supervisor);
       seen = toolCalls;
     }
   }
 
-  async #obey(supervisor: Supervisor, over: AbortSignal): Promise<void> {
-    for await (const order of this.#host.temporal.orders(this.#ticket, over)) {
+  async function obey(supervisor: Supervisor, over: AbortSignal): Promise<void> {
+    for await (const order of host.temporal.orders(ticket, over)) {
       if (order === "warn") supervisor.send({ type: "budgetLow" });
       if (order === "pause" || order === "cut") supervisor.pause("user", order === "cut" ? 0 : undefined);
       if (order !== "steer") continue;
-      const messages = await this.#refOwner.messages();
+      const messages = await refOwner.messages();
       // What comes too late for this stretch is found unheard by the user's side.
-      for (const message of supervisor.phase === "settled" ? [] : messages.slice(this.#steers)) {
+      for (const message of supervisor.phase === "settled" ? [] : messages.slice(steers)) {
         supervisor.steer(message);
-        this.#steers++;
+        steers++;
       }
     }
   }

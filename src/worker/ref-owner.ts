@@ -1,6 +1,6 @@
 import { Mutex } from "../base/mutex.ts";
 import type { Ticket } from "../drivers/remote/protocol.ts";
-import { Overtaken, RemoteStore } from "../drivers/remote/remote-store.ts";
+import { Overtaken, type RemoteStore, remoteStoreOf } from "../drivers/remote/remote-store.ts";
 import { fetchMessages, type Progress, pack, type RunTransfer, unpack } from "../drivers/remote/transfer.ts";
 import type { Outcome } from "../rules/lifecycle/state.ts";
 import type { Project } from "../work/project.ts";
@@ -24,7 +24,7 @@ export class RefOwner {
 
   /** Moves the ref before anything else, so that the last worker's next push fails. */
   static async take(project: Project, url: string, { run, stretch }: Ticket, attempt: number): Promise<RefOwner> {
-    const remoteStore = new RemoteStore(project.repo, url, run, `refs/visits/${run}-${stretch}-${attempt}`);
+    const remoteStore = remoteStoreOf(project.repo, url, run, `refs/visits/${run}-${stretch}-${attempt}`);
     // One at a time, so that runs which come together fetch the files that they share once.
     const commit = await project.exclusively(async () => {
       const fetched = await remoteStore.fetch("run");

@@ -15,7 +15,7 @@ import { counted, inert, messageOf } from "../text/plain.ts";
 import { folderOf } from "../work/project.ts";
 import { prune } from "../work/prune.ts";
 import { dismissHosted } from "./admit.ts";
-import { HandedOn, type Host, HostedRun, usedUpCap } from "./hosted-run.ts";
+import { HandedOn, type Host, hostRun, usedUpCap } from "./hosted-run.ts";
 import { NotRetryable } from "./ref-owner.ts";
 
 const log = (text: string): void => console.error(inert(`${new Date().toISOString()} ${text}`));
@@ -44,12 +44,12 @@ async function activitiesFor(host: Host, summary: WorkerSummary): Promise<Activi
       log(`${ticket.run} taken up${number > 1 ? `, attempt ${number}` : ""}`);
       hosting++;
       try {
-        const { status } = await new HostedRun(host, ticket, {
+        const { status } = await hostRun(host, ticket, {
           number,
           earlier: (heartbeatDetails as Heartbeat | null) ?? undefined,
           heartbeat: context.heartbeat,
           cancelled: context.cancellationSignal,
-        }).run();
+        });
         summary.runs++;
         log(`${ticket.run} ${status}`);
       } catch (error) {

@@ -11,7 +11,7 @@ import type { Mirrored } from "./inbound.ts";
 import { mirror } from "./inbound.ts";
 import { releaseSharedBase, send } from "./outbound.ts";
 import type { Ticket } from "./protocol.ts";
-import { checkRemoteStore, Overtaken, RemoteStore } from "./remote-store.ts";
+import { checkRemoteStore, Overtaken, type RemoteStore, remoteStoreOf } from "./remote-store.ts";
 import { Temporal } from "./temporal.ts";
 import { sendMessages } from "./transfer.ts";
 import { Watch } from "./watch.ts";
@@ -48,7 +48,7 @@ export class RemoteChild implements DrivenChild {
     this.#lease = context.lease;
     this.#remote = remote;
     this.#project = new Project(store, record.plan.project);
-    this.#remoteStore = new RemoteStore(this.#project.repo, remote.git, record.id);
+    this.#remoteStore = remoteStoreOf(this.#project.repo, remote.git, record.id);
     this.#from = record.remoteState?.from ?? record.usage;
   }
 

@@ -6,7 +6,7 @@ import type { Store } from "../../store/store.ts";
 import { IsolatedWork } from "../../work/isolated/isolated-work.ts";
 import { receiveTree } from "../../work/isolated/transit.ts";
 import { Project } from "../../work/project.ts";
-import { RemoteStore } from "./remote-store.ts";
+import { type RemoteStore, remoteStoreOf } from "./remote-store.ts";
 import { type Progress, unpack, writeRunFiles } from "./transfer.ts";
 
 export interface Mirrored {
@@ -40,7 +40,7 @@ export async function peek(store: Store, id: string): Promise<void> {
   try {
     if (!lease?.record.remoteState) return;
     const { plan, remoteState, usage, status } = lease.record;
-    const remoteStore = new RemoteStore(new Project(store, plan.project).repo, remoteState.remote.git, id);
+    const remoteStore = remoteStoreOf(new Project(store, plan.project).repo, remoteState.remote.git, id);
     await remoteStore.check();
     const { progress } = await mirror(lease, remoteStore);
     lease.update({

@@ -34,82 +34,66 @@ export async function checkRemoteStore(url: string, cwd: string): Promise<void> 
 }
 
 /** One run's refs on the git remote. Each has a twin in `repo`, under `twins`, which keeps what was last seen. */
-export class RemoteStore {
-  readonly repo: Repository;
-  readonly #url: string;
-  readonly #run: string;
-  readonly #twins: string;
+export function remoteStoreOf(repo: Repository, url: string, run: string, twins = `refs/belay/${run}`) {
+  const nameOf = (ref: RefName): string => `refs/belay/${run}/${ref}`;
 
-  constructor(repo: Repository, url: string, run: string, twins = `refs/belay/${run}`) {
-    this.#twins = twins;
-    this.repo = repo;
-    this.#url = url;
-    this.#run = run;
-  }
-
-  #nameOf(ref: RefName): string {
-    return `refs/belay/${this.#run}/${ref}`;
-  }
-
-  #git(...args: string[]): Promise<string> {
-    return transport(this.#url, this.repo.folder, args, AbortSignal.timeout(TRANSFER_MS), this.repo.folder);
-  }
+  const git = (...args: string[]) => transport(url, repo.folder, args, AbortSignal.timeout(TRANSFER_MS), repo.folder);
 
   /** The remote's line for the transfer's ref, which starts with its commit. Empty if there is no such ref. */
-  #tip(): Promise<string> {
-    return this.#git("ls-remote", "--", this.#url, this.#nameOf("run"));
-  }
+  const tip = (): Promise<string> => git("ls-remote", "--", url, nameOf("run"));
 
   /** Fails within seconds where a transfer might hang. */
-  check(): Promise<void> {
-    return checkRemoteStore(this.#url, this.repo.folder);
-  }
+  const check = (): Promise<void> => checkRemoteStore(url, repo.folder);
 
-  async #push(refspecs: string[], expected?: string): Promise<void> {
-    const lease = expected ? [`--force-with-lease=${this.#nameOf("run")}:${expected}`] : ["--force"];
-    const report = await this.#git(...PUSH, ...lease, "--", this.#url, ...refspecs);
+  async function push(refspecs: string[], expected?: string): Promise<void> {
+    const lease = expected ? [`--force-with-lease=${nameOf("run")}:${expected}`] : ["--force"];
+    const report = await git(...PUSH, ...lease, "--", url, ...refspecs);
     const refused = /^!\t\S+\t(.*)/m.exec(report)?.[1];
     if (!refused && /^Done/m.test(report)) return;
     // A race that is lost inside the server has no one wording, so the ref itself is asked.
-    if (expected && !(await this.#tip()).startsWith(expected))
+    if (expected && !(await tip()).startsWith(expected))
       throw new Overtaken("Another worker, or the user, has the run now.");
-    throw unusable(this.#url, refused ?? "the push failed");
+    throw unusable(url, refused ?? "the push failed");
   }
 
-  async put(ref: RefName, commit: string): Promise<void> {
-    await this.#push([`${commit}:${this.#nameOf(ref)}`]);
-    await this.repo.git(["update-ref", `${this.#twins}/${ref}`, commit]);
+  async function put(ref: RefName, commit: string): Promise<void> {
+    await push([`${commit}:${nameOf(ref)}`]);
+    await repo.git(["update-ref", `${twins}/${ref}`, commit]);
   }
 
   /** Moves the transfer on only if it is still at `expected`. That keeps a worker that comes back from overwriting it. */
-  advance(commit: string, expected: string): Promise<void> {
-    return this.#push([`${commit}:${this.#nameOf("run")}`], expected);
+  function advance(commit: string, expected: string): Promise<void> {
+    return push([`${commit}:${nameOf("run")}`], expected);
   }
 
   /** The commit on the remote. If the ref has gone from there, the one last seen. */
-  async fetch(ref: RefName, signal = AbortSignal.timeout(TRANSFER_MS)): Promise<string | undefined> {
-    const twin = `${this.#twins}/${ref}`;
+  async function fetch(ref: RefName, signal = AbortSignal.timeout(TRANSFER_MS)): Promise<string | undefined> {
+    const twin = `${twins}/${ref}`;
     // A pattern, since a plain name that matches nothing is an error.
-    const args = [...FETCH, "--no-prune", "--", this.#url, `+${this.#nameOf(ref)}*:${twin}*`];
-    await transport(this.#url, this.repo.folder, args, signal, this.repo.folder);
-    const found = await this.repo.git(["for-each-ref", "--format=%(objectname)", twin]);
+    const args = [...FETCH, "--no-prune", "--", url, `+${nameOf(ref)}*:${twin}*`];
+    await transport(url, repo.folder, args, signal, repo.folder);
+    const found = await repo.git(["for-each-ref", "--format=%(objectname)", twin]);
     return found.toString().trim() || undefined;
   }
 
   /** Removes the run's refs from the remote, unless its transfer has moved on from `expected`. */
-  async clear(expected: string): Promise<void> {
+  async function clear(expected: string): Promise<void> {
     try {
-      await this.#push([`:${this.#nameOf("run")}`, `:${this.#nameOf("messages")}`], expected);
+      await push([`:${nameOf("run")}`, `:${nameOf("messages")}`], expected);
     } catch (error) {
-      const isGone = error instanceof Overtaken && !(await this.#tip());
+      const isGone = error instanceof Overtaken && !(await tip());
       if (!isGone) throw error;
     }
   }
 
   /** Drops the twins. `last` stays, so that the next run's fetch can leave out the files that it shares. */
-  async forget(last?: string): Promise<void> {
-    const lines = [`delete ${this.#twins}/run`, `delete ${this.#twins}/messages`];
-    await this.repo.git(["update-ref", "--stdin"], { input: Buffer.from(`${lines.join("\n")}\n`) });
-    if (last) await this.repo.git(["update-ref", "refs/belay/last", last]).catch(() => undefined);
+  async function forget(last?: string): Promise<void> {
+    const lines = [`delete ${twins}/run`, `delete ${twins}/messages`];
+    await repo.git(["update-ref", "--stdin"], { input: Buffer.from(`${lines.join("\n")}\n`) });
+    if (last) await repo.git(["update-ref", "refs/belay/last", last]).catch(() => undefined);
   }
+
+  return { repo, check, put, advance, fetch, clear, forget };
 }
+
+export type RemoteStore = ReturnType<typeof remoteStoreOf>;

@@ -121,11 +121,8 @@ export async function commitOf(
   return commit;
 }
 
-export function pack(
-  repo: Repository,
-  { assignment, progress, trees, files }: RunTransfer,
-  parent: string,
-): Promise<string> {
+export function pack(repo: Repository, transfer: RunTransfer, parent: string): Promise<string> {
+  const { assignment, progress, trees, files } = transfer;
   const manifest = Buffer.from(storedText(MANIFEST_KIND, { brief: assignment, progress }));
   return commitOf(repo, `Turn ${progress.usage.turns}`, { trees, files: { ...files, [MANIFEST]: manifest } }, parent);
 }

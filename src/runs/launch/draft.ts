@@ -4,7 +4,7 @@ import { profileFor } from "../../agents/catalog.ts";
 import type { Profile } from "../../agents/profile.ts";
 import { about } from "../../contract/refusal.ts";
 import { isIsolated } from "../../contract/run.ts";
-import type { ProjectCode, Task } from "../../contract/task.ts";
+import type { Task } from "../../contract/task.ts";
 import { driverOf } from "../../drivers/choose.ts";
 import type { Plan } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";
@@ -12,7 +12,7 @@ import { oneLine } from "../../text/plain.ts";
 import { Pool } from "../../work/isolated/pool.ts";
 import type { Launcher } from "./launcher.ts";
 import { catalogOf } from "./launcher.ts";
-import { planTask } from "./plan.ts";
+import { type Planned, planTask } from "./plan.ts";
 
 /** Marks tasks as a workflow's. `isolate` asks for `sandbox` mode if the agent has a shell, else `worktree`. */
 export interface AsStep {
@@ -20,15 +20,13 @@ export interface AsStep {
   isolate: boolean;
 }
 
-export interface Draft {
+export interface Draft extends Partial<Planned> {
   workflow?: string;
   name: string;
   plan: Plan;
   task: string;
   conversation?: string;
   asideOf?: string;
-  notes?: string[];
-  code?: ProjectCode[];
 }
 
 const isolated = (profile: Profile): Profile => ({
@@ -58,21 +56,14 @@ export async function draftTasks(
   if (named.some((entry) => /mcp__|\*/i.test(entry))) await parent.toolsSettled();
   let conversation: string | undefined;
   const drafts = profiled.map(({ task, profile }, index): Draft => {
-    const { plan, notes, code } = about(`Task ${index + 1}`, () =>
+    const planned = about(`Task ${index + 1}`, () =>
       planTask(task, step?.isolate ? isolated(profile) : profile, launcher),
     );
-    const forks = task.fork || plan.mode === "fork";
+    const forks = task.fork || planned.plan.mode === "fork";
     if (forks) conversation ??= parent.conversation();
     const name = oneLine(task.name ?? task.task, task.name ? 80 : 40);
-    return {
-      name,
-      plan,
-      notes,
-      code,
-      workflow: step?.workflow,
-      task: task.task,
-      conversation: forks ? conversation : undefined,
-    };
+    const inherited = forks ? conversation : undefined;
+    return { ...planned, name, workflow: step?.workflow, task: task.task, conversation: inherited };
   });
   for (const { plan } of drafts) driverOf(plan).checkSettings?.(settings, parent.agentDir);
   const projects = drafts.flatMap(({ plan }) => (isIsolated(plan.mode) ? plan.project : []));

@@ -236,8 +236,6 @@ export function planAgain(earlier: Plan, launcher: Launcher, isHosted = false): 
 /** A side question gets the run's observing tools only. */
 export function planAside(plan: Plan, launcher: Launcher): Plan {
   const tools = plan.tools.filter((tool) => observes(tool) && tool !== ASK_TOOL);
-  return planAgain(
-    { ...asScout(plan), tools, verify: undefined, schema: undefined, evidence: undefined, remote: undefined },
-    launcher,
-  );
+  const unchecked = { verify: undefined, schema: undefined, evidence: undefined };
+  return planAgain({ ...asScout(plan), ...unchecked, tools, remote: undefined }, launcher);
 }

@@ -7,8 +7,8 @@ import { DirectWork } from "../../work/direct/direct-work.ts";
 import { IsolatedWork } from "../../work/isolated/isolated-work.ts";
 import type { Verified, Work } from "../../work/work.ts";
 import type { Launcher } from "../launch/launcher.ts";
-import type { DirectoryContext, ViewListener, WorkspaceDirectory } from "./workspace-directory.ts";
-import { workspaceDirectory } from "./workspace-directory.ts";
+import type { DirectoryContext, ViewListener } from "./workspace-directory.ts";
+import { type Place, workspaceDirectory } from "./workspace-directory.ts";
 
 const refuse = (): Promise<never> => Promise.reject(new Error("This child only reads."));
 const nothing = async (): Promise<undefined> => undefined;
@@ -37,23 +37,17 @@ export function directoryFor(
   listener?: ViewListener,
 ): WorkingDirectory {
   const { id, plan } = lease.record;
-  const run: DirectoryContext["run"] = (command) =>
-    parent.run({ run: id, timeoutMs: settings.verifyMs, signal, ...command });
-  const { inView, ...place }: Omit<WorkingDirectory, "open"> & Partial<Pick<WorkspaceDirectory, "inView">> =
-    hasWorkspace(plan.mode)
-      ? workspaceDirectory(lease, { parent, settings, signal, listener, run })
-      : { work: workFor(lease), cwd: plan.cwd };
+  const run: DirectoryContext["run"] = (command, { cwd, isolation }, { asParent }) =>
+    parent.run({ run: id, timeoutMs: settings.verifyMs, signal, command, cwd, isolation, asParent });
+  const { inView, ...place }: Place = hasWorkspace(plan.mode)
+    ? workspaceDirectory(lease, { parent, settings, signal, listener, run })
+    : { work: workFor(lease), cwd: plan.cwd };
   const directory = { ...place, open: () => place.work.open() };
   const written = plan.verify;
   if (!written) return directory;
   const verify = async (): Promise<Verified> => {
     const command = (await inView?.(written)) ?? written;
-    const { ok, blocked, ending, output } = await run({
-      cwd: directory.cwd,
-      isolation: directory.isolation,
-      command,
-      asParent: true,
-    });
+    const { ok, blocked, ending, output } = await run(command, directory, { asParent: true });
     return { ok, blocked, detail: `\`${oneLine(written, 200)}\` ${ending}${ok ? "." : `:\n${output}`}` };
   };
   return { ...directory, verify };

@@ -33,12 +33,11 @@ function checked(obstacle: Obstacle | undefined, canRepair: boolean): Event {
   return { type: "checked", feedback };
 }
 
+/** A step that may run `verify`, which `signal` ends. */
+export type FinishStep = (directory: WorkingDirectory, canRepair: boolean, signal: AbortSignal) => Promise<Event>;
+
 /** Runs `verify` on work that is not to land. Work that is to land is verified as part of its landing. */
-export async function checkWork(
-  { work, verify }: WorkingDirectory,
-  canRepair: boolean,
-  signal: AbortSignal,
-): Promise<Event> {
+export const checkWork: FinishStep = async ({ work, verify }, canRepair, signal) => {
   if (work instanceof IsolatedWork) {
     await work.whenOpened();
     const { record, project, commits } = work;
@@ -49,13 +48,9 @@ export async function checkWork(
   }
   const verified = verify && (await work.verify(verify, signal));
   return checked(verified && !verified.ok ? { kind: "verify", verified } : undefined, canRepair);
-}
+};
 
-export async function landWork(
-  { work, verify }: WorkingDirectory,
-  canRepair: boolean,
-  signal: AbortSignal,
-): Promise<Event> {
+export const landWork: FinishStep = async ({ work, verify }, canRepair, signal) => {
   if (!(work instanceof IsolatedWork)) throw new Error("Only an isolated writer's changes land.");
   const { lease, record, project } = work;
   const verifiedTree = driverOf(record.plan).verifiedTree?.(record);
@@ -63,4 +58,4 @@ export async function landWork(
   if (obstacle?.kind === "conflict" && !obstacle.inWorkspace)
     lease.note(oneLine(`The merge conflicted in ${listed(obstacle.files, 20)}.`, 400));
   return checked(obstacle, canRepair);
-}
+};

@@ -12,7 +12,7 @@ import type { RunRecord } from "../../store/record.ts";
 import { messageOf, oneLine } from "../../text/plain.ts";
 import { retryUntilStored } from "../overdue.ts";
 import { type Miss, needsEvidence } from "./evidence.ts";
-import { checkWork, landWork, missed } from "./finish.ts";
+import { checkWork, type FinishStep, landWork, missed } from "./finish.ts";
 import type { ViewListener } from "./workspace-directory.ts";
 
 export const NO_ANSWER = "No one can answer here. Decide for yourself, and state your assumption in your final answer.";
@@ -227,7 +227,7 @@ export class Supervisor implements DriverListener {
   }
 
   /** Performs a step that may run `verify`. */
-  async #finish(step: typeof checkWork, canRepair: boolean): Promise<void> {
+  async #finish(step: FinishStep, canRepair: boolean): Promise<void> {
     const { signal } = this.#cutting;
     const { verify } = this.record.plan;
     const event = await step(this.#directory, canRepair, signal).catch((error: unknown): Event => {

@@ -6,6 +6,7 @@ import type { SandboxSettings } from "../../config/sandbox.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { Mode } from "../../contract/run.ts";
 import type { Command, CommandResult, Isolation, ParentServices } from "../../drivers/child.ts";
+import type { WorkingDirectory } from "../../drivers/driver.ts";
 import type { View } from "../../exec/view.ts";
 import { isWriter } from "../../rules/rights/capability.ts";
 import type { Lease } from "../../store/lease.ts";
@@ -31,15 +32,12 @@ export interface DirectoryContext {
   settings: Settings;
   signal: AbortSignal;
   listener?: ViewListener;
-  run(command: Pick<Command, "command" | "cwd" | "isolation" | "asParent">): Promise<CommandResult>;
+  run(command: string, at: Pick<Command, "cwd" | "isolation">, how: Pick<Command, "asParent">): Promise<CommandResult>;
 }
 
-export interface WorkspaceDirectory {
-  work: IsolatedWork;
-  cwd: string;
-  isolation: Isolation;
+export interface Place extends Pick<WorkingDirectory, "work" | "cwd" | "isolation"> {
   /** A command that was written for the checkout, as it must be in the view. */
-  inView(command: string): Promise<string>;
+  inView?(command: string): Promise<string>;
 }
 
 function sandboxOf(mode: Mode, { sandbox }: Settings): SandboxSettings | undefined {
@@ -61,10 +59,7 @@ function whyNotMounted(
   return unconfinedVerify && parent.hasForeignShell ? 'an extension\'s shell runs its "verify"' : undefined;
 }
 
-export function workspaceDirectory(
-  lease: Lease,
-  { parent, settings, signal, listener, run }: DirectoryContext,
-): WorkspaceDirectory {
+export function workspaceDirectory(lease: Lease, { parent, settings, signal, listener, run }: DirectoryContext): Place {
   const { record } = lease;
   const { plan } = record;
   const isInspecting = plan.mode === "inspect";
@@ -74,12 +69,7 @@ export function workspaceDirectory(
   const setupCommand = skipsSetup ? undefined : settings.setup;
   const setup = async (cwd: string): Promise<void> => {
     const unconfined = { ...isolation, view: work.view, sandbox: undefined };
-    const { ok, ending, output } = await run({
-      cwd,
-      isolation: unconfined,
-      command: setupCommand ?? "",
-      asParent: false,
-    });
+    const { ok, ending, output } = await run(setupCommand ?? "", { cwd, isolation: unconfined }, { asParent: false });
     if (!ok) throw new Error(`"setup" ${ending}: ${output.slice(-700)}`);
   };
   const work = new IsolatedWork(lease, {

@@ -6,8 +6,7 @@ import { isActive } from "../../contract/run.ts";
 import { DEPTH_MARKER } from "../../drivers/child.ts";
 import { troubleOf } from "../../drivers/choose.ts";
 import type { RunRecord } from "../../store/record.ts";
-import type { Answer, Order } from "../../store/requests.ts";
-import { Requests } from "../../store/requests.ts";
+import { type Answer, collectAnswer, type Order, sendOrder, withdrawOrder } from "../../store/requests.ts";
 import type { Store } from "../../store/store.ts";
 import { notLive } from "../orders.ts";
 import { recoverCrashed } from "../recovery.ts";
@@ -59,15 +58,14 @@ export async function orderOwner(store: Store, id: string, order: Order, signal:
     return done(false, `${who} is gone, so "${action}" was not done. The work is kept, and "resume" goes on with it.`);
   };
 
-  const requests = new Requests(store);
-  const name = requests.send(id, order);
+  const name = sendOrder(store, id, order);
   const until = performance.now() + UPTAKE_MS;
   let answer: Answer | undefined;
   while (!answer && isHeld() && !signal.aborted && performance.now() < until) {
     await sleep(50);
-    answer = requests.collect(name);
+    answer = collectAnswer(store, name);
   }
-  if (!answer && requests.withdraw(name)) {
+  if (!answer && withdrawOrder(store, name)) {
     if (signal.aborted) return done(false, `"${action}" was withdrawn.`);
     if (isHeld())
       return done(
@@ -81,7 +79,7 @@ export async function orderOwner(store: Store, id: string, order: Order, signal:
   // It was taken at the last moment.
   for (let tries = 0; !answer && tries < 40; tries++) {
     await sleep(50);
-    answer = requests.collect(name);
+    answer = collectAnswer(store, name);
   }
   if (!answer) return (await crash()) ?? done(false, `${who} took up "${action}", but gave no answer.`);
   if ("refusal" in answer) throw new Refusal(answer.refusal);

@@ -9,7 +9,6 @@ import type { RunRecord } from "../../store/record.ts";
 import type { Delivery, Receipts } from "../extension/delivery.ts";
 import { manage, type ToolResult } from "../tool/calls.ts";
 import type { Follow } from "../tui/monitor.ts";
-import { unwatched } from "../tui/monitor.ts";
 
 /** A session entry, unseen by the model, that names runs whose results are an extension's. */
 const ENTRY_TYPE = "belay-api";
@@ -84,7 +83,7 @@ export class ApiCalls {
       throw new Refusal('"wait" needs "id": a run\'s id, a prefix of it, its name, or "last".');
     const follow: Follow = (subject, until) => {
       if (action === "resume") this.#claim(subject.records ?? []);
-      return unwatched(subject, until);
+      return until.then(() => false);
     };
     const watched = onProgress && id !== undefined && { record: this.#runs.find(id), onProgress };
     const acting = manage({ runs: this.#runs, delivery: onlooker(this.#runs), follow, signal }, read);

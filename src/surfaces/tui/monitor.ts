@@ -25,8 +25,6 @@ interface Subject {
 /** Shows `subject` in the call until `until` settles. Gives true if the user sent it to the background first. */
 export type Follow = (subject: Subject, until: Promise<unknown>) => Promise<boolean>;
 
-export const unwatched: Follow = (_subject, until) => until.then(() => false);
-
 interface Followed {
   records: Map<string, RunRecord>;
   workflow?: string;

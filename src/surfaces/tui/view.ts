@@ -1,6 +1,7 @@
 // The screen that `/belay` opens. It takes the keys, and shows the list of runs or a page about one of them.
 
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import type { TUI } from "@earendil-works/pi-tui";
 import type { Tui } from "../../pi/host.ts";
 import { table } from "../../reports/terminal.ts";
 import type { Runs } from "../../runs/service.ts";
@@ -20,19 +21,14 @@ const OTHER_ROWS = 10;
 const NAMED_KEYS = ["home", "end", "pageUp", "pageDown"] as const;
 const EVENTS = ["news", "busy", "jobEnded", "left", "changed"] as const;
 
-interface Screen {
-  rows(): number;
-  redraw(): void;
-  close(): void;
-}
-
 class LiveView {
   focused = false;
   /** Page keys scroll this view, not Pi's own transcript. */
   readonly capturesViewportInput = true;
   readonly #reporting: Reporting;
   readonly #paint: Paint;
-  readonly #screen: Screen;
+  readonly #screen: TUI;
+  readonly #close: () => void;
   readonly #list: RunList;
   #page?: RunPage;
   /** Of the body as it was last drawn. */
@@ -44,10 +40,11 @@ class LiveView {
   #timer?: NodeJS.Timeout;
   #isClosed = false;
 
-  constructor(reporting: Reporting, paint: Paint, screen: Screen) {
+  constructor(reporting: Reporting, paint: Paint, screen: TUI, close: () => void) {
     this.#reporting = reporting;
     this.#paint = paint;
     this.#screen = screen;
+    this.#close = close;
     this.#list = new RunList(reporting.runs);
     for (const event of EVENTS) reporting.runs.session.on(event, this.#refresh);
     this.#refresh();
@@ -65,7 +62,7 @@ class LiveView {
 
   readonly #fail = (error: unknown): void => {
     this.#notice = { text: messageOf(error), colour: "error" };
-    this.#screen.redraw();
+    this.#screen.requestRender();
   };
 
   /** Reads the runs again, and goes on doing so only while something is active. */
@@ -80,11 +77,11 @@ class LiveView {
       if (item?.id !== before) this.#page = undefined;
       if (session.isBusy || this.#list.hasActive) this.#timer = setTimeout(this.#tick, TICK_MS).unref();
       if (item?.kind === "run")
-        this.#page?.read(item.record).then((isNew) => isNew && this.#screen.redraw(), this.#fail);
+        this.#page?.read(item.record).then((isNew) => isNew && this.#screen.requestRender(), this.#fail);
     } catch (error) {
       this.#fail(error);
     }
-    this.#screen.redraw();
+    this.#screen.requestRender();
   };
 
   /** A run whose process has died would otherwise be shown as running for ever. */
@@ -100,7 +97,7 @@ class LiveView {
     } catch (error) {
       this.#fail(error);
     }
-    this.#screen.redraw();
+    this.#screen.requestRender();
   }
 
   #press(key: string): void {
@@ -110,7 +107,7 @@ class LiveView {
     const action = ACTIONS.find((candidate) => candidate.key === key);
     this.#notice = undefined;
     if (key === "ctrl+c" && this.#pending) this.#pending.abort();
-    else if (key === "q" || key === "ctrl+c" || (key === "escape" && !this.#page)) this.#screen.close();
+    else if (key === "q" || key === "ctrl+c" || (key === "escape" && !this.#page)) this.#close();
     else if (key === "escape") this.#page = undefined;
     else if (Object.hasOwn(moves, key)) (this.#page ?? this.#list).move(moves[key as keyof typeof moves]);
     else if (item && (key === "enter" || key === "d")) this.#open(item, key === "d" ? "diff" : "transcript");
@@ -178,7 +175,7 @@ class LiveView {
     const [item, page] = [this.#list.selected, this.#page];
     const head = page && item?.kind === "run" ? [renderRow(this.#reporting.runs.live(item.record), width, paint)] : [];
     const foot = [...this.#status(width), ...hintLines(this.#hints(), width, paint)];
-    this.#height = Math.max(3, this.#screen.rows() - OTHER_ROWS - head.length - foot.length - 2);
+    this.#height = Math.max(3, this.#screen.terminal.rows - OTHER_ROWS - head.length - foot.length - 2);
     const { lines, place } = (page ?? this.#list).draw(width, this.#height, paint);
     const title = ` ${theme.bold(theme.fg("accent", "Belay"))} ${theme.fg("muted", page?.kind ?? this.#list.tally)} `;
     return [rule(title, "", width, paint), ...head, ...lines, rule("", place, width, paint), ...foot].map((line) =>
@@ -235,11 +232,6 @@ export async function openLiveView(
   if (ctx.mode !== "tui") return say(plainList(reporting.runs));
   // Not an overlay, which would cover the dialogs that children's permission hooks open.
   await ctx.ui.custom<void>(
-    (screen, theme, _keybindings, close) =>
-      new LiveView(
-        reporting,
-        { tui: reporting.tui, theme },
-        { rows: () => screen.terminal.rows, redraw: () => screen.requestRender(), close },
-      ),
+    (screen, theme, _keybindings, close) => new LiveView(reporting, { tui: reporting.tui, theme }, screen, close),
   );
 }

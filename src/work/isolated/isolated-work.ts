@@ -322,16 +322,12 @@ export class IsolatedWork implements Work {
 
   /** Makes `tree` the run's files, leaving out of its changes whatever a git command did to the user's own work. */
   async #add(message: string, tree: string): Promise<Pick<Changes, "reverted"> & { commits: Commits }> {
-    const {
-      workspace,
-      history,
-      project: { repo },
-    } = this;
+    const { workspace, history, project } = this;
     const earlier = this.record.changes.reverted;
     if (!workspace.viewFolder.state.mayRevert)
       return { commits: await history.add(this.commits, message, { tree }), reverted: earlier };
     const { bases, blobs, reverted } = await findReverted({
-      repo,
+      repo: project.repo,
       trees: { base: this.gitStart.base, before: this.commits.after, after: tree },
       earlier: earlier ?? [],
       inGit: (paths) => workspace.git.versionsAtStart(paths),

@@ -11,7 +11,7 @@ import { type Snapshot, Snapshots } from "../../git/snapshot.ts";
 import type { Project } from "../project.ts";
 import { PathSet } from "../view/folders.ts";
 import { ViewGit } from "../view/git/git.ts";
-import { ViewFolder } from "../view/state.ts";
+import { type ViewFolder, viewFolderOf } from "../view/state.ts";
 import { hasOnlyUsualFiles, removeTree, scrub } from "./scrub.ts";
 
 interface WorkspaceState {
@@ -69,7 +69,7 @@ export class Workspace {
     this.index = this.#own("index");
     this.temp = this.#own("temp");
     this.git = new ViewGit({ project, root: this.root, runFolder: project.runFolder(run) });
-    this.viewFolder = new ViewFolder(this.folder);
+    this.viewFolder = viewFolderOf(this.folder);
     const permissions = new Permissions(this.#own("permissions.json"), this.root);
     this.#snapshots = new Snapshots(project.repo, this.root, this.index, permissions, project.root);
   }

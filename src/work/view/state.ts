@@ -45,59 +45,46 @@ const STATE: Kind<ViewState> = {
 };
 
 /** What a workspace keeps for its view, beside the tree. */
-export class ViewFolder {
-  readonly path: string;
-  /** What `setup` made, laid out as the tree is. */
-  readonly setup: string;
-  /** The child's ignored files, while `verify` runs. */
-  readonly aside: string;
-  readonly scratch: string;
-  readonly mask: string;
-  /** The paths of `given`, as rules for git. */
-  readonly excludes: string;
+export function viewFolderOf(workspace: string) {
+  const path = join(workspace, "view");
+  const stateFile = join(path, "state.json");
+  return {
+    path,
+    /** What `setup` made, laid out as the tree is. */
+    setup: join(path, "setup"),
+    /** The child's ignored files, while `verify` runs. */
+    aside: join(path, "aside"),
+    scratch: join(path, "scratch"),
+    mask: join(path, "mask"),
+    /** The paths of `given`, as rules for git. */
+    excludes: join(path, "excludes"),
+    caches: (source: CommandSource | "setup"): string => join(path, "caches", source),
+    /** The copy view's copies while they are not in the tree. They pass to the next run. */
+    clones: (source: CommandSource): string => join(path, "clones", source),
+    cloneState: (source: CommandSource): string => join(path, "clones", `${source}.json`),
 
-  constructor(workspace: string) {
-    this.path = join(workspace, "view");
-    this.setup = join(this.path, "setup");
-    this.aside = join(this.path, "aside");
-    this.scratch = join(this.path, "scratch");
-    this.mask = join(this.path, "mask");
-    this.excludes = join(this.path, "excludes");
-  }
+    /** Ignored files in the tree that have changed since this time are the doing of commands. A mount puts none there. */
+    get filledAt(): number {
+      const { inTree } = this.state;
+      return inTree?.kind === "copy" ? clonedAt(this.cloneState(inTree.party)) : 0;
+    },
 
-  caches(source: CommandSource | "setup"): string {
-    return join(this.path, "caches", source);
-  }
+    get state(): ViewState {
+      return readStored(STATE, stateFile) ?? { given: [] };
+    },
 
-  /** The copy view's copies while they are not in the tree. They pass to the next run. */
-  clones(source: CommandSource): string {
-    return join(this.path, "clones", source);
-  }
+    update(changes: Partial<ViewState>): void {
+      writeStored(STATE, stateFile, { ...this.state, ...changes });
+    },
 
-  cloneState(source: CommandSource): string {
-    return `${this.clones(source)}.json`;
-  }
-
-  /** Ignored files in the tree that have changed since this time are the doing of commands. A mount puts none there. */
-  get filledAt(): number {
-    const { inTree } = this.state;
-    return inTree?.kind === "copy" ? clonedAt(this.cloneState(inTree.party)) : 0;
-  }
-
-  get state(): ViewState {
-    return readStored(STATE, join(this.path, "state.json")) ?? { given: [] };
-  }
-
-  update(changes: Partial<ViewState>): void {
-    writeStored(STATE, join(this.path, "state.json"), { ...this.state, ...changes });
-  }
-
-  /** Forgets a run's view. Only what saves the next run time is kept: the mask, and the copies in `root`. */
-  clear(root: string): void {
-    const { inTree, given, mountedAt, remade } = this.state;
-    if (inTree?.kind === "copy") movePaths(root, this.clones(inTree.party), given);
-    for (const path of [this.setup, this.aside, this.scratch, this.excludes, join(this.path, "caches")])
-      removeTree(path);
-    writeStored(STATE, join(this.path, "state.json"), { given: [], mountedAt, remade });
-  }
+    /** Forgets a run's view. Only what saves the next run time is kept: the mask, and the copies in `root`. */
+    clear(root: string): void {
+      const { inTree, given, mountedAt, remade } = this.state;
+      if (inTree?.kind === "copy") movePaths(root, this.clones(inTree.party), given);
+      for (const part of [this.setup, this.aside, this.scratch, this.excludes, join(path, "caches")]) removeTree(part);
+      writeStored(STATE, stateFile, { given: [], mountedAt, remade });
+    },
+  };
 }
+
+export type ViewFolder = ReturnType<typeof viewFolderOf>;

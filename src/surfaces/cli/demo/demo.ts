@@ -3,7 +3,7 @@ import { bash, call, type Reply, say } from "../../../testing/index.ts";
 import { EXIT, print, printJson } from "../output.ts";
 import { buildAndReview, TOTAL_FILES } from "./build.ts";
 import { type Narrator, narrator } from "./narrator.ts";
-import { Stage } from "./stage.ts";
+import { buildStage, type Stage } from "./stage.ts";
 
 const HOURS = "Mon 9-17\nTue 9-17\nWed 9-17\nThu 9-17\nFri 9-17\n";
 const FILES = {
@@ -107,7 +107,7 @@ export async function demo(packageRoot: string, json: boolean): Promise<number> 
   const say = json ? (text: string): void => void process.stderr.write(`${text}\n`) : print;
   say("Belay demo. The model is scripted: no API key is used and no model is asked.");
   say("Pi, git, the commands and the files are real, in a throwaway repository.");
-  const stage = await Stage.build(packageRoot, FILES);
+  const stage = await buildStage(packageRoot, FILES);
   try {
     const tell = narrator(say);
     await pauseResumeUndo(stage, tell);

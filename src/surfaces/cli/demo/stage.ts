@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -17,55 +17,25 @@ async function outputOf(child: ChildProcess): Promise<{ code: number; out: strin
 }
 
 /** A throwaway repository and Pi folder with a scripted model. The user's own Pi set-up is not touched. */
-export class Stage {
-  readonly model: ScriptedModel;
-  readonly #packageRoot: string;
-  readonly #folder = realpathSync(mkdtempSync(join(tmpdir(), "belay-demo-")));
-  readonly #repo = join(this.#folder, "shop");
-  readonly #env: NodeJS.ProcessEnv;
+export async function buildStage(packageRoot: string, files: Record<string, string>) {
+  const model = await ScriptedModel.start();
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "belay-demo-")));
+  const repo = join(folder, "shop");
+  const env = { ...envWithoutGit(), ...model.install(join(folder, "pi")) };
+  const inRepo: SpawnOptions = { cwd: repo, env, stdio: ["ignore", "pipe", "pipe"] };
 
-  private constructor(packageRoot: string, model: ScriptedModel) {
-    this.#packageRoot = packageRoot;
-    this.model = model;
-    this.#env = { ...envWithoutGit(), ...model.install(join(this.#folder, "pi")) };
-  }
+  const git = async (...args: string[]): Promise<string> => (await ownGit(args, { cwd: repo })).toString();
+  const read = (path: string): string | undefined => textIfExists(join(repo, path));
 
-  static async build(packageRoot: string, files: Record<string, string>): Promise<Stage> {
-    const stage = new Stage(packageRoot, await ScriptedModel.start());
-    try {
-      for (const [path, content] of Object.entries(files)) stage.write(path, content);
-      await stage.git("init", "--quiet");
-      await stage.git("add", ".");
-      await stage.git("-c", "user.name=Demo", "-c", "user.email=demo@localhost", "commit", "--quiet", "-m", "Start");
-      return stage;
-    } catch (error) {
-      await stage.remove();
-      throw error;
-    }
-  }
-
-  async git(...args: string[]): Promise<string> {
-    return (await ownGit(args, { cwd: this.#repo })).toString();
-  }
-
-  write(path: string, content: string): void {
-    mkdirSync(dirname(join(this.#repo, path)), { recursive: true });
-    writeFileSync(join(this.#repo, path), content);
-  }
-
-  read(path: string): string | undefined {
-    return textIfExists(join(this.#repo, path));
+  function write(path: string, content: string): void {
+    mkdirSync(dirname(join(repo, path)), { recursive: true });
+    writeFileSync(join(repo, path), content);
   }
 
   /** Has a parent in the real Pi make one `belay_delegate` call. */
-  async delegate(prompt: string, tasks: object[]): Promise<Run[]> {
-    this.model.on(prompt, call("belay_delegate", { tasks }), say("Done."));
-    const pi = spawnPi(this.#packageRoot, ["--mode", "json", "-p", prompt], {
-      cwd: this.#repo,
-      env: this.#env,
-      stdio: ["ignore", "pipe", "pipe"],
-    });
-    const { out, err } = await outputOf(pi);
+  async function delegate(prompt: string, tasks: object[]): Promise<Run[]> {
+    model.on(prompt, call("belay_delegate", { tasks }), say("Done."));
+    const { out, err } = await outputOf(spawnPi(packageRoot, ["--mode", "json", "-p", prompt], inRepo));
     const events = out.split("\n").flatMap((line) => (line.startsWith("{") ? JSON.parse(line) : []));
     const result = events.find(({ type }) => type === "tool_execution_end")?.result;
     if (!result?.details?.runs?.length) throw new Error(`Pi did not delegate. ${result?.content?.[0]?.text ?? err}`);
@@ -73,21 +43,28 @@ export class Stage {
   }
 
   /** Runs the real `belay` binary. */
-  async belay<Result = Run>(...args: string[]): Promise<Result> {
-    const bin = join(this.#packageRoot, "bin", "belay.js");
-    const { code, out, err } = await outputOf(
-      spawn(process.execPath, [bin, ...args, "--json"], {
-        cwd: this.#repo,
-        env: this.#env,
-        stdio: ["ignore", "pipe", "pipe"],
-      }),
-    );
+  async function belay<Result = Run>(...args: string[]): Promise<Result> {
+    const bin = join(packageRoot, "bin", "belay.js");
+    const { code, out, err } = await outputOf(spawn(process.execPath, [bin, ...args, "--json"], inRepo));
     if (code !== 0) throw new Error(`"belay ${args.join(" ")}" ended with exit code ${code}. ${err}`);
     return JSON.parse(out);
   }
 
-  async remove(): Promise<void> {
-    await this.model.close();
-    rmSync(this.#folder, { recursive: true, force: true });
+  async function remove(): Promise<void> {
+    await model.close();
+    rmSync(folder, { recursive: true, force: true });
+  }
+
+  try {
+    for (const [path, content] of Object.entries(files)) write(path, content);
+    await git("init", "--quiet");
+    await git("add", ".");
+    await git("-c", "user.name=Demo", "-c", "user.email=demo@localhost", "commit", "--quiet", "-m", "Start");
+    return { model, git, read, write, delegate, belay, remove };
+  } catch (error) {
+    await remove();
+    throw error;
   }
 }
+
+export type Stage = Awaited<ReturnType<typeof buildStage>>;
