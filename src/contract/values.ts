@@ -35,7 +35,12 @@ export const text: Reader<string> = (value, field) => {
   throw wrong(field, "text", value);
 };
 
-export const word: Reader<string | undefined> = (value, field) => (value === 0 ? undefined : text(value, field).trim());
+/** Models fill the optional fields that they do not want with 0. */
+function unlessZero<T>(read: Reader<T>): Reader<T | undefined> {
+  return (value, field) => (value === 0 ? undefined : read(value, field));
+}
+
+export const word = unlessZero((value, field) => text(value, field).trim());
 
 /** A list of names, or one text with commas between them. A comma in parentheses is part of its name. */
 export const words: Reader<string[]> = (value, field) => {
@@ -80,12 +85,11 @@ export function millisecondsIn(text: string): number {
 }
 
 export function oneOf<Name extends string>(names: readonly Name[]): Reader<Name | undefined> {
-  return (value, field) => {
-    if (value === 0) return undefined;
+  return unlessZero((value, field) => {
     const name = typeof value === "string" ? spelledAs(value, names) : undefined;
     if (!name) throw wrong(field, `one of ${names.join(", ")}`, value);
     return name;
-  };
+  });
 }
 
 /** Text for a child, which reaches it unchanged. */
@@ -97,12 +101,7 @@ export const message: Reader<string> = (value, field) => {
   return read;
 };
 
-export const optionalMessage: Reader<string | undefined> = (value, field) =>
-  value === 0 ? undefined : message(value, field);
-
-const optionalFlag: Reader<boolean | undefined> = (value, field) => (value === 0 ? undefined : flag(value, field));
-
-const optionalList: Reader<string[] | undefined> = (value, field) => (value === 0 ? undefined : words(value, field));
+export const optionalMessage = unlessZero(message);
 
 const schema: Reader<string | undefined> = (value, field) => {
   if (typeof value === "string" || value === 0) return optionalMessage(value, field);
@@ -118,8 +117,8 @@ export function readerOf(type: ValueType | readonly string[]): Reader<unknown> {
   const readers = {
     message: optionalMessage,
     word,
-    flag: optionalFlag,
-    list: optionalList,
+    flag: unlessZero(flag),
+    list: unlessZero(words),
     limit: optionalLimit,
     schema,
   };
