@@ -13,7 +13,7 @@ export const CLI_COMMAND = "belay-cli";
 export const REQUEST_FILE = "request.json";
 export const REPLY_FILE = "reply.json";
 
-export type CliRequest = { approve?: boolean } & ({ tasks: Task[]; ceiling?: Ceiling } | { verb: Verb; run: string });
+export type CliRequest = { tasks: Task[]; ceiling?: Ceiling } | { verb: Verb; run: string };
 
 /** A task to launch, or a run to resume. */
 export type Detachable = { approve?: boolean } & (
@@ -33,12 +33,6 @@ export interface Detached {
 /** Takes up runs that were left with the workers, and waits for their results. */
 export interface Collect {
   collect: string[];
-  approve?: boolean;
-}
-
-export interface WorkerStart {
-  worker: true;
-  approve?: boolean;
 }
 
 /** How a verb went, and how its run stands now. */
@@ -56,7 +50,6 @@ export interface ShellStart {
   command?: string;
   /** Whether its output goes into the result, and not to the user's streams. */
   isCaptured: boolean;
-  approve?: boolean;
 }
 
 /** Where Pi finds the binary's standard input and output for a `ShellStart`. It would read and write its own. */
@@ -85,11 +78,11 @@ type Exchange =
   | [Collect, Report[]]
   | [ShellStart, ShellResult]
   | [{ trial: VerifyTrial }, Finding[]]
-  | [WorkerStart, WorkerSummary]
+  | [{ worker: true }, WorkerSummary]
   | [{ workflow: WorkflowStart }, WorkflowRun]
   | [{ schedule: ScheduleRequest }, Schedule];
 
-export type AnyRequest = Exchange[0] | Inquiry;
+export type AnyRequest = (Exchange[0] | Inquiry) & { approve?: boolean };
 
 export type ResultOf<Request, Each extends Exchange = Exchange> = Request extends Inquiry
   ? Answers[Request["inspect"]]

@@ -73,6 +73,7 @@ export interface Child {
 export interface Isolation {
   checkout: string;
   root: string;
+  /** Where the sandbox keeps what its shell sees as /tmp. */
   temp: string;
   workspaceDir?: string;
   view: View;

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { closeSync, constants, fstatSync, lstatSync, openSync, readFileSync, readlinkSync, type Stats } from "node:fs";
 import { ifExists } from "../base/files.ts";
 import { fields, optional, text } from "../base/shape.ts";
-import type { RawPath } from "./paths.ts";
+import { onDisk, parentsOf, type RawPath } from "./paths.ts";
 
 export const REGULAR = "100644";
 export const EXECUTABLE = "100755";
@@ -37,6 +37,9 @@ export function entryOf(mode: string, bytes: Buffer): Entry {
 export function statOf(file: string | Buffer): Stats | undefined {
   return ifExists(() => lstatSync(file, { throwIfNoEntry: false }));
 }
+
+export const isBehindLink = (root: string, path: RawPath): boolean =>
+  parentsOf(path).some((folder) => statOf(onDisk(root, folder))?.isSymbolicLink());
 
 /** Undefined for what git does not store: folders, sockets and devices. */
 export function modeOf(stats: Stats | undefined): string | undefined {

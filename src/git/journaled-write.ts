@@ -14,7 +14,7 @@ import { join } from "node:path";
 import { boolean, fields, listOf, type Shape, text, texts } from "../base/shape.ts";
 import { type Kind, readStored, writeStored } from "../base/stored.ts";
 import { codeOf, messageOf } from "../text/plain.ts";
-import { type Edit, type Entry, isEdit, modeOf, readEntry, SYMLINK, same, statOf } from "./entry.ts";
+import { type Edit, type Entry, isBehindLink, isEdit, modeOf, readEntry, SYMLINK, same, statOf } from "./entry.ts";
 import { onDisk, parentsOf, type RawPath, toText } from "./paths.ts";
 import type { Permissions } from "./permissions.ts";
 import type { Repository } from "./repository.ts";
@@ -47,6 +47,9 @@ const journalKind = <Changes>(changes: Shape): Kind<WriteJournal<Changes>> => ({
     whole: boolean,
   }),
 });
+
+/** Told of a write once the tree is whole. */
+type OnWhole<Changes> = (whole: Transaction<Changes>) => void;
 
 /** Someone changed a file between the merge and the write. Merging again will take their change in. */
 export class TreeMoved extends Error {}
@@ -95,10 +98,7 @@ export function journaledWriter<Changes>(
   const staging = (run: string, name = ""): string => join(root, `.belay-${run}`, name);
 
   /** `record` is called once the tree is whole, and again by the next start if a crash comes between. */
-  async function write(
-    transaction: Transaction<Changes>,
-    record: (whole: Transaction<Changes>) => void,
-  ): Promise<void> {
+  async function write(transaction: Transaction<Changes>, record: OnWhole<Changes>): Promise<void> {
     const { edits } = transaction;
     const isFolder = (path: RawPath): boolean => statOf(at(path))?.isDirectory() ?? false;
     const added = edits.filter(({ after }) => after).map(({ path }) => path);
@@ -130,9 +130,7 @@ export function journaledWriter<Changes>(
   const isUnfinished = (): boolean => statOf(journalFile) !== undefined;
 
   /** Puts an interrupted write wholly forward or wholly back. Returns the files that it had to leave. */
-  async function recover(
-    record: (whole: Transaction<Changes>) => void,
-  ): Promise<{ run: string; left: RawPath[] } | undefined> {
+  async function recover(record: OnWhole<Changes>): Promise<{ run: string; left: RawPath[] } | undefined> {
     const journal = readStored(kind, journalFile);
     if (!journal) return undefined;
     if (!journal.whole) return { run: journal.run, left: await rollBack(journal) };
@@ -203,7 +201,7 @@ export function journaledWriter<Changes>(
     for (const [index, edit] of edits.entries()) {
       if (!edit.after) continue;
       step(edit.path, () => {
-        if (isBehindLink(edit.path)) throw new Error("a folder above it is a link");
+        if (isBehindLink(root, edit.path)) throw new Error("a folder above it is a link");
         moveAside(edit, index);
         placeNew(staging(run, `after-${index}`), at(edit.path));
       });
@@ -218,18 +216,14 @@ export function journaledWriter<Changes>(
     if ((made & 0o777) !== mode) chmodSync(at(folder), (made & 0o7000) | mode);
   }
 
-  function isBehindLink(path: RawPath): boolean {
-    return parentsOf(path).some((folder) => statOf(at(folder))?.isSymbolicLink());
-  }
-
   function holds(path: RawPath, entry: Entry | undefined): boolean {
-    return !isBehindLink(path) && same(readEntry(at(path))?.entry, entry);
+    return !isBehindLink(root, path) && same(readEntry(at(path))?.entry, entry);
   }
 
   /** Removes the folders that deletions left empty, as git does. */
   function prune(edits: readonly Edit[], under = ""): void {
     for (const { path } of edits.filter(({ path, after }) => !after && path.startsWith(under))) {
-      if (!isBehindLink(path))
+      if (!isBehindLink(root, path))
         parentsOf(path)
           .filter((folder) => folder.startsWith(under))
           .reverse()
@@ -237,7 +231,7 @@ export function journaledWriter<Changes>(
     }
   }
 
-  function finish(journal: WriteJournal<Changes>, record: (whole: Transaction<Changes>) => void): void {
+  function finish(journal: WriteJournal<Changes>, record: OnWhole<Changes>): void {
     record(journal);
     prune(journal.edits);
     clear(journal);
@@ -288,7 +282,7 @@ export function journaledWriter<Changes>(
       const found = readEntry(taken(index));
       if (found && !same(found.entry, edit.after)) putBack(taken(index), edit.path);
     }
-    for (const folder of newFolders.toReversed()) if (!isBehindLink(folder)) removeIfEmpty(at(folder));
+    for (const folder of newFolders.toReversed()) if (!isBehindLink(root, folder)) removeIfEmpty(at(folder));
     for (const folder of oldFolders) makeFolders([...parentsOf(folder), folder]);
     const left: RawPath[] = [];
     for (const [index, { path, before }] of edits.entries())

@@ -12,29 +12,16 @@ const PERMISSIONS: Kind<{ unusual: Record<string, number> }> = {
 };
 
 /** Git keeps only a file's executable bit. This keeps the rest, so that a private file comes back private. */
-export class Permissions {
-  readonly #file: string;
-  readonly #root: string;
-  readonly #umask = process.umask();
+export function permissionsOf(file: string, root: string) {
+  const umask = process.umask();
+  const read = (): Record<string, number> => readStored(PERMISSIONS, file)?.unusual ?? {};
+  const usual = (mode: string): number => (mode === EXECUTABLE || mode === FOLDER ? 0o777 : 0o666) & ~umask;
 
-  constructor(file: string, root: string) {
-    this.#root = root;
-    this.#file = file;
-  }
-
-  #read(): Record<string, number> {
-    return readStored(PERMISSIONS, this.#file)?.unusual ?? {};
-  }
-
-  #usual(mode: string): number {
-    return (mode === EXECUTABLE || mode === FOLDER ? 0o777 : 0o666) & ~this.#umask;
-  }
-
-  remember(files: ReadonlyMap<RawPath, Stats>): void {
-    const unusual = this.#read();
+  function remember(files: ReadonlyMap<RawPath, Stats>): void {
+    const unusual = read();
     let changed = false;
     const keep = (key: string, mode: string, bits: number): void => {
-      if (bits === (unusual[key] ?? this.#usual(mode))) return;
+      if (bits === (unusual[key] ?? usual(mode))) return;
       unusual[key] = bits;
       changed = true;
     };
@@ -44,33 +31,37 @@ export class Permissions {
       const bits = stats.mode & 0o777;
       keep(`${mode} ${path}`, mode, bits);
       // By content too, since a command may put a public file in a private one's place.
-      if (bits & 0o077 || bits === this.#usual(mode)) continue;
-      const blob = ifExists(() => readEntry(onDisk(this.#root, path)))?.entry.blob;
+      if (bits & 0o077 || bits === usual(mode)) continue;
+      const blob = ifExists(() => readEntry(onDisk(root, path)))?.entry.blob;
       if (blob) keep(`${mode}:${blob} ${path}`, mode, bits);
     }
     for (const folder of new Set([...files.keys()].flatMap(parentsOf))) {
-      const stats = statOf(onDisk(this.#root, folder));
+      const stats = statOf(onDisk(root, folder));
       if (stats?.isDirectory()) keep(`${FOLDER} ${folder}`, FOLDER, stats.mode & 0o777);
     }
-    if (changed) writeStored(PERMISSIONS, this.#file, { unusual });
+    if (changed) writeStored(PERMISSIONS, file, { unusual });
   }
 
   /** Chooses the bits for a version of a file, given the file that it replaces. */
-  chooser(): (path: RawPath, entry: Entry, replaced: Stats | undefined) => number {
-    const unusual = this.#read();
+  function chooser(): (path: RawPath, entry: Entry, replaced: Stats | undefined) => number {
+    const unusual = read();
     return (path, { mode, blob }, replaced) => {
       const bits = replaced?.isFile() ? replaced.mode & 0o777 : undefined;
       const asPrivate = unusual[`${mode}:${blob} ${path}`];
       if (asPrivate !== undefined && (bits === undefined || bits & 0o077)) return asPrivate;
       if (bits !== undefined && modeOf(replaced) === mode) return bits;
       const flipped = bits && (mode === EXECUTABLE ? bits | ((bits & 0o444) >> 2) : bits & 0o666);
-      return unusual[`${mode} ${path}`] ?? flipped ?? this.#usual(mode);
+      return unusual[`${mode} ${path}`] ?? flipped ?? usual(mode);
     };
   }
 
   /** Chooses the bits for a folder that a write makes. Its owner must be able to fill it. */
-  folderChooser(): (folder: RawPath) => number {
-    const unusual = this.#read();
-    return (folder) => (unusual[`${FOLDER} ${folder}`] ?? this.#usual(FOLDER)) | 0o700;
+  function folderChooser(): (folder: RawPath) => number {
+    const unusual = read();
+    return (folder) => (unusual[`${FOLDER} ${folder}`] ?? usual(FOLDER)) | 0o700;
   }
+
+  return { remember, chooser, folderChooser };
 }
+
+export type Permissions = ReturnType<typeof permissionsOf>;

@@ -2,7 +2,7 @@ import { constants, rmSync, type Stats } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { canAccess } from "../base/files.ts";
 import { counted, listed } from "../text/plain.ts";
-import { entryOf, modeOf, REGULAR, readUntrusted, statOf } from "./entry.ts";
+import { entryOf, isBehindLink, modeOf, REGULAR, readUntrusted, statOf } from "./entry.ts";
 import type { Ignores } from "./ignores.ts";
 import { isGitData, joinNul, onDisk, parentsOf, type RawPath, splitNul, toText } from "./paths.ts";
 import type { Permissions } from "./permissions.ts";
@@ -111,7 +111,7 @@ export class Snapshots {
 
   async #refresh(ignores: Ignores, include: readonly RawPath[]): Promise<RawPath[]> {
     const opened = new Set<RawPath>();
-    const forced = new Set(include.filter((path) => !this.#isBehindLink(path)));
+    const forced = new Set(include.filter((path) => !isBehindLink(this.#root, path)));
     for (;;) {
       const [stale, others] = await Promise.all([
         this.#git(["diff-files", "-z", "--name-status"]).then(splitNul),
@@ -150,10 +150,6 @@ export class Snapshots {
 
   #isInWorktree(path: RawPath): boolean {
     return this.#worktrees.some((folder) => path.startsWith(`${folder}/`));
-  }
-
-  #isBehindLink(path: RawPath): boolean {
-    return parentsOf(path).some((folder) => statOf(onDisk(this.#root, folder))?.isSymbolicLink());
   }
 
   async #update(changed: Set<RawPath>, gone: RawPath[], forced: Set<RawPath>): Promise<RawPath[]> {

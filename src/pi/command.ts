@@ -3,7 +3,6 @@ import type { Command, CommandResult } from "../drivers/child.ts";
 import { messageOf, shellWord } from "../text/plain.ts";
 import { textOf } from "./child/gate.ts";
 import type { Host } from "./host.ts";
-import { enclosureOf } from "./isolation.ts";
 import { Shell } from "./shell.ts";
 
 const OUTPUT_KEPT = 8000;
@@ -40,8 +39,8 @@ export async function runCommand(host: Host, spec: Command): Promise<CommandResu
     : { command: spec.command, blocked: undefined };
   if (blocked) return { ok: false, blocked: true, ending: "was blocked", output: blocked };
 
-  const enclosure = spec.isolation && enclosureOf(host, spec.isolation);
-  const shell = new Shell(sdk, spec.run, session.settingsManager.getShellPath(), enclosure && (() => enclosure));
+  const { isolation } = spec;
+  const shell = new Shell(host, spec.run, isolation && (() => isolation));
   // If an extension has replaced the parent's shell, the parent's rights are that extension's.
   const replaced = spec.asParent && !shell.isConfined && session.extensionRunner.getToolDefinition("bash");
   const tool =

@@ -3,18 +3,11 @@ import { isInside, realTarget } from "../base/paths.ts";
 import type { Isolation } from "../drivers/child.ts";
 import type { Enclosure } from "../exec/launch.ts";
 import type { Host } from "./host.ts";
-import { type PathGuard, pathGuard } from "./path-guard.ts";
 
-/** What a child's prompt tells it to read, outside the project. */
-function references({ sdk, session }: Host): string[] {
+/** What a child's prompt tells it to read, outside the project: skills and Pi's docs. */
+export function references({ sdk, session }: Host): string[] {
   const skills = session.resourceLoader.getSkills().skills.map(({ filePath }) => dirname(filePath));
   return [sdk.getDocsPath(), sdk.getExamplesPath(), sdk.getReadmePath(), ...skills].map(realTarget);
-}
-
-/** `isolation` is a function because a paused child can stay in memory and be resumed with a new one. */
-export function guardOf(host: Host, isolation: () => Isolation, cwd: string): PathGuard {
-  const { root, temp } = isolation();
-  return pathGuard({ root, temp, cwd, files: () => isolation().files, readable: () => references(host) });
 }
 
 export function enclosureOf(host: Host, { view, sandbox, hosts, temp, workspaceDir }: Isolation): Enclosure {

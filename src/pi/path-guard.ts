@@ -3,8 +3,11 @@ import { basename, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expandHome, isInside, realTarget } from "../base/paths.ts";
 import { isObject } from "../contract/values.ts";
+import type { Isolation } from "../drivers/child.ts";
 import type { ViewFiles } from "../exec/view.ts";
 import { isGitData } from "../git/paths.ts";
+import type { Host } from "./host.ts";
+import { references } from "./isolation.ts";
 
 const PATH_FIELDS = ["path", "file_path", "filePath"];
 const FOLDER_FIELDS = ["cwd", "root"];
@@ -12,16 +15,6 @@ const NO_PATH = 'It is blocked: each change must name a "path" that can be check
 
 /** What a tool does at a path. To `list` is to see names only. */
 export type Use = "list" | "read" | "write";
-
-export interface WorkspacePaths {
-  root: string;
-  cwd: string;
-  files(): ViewFiles;
-  /** Folders outside the workspace that may be read: skills and Pi's docs. */
-  readable(): readonly string[];
-  /** Where the sandbox keeps what its shell sees as /tmp. */
-  temp?: string;
-}
 
 /** As Pi's own file tools read a path. */
 function resolveAsPi(path: string, cwd: string): string {
@@ -37,15 +30,20 @@ function spellingsOf(path: string): string[] {
   return [path, path.replace(/ (AM|PM)\./gi, "\u202F$1."), decomposed, curly(path), curly(decomposed)];
 }
 
-/** Keeps an isolated child's file tools in its workspace. It checks arguments; it is not a sandbox. */
-export function pathGuard({ root, cwd, files, readable, temp }: WorkspacePaths) {
+/**
+ * Keeps an isolated child's file tools in its workspace. It checks arguments; it is not a sandbox. `isolation` is a
+ * function because a paused child can stay in memory and be resumed with a new one.
+ */
+export function pathGuard(host: Host, isolation: () => Isolation, cwd: string) {
+  const { root, temp } = isolation();
+  const files = (): ViewFiles => isolation().files;
   const alsoReadable = new Set<string>();
 
   /** Where `path` leads, if a file tool may go there. */
   async function allowedTarget(path: string, writes: boolean): Promise<string | undefined> {
     const plain = realTarget(path);
     const isReference = (file: string): boolean =>
-      !writes && (alsoReadable.has(file) || [...readable(), temp ?? root].some((folder) => isInside(folder, file)));
+      !writes && (alsoReadable.has(file) || [...references(host), temp].some((folder) => isInside(folder, file)));
     const real = await files().resolve(path);
     const isInTree = isInside(root, real);
     const isInView = isInTree && (await files().locate(real)).length > 0;

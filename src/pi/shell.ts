@@ -2,10 +2,11 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import type { BashOperations } from "@earendil-works/pi-coding-agent";
-import { DEPTH_MARKER } from "../drivers/child.ts";
-import { type Enclosure, type Invocation, launchIn } from "../exec/launch.ts";
+import { DEPTH_MARKER, type Isolation } from "../drivers/child.ts";
+import { type Invocation, launchIn } from "../exec/launch.ts";
 import { RUN_MARKER, signalGroup, Watchdog } from "../exec/watchdog.ts";
-import type { Sdk } from "./host.ts";
+import type { Host } from "./host.ts";
+import { enclosureOf } from "./isolation.ts";
 
 /** How long a command that is being ended has to remove its lock files. A sandboxed one has none. */
 const TERMINATE_MS = 300;
@@ -34,21 +35,19 @@ export function exitOf(shell: ChildProcess): Promise<number> {
  * these let a command have its grace, and end it with its owner.
  */
 export class Shell implements BashOperations {
-  readonly #sdk: Sdk;
+  readonly #host: Host;
   readonly #run: string;
-  readonly #shellPath: string | undefined;
-  readonly #enclosure?: () => Enclosure;
+  readonly #isolation?: () => Isolation;
   #watchdog?: Watchdog;
 
-  constructor(sdk: Sdk, run: string, shellPath: string | undefined, enclosure?: () => Enclosure) {
-    this.#enclosure = enclosure;
-    this.#sdk = sdk;
+  constructor(host: Host, run: string, isolation?: () => Isolation) {
+    this.#host = host;
     this.#run = run;
-    this.#shellPath = shellPath;
+    this.#isolation = isolation;
   }
 
   get isConfined(): boolean {
-    return this.#enclosure?.().sandbox !== undefined;
+    return this.#isolation?.().sandbox !== undefined;
   }
 
   marked(env: NodeJS.ProcessEnv = process.env): NodeJS.ProcessEnv {
@@ -63,9 +62,12 @@ export class Shell implements BashOperations {
       throw new Error("Invalid timeout: give a positive number of seconds.");
     if (!existsSync(cwd)) throw new Error(`The working folder does not exist: ${cwd}`);
 
-    const config = this.#sdk.getShellConfig(this.#shellPath);
+    const { sdk, session } = this.#host;
+    const shellPath = session.settingsManager.getShellPath();
+    const config = sdk.getShellConfig(shellPath);
     const plain = { argv: [config.shell, ...config.args, command], cwd, env: this.marked(options.env) };
-    const launch = await (this.#enclosure && launchIn(this.#enclosure(), plain, signal))?.catch((error: unknown) => {
+    const enclosure = this.#isolation && enclosureOf(this.#host, this.#isolation());
+    const launch = await (enclosure && launchIn(enclosure, plain, signal))?.catch((error: unknown) => {
       throw signal?.aborted ? new Error("aborted") : error;
     });
     let exitCode: number | null = 0;
@@ -73,9 +75,7 @@ export class Shell implements BashOperations {
       if (signal?.aborted) throw new Error("aborted");
       // Windows has no process groups. There Node puts a child in a job object that ends with Pi.
       ({ exitCode } = await (process.platform === "win32"
-        ? this.#sdk
-            .createLocalBashOperations({ shellPath: this.#shellPath })
-            .exec(command, cwd, { ...options, env: (launch ?? plain).env })
+        ? sdk.createLocalBashOperations({ shellPath }).exec(command, cwd, { ...options, env: (launch ?? plain).env })
         : this.#spawn(launch ?? plain, options)));
       return { exitCode };
     } finally {

@@ -9,7 +9,7 @@ import { type Edit, readEntry, same, statOf } from "../git/entry.ts";
 import { type Ignores, readIgnores, wholeIgnored } from "../git/ignores.ts";
 import { type JournaledWriter, journaledWriter } from "../git/journaled-write.ts";
 import { onDisk, parentsOf, type RawPath, toText } from "../git/paths.ts";
-import { Permissions } from "../git/permissions.ts";
+import { type Permissions, permissionsOf } from "../git/permissions.ts";
 import { Repository } from "../git/repository.ts";
 import { type Snapshot, Snapshots } from "../git/snapshot.ts";
 import type { ChangeEvent, Changes } from "../rules/lifecycle/changes.ts";
@@ -50,7 +50,7 @@ export class Project {
     this.folder = folderOf(store, root);
     this.repo = new Repository(repositoryOf(store, root));
     this.commands = commandsOf(store, this.repo, root, join(this.folder, "commands"));
-    this.permissions = new Permissions(join(this.folder, "permissions.json"), root);
+    this.permissions = permissionsOf(join(this.folder, "permissions.json"), root);
     this.writer = journaledWriter(this.repo, root, join(this.folder, "write.json"), this.permissions, isChanges);
     this.#snapshots = new Snapshots(this.repo, root, join(this.folder, "index"), this.permissions);
   }

@@ -5,7 +5,7 @@ import type { Usage } from "../contract/run.ts";
 import type { Heartbeat, Ticket } from "../drivers/remote/protocol.ts";
 import { Overtaken } from "../drivers/remote/remote-store.ts";
 import type { Temporal } from "../drivers/remote/temporal.ts";
-import { readRunFiles } from "../drivers/remote/transfer.ts";
+import { progressIn, readRunFiles } from "../drivers/remote/transfer.ts";
 import { nearestCap } from "../rules/budget.ts";
 import type { Outcome } from "../rules/lifecycle/state.ts";
 import { SHORT_GRACE_MS } from "../rules/lifecycle/state.ts";
@@ -75,16 +75,16 @@ export async function hostRun(host: Host, ticket: Ticket, attempt: Attempt): Pro
   /** Pushes the run as it is at this moment. */
   function checkpoint(supervisor: Supervisor, outcome?: Outcome): Promise<void> {
     const afterTree = treeToReturn(supervisor.lease);
-    const { id, plan, evidence, warnings, refusedHosts, output, interrupted } = supervisor.record;
+    const { id, output, interrupted } = supervisor.record;
     const notes = [...supervisor.record.notes, ...(supervisor.record.hints ?? [])];
     const progress = structuredClone({
+      ...progressIn(supervisor.record),
       attempt: attempt.number,
       steers,
       inbox: supervisor.inbox,
       isAnswered: supervisor.hasAnswered,
       usage: usageOf(supervisor),
-      tools: plan.tools,
-      ...{ evidence, warnings, refusedHosts, notes, output, interrupted, outcome },
+      ...{ notes, output, interrupted, outcome },
     });
     const files = readRunFiles(runs.store, id);
     return refOwner.push(async (last) => ({

@@ -13,7 +13,7 @@ import { type Trees, treesToSend } from "../../work/isolated/transit.ts";
 import type { Project } from "../../work/project.ts";
 import type { DriverContext } from "../driver.ts";
 import type { RemoteStore } from "./remote-store.ts";
-import { type Assignment, commitOf, pack, readRunFiles } from "./transfer.ts";
+import { type Assignment, commitOf, pack, progressIn, readRunFiles } from "./transfer.ts";
 
 /**
  * Git leaves out of a push only what a parent commit on the remote holds. So the runs that are out together descend
@@ -95,20 +95,9 @@ export async function send(
   if (names.length) lease.note(`Ignored, so not sent to the worker and left as they were: ${listed(names, 8)}.`);
 
   const assignment = assignmentOf(context, from);
-  const { usage, evidence, warnings, refusedHosts, plan, id } = record;
-  const progress = {
-    attempt: 0,
-    steers: 0,
-    inbox,
-    usage,
-    evidence,
-    warnings,
-    refusedHosts,
-    notes: [],
-    tools: plan.tools,
-  };
-  const transfer = { assignment, progress, trees, files: readRunFiles(store, id) };
-  await pushOnSharedBase(project, id, trees.before, async (parent) =>
+  const progress = { ...progressIn(record), attempt: 0, steers: 0, inbox, notes: [] };
+  const transfer = { assignment, progress, trees, files: readRunFiles(store, record.id) };
+  await pushOnSharedBase(project, record.id, trees.before, async (parent) =>
     remoteStore.put("run", await pack(project.repo, transfer, parent)),
   );
   return { stretch: assignment.stretch, withheld };

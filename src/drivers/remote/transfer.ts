@@ -44,6 +44,11 @@ export interface Progress
   outcome?: Outcome;
 }
 
+/** The part of a run's progress that goes from its record as it is, in either direction. */
+export function progressIn({ usage, evidence, warnings, refusedHosts, plan }: RunRecord) {
+  return { usage, evidence, warnings, refusedHosts, tools: plan.tools };
+}
+
 export interface RunTransfer {
   assignment: Assignment;
   progress: Progress;

@@ -7,7 +7,8 @@ import { capabilityOf, GIT_TOOL, isWriter } from "../../rules/rights/capability.
 import { oneLine } from "../../text/plain.ts";
 import type { Dialogs } from "../dialogs.ts";
 import type { Host } from "../host.ts";
-import { enclosureOf, guardOf, workspaceFolderFor } from "../isolation.ts";
+import { enclosureOf, workspaceFolderFor } from "../isolation.ts";
+import { pathGuard } from "../path-guard.ts";
 import { Shell } from "../shell.ts";
 import { openTranscript } from "../transcript.ts";
 import { routeCommands } from "./extension-commands.ts";
@@ -42,12 +43,7 @@ export class PiChild implements Child {
     this.#host = host;
     this.#spec = spec;
     this.#dialogs = dialogs;
-    this.#shell = new Shell(
-      host.sdk,
-      spec.id,
-      host.session.settingsManager.getShellPath(),
-      spec.isolation && (() => enclosureOf(host, this.#isolation)),
-    );
+    this.#shell = new Shell(host, spec.id, spec.isolation && (() => this.#isolation));
   }
 
   /** Only for a child with a workspace. After a resume, that is its new supervisor's. */
@@ -112,7 +108,7 @@ export class PiChild implements Child {
         cwd,
         workspace: isolation?.root,
       },
-      guard: isolation && guardOf(host, () => this.#isolation, cwd),
+      guard: isolation && pathGuard(host, () => this.#isolation, cwd),
     });
     extensions.extensions = this.#gate.around(host, extensions.extensions);
 

@@ -23,79 +23,70 @@ const onlooker = (runs: Runs): Receipts => ({
 });
 
 /** What `pi-belay/api` does. */
-export class ApiCalls {
-  readonly #pi: ExtensionAPI;
-  readonly #ctx: ExtensionContext;
-  readonly #runs: Runs;
-  readonly #delivery: Delivery;
-
+export function apiCalls(pi: ExtensionAPI, parent: ExtensionContext, runs: Runs, delivery: Delivery) {
   /** The active runs that an extension launched or resumed. */
-  readonly #own = new Set<string>();
+  const own = new Set<string>();
+  runs.session.on("news", withhold);
 
-  constructor(pi: ExtensionAPI, ctx: ExtensionContext, runs: Runs, delivery: Delivery) {
-    this.#pi = pi;
-    this.#ctx = ctx;
-    this.#runs = runs;
-    this.#delivery = delivery;
-
-    runs.session.on("news", (record) => this.#withhold(record));
-  }
-
-  async call({ ctx, request }: Envelope): Promise<Outcome> {
+  async function call({ ctx, request }: Envelope): Promise<Outcome> {
     // A permission hook that a child has borrowed holds the parent's `pi`, but is called with the child's context.
-    if (ctx.sessionManager.getSessionId() !== this.#ctx.sessionManager.getSessionId())
+    if (ctx.sessionManager.getSessionId() !== parent.sessionManager.getSessionId())
       throw new Refusal("Refused by depth: this call comes from a child, and a child cannot delegate.");
-    if (request.method === "manage") return this.#manage(request);
-    const started = await this.#runs.start(readBatch({ tasks: request.tasks }).tasks, { signal: noSignal() });
+    if (request.method === "manage") return act(request);
+    const started = await runs.start(readBatch({ tasks: request.tasks }).tasks, { signal: noSignal() });
     const records = started.map(({ record }) => record);
-    this.#claim(records);
-    return { ok: true, text: "Started.", runs: records.map((record) => this.#runs.report(record).run) };
+    claim(records);
+    return { ok: true, text: "Started.", runs: records.map((record) => runs.report(record).run) };
   }
 
   /** At the start of a session, before the parent is given what it is still owed. */
-  catchUp(): void {
-    const ids = this.#ctx.sessionManager
+  function catchUp(): void {
+    const ids = parent.sessionManager
       .getEntries()
       .flatMap((entry) => (entry.type === "custom" && entry.customType === ENTRY_TYPE ? entry.data : []));
-    if (ids.length) this.#delivery.hand(this.#runs.session.records().filter(({ id }) => ids.includes(id)));
+    if (ids.length) delivery.hand(runs.session.records().filter(({ id }) => ids.includes(id)));
   }
 
-  #withhold(record: RunRecord): void {
-    if (!this.#own.has(record.id)) return;
-    this.#delivery.hand([record]);
-    if (!isActive(record)) this.#own.delete(record.id);
+  function withhold(record: RunRecord): void {
+    if (!own.has(record.id)) return;
+    delivery.hand([record]);
+    if (!isActive(record)) own.delete(record.id);
   }
 
   /** The results of these runs go to the extension, and not to the parent. */
-  #claim(records: readonly RunRecord[]): void {
+  function claim(records: readonly RunRecord[]): void {
     for (const record of records) {
-      this.#own.add(record.id);
-      this.#withhold(record);
+      own.add(record.id);
+      withhold(record);
     }
     const ids = records.map(({ id }) => id);
-    this.#pi.appendEntry(ENTRY_TYPE, ids);
+    pi.appendEntry(ENTRY_TYPE, ids);
   }
 
-  async #manage({ request, signal, onProgress }: Extract<Request, { method: "manage" }>): Promise<Outcome> {
+  async function act({ request, signal, onProgress }: Extract<Request, { method: "manage" }>): Promise<Outcome> {
     const read = readManageRequest(request);
     const { action, id } = read;
     if (action === "wait" && id === undefined)
       throw new Refusal('"wait" needs "id": a run\'s id, a prefix of it, its name, or "last".');
     const follow: Follow = (subject, until) => {
-      if (action === "resume") this.#claim(subject.records ?? []);
+      if (action === "resume") claim(subject.records ?? []);
       return until.then(() => false);
     };
-    const watched = onProgress && id !== undefined && { record: this.#runs.find(id), onProgress };
-    const acting = manage({ runs: this.#runs, delivery: onlooker(this.#runs), follow, signal }, read);
-    return this.#outcome(await (watched ? this.#watch(watched.record, watched.onProgress, acting) : acting));
+    const watched = onProgress && id !== undefined && { record: runs.find(id), onProgress };
+    const acting = manage({ runs, delivery: onlooker(runs), follow, signal }, read);
+    return outcomeOf(await (watched ? watch(watched.record, watched.onProgress, acting) : acting));
   }
 
   /** A listener that throws ends its own watch, and nothing else. */
-  async #watch<T>(record: RunRecord, onProgress: (progress: Progress) => void, waiting: Promise<T>): Promise<T> {
+  async function watch<T>(
+    record: RunRecord,
+    onProgress: (progress: Progress) => void,
+    waiting: Promise<T>,
+  ): Promise<T> {
     const broken = Promise.withResolvers<never>();
     let last = "";
     const tell = async (): Promise<void> => {
-      const now = this.#runs.live(this.#runs.session.read(record.id) ?? record);
+      const now = runs.live(runs.session.read(record.id) ?? record);
       const key = JSON.stringify({ ...now, usage: { ...now.usage, ms: Math.floor(now.usage.ms / 1000) } });
       if (key === last) return;
       last = key;
@@ -109,11 +100,15 @@ export class ApiCalls {
     return result;
   }
 
-  #outcome({ content, details, isError }: ToolResult): Outcome {
+  function outcomeOf({ content, details, isError }: ToolResult): Outcome {
     const withQuestion = (run: Run): Outcome["runs"][number] => {
-      const question = this.#runs.session.read(run.id)?.question;
+      const question = runs.session.read(run.id)?.question;
       return question ? { ...run, question } : run;
     };
     return { ok: !isError, text: content.map(({ text }) => text).join(""), runs: details.runs.map(withQuestion) };
   }
+
+  return { call, catchUp };
 }
+
+export type ApiCalls = ReturnType<typeof apiCalls>;

@@ -64,7 +64,7 @@ async function collectAll(runs: Runs, ids: readonly string[], caller: Caller): P
 async function answer(session: BelaySession, request: AnyRequest): Promise<ResultOf<AnyRequest>> {
   const { runs } = session;
   // The binary cancels with a signal to this process, which pauses the whole session.
-  const caller = { signal: noSignal(), approved: "approve" in request && request.approve };
+  const caller = { signal: noSignal(), approved: request.approve };
   if ("inspect" in request) return inspect(session, request);
   if ("schedule" in request) return addSchedule(runs, request.schedule);
   if ("verb" in request) return act(runs, request.run, request.verb, caller);

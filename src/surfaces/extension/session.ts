@@ -8,7 +8,7 @@ import { crashNotice, unappliedNotice, unattendedNotice } from "../../reports/te
 import { noSignal, Runs } from "../../runs/service.ts";
 import { outcomeText } from "../../schedules/listing.ts";
 import { inert, messageOf } from "../../text/plain.ts";
-import { ApiCalls } from "../api/api-calls.ts";
+import { type ApiCalls, apiCalls } from "../api/api-calls.ts";
 import { type Completion, complete } from "../slash/completion.ts";
 import { fireHere } from "../slash/schedule-calls.ts";
 import { slashCommand } from "../slash/slash.ts";
@@ -46,7 +46,7 @@ export class BelaySession {
     if (hasParentModel) {
       const monitor = new Monitor(runs, ctx, sdk.tui);
       const delivery = new Delivery(pi, ctx, runs);
-      this.#parent = { runs, delivery, monitor, api: new ApiCalls(pi, ctx, runs, delivery) };
+      this.#parent = { runs, delivery, monitor, api: apiCalls(pi, ctx, runs, delivery) };
     }
     session.on("busy", (busy) => {
       if (!busy && !session.isClosed) void this.#collecting.run(() => runs.collectGarbageIfDue());

@@ -14,16 +14,8 @@ export interface Change {
 }
 
 /** The commits of one isolated writer. `after` has the one before it as its first parent, and `before` as its second. */
-export class History {
-  readonly #repo: Repository;
-  readonly #run: string;
-
-  constructor(repo: Repository, run: string) {
-    this.#repo = repo;
-    this.#run = run;
-  }
-
-  async #commit(
+export function historyOf(repo: Repository, run: string) {
+  async function commitAll(
     bases: Draft[],
     next: Omit<Draft, "parents">,
     previous: string | undefined,
@@ -31,27 +23,24 @@ export class History {
   ): Promise<Commits> {
     const start: Draft[] = previous ? [] : [{ message: "Start", tree: next.tree }];
     const drafts = [...bases, ...start, { ...next, parents: [previous ?? bases.length, ...bases.keys()] }];
-    const made = await this.#repo.commit(drafts, { run: this.#run, blobs });
+    const made = await repo.commit(drafts, { run, blobs });
     return { before: made[0] ?? "", landed: bases.length > 1 ? made[1] : undefined, after: made.at(-1) ?? "" };
   }
 
   /** Starts from `tree`. Any earlier commits stay reachable. */
-  start(tree: string, earlier: Commits | undefined): Promise<Commits> {
-    return this.#commit([{ message: "The user's tree", tree }], { message: "No changes yet", tree }, earlier?.after);
+  function start(tree: string, earlier: Commits | undefined): Promise<Commits> {
+    return commitAll([{ message: "The user's tree", tree }], { message: "No changes yet", tree }, earlier?.after);
   }
 
-  async add(commits: Commits, message: string, { tree, files, found = [], blobs }: Change): Promise<Commits> {
-    const next = { message, tree: tree ?? (await this.#repo.treeOf(commits.after)), files };
+  async function add(commits: Commits, message: string, { tree, files, found = [], blobs }: Change): Promise<Commits> {
+    const next = { message, tree: tree ?? (await repo.treeOf(commits.after)), files };
     const bases = [commits.before, ...(commits.landed ? [commits.landed] : [])];
     if (found.length) {
-      const trees = await Promise.all(bases.map((base) => this.#repo.treeOf(base)));
+      const trees = await Promise.all(bases.map((base) => repo.treeOf(base)));
       const amended = trees.map((base) => ({ message: "The user's tree", tree: base, files: found }));
-      return this.#commit(amended, next, commits.after, blobs);
+      return commitAll(amended, next, commits.after, blobs);
     }
-    const [after = ""] = await this.#repo.commit([{ ...next, parents: [commits.after, ...bases] }], {
-      run: this.#run,
-      blobs,
-    });
+    const [after = ""] = await repo.commit([{ ...next, parents: [commits.after, ...bases] }], { run, blobs });
     return { ...commits, after };
   }
 
@@ -59,24 +48,28 @@ export class History {
    * Moves the run onto the user's present tree `now`, where its result is `merged`. What it has landed before stays
    * part of its changes, unless later edits keep that from being taken out again. Needs the project's lock.
    */
-  async rebase({ before, landed, after }: Commits, now: string, merged: string): Promise<Commits> {
+  async function rebase({ before, landed, after }: Commits, now: string, merged: string): Promise<Commits> {
     const trees = [now];
     if (landed) {
-      const [base, theirs] = await Promise.all([this.#repo.treeOf(landed), this.#repo.treeOf(before)]);
-      const without = await merge(this.#repo, { tree: base }, { tree: now }, { tree: theirs });
+      const [base, theirs] = await Promise.all([repo.treeOf(landed), repo.treeOf(before)]);
+      const without = await merge(repo, { tree: base }, { tree: now }, { tree: theirs });
       if (!without.conflicts.length) trees.unshift(without.tree);
     }
     const bases = trees.map((tree) => ({ message: "The user's tree", tree }));
-    return this.#commit(bases, { message: "Merge with the user's tree", tree: merged }, after);
+    return commitAll(bases, { message: "Merge with the user's tree", tree: merged }, after);
   }
 
-  async paths({ before, after }: Commits): Promise<RawPath[]> {
-    return (await this.#repo.edits(before, after)).map(({ path }) => path);
+  async function paths({ before, after }: Commits): Promise<RawPath[]> {
+    return (await repo.edits(before, after)).map(({ path }) => path);
   }
 
-  async describe(commits: Commits): Promise<Checkpoint> {
-    const files = (await this.paths(commits)).map(toText);
-    const unlanded = commits.landed ? await this.#repo.edits(commits.landed, commits.after) : files;
+  async function describe(commits: Commits): Promise<Checkpoint> {
+    const files = (await paths(commits)).map(toText);
+    const unlanded = commits.landed ? await repo.edits(commits.landed, commits.after) : files;
     return { commits, files, isInTree: !unlanded.length };
   }
+
+  return { start, add, rebase, paths, describe };
 }
+
+export type History = ReturnType<typeof historyOf>;

@@ -19,7 +19,7 @@ import type { GitStart } from "../view/git/git.ts";
 import { isManifest } from "../view/names.ts";
 import { type ViewSettings, WorkspaceView } from "../view/view.ts";
 import type { Verified, Verify, Work } from "../work.ts";
-import { History } from "./history.ts";
+import { type History, historyOf } from "./history.ts";
 import { Pool } from "./pool.ts";
 import { findReverted } from "./reverted.ts";
 import { verifyInView } from "./verifying.ts";
@@ -70,7 +70,7 @@ export class IsolatedWork implements Work {
     this.project = new Project(store, record.plan.project);
     const place = options === NO_COMMANDS ? undefined : placeOf(this.project, record.id, options.workspaceDir);
     this.workspace = new Workspace(this.project, record.id, place);
-    this.history = new History(this.project.repo, record.id);
+    this.history = historyOf(this.project.repo, record.id);
     this.#options = options;
     this.view = new WorkspaceView({
       project: this.project,

@@ -6,11 +6,11 @@ import { fields, optional, text, texts } from "../../base/shape.ts";
 import { type Kind, readStored, writeStored } from "../../base/stored.ts";
 import { excludeOption, type Ignores, wholeIgnored } from "../../git/ignores.ts";
 import { onDisk, type RawPath } from "../../git/paths.ts";
-import { Permissions } from "../../git/permissions.ts";
+import { permissionsOf } from "../../git/permissions.ts";
 import { type Snapshot, Snapshots } from "../../git/snapshot.ts";
 import type { Project } from "../project.ts";
 import { PathSet } from "../view/folders.ts";
-import { ViewGit } from "../view/git/git.ts";
+import { type ViewGit, viewGit } from "../view/git/git.ts";
 import { type ViewFolder, viewFolderOf } from "../view/state.ts";
 import { hasOnlyUsualFiles, removeTree, scrub } from "./scrub.ts";
 
@@ -68,9 +68,9 @@ export class Workspace {
     this.root = join(this.folder, "tree", basename(project.root) || "project");
     this.index = this.#own("index");
     this.temp = this.#own("temp");
-    this.git = new ViewGit({ project, root: this.root, runFolder: project.runFolder(run) });
+    this.git = viewGit({ project, root: this.root, runFolder: project.runFolder(run) });
     this.viewFolder = viewFolderOf(this.folder);
-    const permissions = new Permissions(this.#own("permissions.json"), this.root);
+    const permissions = permissionsOf(this.#own("permissions.json"), this.root);
     this.#snapshots = new Snapshots(project.repo, this.root, this.index, permissions, project.root);
   }
 

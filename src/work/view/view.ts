@@ -211,7 +211,7 @@ export class WorkspaceView implements View {
     const readable = [
       checkout,
       dirname(root),
-      ...workspace.git.readable,
+      ...workspace.git.readable(),
       ...(isInTemp ? linkTargets(checkout, files) : []),
     ];
     return { layers, files, cachesOf: source, readable, differing };

@@ -3,7 +3,7 @@ import type { Child, ChildListener, ChildSpec } from "../../../src/drivers/child
 import { Gate } from "../../../src/pi/child/gate.ts";
 import { ownTools } from "../../../src/pi/child/tools.ts";
 import type { Host } from "../../../src/pi/host.ts";
-import { enclosureOf, guardOf } from "../../../src/pi/isolation.ts";
+import { pathGuard } from "../../../src/pi/path-guard.ts";
 import { Shell } from "../../../src/pi/shell.ts";
 import { openTranscript } from "../../../src/pi/transcript.ts";
 import { capabilityOf } from "../../../src/rules/rights/capability.ts";
@@ -35,7 +35,7 @@ export class FakeChild implements Child {
     const transcript = openTranscript(sdk, spec.transcriptFile, cwd, spec.journal);
     this.#spec = spec;
     this.#conversation = new Conversation(transcript, session.modelRuntime.getModel(provider, modelId), plan);
-    this.#shell = new Shell(sdk, id, undefined, spec.isolation && (() => enclosureOf(host, isolation())));
+    this.#shell = new Shell(host, id, spec.isolation && isolation);
     const own = ownTools(host, cwd, plan.tools, this.#shell, listener);
     this.#tools = [...own, sdk.createReadToolDefinition(cwd), sdk.createLsToolDefinition(cwd)];
     const fileWriters = own.map(({ name }) => name).filter((name) => capabilityOf(name) === "write");
@@ -43,7 +43,7 @@ export class FakeChild implements Child {
       listener,
       isHalting: () => this.#isHalting,
       origin: { agentDir: sdk.getAgentDir(), run: id, project: plan.project, cwd, workspace: spec.isolation?.root },
-      guard: spec.isolation && guardOf(host, isolation, cwd),
+      guard: spec.isolation && pathGuard(host, isolation, cwd),
     });
     this.#hooks = this.#gate.around(host, []);
   }

@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { Snapshots } from "../../../src/git/snapshot.ts";
 import { Store } from "../../../src/store/store.ts";
 import { Project } from "../../../src/work/project.ts";
-import { ViewGit } from "../../../src/work/view/git/git.ts";
+import { viewGit } from "../../../src/work/view/git/git.ts";
 import { freeObjects, objectSetsOf } from "../../../src/work/view/git/objects.ts";
 import { Folder } from "../../support/folder.ts";
 import { listing } from "../../support/listing.ts";
@@ -30,7 +30,7 @@ async function viewOf(checkout: Folder, { state = scratch(), withHistory = true 
   );
   await snapshots.checkOut(tree);
   const runFolder = join(state, "run");
-  const git = new ViewGit({ project, root: view.root, runFolder });
+  const git = viewGit({ project, root: view.root, runFolder });
   return { project, view, git, snapshots, runFolder, start: { base, withHistory } };
 }
 
@@ -162,7 +162,7 @@ test.for(["no repository", "a broken one", "a worker"])("with %s, a view has one
   const { view, git, project } = await opened(checkout, { withHistory: kind !== "a worker" });
   view.write("a.txt", "the child's\n");
   expect(view.git("log", "--format=%s") + view.git("status", "--short")).toBe("Base\n M a.txt\n");
-  expect(git.readable).toContain(join(project.repo.folder, "objects"));
+  expect(git.readable()).toContain(join(project.repo.folder, "objects"));
 });
 
 test("history outlasts the user's rewrite and prune, and is freed with the last run that borrows it", async () => {
@@ -178,7 +178,7 @@ test("history outlasts the user's rewrite and prune, and is freed with the last 
   expect(sets()).toBe(2);
   freeObjects(project.folder);
   await git.open(start);
-  expect([sets(), view.git("log", "--patch"), git.readable]).toEqual([1, log, [objectSetsOf(project.folder)]]);
+  expect([sets(), view.git("log", "--patch"), git.readable()]).toEqual([1, log, [objectSetsOf(project.folder)]]);
   rmSync(runFolder, { recursive: true });
   freeObjects(project.folder);
   expect(sets()).toBe(0);
@@ -201,7 +201,7 @@ test.for(hasOtherDevice ? [tmpdir(), "/dev/shm"] : [tmpdir()])(
     rmSync(view.path(".git"), { recursive: true });
     view.git("init", "--quiet");
     git.putAway();
-    const other = new ViewGit({ project, root: view.root, runFolder: scratch() });
+    const other = viewGit({ project, root: view.root, runFolder: scratch() });
     await other.open(start);
     expect([await other.leftBehind(), await git.leftBehind()]).toEqual([[], left]);
     other.putAway();

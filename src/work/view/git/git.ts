@@ -86,37 +86,26 @@ function discard(path: string, draft: string): void {
 }
 
 /** The `.git` of a view. */
-export class ViewGit {
-  readonly #place: GitPlace;
-  readonly #inTree: string;
+export function viewGit({ project, root, runFolder }: GitPlace) {
+  const inTree = join(root, ".git");
   /** Beside the tree: on its device, and out of a sandbox's reach. */
-  readonly #treeDraft: string;
-  readonly #stored: string;
-  readonly #storedDraft: string;
-  readonly #initialStateFile: string;
+  const treeDraft = join(dirname(root), ".belay-git-draft");
+  const stored = join(runFolder, "git");
+  const storedDraft = join(runFolder, "git-draft");
+  const initialStateFile = join(runFolder, "git.json");
   /** A copy of the child's repository as it began. No command can reach it, so Belay may run git there. */
-  readonly #asAtStart: string;
-  #opening?: Promise<void>;
+  const asAtStart = join(runFolder, "git-start");
+  let opening: Promise<void> | undefined;
   /** The base for which the child's repository was last found to be right. */
-  #checkedBase?: string;
-
-  constructor(place: GitPlace) {
-    this.#place = place;
-    this.#inTree = join(place.root, ".git");
-    this.#treeDraft = join(dirname(place.root), ".belay-git-draft");
-    this.#stored = join(place.runFolder, "git");
-    this.#storedDraft = join(place.runFolder, "git-draft");
-    this.#asAtStart = join(place.runFolder, "git-start");
-    this.#initialStateFile = join(place.runFolder, "git.json");
-  }
+  let checkedBase: string | undefined;
 
   /** Folders that the view's git reads, and that a sandbox must show. */
-  get readable(): string[] {
-    const { folder, repo } = this.#place.project;
+  function readable(): string[] {
+    const { folder, repo } = project;
     const sets = objectSetsOf(folder);
     // A sandbox cannot show a folder that is not there yet.
     makePrivateFolder(sets);
-    const hasHistory = readStored(INITIAL_STATE, this.#initialStateFile)?.hasHistory;
+    const hasHistory = readStored(INITIAL_STATE, initialStateFile)?.hasHistory;
     return (hasHistory ? [sets] : [sets, join(repo.folder, "objects")]).map(realTarget);
   }
 
@@ -124,61 +113,59 @@ export class ViewGit {
    * The user's own git data, which a sandbox must hide: a remote's URL there may hold a token. `isCovered` says that
    * the view is mounted over the checkout, where a path then means the view's.
    */
-  hidden(isCovered: boolean): string[] {
-    const { root } = this.#place.project;
-    return usersGitPaths(root).filter((path) => !isCovered || !isInside(root, path));
+  function hidden(isCovered: boolean): string[] {
+    return usersGitPaths(project.root).filter((path) => !isCovered || !isInside(project.root, path));
   }
 
-  get #treeHasChildsRepository(): boolean {
-    if (existsSync(this.#stored) || !isRealFolder(this.#inTree)) return false;
-    return !existsSync(join(this.#inTree, THROWAWAY));
+  function treeHasChildsRepository(): boolean {
+    if (existsSync(stored) || !isRealFolder(inTree)) return false;
+    return !existsSync(join(inTree, THROWAWAY));
   }
 
   /** Replaces any `.git` with an empty repository, so that tools see where the project ends. It starts no process. */
-  mark(): void {
-    discard(this.#inTree, this.#treeDraft);
-    writeEmptyFolder(this.#treeDraft);
-    writeFileSync(join(this.#treeDraft, THROWAWAY), "");
-    renameSync(this.#treeDraft, this.#inTree);
+  function mark(): void {
+    discard(inTree, treeDraft);
+    writeEmptyFolder(treeDraft);
+    writeFileSync(join(treeDraft, THROWAWAY), "");
+    renameSync(treeDraft, inTree);
   }
 
   /** Gives the tree the child's own repository: the one it has, or that was put away, or else a new one. */
-  open(start: GitStart): Promise<void> {
+  function open(start: GitStart): Promise<void> {
     // Commands may start side by side.
-    this.#opening ??= this.#open(start).finally(() => {
-      this.#opening = undefined;
+    opening ??= openOwn(start).finally(() => {
+      opening = undefined;
     });
-    return this.#opening;
+    return opening;
   }
 
-  async #open(start: GitStart): Promise<void> {
-    if (existsSync(this.#stored)) {
-      discard(this.#inTree, this.#treeDraft);
-      moveOrCopy(this.#stored, this.#inTree, this.#treeDraft);
-      discard(this.#stored, this.#storedDraft);
+  async function openOwn(start: GitStart): Promise<void> {
+    if (existsSync(stored)) {
+      discard(inTree, treeDraft);
+      moveOrCopy(stored, inTree, treeDraft);
+      discard(stored, storedDraft);
     }
-    if (this.#treeHasChildsRepository && !existsSync(this.#initialStateFile)) this.#mendAlternates();
-    if (this.#treeHasChildsRepository && !this.#isOutdated(start.base)) return;
-    discard(this.#inTree, this.#treeDraft);
-    const draft = this.#treeDraft;
-    const hasHistory = await this.#writeDraft(start, this.#initialStateFile);
-    const initial: InitialState = { base: start.base, hasHistory, ...refStateOf(draft) };
-    writeStored(INITIAL_STATE, this.#initialStateFile, initial);
-    removeTree(this.#asAtStart);
-    if (hasHistory) cpSync(draft, this.#asAtStart, { recursive: true });
-    renameSync(draft, this.#inTree);
+    if (treeHasChildsRepository() && !existsSync(initialStateFile)) mendAlternates();
+    if (treeHasChildsRepository() && !isOutdated(start.base)) return;
+    discard(inTree, treeDraft);
+    const hasHistory = await writeDraft(start, initialStateFile);
+    const initial: InitialState = { base: start.base, hasHistory, ...refStateOf(treeDraft) };
+    writeStored(INITIAL_STATE, initialStateFile, initial);
+    removeTree(asAtStart);
+    if (hasHistory) cpSync(treeDraft, asAtStart, { recursive: true });
+    renameSync(treeDraft, inTree);
   }
 
   /** The first release named the objects that it borrows by a relative path, which is right at one path of the tree only. */
-  #mendAlternates(): void {
-    if (!["objects", "objects/info"].every((folder) => isRealFolder(join(this.#inTree, folder)))) return;
-    removeTree(join(this.#inTree, "objects", "info", "alternates"));
-    borrowObjects(this.#inTree, join(this.#place.project.repo.folder, "objects"));
+  function mendAlternates(): void {
+    if (!["objects", "objects/info"].every((folder) => isRealFolder(join(inTree, folder)))) return;
+    removeTree(join(inTree, "objects", "info", "alternates"));
+    borrowObjects(inTree, join(project.repo.folder, "objects"));
   }
 
   /** Each path's staged and committed content when the child's repository was made. Nothing if it has no history. */
-  async versionsAtStart(paths: readonly RawPath[]): Promise<(Buffer | undefined)[][] | undefined> {
-    const cwd = this.#asAtStart;
+  async function versionsAtStart(paths: readonly RawPath[]): Promise<(Buffer | undefined)[][] | undefined> {
+    const cwd = asAtStart;
     if (!existsSync(cwd)) return undefined;
     // Git's answer for a name with a line break could not be told from the next one.
     const names = paths.flatMap((path) => [":0:", "HEAD:"].map((place) => `${place}${path.replace(/[\r\n]/g, "?")}\n`));
@@ -189,72 +176,73 @@ export class ViewGit {
   }
 
   /** Says that the run's base has changed without the user's newer files, so that the repository is still right. */
-  keepFor(base: string): void {
-    const initial = readStored(INITIAL_STATE, this.#initialStateFile);
-    if (initial) writeStored(INITIAL_STATE, this.#initialStateFile, { ...initial, base });
+  function keepFor(base: string): void {
+    const initial = readStored(INITIAL_STATE, initialStateFile);
+    if (initial) writeStored(INITIAL_STATE, initialStateFile, { ...initial, base });
   }
 
   /**
    * After a landing or a conflict the files build on the user's newer ones, and the old HEAD would show the user's
    * commits as uncommitted. A repository is replaced for that only if the child has kept nothing in it.
    */
-  #isOutdated(base: string): boolean {
-    if (this.#checkedBase === base) return false;
-    this.#checkedBase = base;
-    const initial = readStored(INITIAL_STATE, this.#initialStateFile);
-    return !!initial && initial.base !== base && initial.fingerprint === refStateOf(this.#inTree).fingerprint;
+  function isOutdated(base: string): boolean {
+    if (checkedBase === base) return false;
+    checkedBase = base;
+    const initial = readStored(INITIAL_STATE, initialStateFile);
+    return !!initial && initial.base !== base && initial.fingerprint === refStateOf(inTree).fingerprint;
   }
 
   /** Gives the tree a new throwaway repository, for `verify` and `setup`. The child's is put away first. */
-  async openFresh(start: GitStart): Promise<void> {
-    this.putAway();
-    discard(this.#inTree, this.#treeDraft);
-    await this.#writeDraft(start);
-    writeFileSync(join(this.#treeDraft, THROWAWAY), "");
-    renameSync(this.#treeDraft, this.#inTree);
+  async function openFresh(start: GitStart): Promise<void> {
+    putAway();
+    discard(inTree, treeDraft);
+    await writeDraft(start);
+    writeFileSync(join(treeDraft, THROWAWAY), "");
+    renameSync(treeDraft, inTree);
   }
 
   /** Makes a new repository beside the tree. True if it has the user's history, which then lasts as long as `neededWhile`. */
-  async #writeDraft({ base, withHistory }: GitStart, neededWhile?: string): Promise<boolean> {
-    const { project } = this.#place;
-    const draft = this.#treeDraft;
+  async function writeDraft({ base, withHistory }: GitStart, neededWhile?: string): Promise<boolean> {
     // The refs and the index are copied first, so that the objects include all that they name.
-    const users = await writeGitFolder(draft, project, base, withHistory);
+    const users = await writeGitFolder(treeDraft, project, base, withHistory);
     if (!users) return false;
     const [filtered, objects] = await Promise.all([
       users.filtered(),
       keepObjects(project.folder, join(users.commonDir, "objects"), neededWhile),
     ]);
-    borrowObjects(draft, objects);
-    await skipFilteredFiles(draft, filtered);
+    borrowObjects(treeDraft, objects);
+    await skipFilteredFiles(treeDraft, filtered);
     return true;
   }
 
   /** Moves the child's repository, if the tree has it, to the run's folder. */
-  putAway(): void {
-    if (!statOf(this.#inTree)) return;
-    if (this.#treeHasChildsRepository) {
-      makePrivateFolder(this.#place.runFolder);
-      moveOrCopy(this.#inTree, this.#stored, this.#storedDraft);
+  function putAway(): void {
+    if (!statOf(inTree)) return;
+    if (treeHasChildsRepository()) {
+      makePrivateFolder(runFolder);
+      moveOrCopy(inTree, stored, storedDraft);
     }
     // What is left must not pass for the repository of the next run that takes the workspace.
-    this.mark();
+    mark();
   }
 
   /** Forgets the child's repository, for a run that starts afresh. */
-  forget(): void {
-    if (statOf(this.#inTree)) this.mark();
-    discard(this.#stored, this.#storedDraft);
-    rmSync(this.#initialStateFile, { force: true });
+  function forget(): void {
+    if (statOf(inTree)) mark();
+    discard(stored, storedDraft);
+    rmSync(initialStateFile, { force: true });
   }
 
   /** What the child's repository holds that will not land, as phrases: "a stash", "the branch topic". */
-  async leftBehind(): Promise<string[]> {
-    const { root, project, runFolder } = this.#place;
-    const git = this.#treeHasChildsRepository ? this.#inTree : this.#stored;
+  async function leftBehind(): Promise<string[]> {
+    const git = treeHasChildsRepository() ? inTree : stored;
     if (!isRealFolder(git)) return [];
-    const initial = readStored(INITIAL_STATE, this.#initialStateFile);
+    const initial = readStored(INITIAL_STATE, initialStateFile);
     makePrivateFolder(runFolder);
     return leftoversOf(git, initial, [root, project.root], runFolder);
   }
+
+  return { readable, hidden, mark, open, versionsAtStart, keepFor, openFresh, putAway, forget, leftBehind };
 }
+
+export type ViewGit = ReturnType<typeof viewGit>;
