@@ -1,6 +1,6 @@
 import { accessSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { attempt, codeOf, hasCode } from "../text/plain.ts";
+import { attempt, codeOf, hasCode, succeeds } from "../text/plain.ts";
 
 /** The result of `work`, or undefined if it fails with one of these error codes. */
 export function ignoring<T>(codes: readonly string[], work: () => T): T | undefined {
@@ -26,12 +26,7 @@ export const isFolder = (path: string): boolean => attempt(() => statSync(path).
 
 /** Whether this user may do `what` with the file, as one of `constants.R_OK`, `W_OK` and `X_OK` says it. */
 export function canAccess(file: string | Buffer, what: number): boolean {
-  try {
-    accessSync(file, what);
-    return true;
-  } catch {
-    return false;
-  }
+  return succeeds(() => accessSync(file, what));
 }
 
 /** Undefined for a file that is missing or closed to this user. */

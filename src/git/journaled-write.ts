@@ -13,7 +13,7 @@ import {
 import { join } from "node:path";
 import { boolean, fields, listOf, type Shape, text, texts } from "../base/shape.ts";
 import { type Kind, readStored, writeStored } from "../base/stored.ts";
-import { codeOf, messageOf } from "../text/plain.ts";
+import { codeOf, messageOf, succeeds } from "../text/plain.ts";
 import { type Edit, type Entry, isBehindLink, isEdit, modeOf, readEntry, SYMLINK, same, statOf } from "./entry.ts";
 import { onDisk, parentsOf, type RawPath, toText } from "./paths.ts";
 import type { Permissions } from "./permissions.ts";
@@ -54,14 +54,7 @@ type OnWhole<Changes> = (whole: Transaction<Changes>) => void;
 /** Someone changed a file between the merge and the write. Merging again will take their change in. */
 export class TreeMoved extends Error {}
 
-function removeIfEmpty(folder: Buffer): boolean {
-  try {
-    rmdirSync(folder);
-    return true;
-  } catch {
-    return false;
-  }
-}
+const removeIfEmpty = (folder: Buffer): boolean => succeeds(() => rmdirSync(folder));
 
 /** Moves a file into place, and fails if someone has put another there meanwhile. */
 function placeNew(source: string, target: Buffer): void {

@@ -88,12 +88,9 @@ export function crashNotice(runs: readonly { id: string; name: string; workflow?
 export function unappliedNotice(runs: readonly Run[]): string {
   const line = ({ id, name, changes, workspace }: Run): string =>
     `  ${id}  ${changes.state}  ${name}  ${workspace ?? "(in its checkpoint)"}`;
-  return inert(
-    [
-      'Belay keeps work that is not in your tree. See "belay diff ID", then "belay apply ID" or "belay discard ID":',
-      ...runs.map(line),
-    ].join("\n"),
-  );
+  const lead =
+    'Belay keeps work that is not in your tree. See "belay diff ID", then "belay apply ID" or "belay discard ID":';
+  return inert([lead, ...runs.map(line)].join("\n"));
 }
 
 export const unattendedNotice = (runs: number): string =>

@@ -47,10 +47,6 @@ export function workflowReport(workflow: WorkflowRun): string {
 export function workflowList({ workflows, runs }: WorkflowIndex): string {
   const width = Math.max(0, ...workflows.map(({ name }) => name.length));
   const recent = runs.slice(-20).map((run) => `${run.id}  ${statusOf(run)}  ${run.name}`);
-  return inert(
-    [
-      ...workflows.map(({ name, description }) => `${name.padEnd(width)}  ${description}`),
-      ...(recent.length ? ["", "Runs:", ...recent] : []),
-    ].join("\n"),
-  );
+  const known = workflows.map(({ name, description }) => `${name.padEnd(width)}  ${description}`);
+  return inert([...known, ...(recent.length ? ["", "Runs:", ...recent] : [])].join("\n"));
 }

@@ -3,7 +3,7 @@ import { isIsolated } from "../contract/run.ts";
 import { driverOf } from "../drivers/choose.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
-import { Pool } from "../work/isolated/pool.ts";
+import { poolOf } from "../work/isolated/pool.ts";
 import type { Supervisor } from "./supervisor/supervisor.ts";
 
 export interface ActiveRun {
@@ -30,7 +30,11 @@ export function queueOf(store: Store, active: ReadonlyMap<string, ActiveRun>): {
       if (started.length >= concurrency) return;
       const { mode, project } = supervisor.record.plan;
       if (isIsolated(mode)) {
-        const taken = elsewhere.get(project) ?? new Pool(store, project).taken().filter((id) => !active.has(id));
+        const taken =
+          elsewhere.get(project) ??
+          poolOf(store, project)
+            .taken()
+            .filter((id) => !active.has(id));
         elsewhere.set(project, taken);
         const here = started.filter(({ record: { plan } }) => isIsolated(plan.mode) && plan.project === project);
         if (here.length + taken.length >= maxWorktrees) {
@@ -46,7 +50,7 @@ export function queueOf(store: Store, active: ReadonlyMap<string, ActiveRun>): {
   /** Another process has the workspaces, and will not say when it is done. */
   function waitForWorkspace(supervisor: Supervisor, maxWorktrees: number): void {
     try {
-      new Pool(store, supervisor.record.plan.project).checkNotStuck(maxWorktrees);
+      poolOf(store, supervisor.record.plan.project).checkNotStuck(maxWorktrees);
       clearTimeout(retry);
       retry = setTimeout(startNext, 250);
     } catch (error) {

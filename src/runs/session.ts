@@ -15,7 +15,7 @@ import type { Lease } from "../store/lease.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
-import { Pool } from "../work/isolated/pool.ts";
+import { poolOf } from "../work/isolated/pool.ts";
 import { directoryOrScouts } from "./launch/inspect.ts";
 import type { Launcher } from "./launch/launcher.ts";
 import { takeOrders } from "./orders.ts";
@@ -152,7 +152,7 @@ export class Session extends EventEmitter<SessionEvents> {
   unapplied(): RunRecord[] {
     const own = this.#read([...this.#members].flatMap(([id, { isolated }]) => (isolated ? id : [])));
     const others = [...new Set(own.map(({ plan }) => plan.project))].flatMap((project) =>
-      new Pool(this.store, project).holders(),
+      poolOf(this.store, project).holders(),
     );
     const all = [...own, ...others.filter((record) => !this.has(record.id) && !isActive(record))];
     return all.filter((record) => hasUnappliedWork(record) || record.changes.recovery);

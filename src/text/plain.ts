@@ -52,6 +52,9 @@ export function attempt<T>(work: () => T): T | undefined {
   }
 }
 
+/** Whether `work` returns, and does not throw. */
+export const succeeds = (work: () => void): boolean => attempt(() => ({ returned: work() })) !== undefined;
+
 /** One word for a POSIX shell, in a command that is printed for people to paste. */
 export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;

@@ -9,7 +9,7 @@ import { driverOf } from "../../drivers/choose.ts";
 import type { Plan } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";
 import { oneLine } from "../../text/plain.ts";
-import { Pool } from "../../work/isolated/pool.ts";
+import { poolOf } from "../../work/isolated/pool.ts";
 import type { Launcher } from "./launcher.ts";
 import { catalogOf } from "./launcher.ts";
 import { type Planned, planTask } from "./plan.ts";
@@ -67,6 +67,6 @@ export async function draftTasks(
   });
   for (const { plan } of drafts) driverOf(plan).checkSettings?.(settings, parent.agentDir);
   const projects = drafts.flatMap(({ plan }) => (isIsolated(plan.mode) ? plan.project : []));
-  for (const project of new Set(projects)) new Pool(store, project).checkNotStuck(settings.maxWorktrees);
+  for (const project of new Set(projects)) poolOf(store, project).checkNotStuck(settings.maxWorktrees);
   return drafts;
 }

@@ -20,7 +20,7 @@ import { isManifest } from "../view/names.ts";
 import { type ViewSettings, WorkspaceView } from "../view/view.ts";
 import type { Verified, Verify, Work } from "../work.ts";
 import { type History, historyOf } from "./history.ts";
-import { Pool } from "./pool.ts";
+import { poolOf } from "./pool.ts";
 import { findReverted } from "./reverted.ts";
 import { verifyInView } from "./verifying.ts";
 import { installText, notLandedText, secretsNote } from "./warnings.ts";
@@ -143,7 +143,7 @@ export class IsolatedWork implements Work {
       throw new Error(`"workspaceDir" (${workspaceDir}) is inside the project. Set it to a folder outside.`);
     await this.#leaveOutdated();
     const most = this.#isThrownAway ? Infinity : maxWorktrees;
-    await new Pool(lease.store, project.root).acquire(record.id, workspace.folder, most, (idle) =>
+    await poolOf(lease.store, project.root).acquire(record.id, workspace.folder, most, (idle) =>
       new IsolatedWork(idle).vacate(),
     );
     if (!this.isCurrent) workspace.git.putAway();

@@ -15,23 +15,15 @@ import { workspacesOf } from "./workspace.ts";
 const isWriters = ({ plan }: RunRecord): boolean => isIsolated(plan.mode);
 
 /** A project's workspaces, across processes. Each is a folder named after the run that has it. */
-export class Pool {
-  readonly #store: Store;
-  readonly #folder: string;
-
-  constructor(store: Store, root: string) {
-    this.#store = store;
-    this.#folder = workspacesOf(folderOf(store, root));
-  }
+export function poolOf(store: Store, root: string) {
+  const folder = workspacesOf(folderOf(store, root));
 
   /** The runs that have a workspace, oldest first. */
-  holders(): RunRecord[] {
-    return this.#store.readAll(namesIn(this.#folder));
-  }
+  const holders = (): RunRecord[] => store.readAll(namesIn(folder));
 
   /** Refuses if no workspace can come free without the user's help. */
-  checkNotStuck(maxWorktrees: number): void {
-    const stuck = this.holders().filter((record) => isWriters(record) && record.changes.recovery && !isActive(record));
+  function checkNotStuck(maxWorktrees: number): void {
+    const stuck = holders().filter((record) => isWriters(record) && record.changes.recovery && !isActive(record));
     if (stuck.length < maxWorktrees) return;
     throw new Refusal(
       `Every workspace ("maxWorktrees" is ${maxWorktrees}) is in recovery, with the work of ${stuck.map(({ id }) => id).join(", ")}. ` +
@@ -40,11 +32,11 @@ export class Pool {
   }
 
   /** The runs whose workspace counts against `maxWorktrees`: running, or in recovery. */
-  taken(): string[] {
+  function taken(): string[] {
     const isTaken = (record: RunRecord): boolean =>
       record.changes.recovery !== undefined ||
-      (record.status === "running" && this.#store.ownerOf(record.id).state === "alive");
-    return this.holders()
+      (record.status === "running" && store.ownerOf(record.id).state === "alive");
+    return holders()
       .filter((record) => isWriters(record) && isTaken(record))
       .map(({ id }) => id);
   }
@@ -53,15 +45,15 @@ export class Pool {
    * Gives `run` the folder `place`, an idle run's if one can be spared. One with unfinished work is taken only when the
    * pool is full, and only after `vacate` has kept whatever is in it.
    */
-  acquire(run: string, place: string, most: number, vacate: (idle: Lease) => Promise<void>): Promise<void> {
-    return withLock(`${this.#folder}.lock`, async () => {
-      if (existsSync(place)) return this.#enter(run, place);
+  function acquire(run: string, place: string, most: number, vacate: (idle: Lease) => Promise<void>): Promise<void> {
+    return withLock(`${folder}.lock`, async () => {
+      if (existsSync(place)) return enter(run, place);
       const isUnfinished = (record: RunRecord): boolean => hasUnappliedWork(record) || record.status === "paused";
       const isIdle = (record: RunRecord): boolean => !isActive(record) && !record.changes.recovery;
-      const folderOfRun = (id: string): string => realTarget(join(this.#folder, id));
-      const holders = this.holders();
-      const idle = holders.filter((record) => isIdle(record) && dirname(folderOfRun(record.id)) === dirname(place));
-      const isFull = holders.filter(isWriters).length >= most;
+      const folderOfRun = (id: string): string => realTarget(join(folder, id));
+      const records = holders();
+      const idle = records.filter((record) => isIdle(record) && dirname(folderOfRun(record.id)) === dirname(place));
+      const isFull = records.filter(isWriters).length >= most;
       const spare = [
         ...idle.filter((record) => !isUnfinished(record)),
         ...idle.filter((record) => isUnfinished(record) && isFull),
@@ -69,11 +61,11 @@ export class Pool {
       for (const { id } of spare) {
         let lease: Lease | undefined;
         try {
-          lease = Lease.ifFree(this.#store, id);
+          lease = Lease.ifFree(store, id);
           if (!lease || !isIdle(lease.record)) continue;
           await vacate(lease);
           renameSync(folderOfRun(id), place);
-          rmSync(join(this.#folder, id), { force: true });
+          rmSync(join(folder, id), { force: true });
           break;
         } catch {
           // A workspace that cannot be checkpointed or moved stays where it is.
@@ -82,16 +74,18 @@ export class Pool {
         }
       }
       makePrivateFolder(place);
-      this.#enter(run, place);
+      enter(run, place);
     });
   }
 
   /** A workspace under `workspaceDir` is in the pool as a link. */
-  #enter(run: string, place: string): void {
-    const entry = join(this.#folder, run);
+  function enter(run: string, place: string): void {
+    const entry = join(folder, run);
     if (realTarget(entry) === place) return;
-    makePrivateFolder(this.#folder);
+    makePrivateFolder(folder);
     rmSync(entry, { force: true });
     symlinkSync(place, entry, "junction");
   }
+
+  return { holders, checkNotStuck, taken, acquire };
 }
