@@ -22,6 +22,7 @@ const TESTS: Record<string, string[]> = {
   "src/rules/rights/model.ts": ["test/rules/model.test.ts"],
   "src/rules/rights/skills.ts": ["test/rules/skills.test.ts"],
   "src/rules/rights": ["test/rules/{grant,rights}.test.ts", "test/agents/launch.test.ts"],
+  "src/rules/lifecycle/changes.ts": ["test/rules/changes.test.ts", "test/landing/landing.test.ts"],
   "src/rules/lifecycle": ["test/rules/lifecycle*.test.ts", "test/runs/limits.test.ts"],
   "src/rules": ["test/rules/*.test.ts"],
   "src/landing": ["test/landing/landing.test.ts", "test/landing/*.test.ts", "test/work/checkpoints.test.ts"],

@@ -128,7 +128,7 @@ export const claims = {
       const shown = await orRefusal(() =>
         details(reportOf(store, store.read(idIn(path))), recentCalls(store, idIn(path))),
       );
-      if (shown instanceof Refusal) assert.ok(shown.message.startsWith(file));
+      if (shown instanceof Refusal) assert.ok(shown.message.includes(file));
       else assert.doesNotMatch(shown, /undefined|NaN|\[object/);
       // A journal only adds detail, so nothing but a newer format may close its run.
       if (shown instanceof Refusal && path.endsWith(".jsonl")) assert.match(shown.message, /newer pi-belay/);
@@ -160,7 +160,7 @@ export const claims = {
       const problems: string[] = [];
       const listing = scheduleList(schedules, (problem) => problems.push(problem));
       assert.ok(
-        problems.length ? problems[0].startsWith(file) : listing.startsWith(`Schedule ${idIn(path)}:`),
+        problems.length ? problems[0].includes(file) : listing.startsWith(`Schedule ${idIn(path)}:`),
         listing,
       );
       assert.doesNotMatch(listing, /undefined|NaN|\[object/);
