@@ -20,6 +20,7 @@ const suite = (name: string, include: string[], options: Options = {}): TestProj
     name,
     include,
     // Many tests start real Pi processes, and spend their time waiting for them.
+    maxWorkers: 3,
     testTimeout: 90_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 30_000, interval: 25 } },
@@ -32,7 +33,6 @@ const suite = (name: string, include: string[], options: Options = {}): TestProj
 export default defineConfig({
   test: {
     globalSetup: "test/support/build.ts",
-    maxWorkers: 3,
     projects: [
       suite("quick", ["test/**/*.test.ts"], { exclude: [SLOW] }),
       suite("exhaustive", sampled),

@@ -4,8 +4,7 @@ import { Refusal } from "../contract/refusal.ts";
 import type { AgentFacts, AgentListing } from "../contract/setup.ts";
 import { chooseModel } from "../rules/rights/model.ts";
 import { scoutNote } from "../runs/launch/inspect.ts";
-import type { Launcher } from "../runs/launch/launcher.ts";
-import { catalogOf } from "../runs/launch/launcher.ts";
+import { catalogOf, type Launcher } from "../runs/launch/launcher.ts";
 import { checkCanRun, grantFor } from "../runs/launch/plan.ts";
 
 function factsOf(profile: Profile, launcher: Launcher): AgentFacts {

@@ -1,7 +1,6 @@
 import { TreeMoved } from "../git/journaled-write.ts";
 import { hasMarkers, type Merge, merge } from "../git/merge.ts";
-import type { RawPath } from "../git/paths.ts";
-import { toText } from "../git/paths.ts";
+import { type RawPath, toText } from "../git/paths.ts";
 import type { Changes } from "../rules/lifecycle/changes.ts";
 import type { IsolatedWork } from "../work/isolated/isolated-work.ts";
 import type { Verified, Verify } from "../work/work.ts";

@@ -1,7 +1,6 @@
 // A run's record as others see it.
 
-import type { Report, Run, Warning } from "../contract/run.ts";
-import { ANSWER_LIMIT, isActive, isIsolated } from "../contract/run.ts";
+import { ANSWER_LIMIT, isActive, isIsolated, type Report, type Run, type Warning } from "../contract/run.ts";
 import { driverOf, isUnattended } from "../drivers/choose.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
@@ -16,9 +15,9 @@ export function workspaceOf(store: Store, { id, plan }: RunRecord): string | und
   return workspace?.exists ? workspace.root : undefined;
 }
 
-/** Tells one result from every other. A run from a release that did not count its results is told by its time. */
+/** Tells one result from every other. The time is part of it because the first release does not count its results. */
 export const resultKeyOf = ({ id, results, usage }: Pick<RunRecord, "id" | "results" | "usage">): string =>
-  results === undefined ? `${id} ${usage.ms}` : `${id} #${results}`;
+  results === undefined ? `${id} ${usage.ms}` : `${id} ${usage.ms} #${results}`;
 
 /** A warning about a passed `verify`, or about changes, goes with them. */
 function warningsOf({ warnings = [], evidence, changes }: RunRecord): Warning[] {

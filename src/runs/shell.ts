@@ -3,8 +3,7 @@
 import type { ShellResult } from "../contract/cli.ts";
 import { about, Refusal } from "../contract/refusal.ts";
 import { isActive, isIsolated } from "../contract/run.ts";
-import type { UsersShell } from "../drivers/child.ts";
-import { checkDepth } from "../drivers/child.ts";
+import { checkDepth, type UsersShell } from "../drivers/child.ts";
 import { canWrite } from "../rules/rights/capability.ts";
 import type { RunRecord } from "../store/record.ts";
 import { oneLine } from "../text/plain.ts";

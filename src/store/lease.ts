@@ -1,7 +1,6 @@
 import { writeStored } from "../base/stored.ts";
 import type { Evidence, Warning, WarningCode } from "../contract/run.ts";
-import type { ChangeEvent, Changes } from "../rules/lifecycle/changes.ts";
-import { NO_CHANGES, nextChanges } from "../rules/lifecycle/changes.ts";
+import { type ChangeEvent, type Changes, NO_CHANGES, nextChanges } from "../rules/lifecycle/changes.ts";
 import { messageOf } from "../text/plain.ts";
 import type { RunRecord } from "./record.ts";
 import { RUN, toStored } from "./record-shape.ts";

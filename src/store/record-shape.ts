@@ -71,6 +71,7 @@ export const RESULT_FIELDS = {
   refusedHosts: optional(texts),
   output: anything,
   notes: texts,
+  hints: optional(texts),
   usage: isUsage,
 };
 
@@ -108,7 +109,6 @@ const isRunRecord = fields<StoredRun>({
   error: optional(text),
   question: optional(text),
   changes: isChanges,
-  hints: optional(texts),
   results: optional(number),
   ...RESULT_FIELDS,
 });

@@ -50,7 +50,7 @@ export async function storeHosted(
   const usage = { ...progress.usage, tokens: most("tokens"), cost: most("cost") };
   const plan = planOf(transfer, project, progress.tools, usage);
   checkCanTravel(plan);
-  const { inbox, evidence, warnings, refusedHosts, notes } = progress;
+  const { inbox, evidence, warnings, refusedHosts, notes, hints } = progress;
   const lease = Lease.create(store, {
     ...{
       name: assignment.name,
@@ -58,7 +58,7 @@ export async function storeHosted(
       plan,
       hosted: { limits: assignment.limits, sandbox: assignment.sandbox },
     },
-    ...{ status: "paused", inbox, evidence, warnings, refusedHosts, notes, usage },
+    ...{ status: "paused", inbox, evidence, warnings, refusedHosts, notes, hints, usage },
   });
   try {
     const work = new IsolatedWork(lease);

@@ -7,10 +7,8 @@ import { Overtaken } from "../drivers/remote/remote-store.ts";
 import type { Temporal } from "../drivers/remote/temporal.ts";
 import { progressIn, readRunFiles } from "../drivers/remote/transfer.ts";
 import { nearestCap } from "../rules/budget.ts";
-import type { Outcome } from "../rules/lifecycle/state.ts";
-import { SHORT_GRACE_MS } from "../rules/lifecycle/state.ts";
-import type { Supervisor } from "../runs/service.ts";
-import { noSignal, type Runs } from "../runs/service.ts";
+import { type Outcome, SHORT_GRACE_MS } from "../rules/lifecycle/state.ts";
+import { noSignal, type Runs, type Supervisor } from "../runs/service.ts";
 import { messageOf } from "../text/plain.ts";
 import { Project } from "../work/project.ts";
 import { dismissHosted, storeHosted, treeToReturn } from "./admit.ts";
@@ -33,7 +31,9 @@ export interface Host {
 
 /** The worker's own spend cap, in words, if it is used up. */
 export async function usedUpCap(runs: Runs): Promise<string | undefined> {
-  const { share, text } = nearestCap(runs.session.spend, (await runs.launcher()).settings);
+  // A settings file that is broken at this moment must not keep a run's last checkpoint from being pushed.
+  const launcher = await runs.launcher().catch(() => undefined);
+  const { share, text } = nearestCap(runs.session.spend, launcher?.settings ?? {});
   return share >= 1 ? text : undefined;
 }
 
@@ -76,7 +76,7 @@ export async function hostRun(host: Host, ticket: Ticket, attempt: Attempt): Pro
   function checkpoint(supervisor: Supervisor, outcome?: Outcome): Promise<void> {
     const afterTree = treeToReturn(supervisor.lease);
     const { id, output, interrupted } = supervisor.record;
-    const notes = [...supervisor.record.notes, ...(supervisor.record.hints ?? [])];
+    const { notes, hints } = supervisor.record;
     const progress = structuredClone({
       ...progressIn(supervisor.record),
       attempt: attempt.number,
@@ -84,7 +84,7 @@ export async function hostRun(host: Host, ticket: Ticket, attempt: Attempt): Pro
       inbox: supervisor.inbox,
       isAnswered: supervisor.hasAnswered,
       usage: usageOf(supervisor),
-      ...{ notes, output, interrupted, outcome },
+      ...{ notes, hints, output, interrupted, outcome },
     });
     const files = readRunFiles(runs.store, id);
     return refOwner.push(async (last) => ({

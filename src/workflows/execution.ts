@@ -1,11 +1,9 @@
 import type { Settings } from "../config/settings.ts";
 import { CapReached, Refusal, unnumbered } from "../contract/refusal.ts";
-import type { PauseReason, Run } from "../contract/run.ts";
-import { hasUnappliedWork } from "../contract/run.ts";
+import { hasUnappliedWork, type PauseReason, type Run } from "../contract/run.ts";
 import type { WorkflowStart } from "../contract/workflow.ts";
 import { SHORT_GRACE_MS } from "../rules/lifecycle/state.ts";
-import type { Caller, Job, Launcher, RunHandle } from "../runs/service.ts";
-import { noSignal, type Runs } from "../runs/service.ts";
+import { type Caller, type Job, type Launcher, noSignal, type RunHandle, type Runs } from "../runs/service.ts";
 import type { WorkflowRecord } from "../store/workflows.ts";
 import { messageOf, oneLine } from "../text/plain.ts";
 import { dslOf } from "./dsl.ts";

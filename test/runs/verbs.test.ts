@@ -10,7 +10,7 @@ import { folderOf } from "../../src/work/project.ts";
 import { write } from "../support/child-run.ts";
 import { SURFACES } from "../support/fake/surfaces.ts";
 import { inBackground, manage, test, type World } from "../support/fake/world.ts";
-import { held, textIn } from "../support/held.ts";
+import { after, held, textIn } from "../support/held.ts";
 
 const HELD = { mode: "worktree", apply: false };
 
@@ -90,6 +90,27 @@ test.for(["tool", "api", "slash", "live view"])(
     expect(repo.read("a.txt")).toBe("child\n");
   },
 );
+
+test("a stop whose landing is cancelled says that the run is stopped all the same", async ({ world, repo }) => {
+  const gate = world.folder("gate");
+  const verify = `touch ${gate.path("reached")}; sleep 600`;
+  gate.write("made", "");
+  const conflicting = after(() => repo.write("a.txt", "user\n"), say("Done."));
+  world.settings({ repairs: 0 });
+  const api = (await openPi(world)).api();
+  const { id } = await api.launch({ task: world.script(write("a.txt"), conflicting).task, mode: "worktree", verify });
+  expect((await api.wait(id)).changes.state).toBe("conflict");
+  rmSync(repo.path("a.txt"));
+  const cancelling = new AbortController();
+  const stopping = api.manage({ action: "stop", id }, { signal: cancelling.signal });
+  await expect.poll(() => gate.has("reached")).toBe(true);
+  cancelling.abort();
+  expect(await stopping).toMatchObject({
+    ok: false,
+    text: expect.stringMatching(/^The run is stopped\. Its landing was cancelled/),
+  });
+  expect([stateOf(world, id), repo.has("a.txt")]).toEqual(["stopped held", false]);
+});
 
 test("a verb that is cancelled before it begins does nothing, and an undo gives up its wait for the lock", async ({
   world,

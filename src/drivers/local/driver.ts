@@ -1,7 +1,6 @@
 import type { Settings } from "../../config/settings.ts";
 import { verdict } from "../../rules/lifecycle/verdict.ts";
-import type { ExtensionPlan } from "../../rules/rights/extensions.ts";
-import { planExtensions } from "../../rules/rights/extensions.ts";
+import { type ExtensionPlan, planExtensions } from "../../rules/rights/extensions.ts";
 import type { Plan } from "../../store/record.ts";
 import { messageOf } from "../../text/plain.ts";
 import type { Child, ParentServices, ToolCall } from "../child.ts";

@@ -25,10 +25,10 @@ export async function mirror(lease: Lease, remoteStore: RemoteStore, signal?: Ab
     await receiveTree(new IsolatedWork(lease), transfer.trees.after, record.remoteState?.withheld ?? []);
   writeRunFiles(store, record.id, transfer);
   for (const note of progress.notes) lease.note(note);
-  const { evidence, output, interrupted, warnings, refusedHosts, tools, outcome } = progress;
+  const { evidence, hints, output, interrupted, warnings, refusedHosts, tools, outcome } = progress;
   const plan = { ...record.plan, tools: record.plan.tools.filter((tool) => tools.includes(tool)) };
   const remoteState = record.remoteState && { ...record.remoteState, isBack: outcome !== undefined };
-  lease.set({ plan, remoteState, evidence, output, interrupted });
+  lease.set({ plan, remoteState, evidence, hints, output, interrupted });
   // An older worker sends none.
   if (warnings) lease.set({ warnings, refusedHosts });
   return { commit, progress };

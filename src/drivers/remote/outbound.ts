@@ -3,8 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { relative, sep } from "node:path";
 import { requestedSandbox } from "../../config/sandbox.ts";
-import type { Usage } from "../../contract/run.ts";
-import { isIsolated } from "../../contract/run.ts";
+import { isIsolated, type Usage } from "../../contract/run.ts";
 import { toText } from "../../git/paths.ts";
 import type { RemoteState } from "../../store/record.ts";
 import { listed } from "../../text/plain.ts";

@@ -32,7 +32,7 @@ export interface Assignment extends Hosted {
 export interface Progress
   extends Pick<
     RunRecord,
-    "inbox" | "usage" | "evidence" | "warnings" | "refusedHosts" | "notes" | "output" | "interrupted"
+    "inbox" | "usage" | "evidence" | "warnings" | "refusedHosts" | "notes" | "hints" | "output" | "interrupted"
   > {
   /** Temporal's count of the workers that have had it. A lower one can never take it from a higher. */
   attempt: number;

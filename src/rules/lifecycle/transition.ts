@@ -1,5 +1,13 @@
-import type { Effect, Event, Outcome, State, Timer, Warning } from "./state.ts";
-import { hasChild, isFinishing } from "./state.ts";
+import {
+  type Effect,
+  type Event,
+  hasChild,
+  isFinishing,
+  type Outcome,
+  type State,
+  type Timer,
+  type Warning,
+} from "./state.ts";
 
 type Transition = [State, Effect[]];
 

@@ -6,12 +6,17 @@ import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { textIfExists } from "../../base/files.ts";
 import { expandHome } from "../../base/paths.ts";
-import type { Detachable } from "../../contract/cli.ts";
-import { CLI_FOLDER, type CliResult, type Detached, REPLY_FILE, REQUEST_FILE } from "../../contract/cli.ts";
+import {
+  CLI_FOLDER,
+  type CliResult,
+  type Detachable,
+  type Detached,
+  REPLY_FILE,
+  REQUEST_FILE,
+} from "../../contract/cli.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import type { Report } from "../../contract/run.ts";
-import type { Parent } from "../../drivers/child.ts";
-import { checkDepth } from "../../drivers/child.ts";
+import { checkDepth, type Parent } from "../../drivers/child.ts";
 import { CHECK_PI, isPiProgram, resultOf, SERVE_ARGS, spawnPi } from "../../pi/program.ts";
 import { listed, messageOf } from "../../text/plain.ts";
 import { noSignal } from "../caller.ts";

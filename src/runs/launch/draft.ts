@@ -10,8 +10,7 @@ import type { Plan } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";
 import { oneLine } from "../../text/plain.ts";
 import { poolOf } from "../../work/isolated/pool.ts";
-import type { Launcher } from "./launcher.ts";
-import { catalogOf } from "./launcher.ts";
+import { catalogOf, type Launcher } from "./launcher.ts";
 import { type Planned, planTask } from "./plan.ts";
 
 /** Marks tasks as a workflow's. `isolate` asks for `sandbox` mode if the agent has a shell, else `worktree`. */

@@ -6,16 +6,13 @@ import type { Task } from "../../contract/task.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { driverOf, whereElse } from "../../drivers/choose.ts";
 import type { Lease } from "../../store/lease.ts";
-import type { Caller } from "../caller.ts";
-import { checkNotCancelled } from "../caller.ts";
+import { type Caller, checkNotCancelled } from "../caller.ts";
 import { leaseIdle } from "../recovery.ts";
 import type { Session } from "../session.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import { admitAgain, admitAside, admitTasks } from "./admit.ts";
-import type { AsStep, Draft } from "./draft.ts";
-import { draftTasks } from "./draft.ts";
-import type { Launcher } from "./launcher.ts";
-import { approve, launcherOf, projectCode } from "./launcher.ts";
+import { type AsStep, type Draft, draftTasks } from "./draft.ts";
+import { approve, type Launcher, launcherOf, projectCode } from "./launcher.ts";
 
 /** Refuses what a launch would refuse in these tasks, and gets their approvals. Nothing is stored or started. */
 export async function checkTasks(

@@ -1,7 +1,5 @@
-import type { Catalog } from "../../agents/load.ts";
-import { loadCatalog } from "../../agents/load.ts";
-import type { Settings } from "../../config/settings.ts";
-import { loadSettings } from "../../config/settings.ts";
+import { type Catalog, loadCatalog } from "../../agents/load.ts";
+import { loadSettings, type Settings } from "../../config/settings.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { isIsolated } from "../../contract/run.ts";
 import type { Ceiling } from "../../contract/schedule.ts";

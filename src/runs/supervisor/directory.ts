@@ -7,8 +7,7 @@ import { DirectWork } from "../../work/direct/direct-work.ts";
 import { IsolatedWork } from "../../work/isolated/isolated-work.ts";
 import type { Verified, Work } from "../../work/work.ts";
 import type { Launcher } from "../launch/launcher.ts";
-import type { DirectoryContext, ViewListener } from "./workspace-directory.ts";
-import { type Place, workspaceDirectory } from "./workspace-directory.ts";
+import { type DirectoryContext, type Place, type ViewListener, workspaceDirectory } from "./workspace-directory.ts";
 
 const refuse = (): Promise<never> => Promise.reject(new Error("This child only reads."));
 const nothing = async (): Promise<undefined> => undefined;

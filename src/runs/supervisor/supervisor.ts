@@ -2,8 +2,15 @@ import type { Clock } from "../../base/clock.ts";
 import type { PauseReason, Usage } from "../../contract/run.ts";
 import type { Isolation, ToolCall } from "../../drivers/child.ts";
 import type { DrivenChild, DriverListener, WorkingDirectory } from "../../drivers/driver.ts";
-import type { Effect, Event, Outcome, State, Timer } from "../../rules/lifecycle/state.ts";
-import { hasChild, isFinishing } from "../../rules/lifecycle/state.ts";
+import {
+  type Effect,
+  type Event,
+  hasChild,
+  isFinishing,
+  type Outcome,
+  type State,
+  type Timer,
+} from "../../rules/lifecycle/state.ts";
 import { transition } from "../../rules/lifecycle/transition.ts";
 import { ASK_TOOL } from "../../rules/rights/capability.ts";
 import type { Journal } from "../../store/journal.ts";

@@ -5,8 +5,7 @@ import { isIsolated } from "../../contract/run.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { driverOf } from "../../drivers/choose.ts";
 import type { WorkingDirectory } from "../../drivers/driver.ts";
-import type { Attempt } from "../../landing/apply.ts";
-import { apply, discard, undo } from "../../landing/apply.ts";
+import { type Attempt, apply, discard, undo } from "../../landing/apply.ts";
 import type { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { messageOf } from "../../text/plain.ts";
@@ -16,8 +15,7 @@ import { approve, launcherOf, projectCode } from "../launch/launcher.ts";
 import { checkCanRun } from "../launch/plan.ts";
 import { leaseIdle } from "../recovery.ts";
 import { directoryFor, workFor } from "../supervisor/directory.ts";
-import type { Result, VerbCall } from "./call.ts";
-import { requireSession } from "./call.ts";
+import { type Result, requireSession, type VerbCall } from "./call.ts";
 
 /** Does `act` with the run's lease. A signal to the process cancels it as the caller's does. */
 async function withIdleRun(
@@ -87,10 +85,18 @@ export function stopIdleRun(call: VerbCall): Promise<Result> {
   if (stopLands(call.record) && needsVerify(call)) requireSession(call.session);
   return withIdleRun(call, async (lease, signal) => {
     const lands = stopLands(lease.record);
+    signal.throwIfAborted();
     retire(lease, "it was stopped");
     await call.session?.idle.hibernate(lease.record.id);
-    await saveFirst(lease, signal);
-    const { ok, message } = lands ? await applySaved(call, lease, signal) : { ok: true, message: "" };
+    await workFor(lease).save();
+    // A cancel comes too late for the stop itself.
+    const ifCancelled = (error: unknown): Attempt => {
+      if (signal.aborted) return { ok: false, message: "Its landing was cancelled, and its work is kept." };
+      throw error;
+    };
+    const { ok, message } = lands
+      ? await applySaved(call, lease, signal).catch(ifCancelled)
+      : { ok: true, message: "" };
     return { ok, message: `The run is stopped. ${message}`.trim() };
   });
 }

@@ -11,8 +11,7 @@ import { relaunch } from "../launch/launch.ts";
 import { obey } from "../orders.ts";
 import type { RunHandle, Supervisor } from "../supervisor/supervisor.ts";
 import { blockersOf, waitFor, watch } from "../wait.ts";
-import type { Begun, Result, VerbCall } from "./call.ts";
-import { requireSession } from "./call.ts";
+import { type Begun, type Result, requireSession, type VerbCall } from "./call.ts";
 import { afterHalt, orderOwner } from "./order-owner.ts";
 
 /** The run's supervisor, if it is in this process. This session takes up a run that no one watches, and will land it. */
@@ -54,9 +53,12 @@ export async function waitForRun(call: VerbCall): Promise<Result | Begun> {
   const run = await supervisorFor(call);
   if (run) return awaiting(call, run, () => asResult(run.record), verb.timeoutMs);
   const limit = verb.timeoutMs === undefined ? [] : [AbortSignal.timeout(verb.timeoutMs)];
-  let { record } = call;
-  for await (record of watch(store, record.id, AbortSignal.any([caller.signal, ...limit]))) if (record.question) break;
-  return asResult(record);
+  const follow = async (signal: AbortSignal): Promise<Result> => {
+    let { record } = call;
+    for await (record of watch(store, record.id, AbortSignal.any([signal, ...limit]))) if (record.question) break;
+    return asResult(record);
+  };
+  return call.session?.asJob(caller.signal, follow) ?? follow(caller.signal);
 }
 
 /** A pause or a stop is over once the work is saved. */

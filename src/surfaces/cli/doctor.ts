@@ -12,8 +12,7 @@ import { findingList } from "../../reports/setup.ts";
 import { quoted } from "../../text/plain.ts";
 import { EXIT, printDone } from "./output.ts";
 import { inPi } from "./pi-process.ts";
-import type { Options } from "./subcommands.ts";
-import { agentDir } from "./subcommands.ts";
+import { agentDir, type Options } from "./subcommands.ts";
 
 const OLDEST = { git: "2.39", Pi: "1.10" };
 

@@ -1,6 +1,5 @@
 import type { CliResult } from "../../contract/cli.ts";
-import type { Run } from "../../contract/run.ts";
-import { isActive } from "../../contract/run.ts";
+import { isActive, type Run } from "../../contract/run.ts";
 import { summary } from "../../reports/terminal.ts";
 import { warningLine } from "../../reports/words.ts";
 import type { Store } from "../../store/store.ts";

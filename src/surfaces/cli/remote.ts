@@ -5,12 +5,12 @@ import { Refusal } from "../../contract/refusal.ts";
 import { isActive } from "../../contract/run.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { summary } from "../../reports/terminal.ts";
+import { noSignal } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { counted } from "../../text/plain.ts";
 import { EXIT, exitCodeOf, printDone, printJson, printRuns } from "./output.ts";
 import { inPi } from "./pi-process.ts";
 import { type Add, APPROVE, type Handler } from "./subcommands.ts";
-import { act } from "./verbs.ts";
 
 const collect: Handler = async (cli, [reference], { approve }) => {
   checkDepth();
@@ -23,8 +23,10 @@ const collect: Handler = async (cli, [reference], { approve }) => {
   const ids = records.flatMap((record) => (runs.isUnattended(record) ? record.id : []));
   const reports = ids.length ? await inPi(packageRoot, { collect: ids, approve: Boolean(approve) }) : [];
   // The others are landed by the processes that watch them.
-  for (const { id } of records.filter(({ id }) => !ids.includes(id)))
-    reports.push((await act(cli, id, { action: "wait" }, approve)).report);
+  for (let record of records.filter(({ id }) => !ids.includes(id))) {
+    for await (record of runs.watch(record.id, noSignal()));
+    reports.push(runs.report(record));
+  }
   if (json) printJson(named ? reports[0]?.run : reports.map(({ run }) => run));
   else printRuns(reports.map(summary).join("\n") || "No run of this project is waiting to be collected.");
   const codes = reports.map(({ run }) => exitCodeOf(run));

@@ -12,8 +12,7 @@ import { inert, messageOf } from "../../text/plain.ts";
 import { withTaskOptions } from "./launch.ts";
 import { EXIT, exitCodeOf, print, printDone, printJson, warn } from "./output.ts";
 import { inPi } from "./pi-process.ts";
-import type { Add, Cli } from "./subcommands.ts";
-import { agentDir } from "./subcommands.ts";
+import { type Add, agentDir, type Cli } from "./subcommands.ts";
 
 async function runInPi(packageRoot: string, { cwd, what, ceiling }: Schedule): Promise<Outcome> {
   if (!existsSync(cwd)) throw new Refusal(`Its folder ${cwd} is gone. Put it back, or remove the schedule.`);

@@ -13,8 +13,7 @@ import { counted, inert, quoted, shellWord } from "../../text/plain.ts";
 import { EXIT, print, printDone, printJson, printResult, printRuns, warn } from "./output.ts";
 import { inPi } from "./pi-process.ts";
 import { withProgress } from "./progress.ts";
-import type { Add, Cli, Handler } from "./subcommands.ts";
-import { APPROVE, RUN_ID } from "./subcommands.ts";
+import { type Add, APPROVE, type Cli, type Handler, RUN_ID } from "./subcommands.ts";
 
 /** Does a verb here if it can be done without Pi, and else in a Pi of its own. Ctrl-C cancels it. */
 export async function act(

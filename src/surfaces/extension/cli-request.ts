@@ -2,25 +2,29 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { writeAtomically } from "../../base/files.ts";
 import { isAlive } from "../../base/owner.ts";
-import type { Answers, CliResult, Inquiry, ResultOf } from "../../contract/cli.ts";
 import {
+  type Answers,
   type AnyRequest,
   type CliReply,
+  type CliResult,
   type Detached,
+  type Inquiry,
   REPLY_FILE,
   REQUEST_FILE,
+  type ResultOf,
   USERS_STREAMS,
 } from "../../contract/cli.ts";
 import type { Verb } from "../../contract/manage.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import type { Report } from "../../contract/run.ts";
+import { isActive } from "../../contract/run.ts";
 import { listAgents } from "../../doctor/agent-listing.ts";
 import { checkParent } from "../../doctor/checkup.ts";
 import { dialectAmong } from "../../guards/timeouts.ts";
 import { awaitDeclaredMcpTools } from "../../pi/host.ts";
 import { providerHookFiles } from "../../pi/inventory.ts";
-import type { Caller } from "../../runs/service.ts";
-import { noSignal, type Runs, troubleOf } from "../../runs/service.ts";
+import { isFinishing } from "../../rules/lifecycle/state.ts";
+import { type Caller, noSignal, type Runs, troubleOf } from "../../runs/service.ts";
 import { addSchedule } from "../../schedules/manage.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { messageOf } from "../../text/plain.ts";
@@ -39,12 +43,16 @@ async function inspect({ runs, host }: BelaySession, inquiry: Inquiry): Promise<
 
 async function act(runs: Runs, id: string, verb: Verb, caller: Caller): Promise<CliResult> {
   const { ok, message, record, aside } = await runs.act(id, verb, caller);
-  // A run that was taken up only to be told something goes on alone again, once the message has been sent.
-  if (verb.action === "steer") await runs.session.pauseAll("shutdown");
-  const trouble = verb.action === "steer" && troubleOf(record);
-  const attempt = trouble
-    ? { ok: false, message: `${trouble} The message is kept, and "belay collect" sends it.` }
-    : { ok, message };
+  // This Pi is about to quit. A run that it has taken up goes on alone again, unless it has come back and is landing.
+  const run = runs.session.supervisorOf(id);
+  if (run && isFinishing(run)) await run.settled;
+  await runs.session.pauseAll("shutdown");
+  let attempt = { ok, message };
+  if (verb.action === "steer") {
+    const trouble = troubleOf(record);
+    if (trouble) attempt = { ok: false, message: `${trouble} The message is kept, and "belay collect" sends it.` };
+    else if (!isActive(record)) attempt = { ok, message: `The run is ${record.status}.` };
+  }
   return { ...attempt, report: runs.report(record), aside: aside && runs.report(aside).run };
 }
 

@@ -8,8 +8,7 @@ import type {
 import { isActive, type Report, type Run } from "../../contract/run.ts";
 import { textOf } from "../../pi/child/gate.ts";
 import { CALL_LIMIT, fullReports, openingOf } from "../../reports/report.ts";
-import type { RunHandle } from "../../runs/service.ts";
-import { NO_ANSWER, noSignal, type Runs, resultKeyOf } from "../../runs/service.ts";
+import { NO_ANSWER, noSignal, type RunHandle, type Runs, resultKeyOf } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
 
 const MESSAGE_TYPE = "belay-result";

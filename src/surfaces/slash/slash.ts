@@ -12,8 +12,7 @@ import { workflowInBackground } from "../tool/workflow-calls.ts";
 import { openLiveView } from "../tui/view.ts";
 import { RUN_COMMANDS, whenSettled } from "./run-commands.ts";
 import { SCHEDULE_USAGE, scheduleCommand } from "./schedule-calls.ts";
-import type { PendingCommand } from "./subcommand.ts";
-import { type Subcommand, splitWord } from "./subcommand.ts";
+import { type PendingCommand, type Subcommand, splitWord } from "./subcommand.ts";
 
 export const SUBCOMMANDS: Record<string, Subcommand> = {
   run: {

@@ -7,8 +7,7 @@ import { briefReports, CALL_LIMIT, childText, fullReports, sideAnswer } from "..
 import type { Caller, Runs } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { clip } from "../../text/plain.ts";
-import type { Receipts, ReportDetails } from "../extension/delivery.ts";
-import { detailsOf } from "../extension/delivery.ts";
+import { detailsOf, type Receipts, type ReportDetails } from "../extension/delivery.ts";
 import type { Follow } from "../tui/monitor.ts";
 
 const MOST_A_CALL = 64;
@@ -96,11 +95,16 @@ async function waitForAll(call: Call, timeoutMs: number | undefined, { signal }:
   const active = session.supervisors().filter(({ record }) => !record.asideOf && !record.workflow);
   const running = active.map(({ record }) => record);
   const waited = new Map([...delivery.owed(), ...running].map((record) => [record.id, record]));
-  const idle = session.isBusy
-    ? "A workflow is still running. Its result will be sent to you."
-    : session.records().some(isActive)
-      ? 'A run is active in another process. Give its "id" to wait for it.'
-      : "No run is active, and you have had every result.";
+  const { store, parent } = session;
+  const hasWorkflow = store
+    .workflowsOfSession(parent.session)
+    .some((id) => store.workflows.read(id)?.status === "running");
+  const idle =
+    session.isBusy && hasWorkflow
+      ? "A workflow is still running. Its result will be sent to you."
+      : session.records().some(isActive)
+        ? 'A run is active in another process. Give its "id" to wait for it.'
+        : "No run is active, and you have had every result.";
   if (!waited.size) return toolResult(idle, []);
   const records = [...waited.values()].sort((a, b) => a.createdAt - b.createdAt).slice(0, MOST_A_CALL);
   const subject = { records: running, canLeave: true };

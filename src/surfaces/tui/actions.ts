@@ -3,8 +3,7 @@
 import type { VerbName } from "../../contract/manage.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { isActive } from "../../contract/run.ts";
-import type { Result } from "../../runs/service.ts";
-import { suits } from "../../runs/service.ts";
+import { type Result, suits } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { counted } from "../../text/plain.ts";
 import type { Reporting } from "../extension/delivery.ts";

@@ -8,8 +8,13 @@ import { replaceFile } from "../../git/atomic-file.ts";
 import { type Entry, entryOf, modeOf, REGULAR, readEntry, same, statOf } from "../../git/entry.ts";
 import { isGitData, onDisk, type RawPath, toRaw, toText } from "../../git/paths.ts";
 import { skippedNote } from "../../git/snapshot.ts";
-import type { ChangeFacts, Changes, Checkpoint, Commits } from "../../rules/lifecycle/changes.ts";
-import { stateOf } from "../../rules/lifecycle/changes.ts";
+import {
+  type ChangeFacts,
+  type Changes,
+  type Checkpoint,
+  type Commits,
+  stateOf,
+} from "../../rules/lifecycle/changes.ts";
 import type { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { messageOf } from "../../text/plain.ts";

@@ -159,10 +159,7 @@ export const claims = {
       const schedules = new ScheduleStore(scratch());
       const problems: string[] = [];
       const listing = scheduleList(schedules, (problem) => problems.push(problem));
-      assert.ok(
-        problems.length ? problems[0].includes(file) : listing.startsWith(`Schedule ${idIn(path)}:`),
-        listing,
-      );
+      assert.ok(problems.length ? problems[0].includes(file) : listing.startsWith(`Schedule ${idIn(path)}:`), listing);
       assert.doesNotMatch(listing, /undefined|NaN|\[object/);
       // Without its ceiling, it would fire with all the rights of whoever ticks.
       for (const { ceiling } of schedules.all()) assert.ok(ceiling.callable.every((tool) => typeof tool === "string"));
