@@ -43,10 +43,10 @@ test("a remote run starts from the dirty tree, lands here, and leaves nothing be
   const inGit = cluster.depot.git("cat-file", "--batch-all-objects", "--batch");
   expect(inGit).toContain("uncommitted");
   expect(inGit).not.toMatch(/hunter2|scripted-key/);
-  const { id, away } = cluster.records[0];
-  const history = await cluster.server.cli("workflow", "show", "-o", "json", "-w", `belay-${id}-${away?.stretch}`);
+  const { id, remoteState } = cluster.records[0];
+  const history = await cluster.server.cli("workflow", "show", "-o", "json", "-w", `belay-${id}-${remoteState?.stretch}`);
   const payloads = [...history.stdout.matchAll(/"data": "(.*?)"/g)].map(([, data]) => JSON.parse(atob(data)));
-  expect(payloads).toContainEqual({ run: id, stretch: away?.stretch });
+  expect(payloads).toContainEqual({ run: id, stretch: remoteState?.stretch });
   expect(JSON.stringify(payloads)).not.toContain("Script");
   last.release();
   await pi.exited;
