@@ -44,7 +44,14 @@ test("a remote run starts from the dirty tree, lands here, and leaves nothing be
   expect(inGit).toContain("uncommitted");
   expect(inGit).not.toMatch(/hunter2|scripted-key/);
   const { id, remoteState } = cluster.records[0];
-  const history = await cluster.server.cli("workflow", "show", "-o", "json", "-w", `belay-${id}-${remoteState?.stretch}`);
+  const history = await cluster.server.cli(
+    "workflow",
+    "show",
+    "-o",
+    "json",
+    "-w",
+    `belay-${id}-${remoteState?.stretch}`,
+  );
   const payloads = [...history.stdout.matchAll(/"data": "(.*?)"/g)].map(([, data]) => JSON.parse(atob(data)));
   expect(payloads).toContainEqual({ run: id, stretch: remoteState?.stretch });
   expect(JSON.stringify(payloads)).not.toContain("Script");
