@@ -1,8 +1,7 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { expandHome } from "../base/paths.ts";
-import { readTextFile } from "../base/text-file.ts";
 import { attempt } from "../text/plain.ts";
 
 export interface Sources {
@@ -34,7 +33,8 @@ function projectRoot(folder: string, home: string): string | undefined {
 
 /** The agent folders that a package's manifest names. A package needs no manifest. */
 function declaredBy(folder: string): string[] {
-  const manifest = attempt(() => JSON.parse(readTextFile(join(folder, "package.json")) ?? ""));
+  // This runs at Pi's start-up, where the decoder of other encodings is not loaded. npm reads a manifest as UTF-8 too.
+  const manifest = attempt(() => JSON.parse(new TextDecoder().decode(readFileSync(join(folder, "package.json")))));
   const entries = [manifest?.["pi-subagents"]?.agents, manifest?.pi?.subagents?.agents].flat();
   return entries.filter((entry) => typeof entry === "string");
 }

@@ -9,6 +9,7 @@ import { flagsToPassOn } from "./flags.ts";
 import { type Host, installedPackages, isTrusted } from "./host.ts";
 import { parentExtensions, skillCatalog } from "./inventory.ts";
 import { conversationOf, seedTranscript } from "./transcript.ts";
+import { runUsersShell } from "./users-shell.ts";
 
 /** As long as Pi's own `codemode` waits for a server. */
 const CONNECT_MS = 60_000;
@@ -57,7 +58,7 @@ export function piParent(host: Host, canAnswer: boolean): Parent {
     conversationIn: (file) => (existsSync(file) ? conversationOf(sdk.SessionManager.open(file)) : ""),
     seedTranscript: (file, cwd, conversation) => seedTranscript(sdk, file, cwd, conversation),
     run: (command) => runCommand(host, command),
-    runUsersShell: async (shell) => (await import("./users-shell.ts")).runUsersShell(host, shell),
+    runUsersShell: (shell) => runUsersShell(host, shell),
     confirm: (title, message) => dialogs.confirm(title, message),
     choose: async (choice) => (session.extensionRunner.hasUI() ? dialogs.choose(choice) : undefined),
     checkSandbox: () => checkSandbox(),

@@ -20,6 +20,7 @@ import type { Report } from "../../contract/run.ts";
 import { isActive } from "../../contract/run.ts";
 import { listAgents } from "../../doctor/agent-listing.ts";
 import { checkParent } from "../../doctor/checkup.ts";
+import { tryVerify } from "../../doctor/verify-trial.ts";
 import { dialectAmong } from "../../guards/timeouts.ts";
 import { awaitDeclaredMcpTools } from "../../pi/host.ts";
 import { providerHookFiles } from "../../pi/inventory.ts";
@@ -78,8 +79,7 @@ async function answer(session: BelaySession, request: AnyRequest): Promise<Resul
   if ("verb" in request) return act(runs, request.run, request.verb, caller);
   if ("collect" in request) return collectAll(runs, request.collect, caller);
   if ("worker" in request) return (await import("../../worker/worker.ts")).serveQueue(runs, request.approve);
-  if ("trial" in request)
-    return (await import("../../doctor/verify-trial.ts")).tryVerify(runs, request.trial, caller.signal);
+  if ("trial" in request) return tryVerify(runs, request.trial, caller.signal);
   if ("shell" in request) {
     const streams = request.isCaptured ? { input: USERS_STREAMS.input } : USERS_STREAMS;
     return runs.shell(request.shell, { command: request.command, ...streams }, caller);

@@ -1,6 +1,7 @@
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { Refusal } from "../../contract/refusal.ts";
 import { readTask } from "../../contract/task.ts";
+import { tryVerify } from "../../doctor/verify-trial.ts";
 import type { Tui } from "../../pi/host.ts";
 import { findingList } from "../../reports/setup.ts";
 import { workflowList, workflowSummary } from "../../reports/workflow.ts";
@@ -47,7 +48,6 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
       const command = line.trim().replace(/^(["'])((?:(?!\1).)*)\1$/s, "$2");
       if (flag !== "--verify" || !command)
         throw new Refusal(`Usage: /belay ${this.usage}. For the other checks, run "belay doctor" in a shell.`);
-      const { tryVerify } = await import("../../doctor/verify-trial.ts");
       const inCheckout = await runs.session.parent.confirm(
         "Run it in the checkout too? It may change files there.",
         inert(command),
