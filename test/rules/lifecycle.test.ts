@@ -11,6 +11,7 @@ import {
   type Timer,
 } from "../../src/rules/lifecycle/state.ts";
 import { transition } from "../../src/rules/lifecycle/transition.ts";
+import { verdict } from "../../src/rules/lifecycle/verdict.ts";
 
 interface Step {
   now: number;
@@ -283,7 +284,7 @@ test("no model request begins after the deadline, even if its timer is late", ()
   const limits = { timeoutMs: 100, maxTurns: 9, graceTurns: 0, graceMs: 50, stallMs: 1000 };
   const [working] = transition(queued(limits, true, ["task"]), { type: "start" }, 0);
   expect(transition(working, { type: "modelBusy" }, 99)[0].phase).toBe("working");
-  const [state, effects] = transition(working, { type: "modelBusy" }, 101);
+  const [state, effects] = transition(working, { type: "modelBusy" }, 100);
   expect(state.outcome).toEqual({ status: "paused", reason: "timeout" });
   expect(effects).toContainEqual({ type: "halt" });
 });
@@ -308,4 +309,23 @@ test("a child that keeps its own limits is told at once, sets no timer here, and
   expect(transition(unheard, { type: "ended", outcome: { status: "completed" } }, 3)[1]).toEqual([
     { type: "run", text: "late" },
   ]);
+});
+
+test("a failed check sends the child back while it has turns, and a check with no word fails the run", () => {
+  const limits = { maxTurns: 2, graceTurns: 0, graceMs: 50, stallMs: 1000, repairs: 1 };
+  const checking = (turns: number): State => ({ ...queued(limits, true, [], true), phase: "checking", turns });
+  const red = { type: "checked", feedback: "Red." } as const;
+  expect(transition(checking(1), red, 0)[1]).toEqual([{ type: "run", text: "Red." }]);
+  expect(transition(checking(2), red, 0)[0]).toMatchObject({
+    inbox: ["Red."],
+    outcome: { status: "paused", reason: "turns" },
+  });
+  expect(transition(checking(1), { type: "checked" }, 0)[0].outcome).toMatchObject({
+    status: "failed",
+    reason: "error",
+  });
+});
+
+test("a child that never asked its model has failed", () => {
+  expect(verdict(undefined)).toMatchObject({ status: "failed", reason: "empty" });
 });

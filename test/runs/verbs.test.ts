@@ -75,7 +75,8 @@ test.for(["tool", "api", "slash", "live view"])(
     const verify = `if [ -e ${gate.path("shut")} ]; then touch ${gate.path("reached")}; sleep 600; fi`;
     const pi = await openPi(world);
     const { id } = await pi.api().launch({ task: world.script(write("a.txt"), say("Done.")).task, ...HELD, verify });
-    await pi.api().wait(id);
+    const { warnings } = await pi.api().wait(id);
+    expect(warnings).toMatchObject([{ code: "verify-blind" }]);
     const surface = SURFACES[name](world, pi);
 
     gate.write("shut", "");
@@ -84,12 +85,51 @@ test.for(["tool", "api", "slash", "live view"])(
     await surface.cancel();
     await applying;
     expect([stateOf(world, id), repo.git("status", "--porcelain")]).toEqual(["completed held", ""]);
+    expect((await pi.api().wait(id)).warnings).toEqual(warnings);
 
     rmSync(gate.path("shut"));
     await surface.act("apply", id, /are applied/);
     expect(repo.read("a.txt")).toBe("child\n");
   },
 );
+
+test("an apply outlasts the live view, and /belay cancel cancels it and not a run that is at work", async ({
+  world,
+  repo,
+}) => {
+  const gate = world.folder("gate");
+  const verify = `if [ -e ${gate.path("shut")} ]; then touch ${gate.path("reached")}; sleep 600; fi`;
+  const pi = await openPi(world);
+  const { id } = await pi.api().launch({ task: world.script(write("a.txt"), say("Done.")).task, ...HELD, verify });
+  await pi.api().wait(id);
+  const hears = (text: RegExp, nth = 1) =>
+    pi.event(({ method, message }) => method === "notify" && text.test(message), nth);
+  const slash = (words: string) => pi.request({ type: "prompt", message: `/belay ${words}` });
+  gate.write("shut", "");
+
+  pi.send({ type: "prompt", message: "/belay" });
+  await expect.poll(() => pi.view()).toBeDefined();
+  for (const key of "aq") pi.view().handleInput(key);
+  await hears(/^"apply .*" goes on/);
+  await slash(`run scout ${world.script(silence()).task}`);
+  await expect.poll(() => gate.has("reached")).toBe(true);
+  await slash("cancel");
+  await hears(/"apply" was cancelled/);
+
+  // In a terminal, the command gives the prompt back while its verify runs.
+  await slash(`apply ${id}`);
+  await hears(/^Applying/);
+  await slash("cancel");
+  await hears(/cancelled/, 2);
+  await slash("cancel");
+  await hears(/No .belay command is at work/);
+  expect((await pi.api().manage({ action: "status", id: "last" })).runs[0].status).toBe("running");
+  expect(repo.has("a.txt")).toBe(false);
+  expect(await world.belay("ask", id, " ")).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/question is empty/),
+  });
+});
 
 test("a stop whose landing is cancelled says that the run is stopped all the same", async ({ world, repo }) => {
   const gate = world.folder("gate");
@@ -112,10 +152,7 @@ test("a stop whose landing is cancelled says that the run is stopped all the sam
   expect([stateOf(world, id), repo.has("a.txt")]).toEqual(["stopped held", false]);
 });
 
-test("a verb that is cancelled before it begins does nothing, and an undo gives up its wait for the lock", async ({
-  world,
-  repo,
-}) => {
+test("a verb that is cancelled before it begins does nothing", async ({ world }) => {
   const api = (await openPi(world)).api();
   const { id } = await api.launch({ task: world.script(write("a.txt"), say("Done.")).task, mode: "worktree" });
   await api.wait(id);
@@ -124,15 +161,50 @@ test("a verb that is cancelled before it begins does nothing, and an undo gives 
     await expect(api.manage(request, { signal: AbortSignal.abort() }), action).rejects.toThrow(/cancelled/);
   }
 
-  const store = new Store(world.agent.root);
-  await withLock(join(folderOf(store, repo.root), "landing.lock"), async () => {
-    const cancelling = new AbortController();
-    const undoing = api.manage({ action: "undo", id }, { signal: cancelling.signal });
-    await expect.poll(() => store.ownerOf(id).state).toBe("alive");
-    cancelling.abort();
-    expect(await undoing).toMatchObject({ ok: false, text: expect.stringMatching(/"undo" was cancelled/) });
-  });
-  expect([stateOf(world, id), repo.read("a.txt")]).toEqual(["completed applied", "child\n"]);
+  expect(stateOf(world, id)).toBe("completed applied");
+});
+
+test.for(["landing.lock", "lock"])(
+  "an undo or an apply that is cancelled as it waits for the %s writes nothing",
+  async (lock, { world, repo }) => {
+    const api = (await openPi(world)).api();
+    const store = new Store(world.agent.root);
+    const inProject = (name: string) => join(folderOf(store, repo.root), name);
+    for (const [action, file, state] of [
+      ["undo", "a.txt", "applied"],
+      ["apply", "b.txt", "held"],
+    ]) {
+      const task = world.script(write(file), say("Done.")).task;
+      const { id } = await api.launch({ task, mode: "worktree", apply: action === "undo" });
+      await api.wait(id);
+      const cancelling = new AbortController();
+      const { acting } = await withLock(inProject(lock), async () => {
+        const acting = api.manage({ action, id }, { signal: cancelling.signal });
+        await expect
+          .poll(() => store.ownerOf(id).state === "alive" && existsSync(inProject("landing.lock")))
+          .toBe(true);
+        cancelling.abort();
+        // The landing lock may be held for as long as a verify takes, so a cancel must not wait for it.
+        if (lock === "landing.lock") await acting;
+        return { acting };
+      });
+      expect(await acting).toMatchObject({ ok: false, text: expect.stringContaining(`"${action}" was cancelled`) });
+      expect([stateOf(world, id), repo.git("status", "--porcelain")]).toEqual([`completed ${state}`, "?? a.txt\n"]);
+    }
+  },
+);
+
+test("an apply says when it skipped a verify or wrote markers, and only then", async ({ world }) => {
+  const api = (await openPi(world)).api();
+  const applied = async (file: string, fields: object, ...flags: string[]) => {
+    const { id } = await api.launch({ task: world.script(write(file), say("Done.")).task, ...HELD, ...fields });
+    await api.wait(id);
+    const { stdout } = await world.belay("apply", id, ...flags);
+    return [/are applied/, /without a "verify"/, /markers in/].map((text) => text.test(stdout));
+  };
+  expect(await applied("a", { verify: "cat a" })).toEqual([true, false, false]);
+  expect(await applied("b", { verify: "cat b" }, "--no-verify")).toEqual([true, true, false]);
+  expect(await applied("c", {}, "--markers")).toEqual([true, false, false]);
 });
 
 test('"last" is the newest run of the session, and without one the newest of the project', async ({ world }) => {

@@ -2,7 +2,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { writeAtomically } from "../../src/base/files.ts";
 import { thisProcess } from "../../src/base/owner.ts";
-import { collectAnswer, serveOrders } from "../../src/store/requests.ts";
+import { collectAnswer, sendOrder, serveOrders } from "../../src/store/requests.ts";
 import { Store } from "../../src/store/store.ts";
 import { temporaryFile } from "../base/temporary.ts";
 
@@ -23,4 +23,19 @@ test("a request of the wrong shape is answered with a refusal and not obeyed, an
   expect(collectAnswer(store, "run-1")).toMatchObject({ refusal: expect.stringContaining("run-1.order is damaged") });
   expect(collectAnswer(store, "run-2")).toMatchObject({ done: "steer" });
   expect(() => collectAnswer(store, "run-3")).toThrow("run-3.answer is damaged");
+});
+
+test("an order is obeyed once and answered once, and not at all if its sender has died", () => {
+  const store = new Store(dirname(temporaryFile("")));
+  const dead = { ...thisProcess(), birth: "an earlier process with this id", seenAt: 0 };
+  writeAtomically(
+    join(store.folder, "requests", "run-1.order"),
+    JSON.stringify({ format: 1, order: { action: "stop" }, sender: dead }),
+  );
+  const name = sendOrder(store, "run", { action: "pause" });
+  const obeyed: string[] = [];
+  const obey = (_id, { action }) => ({ done: String(obeyed.push(action)) });
+  for (const _ of [1, 2]) serveOrders(store, () => true, obey);
+  expect(obeyed).toEqual(["pause"]);
+  expect([collectAnswer(store, name), collectAnswer(store, name)]).toMatchObject([{ done: "1" }, undefined]);
 });

@@ -78,6 +78,7 @@ export async function resumeRun(call: VerbCall): Promise<Begun> {
 
 export async function askRun(call: VerbCall): Promise<Begun> {
   const { record } = call;
+  if (!call.verb.message?.trim()) throw new Refusal('The question is empty. Give "ask" something to ask.');
   const session = requireSession(call.session);
   const run = await relaunch(session, record.id, call.verb, call.caller);
   return awaiting(call, run, () => {

@@ -35,7 +35,9 @@ export async function act(
   }
   checkDepth();
   const request = { verb, run: runs.find(reference).id, approve: Boolean(approve) };
-  return withProgress(runs.store, () => inPi(packageRoot, request));
+  const forward = (): Promise<CliResult> => inPi(packageRoot, request);
+  // The status line is about a child at work.
+  return ["resume", "ask", "wait"].includes(verb.action) ? withProgress(runs.store, forward) : forward();
 }
 
 /** Says how a verb went, and returns the exit code. */

@@ -5,10 +5,10 @@ import type { Verb, VerbName } from "../../contract/manage.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { ANSWER_LIMIT, hasUnappliedWork, isActive, isIsolated } from "../../contract/run.ts";
 import { details, summary, table } from "../../reports/terminal.ts";
-import { SHORT_GRACE_MS } from "../../rules/lifecycle/state.ts";
 import { checkHasView, type Result, type RunHandle, type Runs, suits } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { clip, counted, oneLine } from "../../text/plain.ts";
+import type { Started } from "./subcommand.ts";
 import { type SlashContext, type Subcommand, splitWord } from "./subcommand.ts";
 
 const MOST_LISTED = 64;
@@ -30,10 +30,9 @@ interface Spelling {
   text?(result: Result, runs: Runs): string;
 }
 
-/** Says how a run ends. Cancelling the command pauses it. */
-export function whenSettled(run: RunHandle, { runs, signal, say }: SlashContext): { ended: Promise<void> } {
-  signal.addEventListener("abort", () => run.pause("user", SHORT_GRACE_MS));
-  return { ended: run.settled.then(() => say(summary(runs.report(run.record)))) };
+/** Says how a run ends. */
+export function whenSettled(run: RunHandle, { runs, say }: SlashContext): Started {
+  return { goesOn: true, ended: run.settled.then(() => say(summary(runs.report(run.record)))) };
 }
 
 async function consentsToDiscard(record: RunRecord, { confirm, say }: SlashContext): Promise<boolean> {
@@ -82,6 +81,8 @@ function subcommandOf(action: VerbName, { usage, takes = /^$/, fields, consents,
       if (!reference || !takes.test(rest)) throw new Refusal(`Usage: /belay ${usage}`);
       const record = runs.find(reference);
       if (consents && !(await consents(record, context))) return undefined;
+      if (action === "apply" && record.plan.verify && suits(action, record))
+        say(`Applying ${record.id}, which may have to pass its "verify" again. "/belay cancel" cancels that.`);
       const { run, done } = await runs.begin(record.id, { action, ...fields?.(rest) }, { signal });
       const tell = (result: Result): undefined => {
         const said = text?.(result, runs) ?? result.message;

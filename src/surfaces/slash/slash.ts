@@ -13,7 +13,7 @@ import { workflowInBackground } from "../tool/workflow-calls.ts";
 import { openLiveView } from "../tui/view.ts";
 import { RUN_COMMANDS, whenSettled } from "./run-commands.ts";
 import { SCHEDULE_USAGE, scheduleCommand } from "./schedule-calls.ts";
-import { type PendingCommand, type Subcommand, splitWord } from "./subcommand.ts";
+import { cancellable, type PendingCommand, type Subcommand, splitWord } from "./subcommand.ts";
 
 export const SUBCOMMANDS: Record<string, Subcommand> = {
   run: {
@@ -32,7 +32,7 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
       if (rest.trim()) throw new Refusal("Usage: /belay cancel");
       const newest = pending.at(-1);
       if (!newest) throw new Refusal("No /belay command is at work.");
-      say(`Cancelling "/belay ${oneLine(newest.text, 60)}".`);
+      say(`Cancelling "${oneLine(newest.text, 60)}".`);
       newest.cancel();
     },
   },
@@ -90,29 +90,25 @@ export async function slashCommand(
   const fail = (error: unknown): undefined => void show(messageOf(error), "error");
   const [word, rest] = splitWord(text);
   const name = word === "status" ? "show" : word;
-  if (!name) return openLiveView(ctx, context, (message) => show(message, "info")).catch(fail);
+  const say = (message: string): void => show(message, "info");
+  if (!name) return openLiveView(ctx, { ...context, pending, say }).catch(fail);
   const usage = Object.values(SUBCOMMANDS).map((subcommand) => `/belay ${subcommand.usage}`);
-  if (!Object.hasOwn(SUBCOMMANDS, name)) return show(usage.join("\n"), name === "help" ? "info" : "error");
+  const subcommand = Object.hasOwn(SUBCOMMANDS, name) && SUBCOMMANDS[name];
+  if (!subcommand) return show(usage.join("\n"), name === "help" ? "info" : "error");
 
-  const cancelling = new AbortController();
-  const command = { text, cancel: () => cancelling.abort() };
+  const confirm = async (title: string, message: string): Promise<boolean> =>
+    !ctx.hasUI || ctx.ui.confirm(title, message);
   const earlier = [...pending];
-  pending.push(command);
-  // Escape cancels a command on a run for as long as that holds up the prompt. In the others it only answers a dialog.
-  const onKey = (data: string): undefined => void (context.tui.matchesKey(data, "escape") && command.cancel());
-  const stopListening = ctx.mode === "tui" && SUBCOMMANDS[name]?.fits ? ctx.ui.onTerminalInput(onKey) : undefined;
-  const started = await SUBCOMMANDS[name]
-    ?.run(rest, {
-      ...context,
-      signal: cancelling.signal,
-      pending: earlier,
-      say: (message) => show(message, "info"),
-      confirm: async (title, message) => !ctx.hasUI || ctx.ui.confirm(title, message),
-    })
+  const begun = Promise.withResolvers<void>();
+  const ended = cancellable(pending, { text }, async (signal) => {
+    const started = await subcommand.run(rest, { ...context, signal, pending: earlier, say, confirm });
+    if (started) begun.resolve();
+    if (!started?.goesOn) await started?.ended;
+    return started;
+  })
+    .then((started) => started?.ended)
     .catch(fail);
-  stopListening?.();
-  const ended = Promise.resolve(started?.ended)
-    .catch(fail)
-    .finally(() => pending.splice(pending.indexOf(command), 1));
-  if (!ctx.hasUI || !started?.ended) await ended;
+  if (!ctx.hasUI) await ended;
+  // Pi's terminal takes no "/belay cancel" while a command is awaited, and a command on a run may take minutes.
+  else if (ctx.mode !== "tui" || !subcommand.fits) await Promise.race([begun.promise, ended]);
 }

@@ -1,9 +1,29 @@
 import type { RunRecord } from "../../store/record.ts";
 import type { Reporting } from "../extension/delivery.ts";
 
+/** A command, or a key's action in the live view, that is still at work. */
 export interface PendingCommand {
   text: string;
+  isFromKey?: boolean;
   cancel(): void;
+}
+
+/** Lists `work` as pending while it lasts, so that the user can cancel it. */
+export function cancellable<T>(
+  pending: PendingCommand[],
+  about: Omit<PendingCommand, "cancel">,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const cancelling = new AbortController();
+  const command = { ...about, cancel: () => cancelling.abort() };
+  pending.push(command);
+  return work(cancelling.signal).finally(() => pending.splice(pending.indexOf(command), 1));
+}
+
+/** What a command has started. With `goesOn`, that is a run, which "pause" halts and "cancel" leaves alone. */
+export interface Started {
+  ended: Promise<unknown>;
+  goesOn?: boolean;
 }
 
 export interface SlashContext extends Reporting {
@@ -21,8 +41,7 @@ export interface Subcommand {
   usage: string;
   /** Set if it takes a run: those that completion offers. */
   fits?(record: RunRecord): boolean;
-  /** May return a promise for the end of what it started. */
-  run(rest: string, context: SlashContext): Promise<{ ended?: Promise<unknown> } | undefined>;
+  run(rest: string, context: SlashContext): Promise<Started | undefined>;
 }
 
 /** The first word, and the rest as it was typed. */

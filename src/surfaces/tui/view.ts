@@ -7,6 +7,8 @@ import { table } from "../../reports/terminal.ts";
 import type { Runs } from "../../runs/service.ts";
 import { messageOf, oneLine } from "../../text/plain.ts";
 import type { Reporting } from "../extension/delivery.ts";
+import type { PendingCommand } from "../slash/subcommand.ts";
+import { cancellable } from "../slash/subcommand.ts";
 import { ACTIONS, type Action } from "./actions.ts";
 import { type Block, wrap } from "./blocks.ts";
 import { type Hint, hintLines, rule } from "./frame.ts";
@@ -21,11 +23,18 @@ const OTHER_ROWS = 10;
 const NAMED_KEYS = ["home", "end", "pageUp", "pageDown"] as const;
 const EVENTS = ["news", "busy", "jobEnded", "left", "changed"] as const;
 
+interface ViewContext extends Reporting {
+  tui: Tui;
+  pending: PendingCommand[];
+  /** Shows text to the user outside the view. */
+  say(text: string): void;
+}
+
 class LiveView {
   focused = false;
   /** Page keys scroll this view, not Pi's own transcript. */
   readonly capturesViewportInput = true;
-  readonly #reporting: Reporting;
+  readonly #context: ViewContext;
   readonly #paint: Paint;
   readonly #screen: TUI;
   readonly #close: () => void;
@@ -35,25 +44,29 @@ class LiveView {
   #height = 1;
   #asking?: { action: Action; item: Item; input?: InstanceType<Tui["Input"]> };
   #notice?: Block;
-  /** Cancels the newest action while it is at work. */
-  #pending?: AbortController;
   #timer?: NodeJS.Timeout;
   #isClosed = false;
 
-  constructor(reporting: Reporting, paint: Paint, screen: TUI, close: () => void) {
-    this.#reporting = reporting;
+  constructor(context: ViewContext, paint: Paint, screen: TUI, close: () => void) {
+    this.#context = context;
     this.#paint = paint;
     this.#screen = screen;
     this.#close = close;
-    this.#list = new RunList(reporting.runs);
-    for (const event of EVENTS) reporting.runs.session.on(event, this.#refresh);
+    this.#list = new RunList(context.runs);
+    for (const event of EVENTS) context.runs.session.on(event, this.#refresh);
     this.#refresh();
   }
 
+  /** The newest action that is at work, which may be from before the view was last closed. */
+  get #pending(): PendingCommand | undefined {
+    return this.#context.pending.findLast(({ isFromKey }) => isFromKey);
+  }
+
   dispose(): void {
+    if (this.#pending) this.#context.say(`"${this.#pending.text}" goes on. "/belay cancel" cancels it.`);
     this.#isClosed = true;
     clearTimeout(this.#timer);
-    for (const event of EVENTS) this.#reporting.runs.session.off(event, this.#refresh);
+    for (const event of EVENTS) this.#context.runs.session.off(event, this.#refresh);
   }
 
   invalidate(): void {
@@ -67,7 +80,7 @@ class LiveView {
 
   /** Reads the runs again, and goes on doing so only while something is active. */
   readonly #refresh = (): void => {
-    const { session } = this.#reporting.runs;
+    const { session } = this.#context.runs;
     clearTimeout(this.#timer);
     if (this.#isClosed || session.isClosed) return;
     try {
@@ -85,7 +98,7 @@ class LiveView {
   };
 
   /** A run whose process has died would otherwise be shown as running for ever. */
-  readonly #tick = (): void => void this.#reporting.runs.recover().then(this.#refresh, this.#fail);
+  readonly #tick = (): void => void this.#context.runs.recover().then(this.#refresh, this.#fail);
 
   handleInput(data: string): void {
     try {
@@ -106,7 +119,7 @@ class LiveView {
     const moves = { up: -1, k: -1, down: 1, j: 1, pageUp: -height, pageDown: height, home: -1e9, end: 1e9 };
     const action = ACTIONS.find((candidate) => candidate.key === key);
     this.#notice = undefined;
-    if (key === "ctrl+c" && this.#pending) this.#pending.abort();
+    if (key === "ctrl+c" && this.#pending) this.#pending.cancel();
     else if (key === "q" || key === "ctrl+c" || (key === "escape" && !this.#page)) this.#close();
     else if (key === "escape") this.#page = undefined;
     else if (Object.hasOwn(moves, key)) (this.#page ?? this.#list).move(moves[key as keyof typeof moves]);
@@ -116,7 +129,7 @@ class LiveView {
 
   #open(item: Item, kind: RunPage["kind"]): void {
     if (item.kind !== "run") throw new Error(`A workflow has no ${kind} of its own. Select one of its steps.`);
-    this.#page = new RunPage(this.#reporting.runs, item.id, kind);
+    this.#page = new RunPage(this.#context.runs, item.id, kind);
     this.#refresh();
   }
 
@@ -154,16 +167,14 @@ class LiveView {
   #perform(action: Action, item: Item, text = ""): void {
     const name = oneLine(item.record.name, 24);
     this.#notice = { text: `${name}: ${action.name}…`, colour: "muted" };
-    const pending = new AbortController();
-    this.#pending = pending;
-    void action
-      .perform({ ...this.#reporting, item, text, signal: pending.signal })
+    const about = { text: `${action.name} ${name}`, isFromKey: true };
+    void cancellable(this.#context.pending, about, (signal) => action.perform({ ...this.#context, item, text, signal }))
       .then(
         (said): Block => ({ text: `${name}: ${said}`, colour: "success" }),
         (error: unknown): Block => ({ text: `${name}: ${messageOf(error)}`, colour: "error" }),
       )
       .then((notice) => {
-        if (this.#pending === pending) this.#pending = undefined;
+        if (this.#isClosed) this.#context.say(notice.text);
         this.#notice = notice;
         this.#refresh();
       });
@@ -173,7 +184,7 @@ class LiveView {
     const paint = this.#paint;
     const { tui, theme } = paint;
     const [item, page] = [this.#list.selected, this.#page];
-    const head = page && item?.kind === "run" ? [renderRow(this.#reporting.runs.live(item.record), width, paint)] : [];
+    const head = page && item?.kind === "run" ? [renderRow(this.#context.runs.live(item.record), width, paint)] : [];
     const foot = [...this.#status(width), ...hintLines(this.#hints(), width, paint)];
     this.#height = Math.max(3, this.#screen.terminal.rows - OTHER_ROWS - head.length - foot.length - 2);
     const { lines, place } = (page ?? this.#list).draw(width, this.#height, paint);
@@ -223,15 +234,11 @@ function plainList(service: Runs): string {
 }
 
 /** Opens the live view and resolves when it is closed. Where there is no terminal, gives a table to `say`. */
-export async function openLiveView(
-  ctx: ExtensionCommandContext,
-  reporting: Reporting & { tui: Tui },
-  say: (text: string) => void,
-): Promise<void> {
-  await reporting.runs.recover();
-  if (ctx.mode !== "tui") return say(plainList(reporting.runs));
+export async function openLiveView(ctx: ExtensionCommandContext, context: ViewContext): Promise<void> {
+  await context.runs.recover();
+  if (ctx.mode !== "tui") return context.say(plainList(context.runs));
   // Not an overlay, which would cover the dialogs that children's permission hooks open.
   await ctx.ui.custom<void>(
-    (screen, theme, _keybindings, close) => new LiveView(reporting, { tui: reporting.tui, theme }, screen, close),
+    (screen, theme, _keybindings, close) => new LiveView(context, { tui: context.tui, theme }, screen, close),
   );
 }

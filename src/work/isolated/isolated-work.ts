@@ -401,7 +401,6 @@ export class IsolatedWork implements Work {
     workspace.mark(undefined);
     try {
       const verified = await verifyInView({ lease, view, changed, verify, signal });
-      signal.throwIfAborted();
       lease.addEvidence({ check: "verify", ok: verified.ok, detail: verified.detail, tree });
       return verified;
     } finally {

@@ -36,6 +36,8 @@ export async function verifyInView({ lease, view, changed, verify, signal }: Ver
     if (isInDoubt && !signal.aborted) checked = await view.check({ ...check, asCopy }, verify);
   }
 
+  // One that was cut short has no verdict, so what is known of the last one stands.
+  signal.throwIfAborted();
   const { result, readNone } = checked;
   const blind = files.length ? readNone && blindText(files) : record.plan.mode !== "inspect" && BLIND_WITHOUT_CHANGES;
   if (result.ok) lease.set({ hints: undefined });
