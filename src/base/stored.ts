@@ -71,6 +71,12 @@ export function readStored<T extends object>(kind: Kind<T>, file: string): T | u
   return text === undefined ? undefined : parseStored(kind, file, text);
 }
 
+/** For a file that only saves work or adds precision. A damaged one, as a power cut leaves it, counts as absent. */
+export function readCache<T extends object>(kind: Kind<T>, file: string): T | undefined {
+  const text = textIfExists(file);
+  return text === undefined ? undefined : decode(kind, file, text);
+}
+
 export function writeStored<T extends object>(kind: Kind<T>, file: string, value: NoInfer<T>, durable = false): void {
   writeAtomically(file, storedText(kind, value), durable);
 }

@@ -18,7 +18,16 @@ export interface Evidence {
   tree?: string;
 }
 
-export type WarningCode = "verify-blind" | "install-needed" | "not-landed" | "host-refused";
+export type WarningCode =
+  | "verify-blind"
+  | "install-needed"
+  | "not-landed"
+  | "host-refused"
+  | "shared-files"
+  | "merged-conflict"
+  | "branch-changed"
+  | "refs-moved"
+  | "tree-differs";
 
 /** A fact that the parent and the user must see. It blocks nothing, and goes when it stops being true. */
 export interface Warning {
@@ -77,6 +86,14 @@ export function isActive({ status }: { status: Status }): boolean {
 
 export function hasUnappliedWork({ changes }: { changes: { state: ChangeState } }): boolean {
   return changes.state === "held" || changes.state === "conflict";
+}
+
+/** Whether changes that were meant to land did not, because of what the checkout holds or where it stands. */
+export function isKeptOut(run: { changes: { state: ChangeState }; warnings?: readonly Warning[] }): boolean {
+  const { changes, warnings = [] } = run;
+  return (
+    changes.state === "conflict" || (changes.state === "held" && warnings.some(({ code }) => code === "branch-changed"))
+  );
 }
 
 /** Whether a child of this mode works in a workspace, apart from the checkout. An `inspect` child's is thrown away. */

@@ -9,6 +9,8 @@ export interface Caller {
   ceiling?: Ceiling;
   /** The user's word, from the command line, for the project's code that this needs. */
   approved?: boolean;
+  /** Set for a workflow's script. Its `apply` is no one's word that the work may land on whatever branch is there. */
+  isScript?: boolean;
 }
 
 /** For a caller that has no way to cancel. */

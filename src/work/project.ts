@@ -3,7 +3,7 @@ import { rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { withLock } from "../base/lock.ts";
 import { fields, text } from "../base/shape.ts";
-import { type Kind, readStored, writeStored } from "../base/stored.ts";
+import { type Kind, readCache, writeStored } from "../base/stored.ts";
 import { readTextFile } from "../base/text-file.ts";
 import { type Edit, readEntry, same, statOf } from "../git/entry.ts";
 import { type Ignores, readIgnores, wholeIgnored } from "../git/ignores.ts";
@@ -89,7 +89,7 @@ export class Project {
 
   /** Changes with every landing and undo. */
   lastLanding(): string | undefined {
-    return readStored(LANDED, join(this.folder, "landed.json"))?.mark;
+    return readCache(LANDED, join(this.folder, "landed.json"))?.mark;
   }
 
   /** Writes `edits` whole or not at all, and with them `event` becomes true of the run. Needs both locks. */

@@ -1,4 +1,4 @@
-import type { Run } from "../contract/run.ts";
+import { isKeptOut, type Run } from "../contract/run.ts";
 import { isObject, readFields, wholeNumber, word } from "../contract/values.ts";
 import { messageOf } from "../text/plain.ts";
 import type { AgentOptions, Dsl } from "./types.ts";
@@ -56,11 +56,12 @@ export function dslOf({ step, wholeAnswer, log, apply, diff, budget, cwd }: DslP
   };
   const answerOf = async (task: string, options: AgentOptions | undefined, failure: StepFailed): Promise<unknown> => {
     const run = await start(task, options, failure);
-    if (run.status !== "failed" && run.changes.state !== "conflict") {
+    if (run.status !== "failed" && !isKeptOut(run)) {
       if (options?.choice && isObject(run.output)) return run.output.choice;
       return options?.schema ? run.output : wholeAnswer(run);
     }
-    failure.message = `Step "${run.name}" (${run.id}) ${run.status === "failed" ? `failed: ${run.error}` : "conflicts with the tree."}`;
+    const keptOut = run.changes.state === "conflict" ? "conflicts with the tree." : "is held: the branch has changed.";
+    failure.message = `Step "${run.name}" (${run.id}) ${run.status === "failed" ? `failed: ${run.error}` : keptOut}`;
     throw failure;
   };
   return {

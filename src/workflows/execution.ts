@@ -45,7 +45,7 @@ export class Execution implements Job {
     this.#runs = runs;
     this.record = record;
     this.#settings = settings;
-    this.#caller = { signal: this.#pausing.signal, ceiling: record.ceiling, approved: approve };
+    this.#caller = { signal: this.#pausing.signal, ceiling: record.ceiling, approved: approve, isScript: true };
     this.#steps = new Steps(runs, launcher, record, keep);
     // Running and paused steps together stay within `maxSubagents`, so that none of them is retired.
     this.#width = Math.max(1, Math.min(settings.concurrency, Math.floor(settings.maxSubagents / 2)));

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { isActive } from "../contract/run.ts";
+import { isActive, isKeptOut } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
 import { isObject, oneOf, wrong } from "../contract/values.ts";
 import type { Commits } from "../rules/lifecycle/changes.ts";
@@ -19,7 +19,7 @@ export interface Step {
   phase?: string;
 }
 
-const isFinished = ({ status, changes }: RunRecord): boolean => status === "completed" && changes.state !== "conflict";
+const isFinished = (record: RunRecord): boolean => record.status === "completed" && !isKeptOut(record);
 
 /** One workflow's steps against its journal: replayed, continued or launched. */
 export class Steps {

@@ -1,5 +1,5 @@
 import type { CliResult } from "../../contract/cli.ts";
-import { isActive, type Run } from "../../contract/run.ts";
+import { isActive, isKeptOut, type Run } from "../../contract/run.ts";
 import { summary } from "../../reports/terminal.ts";
 import { warningLine } from "../../reports/words.ts";
 import type { Store } from "../../store/store.ts";
@@ -8,8 +8,9 @@ import { inert } from "../../text/plain.ts";
 export const EXIT = { done: 0, failed: 1, refused: 2, paused: 3 } as const;
 
 /** For a run or a workflow. One that is still active was left with the workers, and counts as paused. */
-export function exitCodeOf({ status, changes }: { status: string; changes?: Run["changes"] }): number {
-  if (status === "failed" || changes?.state === "conflict") return EXIT.failed;
+export function exitCodeOf(run: Run | { status: string }): number {
+  const { status } = run;
+  if (status === "failed" || ("changes" in run && isKeptOut(run))) return EXIT.failed;
   return status === "completed" ? EXIT.done : EXIT.paused;
 }
 
