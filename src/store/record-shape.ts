@@ -45,6 +45,7 @@ export const isChanges = fields<Changes>({
   marked: optional(fields({ commits, files: texts })),
   reverted: optional(listOf(fields({ path: text }))),
   recovery: optional(text),
+  verbs: optional(number),
 });
 
 const remoteState = fields<RemoteState>({

@@ -37,6 +37,8 @@ export interface Changes {
   readonly reverted?: readonly Reverted[];
   /** What broke. The workspace is left alone until a retry succeeds. */
   readonly recovery?: "checkpoint" | "landing";
+  /** How many times `apply`, `undo` and `discard` have succeeded. Not each of them changes the state. */
+  readonly verbs?: number;
 }
 
 /** Facts about the changes that leave their state as it is. */
@@ -68,7 +70,8 @@ export const NO_CHANGES: Changes = { state: "none", files: [] };
 export const canApply = ({ commits, state }: Changes): boolean =>
   commits !== undefined && state !== "none" && state !== "applied";
 
-export const canDiscard = (changes: Changes): boolean => canApply(changes) && changes.state !== "discarded";
+export const canDiscard = (changes: Changes): boolean =>
+  changes.recovery === "checkpoint" || (canApply(changes) && changes.state !== "discarded");
 
 export const canUndo = ({ commits, state, partlyUndone }: Changes, all: boolean): boolean =>
   commits !== undefined && Boolean(state === "applied" || commits.landed || (partlyUndone && all));
@@ -77,6 +80,10 @@ export const stateOf = ({ files, isInTree }: Checkpoint): ChangeState =>
   isInTree ? (files.length ? "applied" : "none") : "held";
 
 export function nextChanges(changes: Changes, event: ChangeEvent): Changes {
+  return { ...(changes.verbs && { verbs: changes.verbs }), ...follow(changes, event) };
+}
+
+function follow(changes: Changes, event: ChangeEvent): Changes {
   const { files, commits, shared = [] } = changes;
   switch (event.type) {
     case "checkpointed": {
@@ -98,6 +105,7 @@ export function nextChanges(changes: Changes, event: ChangeEvent): Changes {
       return { state: "undone", files, shared, commits: commits && { ...commits, landed: undefined }, partlyUndone };
     }
     case "discarded":
+      if (changes.state === "applied") return { ...changes, generation: undefined, recovery: undefined };
       return commits?.landed && event.landedFiles
         ? { state: "applied", files: event.landedFiles, commits: { before: commits.before, after: commits.landed } }
         : { ...changes, state: "discarded", generation: undefined, recovery: undefined };

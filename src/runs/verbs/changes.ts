@@ -1,7 +1,7 @@
 // The verbs that settle what becomes of an idle run's changes.
 
 import { about, Refusal } from "../../contract/refusal.ts";
-import { isIsolated } from "../../contract/run.ts";
+import { hasWorkspace, isIsolated } from "../../contract/run.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { driverOf } from "../../drivers/choose.ts";
 import type { WorkingDirectory } from "../../drivers/driver.ts";
@@ -17,11 +17,10 @@ import { leaseIdle } from "../recovery.ts";
 import { directoryFor, workFor } from "../supervisor/directory.ts";
 import { type Result, requireSession, type VerbCall } from "./call.ts";
 
+type Act = (lease: Lease, signal: AbortSignal) => Promise<Attempt>;
+
 /** Does `act` with the run's lease. A signal to the process cancels it as the caller's does. */
-async function withIdleRun(
-  { store, session, record, verb, caller }: VerbCall,
-  act: (lease: Lease, signal: AbortSignal) => Promise<Attempt>,
-): Promise<Result> {
+async function withIdleRun({ store, session, record, verb, caller }: VerbCall, act: Act): Promise<Result> {
   const lease = await leaseIdle(store, record.id, verb.action);
   const attempt = (signal: AbortSignal): Promise<Attempt> =>
     act(lease, signal).catch((error: unknown) => {
@@ -39,10 +38,22 @@ async function withIdleRun(
   }
 }
 
-/** A run's last checkpoint may have failed, or someone may have edited its workspace since. */
-async function saveFirst(lease: Lease, signal: AbortSignal): Promise<void> {
-  await workFor(lease).save();
-  signal.throwIfAborted();
+/** Saves first: a run's last checkpoint may have failed, or someone may have edited its workspace since. */
+function withSavedWork(call: VerbCall, act: Act): Promise<Result> {
+  return withIdleRun(call, async (lease, signal) => {
+    await workFor(lease)
+      .save()
+      .catch((error: unknown) => {
+        // A workspace that cannot be saved, as when it holds too much, is just what people discard.
+        if (call.verb.action !== "discard" || !hasWorkspace(lease.record.plan.mode)) throw error;
+      });
+    signal.throwIfAborted();
+    const attempt = await act(lease, signal);
+    if (!attempt.ok) return attempt;
+    lease.advance({ type: "noted", facts: { verbs: (lease.record.changes.verbs ?? 0) + 1 } });
+    lease.tryTo(() => lease.update());
+    return attempt;
+  });
 }
 
 const needsVerify = ({ record: { plan }, verb }: VerbCall): boolean =>
@@ -67,16 +78,13 @@ async function applySaved(call: VerbCall, lease: Lease, signal: AbortSignal): Pr
 
 export function applyRun(call: VerbCall): Promise<Result> {
   if (needsVerify(call)) requireSession(call.session);
-  return withIdleRun(call, (lease, signal) => saveFirst(lease, signal).then(() => applySaved(call, lease, signal)));
+  return withSavedWork(call, (lease, signal) => applySaved(call, lease, signal));
 }
 
 export const undoRun = (call: VerbCall): Promise<Result> =>
-  withIdleRun(call, (lease, signal) =>
-    saveFirst(lease, signal).then(() => undo(lease, Boolean(call.verb.all), signal)),
-  );
+  withSavedWork(call, (lease, signal) => undo(lease, Boolean(call.verb.all), signal));
 
-export const discardRun = (call: VerbCall): Promise<Result> =>
-  withIdleRun(call, (lease, signal) => saveFirst(lease, signal).then(() => discard(lease)));
+export const discardRun = (call: VerbCall): Promise<Result> => withSavedWork(call, discard);
 
 /** A merge that conflicted and a landing that broke are tried again. Unfinished changes stay held. */
 const stopLands = ({ changes }: RunRecord): boolean => changes.state === "conflict" || changes.recovery === "landing";
