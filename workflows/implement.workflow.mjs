@@ -33,7 +33,8 @@ export default async function implement({ agent, run, phase }, input) {
     const runs = await Promise.all(
       parts.map((part) => run(`${part}\n\nThis is one part of: ${task}`, { agent: "worker", ...options })),
     );
-    const stuck = runs.filter(({ status, changes }) => status !== "completed" || changes.state === "conflict");
+    const isKeptOut = ({ state }) => state === "conflict" || (state === "held" && options.apply !== false);
+    const stuck = runs.filter(({ status, changes }) => status !== "completed" || isKeptOut(changes));
     if (stuck.length)
       throw new Error(
         `Stage ${index + 1} did not land whole. The work of ${stuck.map(({ id }) => id).join(", ")} is kept.`,

@@ -33,6 +33,8 @@ export interface WorkflowRun {
   attempt: number;
   /** Steps of this attempt that were taken from the journal. */
   replayed: number;
+  /** Steps of this attempt that failed, or whose changes could not land. Missing if there are none. */
+  failed?: number;
   /** Its last phases and log lines. */
   log: string[];
   runs: Run[];

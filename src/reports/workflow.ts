@@ -12,14 +12,14 @@ export function resultText({ result }: WorkflowRun): string {
 
 /** How a run of a workflow stands, without its result. `resume` words the way to go on. */
 export function workflowSummary(workflow: WorkflowRun, resume: string): string {
-  const { id, name, status, error, runs, replayed, log } = workflow;
+  const { id, name, status, error, runs, replayed, failed, log } = workflow;
   const open = runs.filter((run) => run.status !== "completed" || hasUnappliedWork(run));
   const files = [...new Set(runs.flatMap(({ changes }) => (changes.state === "applied" ? changes.files : [])))];
   const warned = runs.flatMap(({ id, name, warnings }) =>
     warnings.map((warning) => `${id} ${oneLine(name, 40)}: ${warningLine(warning, 400)}`),
   );
   const lines = [
-    `Workflow ${name} (${id}): ${statusOf(workflow)}; ${counted(runs.length, "step")}${replayed ? `, ${replayed} replayed` : ""}`,
+    `Workflow ${name} (${id}): ${statusOf(workflow)}; ${counted(runs.length, "step")}${failed ? `, ${failed} failed` : ""}${replayed ? `, ${replayed} replayed` : ""}`,
     ...warned.slice(0, MOST_WARNINGS),
     warned.length > MOST_WARNINGS && `(${counted(warned.length - MOST_WARNINGS, "more warning")}: see its steps)`,
     error && `Error: ${oneLine(error, 1500)}`,

@@ -47,6 +47,7 @@ const WORKFLOW: Kind<WorkflowRecord> = {
     result: anything,
     attempt: number,
     replayed: number,
+    failed: optional(number),
     log: texts,
   }),
 };

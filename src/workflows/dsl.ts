@@ -11,6 +11,8 @@ export interface DslPrimitives extends Pick<Dsl, "apply" | "diff" | "budget" | "
   step(task: unknown, options: unknown, origin: Error, phase?: string): Promise<Run>;
   wholeAnswer(run: Run): string;
   log(line: string): void;
+  /** The script has begun a `parallel` or a `pipeline`, which keep failures from it. */
+  fannedOut(): void;
 }
 
 /** A promise that the script never awaits must not end Pi when it rejects. */
@@ -19,8 +21,9 @@ function quietly<T>(promise: Promise<T>): Promise<T> {
   return promise;
 }
 
-export function dslOf({ step, wholeAnswer, log, apply, diff, budget, cwd }: DslPrimitives): Dsl {
+export function dslOf({ step, wholeAnswer, log, fannedOut, apply, diff, budget, cwd }: DslPrimitives): Dsl {
   const orNull = async <T>(job: () => T | Promise<T>): Promise<T | null> => {
+    fannedOut();
     try {
       return await job();
     } catch (error) {

@@ -1,9 +1,10 @@
 import type { Settings } from "../config/settings.ts";
 import { CapReached, Refusal, unnumbered } from "../contract/refusal.ts";
-import { hasUnappliedWork, type PauseReason, type Run } from "../contract/run.ts";
+import { hasUnappliedWork, isKeptOut, type PauseReason, type Run } from "../contract/run.ts";
 import type { WorkflowStart } from "../contract/workflow.ts";
 import { SHORT_GRACE_MS } from "../rules/lifecycle/state.ts";
 import { type Caller, type Job, type Launcher, noSignal, type RunHandle, type Runs } from "../runs/service.ts";
+import type { RunRecord } from "../store/record.ts";
 import type { WorkflowRecord } from "../store/workflows.ts";
 import { messageOf, oneLine } from "../text/plain.ts";
 import { dslOf } from "./dsl.ts";
@@ -39,6 +40,10 @@ export class Execution implements Job {
   #halted?: Ending;
   #returned?: Ending;
   #isOver = false;
+  #hasFannedOut = false;
+  /** The steps of this attempt that have a result, and those among them that failed. */
+  #results = 0;
+  readonly #failures: RunRecord[] = [];
 
   constructor(runs: Runs, launcher: Launcher, record: WorkflowRecord, { approve, keep }: WorkflowStart) {
     const { settings } = launcher;
@@ -61,6 +66,9 @@ export class Execution implements Job {
         store.read(id) ? String((await this.#runs.act(id, { action: "diff" }, { signal: noSignal() })).patch) : "",
       wholeAnswer: ({ id }) => store.readAnswer(id),
       log: (line) => this.#log(line),
+      fannedOut: () => {
+        this.#hasFannedOut = true;
+      },
       budget: {
         total: maxTokens ?? null,
         spent: () => spend.tokens,
@@ -135,7 +143,11 @@ export class Execution implements Job {
     };
     const record = await this.#steps.take(step, this.#caller, () => !this.#halted, started);
     if (!record) return undefined;
-    if (record.status === "completed" || record.status === "failed") return this.#runs.report(record).run;
+    if (record.status === "completed" || record.status === "failed") {
+      this.#results++;
+      if (record.status === "failed" || isKeptOut(record)) this.record.failed = this.#failures.push(record);
+      return this.#runs.report(record).run;
+    }
 
     const reason = (record.reason ?? "user") as PauseReason;
     this.#log(`Step "${record.name}" (${record.id}) is ${record.status}.`);
@@ -159,11 +171,20 @@ export class Execution implements Job {
     return this.#runs.report(record).run;
   }
 
+  /** A script that catches a failure has dealt with it. One that got only nulls from a fan-out has achieved nothing. */
+  #afterReturn(): Ending | undefined {
+    const [first] = this.#failures;
+    if (!this.#returned || !this.#hasFannedOut || !first || this.#failures.length < this.#results)
+      return this.#returned;
+    const cause = first.error ?? "Its changes could not land.";
+    return { ...this.#returned, status: "failed", error: `Every step failed. "${first.name}" (${first.id}): ${cause}` };
+  }
+
   /** After a turn of the event loop, in which the script may ask for its next steps. */
   #endIfQuiet(): void {
     setImmediate(() => {
       const [reason] = this.#paused;
-      const ending = this.#halted ?? (reason ? ({ status: "paused", reason } as const) : this.#returned);
+      const ending = this.#halted ?? (reason ? ({ status: "paused", reason } as const) : this.#afterReturn());
       if (this.#busy || this.#isOver || !ending) return;
       this.#isOver = true;
       Object.assign(this.record, ending);

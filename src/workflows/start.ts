@@ -104,7 +104,7 @@ export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise
 
 export function workflowRunOf(service: Runs, record: WorkflowRecord): WorkflowRun {
   const { store } = service;
-  const { id, name, file, status, reason, error, result, attempt, replayed, log } = record;
+  const { id, name, file, status, reason, error, result, attempt, replayed, failed, log } = record;
   const steps = [...store.workflows.steps(id).values()];
   const runs = steps.flatMap(({ run, done }) =>
     store.readAll([run]).map((step) => {
@@ -113,7 +113,7 @@ export function workflowRunOf(service: Runs, record: WorkflowRecord): WorkflowRu
       return { ...shown, answer: clip(shown.answer, Math.max(200, Math.floor(ANSWERS_A_REPORT / steps.length))) };
     }),
   );
-  return { id, name, file, status, reason, error, result, attempt, replayed, log, runs };
+  return { id, name, file, status, reason, error, result, attempt, replayed, failed, log, runs };
 }
 
 /** The workflows that can be run here, and this project's runs of them. */
