@@ -1,5 +1,6 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, realpathSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
+import { isFolder } from "../base/files.ts";
 import { readTextFile } from "../base/text-file.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { nearest } from "../text/nearest.ts";
@@ -30,10 +31,26 @@ function nameOf(file: string): string {
   return attempt(() => oneLine(chainName(readTextFile(file) ?? "") ?? plain, 100)) ?? plain;
 }
 
+const entriesOf = (folder: string): string[] =>
+  (attempt(() => readdirSync(folder)) ?? []).map((name) => join(folder, name));
+
+/** Follows links, but reads each folder once, by its shortest path: links can form a loop. */
+function entriesUnder(top: string): string[] {
+  const seen = new Set<string>();
+  const paths = [top];
+  for (const path of paths) {
+    const real = isFolder(path) && attempt(() => realpathSync.native(path));
+    if (!real || seen.has(real)) continue;
+    seen.add(real);
+    for (const entry of entriesOf(path)) paths.push(entry);
+  }
+  return paths;
+}
+
 function filesIn(folder: string, fromProject: boolean, recursive = false): WorkflowFile[] {
-  const all = attempt(() => readdirSync(folder, { recursive, encoding: "utf8" })) ?? [];
-  const names = all.filter((name) => (recursive ? /\.chain\.md$/i : ENDING).test(name));
-  return names.sort().map((name) => ({ name: nameOf(join(folder, name)), file: join(folder, name), fromProject }));
+  const all = recursive ? entriesUnder(folder) : entriesOf(folder);
+  const files = all.filter((file) => (recursive ? /\.chain\.md$/i : ENDING).test(file));
+  return files.sort().map((file) => ({ name: nameOf(file), file, fromProject }));
 }
 
 /** Later wins: bundled, the user's, then the project's. No file is run. */

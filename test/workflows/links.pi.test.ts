@@ -1,0 +1,34 @@
+import { symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect } from "vitest";
+import { say } from "../../src/testing/index.ts";
+import { write } from "../support/child-run.ts";
+import { delegate, test } from "../support/world.ts";
+
+const loopBeside = (file: string) => ["one", "two"].map((name) => symlinkSync(".", join(dirname(file), name)));
+
+test("links that loop hold up no search for chains, workflows, agents or artifacts", async ({ world, repo }) => {
+  const chain = "---\nname: looped\ndescription: A chain\n---\n## scout\n\nLook.\n";
+  const agent = '---\nname: maker\ndescription: Makes\nevidence:\n  artifacts: ["out/**/*.log"]\n---\nMake.\n';
+  for (const file of [
+    repo.write(".pi/chains/deep/a.chain.md", chain),
+    repo.write(".pi/chains/README", ""),
+    repo.write(".pi/workflows/README", ""),
+    repo.write("out/README", ""),
+    world.agent.write("chains/README", ""),
+    world.agent.write("agents/maker.md", agent),
+  ])
+    loopBeside(file);
+  world.agent.write(
+    "settings.json",
+    JSON.stringify({ ...JSON.parse(world.agent.read("settings.json")), defaultProjectTrust: "always" }),
+  );
+
+  const { workflows } = (await world.belay("workflow", "ls", "--json")).json;
+  expect(workflows.find(({ name }) => name === "looped").file).toBe(repo.path(".pi/chains/deep/a.chain.md"));
+
+  world.settings({ repairs: 0 });
+  const { task } = world.script(write("out/a.txt"), say("Done."));
+  const [{ run, text }] = (await world.pi([delegate({ task, agent: "maker" })])).results;
+  expect(run, text).toMatchObject({ status: "failed", reason: "evidence" });
+});
