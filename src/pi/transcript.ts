@@ -40,6 +40,17 @@ function lostResult(call: JournaledCall | undefined): string {
   return `This call ${call.result.ok ? "finished" : "failed"}, but the run was interrupted and only the start of its result is left:\n${call.result.text}`;
 }
 
+/**
+ * The journaled calls that the reply at `at` can have made. Some servers number the calls of every turn from 0, so an id
+ * that an earlier turn used too counts only if the call began after the reply.
+ */
+function callsSince(branch: readonly SessionEntry[], at: number, journaled: JournaledCall[]): JournaledCall[] {
+  const repliedAt = Date.parse(branch[at]?.timestamp ?? "");
+  const earlier = branch.slice(0, at).flatMap((entry) => (entry.type === "message" ? entry.message : []));
+  const used = new Set(earlier.map((message) => message.role === "toolResult" && message.toolCallId));
+  return journaled.filter((call) => !used.has(call.id) || (call.at ?? repliedAt) >= repliedAt);
+}
+
 const isEntry = (text: string): boolean => attempt(() => "parentId" in JSON.parse(text)) ?? false;
 
 /**
@@ -63,8 +74,9 @@ export function openTranscript(sdk: Sdk, file: string, cwd: string, journal: () 
   if (existsSync(file)) mendTornLines(file);
   else seedTranscript(sdk, file, cwd, "");
   const manager = sdk.SessionManager.open(file, undefined, cwd);
-  const { calls } = pendingCalls(manager.getBranch());
-  const journaled = calls.length ? journal() : [];
+  const branch = manager.getBranch();
+  const { at, calls } = pendingCalls(branch);
+  const journaled = calls.length ? callsSince(branch, at, journal()) : [];
   for (const { id, name } of calls) {
     const call = journaled.findLast((candidate) => candidate.id === id);
     manager.appendMessage({

@@ -9,6 +9,8 @@ export interface JournaledCall {
   summary: string;
   tool: string;
   argument: string;
+  /** When it began, by the clock that dates the transcript. */
+  at?: number;
   /** Missing while the call runs, or if its owner died first. */
   result?: { ok: boolean; text: string };
 }
@@ -16,12 +18,12 @@ export interface JournaledCall {
 /** How a running child stands, once it has heard every message. Appending this costs far less than replacing its record. */
 export type Progress = Pick<RunRecord, "revision" | "usage">;
 
-type Start = { start: string; summary: string; tool?: string; argument?: string };
+type Start = { start: string; summary: string; tool?: string; argument?: string; at?: number };
 
 type Line = Start | { end: string; ok: boolean; text: string } | { progress: Progress };
 
 const isLine = oneFieldOf<Line>({
-  start: fields({ start: text, summary: text, tool: optional(text), argument: optional(text) }),
+  start: fields({ start: text, summary: text, tool: optional(text), argument: optional(text), at: optional(number) }),
   end: fields({ end: text, ok: boolean, text }),
   progress: fields({ progress: fields<Progress>({ revision: optional(number), usage: isUsage }) }),
 });
@@ -40,7 +42,7 @@ export class Journal {
     return readStoredLines(JOURNAL, this.#file);
   }
 
-  started({ id, summary, tool, argument }: Omit<JournaledCall, "result">): void {
+  started({ id, summary, tool, argument }: Omit<JournaledCall, "result" | "at">): void {
     appendStored(JOURNAL, this.#file, { start: id, summary, tool, argument, at: Date.now() });
   }
 
@@ -68,8 +70,8 @@ export class Journal {
     for (const line of this.#lines()) {
       if ("start" in line) {
         // The first release stored only the summary.
-        const { start: id, summary, tool = summary.split(": ", 1).join() } = line;
-        calls.push({ id, summary, tool, argument: line.argument ?? summary.slice(tool.length + 2) });
+        const { start: id, summary, at, tool = summary.split(": ", 1).join() } = line;
+        calls.push({ id, summary, at, tool, argument: line.argument ?? summary.slice(tool.length + 2) });
       } else if ("end" in line) {
         // Some providers use a call's id again in later turns.
         const call = calls.findLast(({ id }) => id === line.end);

@@ -23,6 +23,10 @@ test("a torn journal line costs only itself, wherever it was cut", () => {
     const journal = new Journal(file);
     journal.started(second);
     journal.ended("b", true, "done");
-    expect(journal.calls()).toEqual([first, { ...second, result: { ok: true, text: "done" } }]);
+    expect(journal.calls()).toMatchObject([
+      { ...first, at: expect.any(Number) },
+      { ...second, result: { ok: true, text: "done" } },
+    ]);
+    expect(journal.calls()[0].result).toBeUndefined();
   }
 });
