@@ -40,6 +40,9 @@ export { NO_ANSWER, type RunHandle, type Supervisor } from "./supervisor/supervi
 export type { Begun, Result } from "./verbs/call.ts";
 export { suits } from "./verbs/table.ts";
 
+/** The verbs that can put a run's changes into the tree, or take them out. */
+export const CHANGE_VERBS: readonly Verb["action"][] = ["apply", "undo", "discard", "stop"];
+
 /** The runs of one user, seen from one folder. Without a parent, whatever needs Pi throws `NeedsPi`. */
 export class Runs {
   readonly store: Store;

@@ -8,12 +8,14 @@ import { TASK_FIELDS } from "../../contract/task-fields.ts";
 import { message, millisecondsIn } from "../../contract/values.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { summary } from "../../reports/terminal.ts";
-import { checkHasView } from "../../runs/service.ts";
+import { CHANGE_VERBS, checkHasView } from "../../runs/service.ts";
 import { counted, inert, quoted, shellWord } from "../../text/plain.ts";
 import { EXIT, print, printDone, printJson, printResult, printRuns, warn } from "./output.ts";
 import { inPi } from "./pi-process.ts";
 import { withProgress } from "./progress.ts";
 import { type Add, APPROVE, type Cli, type Handler, RUN_ID } from "./subcommands.ts";
+
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** Does a verb here if it can be done without Pi, and else in a Pi of its own. Ctrl-C cancels it. */
 export async function act(
@@ -24,14 +26,16 @@ export async function act(
 ): Promise<CliResult> {
   const cancelling = new AbortController();
   const cancel = (): void => cancelling.abort();
-  process.once("SIGINT", cancel);
+  // No signal, however often it comes, ends the process in the middle of a write to the user's files.
+  if (CHANGE_VERBS.includes(verb.action)) for (const signal of SIGNALS) process.on(signal, cancel);
+  else process.once("SIGINT", cancel);
   try {
     const { ok, message, record } = await runs.act(reference, verb, { signal: cancelling.signal });
     return { ok, message, report: runs.report(record) };
   } catch (error) {
     if (!(error instanceof NeedsPi)) throw error;
   } finally {
-    process.off("SIGINT", cancel);
+    for (const signal of SIGNALS) process.off(signal, cancel);
   }
   checkDepth();
   const request = { verb, run: runs.find(reference).id, approve: Boolean(approve) };
