@@ -15,6 +15,7 @@ import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../text/plain.ts";
 import { poolOf } from "../work/isolated/pool.ts";
+import { asideDirectory } from "./launch/aside.ts";
 import { directoryOrScouts } from "./launch/inspect.ts";
 import type { Launcher } from "./launch/launcher.ts";
 import { takeOrders } from "./orders.ts";
@@ -207,7 +208,9 @@ export class Session extends EventEmitter<SessionEvents> {
       { ...queued(limits, canWrite(plan), record.inbox, checks), childKeepsLimits: driver.keepsOwnLimits },
       {
         clock: systemClock,
-        directory: (signal, listener) => directoryOrScouts(lease, { parent, settings }, signal, listener),
+        directory: (signal, listener) =>
+          asideDirectory(lease, { parent, settings, signal, listener }) ??
+          directoryOrScouts(lease, { parent, settings }, signal, listener),
         startChild: (directory, listener) =>
           driver.start({
             ...{ lease, settings, parent, directory, listener, idle, clock: systemClock },

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { call, httpError, type ModelRequest, type Step, say } from "../../src/testing/index.ts";
-import { test, type World } from "../support/fake/world.ts";
+import { delegate, test, type World } from "../support/fake/world.ts";
 
 const answer = (value: object) => say(JSON.stringify(value));
 const asked = ({ messages }: ModelRequest) => messages[0].text;
@@ -93,4 +93,16 @@ test("council shows the dissent, and failed ballots make no majority", async ({ 
 
   model.on(/^Vote on this as a (cautious|sceptic)/, httpError(400));
   expect((await run(world, "council", "Ship it?")).result).toBe("No majority.\n- yes: Handy.\n2 of 3 ballots failed.");
+});
+
+test("best-of's losers hold no place of maxSubagents, and can still be applied", async ({ world, model, repo }) => {
+  world.settings({ maxSubagents: 4 });
+  model.on("Try", inTurn(...["a", "b", "c"].map((name) => write(name, "made\n"))), say("Made."));
+  model.on("Choose", answer({ best: 1, why: "It is first." }));
+  const scouts = Array.from({ length: 4 }, () => ({ task: world.script(say("Seen.")).task, mode: "scout" }));
+  const { results } = await world.pi([call("belay_workflow", { name: "best-of", input: "Try" }), delegate(...scouts)]);
+  expect(results[1].isError, results[1].text).toBe(false);
+
+  for (const { id, changes } of results[0].runs) if (changes.state === "held") await world.belay("apply", id);
+  expect(["a", "b", "c"].filter((file) => repo.has(file))).toHaveLength(3);
 });

@@ -1,7 +1,7 @@
 import type { Settings } from "../../config/settings.ts";
 import type { Verb } from "../../contract/manage.ts";
 import { about, CapReached, Refusal } from "../../contract/refusal.ts";
-import { hasUnappliedWork, isActive } from "../../contract/run.ts";
+import { hasUnappliedWork, isActive, isIsolated } from "../../contract/run.ts";
 import { whereElse } from "../../drivers/choose.ts";
 import { projectAround } from "../../git/paths.ts";
 import { statusOf } from "../../reports/words.ts";
@@ -9,8 +9,7 @@ import { nearestCap } from "../../rules/budget.ts";
 import { GIT_TOOL } from "../../rules/rights/capability.ts";
 import { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
-import { counted, messageOf } from "../../text/plain.ts";
-import { workspaceOf } from "../report.ts";
+import { attempt, counted, messageOf } from "../../text/plain.ts";
 import type { Session } from "../session.ts";
 import type { Draft } from "./draft.ts";
 import type { Launcher } from "./launcher.ts";
@@ -37,10 +36,18 @@ export function retire(lease: Lease, why: string): void {
   lease.update({ status: "stopped", reason: undefined, question: undefined });
 }
 
+/** Work that a finished workflow chose not to land, such as the attempts that lost, waits for no one. */
+function isSetAside({ store }: Session, record: RunRecord): boolean {
+  if (!record.workflow || isActive(record) || !hasUnappliedWork(record)) return false;
+  return (attempt(() => store.workflows.read(record.workflow ?? "")?.status) ?? "completed") === "completed";
+}
+
 /** Retires the oldest idle runs until `wanted` more fit. Finished ones go before paused ones. */
 function makeRoom(session: Session, { maxSubagents }: Settings, wanted: number): void {
   const { store } = session;
-  const living = session.unretired(maxSubagents - wanted).filter(({ changes }) => !changes.recovery);
+  const living = session
+    .unretired(maxSubagents - wanted)
+    .filter((record) => !record.changes.recovery && !isSetAside(session, record));
   const over = living.length + wanted - maxSubagents;
   if (over <= 0) return;
   const spare = living
@@ -79,7 +86,8 @@ function create({ store, parent }: Session, drafts: readonly Draft[]): Lease[] {
     const ids = leases.map(({ record }) => record.id);
     // First, so that no crash leaves a run whose result no session is owed.
     store.addToSession(parent.session, ids);
-    for (const [lease, { conversation, plan }] of made) {
+    for (const [lease, { conversation, checkpoint, plan }] of made) {
+      if (checkpoint) lease.advance({ type: "noted", facts: { commits: { before: checkpoint, after: checkpoint } } });
       if (conversation) parent.seedTranscript(store.transcriptFile(lease.record.id), plan.cwd, conversation);
       lease.update();
     }
@@ -109,15 +117,15 @@ export function admitAside(
 ): Lease[] {
   const { parent, store } = session;
   // An isolated run's question is about the files as it left them.
-  const workspace = workspaceOf(store, record);
-  const cwd = workspace ?? record.plan.cwd;
-  // A scout's git trusts the repository around it, and a workspace's is the child's to write.
-  const tools = record.plan.tools.filter((tool) => !workspace || tool !== GIT_TOOL);
-  const plan = about(`Run ${record.id}`, () => planAside({ ...record.plan, cwd, tools, timeoutMs }, launcher));
+  const checkpoint = isIsolated(record.plan.mode) ? record.changes.commits?.after : undefined;
+  // The question's copy of them comes without the run's repository.
+  const tools = record.plan.tools.filter((tool) => !checkpoint || tool !== GIT_TOOL);
+  const plan = about(`Run ${record.id}`, () => planAside({ ...record.plan, tools, timeoutMs }, launcher));
   checkSpend(session, launcher.settings);
-  const task = `${message}\n\n[Belay] This is a side question. Answer it; do not go on with the task.`;
+  const where = checkpoint ? " Your files are as you left them, but in a new folder, so use relative paths." : "";
+  const task = `${message}\n\n[Belay] This is a side question. Answer it; do not go on with the task.${where}`;
   const conversation = parent.conversationIn(store.transcriptFile(record.id));
-  return create(session, [{ name: record.name, plan, task, conversation, asideOf: record.id }]);
+  return create(session, [{ name: record.name, plan, task, conversation, checkpoint, asideOf: record.id }]);
 }
 
 export function admitAgain(session: Session, launcher: Launcher, lease: Lease, { message, timeoutMs }: Verb): Lease[] {
@@ -132,10 +140,8 @@ export function admitAgain(session: Session, launcher: Launcher, lease: Lease, {
   );
   // One that goes on elsewhere already is only watched, which no cap prevents.
   if (!elsewhere) checkSpend(session, settings, record);
-  if (!session.has(id)) {
-    if (!elsewhere) makeRoom(session, settings, 1);
-    if (!hosted) store.addToSession(session.parent.session, [id]);
-  }
+  if (!elsewhere && (!session.has(id) || isSetAside(session, record))) makeRoom(session, settings, 1);
+  if (!session.has(id) && !hosted) store.addToSession(session.parent.session, [id]);
   if (elsewhere) {
     lease.set({ plan, inbox: message ? [message] : [] });
     return [lease];

@@ -26,6 +26,8 @@ export interface Draft extends Partial<Planned> {
   task: string;
   conversation?: string;
   asideOf?: string;
+  /** For a side question: the commit with the files that it is about. */
+  checkpoint?: string;
 }
 
 const isolated = (profile: Profile): Profile => ({

@@ -2,6 +2,7 @@
 
 import type { Verb } from "../../contract/manage.ts";
 import { Refusal, ShuttingDown } from "../../contract/refusal.ts";
+import { isIsolated } from "../../contract/run.ts";
 import type { Task } from "../../contract/task.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { driverOf, whereElse } from "../../drivers/choose.ts";
@@ -9,6 +10,7 @@ import type { Lease } from "../../store/lease.ts";
 import { type Caller, checkNotCancelled } from "../caller.ts";
 import { leaseIdle } from "../recovery.ts";
 import type { Session } from "../session.ts";
+import { workFor } from "../supervisor/directory.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import { admitAgain, admitAside, admitTasks } from "./admit.ts";
 import { type AsStep, type Draft, draftTasks } from "./draft.ts";
@@ -71,7 +73,11 @@ export async function relaunch(session: Session, id: string, verb: Verb, caller:
     if (record.status === "stopped")
       throw new Refusal(`Run ${id} is stopped, so "${action}" no longer works on it. Delegate a new task.`);
     if (record.plan.tools.some((tool) => tool.startsWith("mcp__"))) await parent.toolsSettled();
-    if (action === "ask") return start(() => admitAside(session, launcher, record, verb));
+    if (action === "ask") {
+      // Someone may have edited the run's workspace since its last checkpoint.
+      if (isIsolated(record.plan.mode)) await workFor(lease).save();
+      return start(() => admitAside(session, launcher, record, verb));
+    }
     await approve(store, parent, projectCode(record.plan, launcher.settings), caller.approved);
     await (whereElse(record) ? driver.load?.() : driver.checkReady?.(launcher.settings, parent));
     return start(() => admitAgain(session, launcher, lease, verb));
