@@ -8,20 +8,30 @@ import { listed, quoted } from "../text/plain.ts";
 
 /** The runs of the project around `cwd`, oldest first. */
 export function runsOfProject(store: Store, cwd: string, onProblem?: (message: string) => void): RunRecord[] {
+  return store.readAll(store.ids(), onProblem).filter(belongsTo(cwd));
+}
+
+/** Tells whether a run is one of the project around `cwd`. */
+export function belongsTo(cwd: string): (record: RunRecord) => boolean {
   const here = realTarget(cwd);
   const root = projectOf(here);
-  const belongs = ({ plan, launchedIn, asideOf, hosted }: RunRecord): boolean =>
+  return ({ plan, launchedIn, asideOf, hosted }: RunRecord): boolean =>
     !asideOf &&
     !hosted &&
     (plan.project === root || launchedIn === root || (root === here && isInside(plan.project, here)));
-  return store.readAll(store.ids(), onProblem).filter(belongs);
 }
 
 /**
  * The run that an id, a unique prefix, a name or "last" means. Each of `scopes` lists runs oldest first, and a wider
  * one is read only if the one before has no match. "last", and a name that was used again, mean the newest run.
+ * `elsewhere` says where else a run may be, if there is no match.
  */
-export function findRun(store: Store, reference: string, scopes: readonly (() => RunRecord[])[]): RunRecord {
+export function findRun(
+  store: Store,
+  reference: string,
+  scopes: readonly (() => RunRecord[])[],
+  elsewhere = (): string => "",
+): RunRecord {
   const wanted = reference.trim().toLowerCase();
   const exact = store.read(wanted);
   if (exact) return exact;
@@ -44,6 +54,6 @@ export function findRun(store: Store, reference: string, scopes: readonly (() =>
     known.push(...records.slice(-200).flatMap(({ id, name }) => [id, name]));
   }
   throw new Refusal(
-    `No run here is called ${quoted(reference)}. ${known.length ? nearest(wanted, known) : "There are no runs yet."}`,
+    `No run here is called ${quoted(reference)}. ${known.length ? nearest(wanted, known) : "There are no runs yet."}\n${elsewhere()}`.trim(),
   );
 }

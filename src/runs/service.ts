@@ -17,7 +17,9 @@ import { detachRun, runDetached } from "./launch/detach.ts";
 import type { AsStep } from "./launch/draft.ts";
 import { checkTasks, launch, relaunch } from "./launch/launch.ts";
 import { approve, catalogOf, ceilingOf, type Launcher, launcherOf } from "./launch/launcher.ts";
-import { findRun, runsOfProject } from "./lookup.ts";
+import { belongsTo, findRun, runsOfProject } from "./lookup.ts";
+import { adoptFolder, followMove, strandedNotice } from "./moved/follow.ts";
+import type { Moved } from "./moved/move.ts";
 import { type Recovered, recoverCrashed } from "./recovery.ts";
 import { type LiveRun, liveRunOf, recentCalls, reportOf } from "./report.ts";
 import { Session } from "./session.ts";
@@ -95,13 +97,26 @@ export class Runs {
 
   /** The run that an id, a prefix of one, a name or "last" means: one of this session's, or else of the project's. */
   find(reference: string): RunRecord {
-    const found = findRun(this.store, reference, [() => this.#session?.records() ?? [], () => this.ofProject()]);
+    const scopes = [() => this.#session?.records() ?? [], () => this.ofProject()];
+    const found = findRun(this.store, reference, scopes, () => this.listing().stranded);
     return this.#session?.supervisorOf(found.id)?.record ?? found;
   }
 
   ofProject(onProblem?: (message: string) => void): RunRecord[] {
     const records = runsOfProject(this.store, this.cwd, onProblem);
     return records.map((record) => this.#session?.supervisorOf(record.id)?.record ?? record);
+  }
+
+  /** The project's runs, with a notice of any unfinished work whose folder has gone. */
+  listing(onProblem?: (message: string) => void): { records: RunRecord[]; stranded: string } {
+    const all = this.store.readAll(this.store.ids(), onProblem);
+    const records = all.filter(belongsTo(this.cwd)).map((own) => this.#session?.supervisorOf(own.id)?.record ?? own);
+    return { records, stranded: strandedNotice(this.store, this.cwd, all) };
+  }
+
+  /** Makes the runs, workflows and schedules of a folder that was at `path` this project's. */
+  adoptFolder(path: string): Promise<Moved> {
+    return adoptFolder(this.store, this.cwd, path);
   }
 
   report(record: RunRecord): Report {
@@ -123,8 +138,12 @@ export class Runs {
     return isUnattended(this.store, record);
   }
 
-  recover(): Promise<Recovered> {
-    return recoverCrashed(this.store);
+  /** Puts the store in order after a crash, or a move of the project's folder. */
+  async recover(): Promise<Recovered> {
+    // First, since a crashed run's work is saved against its project.
+    const unmoved = await followMove(this.store, this.cwd);
+    const recovered = await recoverCrashed(this.store);
+    return { ...recovered, problems: [...unmoved, ...recovered.problems] };
   }
 
   collectGarbage(): Promise<Collected> {

@@ -2,7 +2,9 @@ import { randomBytes } from "node:crypto";
 import { Refusal } from "../contract/refusal.ts";
 import type { Schedule, ScheduleRequest } from "../contract/schedule.ts";
 import { checkDepth } from "../drivers/child.ts";
+import { projectAround } from "../git/paths.ts";
 import { noSignal, type Runs } from "../runs/service.ts";
+import { rememberFolder } from "../store/folders.ts";
 import { ScheduleStore } from "../store/schedules.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/plain.ts";
@@ -34,6 +36,7 @@ export async function addSchedule(runs: Runs, { when, what, approve }: ScheduleR
   }
   const id = `s${randomBytes(4).toString("hex")}`;
   const schedule = { id, cwd: parent.cwd, createdAt: Date.now(), ...times, what, ceiling };
+  rememberFolder(runs.store.folder, projectAround(parent.cwd));
   new ScheduleStore(parent.agentDir).write(schedule);
   return schedule;
 }

@@ -52,6 +52,14 @@ export class Store {
     unlock(this.#claimFile(id));
   }
 
+  /** Claims a run, and returns the way to give it back. A claim that marked a crash does so again afterwards. */
+  borrow(id: string): (() => void) | undefined {
+    const file = this.#claimFile(id);
+    const crashed = this.ownerOf(id).state === "dead" && textIfExists(file);
+    if (!this.claim(id)) return undefined;
+    return () => (crashed ? writeAtomically(file, crashed) : this.release(id));
+  }
+
   ownerOf(id: string): Holder {
     return holderOf(this.#claimFile(id));
   }

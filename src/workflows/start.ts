@@ -7,6 +7,7 @@ import type { WorkflowIndex, WorkflowRun, WorkflowStart } from "../contract/work
 import { checkDepth } from "../drivers/child.ts";
 import { projectAround, projectOf } from "../git/paths.ts";
 import type { Runs } from "../runs/service.ts";
+import { rememberFolder } from "../store/folders.ts";
 import type { Store } from "../store/store.ts";
 import type { WorkflowRecord } from "../store/workflows.ts";
 import { nearest } from "../text/nearest.ts";
@@ -56,6 +57,7 @@ export async function readApproved(runs: Runs, source: WorkflowFile, given?: boo
 export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise<Execution> {
   checkDepth();
   const { store, session } = runs;
+  if (request.resume) await runs.recover();
   const earlier = request.resume ? findWorkflowRun(store, runs.cwd, request.resume, request.name) : undefined;
   const ceiling = earlier?.ceiling ?? request.ceiling;
   const launcher = await runs.launcher(ceiling);
@@ -69,7 +71,6 @@ export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise
     places,
   );
   const workflow = await loadWorkflow(source.file, await readApproved(runs, source, request.approve));
-  if (earlier) await runs.recover();
   if (session.isClosed) throw new ShuttingDown();
 
   const id = earlier?.id ?? `w${randomBytes(4).toString("hex")}`;
@@ -91,6 +92,7 @@ export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise
       log: [],
     };
     const execution = new Execution(runs, launcher, record, request);
+    rememberFolder(store.folder, record.project);
     store.workflows.write(record);
     store.addToSession(session.parent.session, [], [id]);
     session.addJob(execution);

@@ -7,6 +7,7 @@ import { projectAround } from "../../git/paths.ts";
 import { statusOf } from "../../reports/words.ts";
 import { nearestCap } from "../../rules/budget.ts";
 import { GIT_TOOL } from "../../rules/rights/capability.ts";
+import { rememberFolder } from "../../store/folders.ts";
 import { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { attempt, counted, messageOf } from "../../text/plain.ts";
@@ -84,6 +85,8 @@ function create({ store, parent }: Session, drafts: readonly Draft[]): Lease[] {
     }
     const leases = [...made.keys()];
     const ids = leases.map(({ record }) => record.id);
+    for (const folder of new Set([launchedIn, ...drafts.map(({ plan }) => plan.project)]))
+      rememberFolder(store.folder, folder);
     // First, so that no crash leaves a run whose result no session is owed.
     store.addToSession(parent.session, ids);
     for (const [lease, { conversation, checkpoint, plan }] of made) {

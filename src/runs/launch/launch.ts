@@ -1,5 +1,6 @@
 // The launch boundary. Every child starts here, after the checks of depth, settings, rights and limits.
 
+import { isFolder } from "../../base/files.ts";
 import type { Verb } from "../../contract/manage.ts";
 import { Refusal, ShuttingDown } from "../../contract/refusal.ts";
 import { isIsolated } from "../../contract/run.ts";
@@ -8,6 +9,7 @@ import { checkDepth } from "../../drivers/child.ts";
 import { driverOf, whereElse } from "../../drivers/choose.ts";
 import type { Lease } from "../../store/lease.ts";
 import { type Caller, checkNotCancelled } from "../caller.ts";
+import { followMove, wayToAdopt } from "../moved/follow.ts";
 import { leaseIdle } from "../recovery.ts";
 import type { Session } from "../session.ts";
 import { workFor } from "../supervisor/directory.ts";
@@ -24,6 +26,7 @@ export async function checkTasks(
   step?: AsStep,
 ): Promise<{ launcher: Launcher; drafts: Draft[] }> {
   checkDepth();
+  await followMove(store, parent.cwd);
   const launcher = await launcherOf(parent, caller.ceiling);
   const drafts = await draftTasks(store, launcher, tasks, step);
   const codes = drafts.flatMap(({ plan, code = [] }) => [...code, ...projectCode(plan, launcher.settings)]);
@@ -72,6 +75,11 @@ export async function relaunch(session: Session, id: string, verb: Verb, caller:
     }
     if (record.status === "stopped")
       throw new Refusal(`Run ${id} is stopped, so "${action}" no longer works on it. Delegate a new task.`);
+    const { project } = record.plan;
+    if (!isFolder(project))
+      throw new Refusal(
+        `The folder of run ${id}, ${project}, is gone. Put it back, or run ${wayToAdopt(project)} in its new place.`,
+      );
     if (record.plan.tools.some((tool) => tool.startsWith("mcp__"))) await parent.toolsSettled();
     if (action === "ask") {
       // Someone may have edited the run's workspace since its last checkpoint.

@@ -34,7 +34,8 @@ async function look({ runs }: Cli, reference: string | undefined, verb: Verb): P
 }
 
 const list: Handler = ({ runs, json }) => {
-  const records = runs.ofProject(warn);
+  const { records, stranded } = runs.listing(warn);
+  if (stranded) warn(stranded);
   const shown = records.map((record) => runs.report(record).run);
   const unattended = records.filter((record) => runs.isUnattended(record));
   if (unattended.length) warn(unattendedNotice(unattended.length));

@@ -1,6 +1,8 @@
 // The commands that act on one run. `show` and `diff` are in show.ts, and `resume` is in launch.ts.
 
+import { basename, dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
+import { expandHome, realTarget } from "../../base/paths.ts";
 import type { CliResult } from "../../contract/cli.ts";
 import type { Verb, VerbName } from "../../contract/manage.ts";
 import { NeedsPi, Refusal } from "../../contract/refusal.ts";
@@ -136,6 +138,14 @@ const gc: Handler = async ({ runs, json }) => {
   return problems.length ? EXIT.failed : EXIT.done;
 };
 
+const adopt: Handler = async ({ runs, json }, [path = ""]) => {
+  const given = resolve(expandHome(path));
+  // The last part is kept as it is, since the user may have left a link to the new place there.
+  const moved = await runs.adoptFolder(join(realTarget(dirname(given)), basename(given)));
+  const what = `${counted(moved.runs.length, "run")}, ${counted(moved.workflows.length, "workflow run")} and ${counted(moved.schedules.length, "schedule")}`;
+  return printDone(json, moved, `Moved ${what} to this project.`);
+};
+
 export function addVerbCommands(belay: Command, add: Add): void {
   for (const [action, spelling] of Object.entries(SPELLINGS) as [VerbName, Spelling][]) {
     const handle: Handler = async (cli, [id = "", text], { timeout, markers, verify = true, all, approve }) => {
@@ -151,5 +161,9 @@ export function addVerbCommands(belay: Command, add: Add): void {
     .argument(...RUN_ID)
     .argument("[command...]", 'after "--": a program and its arguments, or one quoted line for the shell')
     .option(...APPROVE);
+  add(belay, "adopt", "find this project's runs again after its folder has moved", adopt).argument(
+    "<path>",
+    "the path that the folder had",
+  );
   add(belay, "gc", "in every project, remove spare workspaces and old finished runs, never unapplied work", gc);
 }

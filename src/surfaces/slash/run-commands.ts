@@ -107,12 +107,13 @@ export const RUN_COMMANDS: Record<string, Subcommand> = {
     async run(rest, { runs, say }) {
       if (rest.trim()) throw new Refusal("Usage: /belay ls");
       await runs.recover();
-      const all = runs.ofProject();
+      const { records: all, stranded } = runs.listing();
       const isOpen = (record: RunRecord): boolean => record.status === "paused" || hasUnappliedWork(record);
       const shown = all.filter((record, index) => index >= all.length - MOST_LISTED || isOpen(record));
       const older = all.length - shown.length;
       const more = older ? `\n"belay ls" also shows ${counted(older, "older run")}.` : "";
       say(shown.length ? table(shown.map((record) => runs.report(record).run)) + more : "This project has no runs.");
+      if (stranded) say(stranded);
     },
   },
   ...Object.fromEntries(verbs),

@@ -1,18 +1,16 @@
 // An empty file marks each run that was left paused or held, so that a start of Pi reads those runs and no others.
-import { hash } from "node:crypto";
-import { rmSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { inFolderOf, namesIn } from "../../base/files.ts";
 import { hasUnappliedWork, isActive } from "../../contract/run.ts";
 import { projectAround } from "../../git/paths.ts";
-import { waitingFolder } from "../../store/layout.ts";
+import { knownFolder } from "../../store/folders.ts";
+import { waitingFolder, waitingMark } from "../../store/layout.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { Store } from "../../store/store.ts";
 import { counted, oneLine } from "../../text/plain.ts";
 
 const MOST_NAMED = 5;
-
-const prefixOf = (project: string): string => `${hash("sha256", project).slice(0, 16)}-`;
 
 /** What a workflow holds back, such as the attempts that lost, is its own choice and waits for no one. */
 const waits = (record: RunRecord): boolean =>
@@ -24,7 +22,7 @@ export function markIfWaiting(store: Store, record: RunRecord): void {
   if (!waits(record)) return;
   try {
     for (const project of new Set([record.launchedIn, record.plan.project])) {
-      const file = join(waitingFolder(store.folder), prefixOf(project) + record.id);
+      const file = waitingMark(store.folder, project, record.id);
       inFolderOf(file, () => writeFileSync(file, "", { mode: 0o600 }));
     }
   } catch {
@@ -35,11 +33,18 @@ export function markIfWaiting(store: Store, record: RunRecord): void {
 /** The paused and held runs of the project around `cwd`. Drops the marks of those that wait no longer. */
 export function waitingRuns(store: Store, cwd: string): RunRecord[] {
   const folder = waitingFolder(store.folder);
-  const prefix = prefixOf(projectAround(cwd));
-  const ids = namesIn(folder).flatMap((name) => (name.startsWith(prefix) ? name.slice(prefix.length) : []));
-  const kept = store.readAll(ids).filter((record) => isActive(record) || waits(record));
-  for (const id of ids)
-    if (!kept.some((record) => record.id === id)) rmSync(join(folder, prefix + id), { force: true });
+  const root = projectAround(cwd);
+  // A folder that was renamed has its marks under its old path until Belay is first used in it.
+  const earlier = knownFolder(store.folder, root).paths.filter((path) => !existsSync(path));
+  const prefixes = [root, ...earlier].map((path) => waitingMark(store.folder, path, ""));
+  const files = namesIn(folder).map((name) => join(folder, name));
+  const marks = new Map(
+    prefixes.flatMap((prefix) =>
+      files.filter((file) => file.startsWith(prefix)).map((file) => [file.slice(prefix.length), file] as const),
+    ),
+  );
+  const kept = store.readAll([...marks.keys()]).filter((record) => isActive(record) || waits(record));
+  for (const [id, file] of marks) if (!kept.some((record) => record.id === id)) rmSync(file, { force: true });
   return kept.filter(
     (record) => !isActive(record) || (record.remoteState && store.ownerOf(record.id).state !== "alive"),
   );
