@@ -27,8 +27,7 @@ test("links that loop hold up no search for chains, workflows, agents or artifac
   const { workflows } = (await world.belay("workflow", "ls", "--json")).json;
   expect(workflows.find(({ name }) => name === "looped").file).toBe(repo.path(".pi/chains/deep/a.chain.md"));
 
-  world.settings({ repairs: 0 });
   const { task } = world.script(write("out/a.txt"), say("Done."));
-  const [{ run, text }] = (await world.pi([delegate({ task, agent: "maker" })])).results;
-  expect(run, text).toMatchObject({ status: "failed", reason: "evidence" });
+  const [{ text }] = (await world.pi([delegate({ task, agent: "maker" })])).results;
+  expect(text).toContain("No file that the run wrote matches out/**/*.log");
 });

@@ -1,11 +1,11 @@
 // Moves what Belay keeps under one path of a project to another path. Every step can be done twice, and the records
 // change after the files that they refer to. So a move that a crash has cut is finished by doing it again.
 
-import { existsSync, renameSync, rmSync } from "node:fs";
-import { basename, dirname, join, relative } from "node:path";
-import { namesIn } from "../../base/files.ts";
+import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { basename, dirname, join, relative, sep } from "node:path";
+import { namesIn, writeAtomically } from "../../base/files.ts";
 import { withLock } from "../../base/lock.ts";
-import { isInside } from "../../base/paths.ts";
+import { isInside, realTarget } from "../../base/paths.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { statOf } from "../../git/entry.ts";
 import { Repository } from "../../git/repository.ts";
@@ -54,17 +54,33 @@ async function moveProjectFolder(from: string, to: string): Promise<void> {
   rmSync(from, { recursive: true, force: true });
 }
 
+/** A child's repository, and the copy of how it began, borrow objects from the project's folder by its whole path. */
+function repointBorrowers(runFolder: string, from: string, to: string): void {
+  const [old, current] = [from, to].map((folder) => `${realTarget(folder).replaceAll(sep, "/")}/`) as [string, string];
+  for (const name of ["git", "git-start"]) {
+    const file = join(realTarget(runFolder), name, "objects", "info", "alternates");
+    // The child could write in its repository, and may have left a link.
+    if (!statOf(file)?.isFile() || realTarget(file) !== file) continue;
+    const text = readFileSync(file, "utf8").split(old).join(current);
+    writeAtomically(join(runFolder, "alternates"), text);
+    renameSync(join(runFolder, "alternates"), file);
+  }
+}
+
 async function moveRun(lease: Lease, newPath: NewPath): Promise<void> {
   const { store, record } = lease;
   const { id, plan, launchedIn } = record;
   const project = newPath(plan.project);
-  const workspace = new Workspace(new Project(store, project), id);
+  const moved = new Project(store, project);
+  const workspace = new Workspace(moved, id);
   // A workspace's tree has the name of the project's folder. The folders beside it are links.
   const tree = join(dirname(workspace.root), basename(plan.project));
   if (tree !== workspace.root && statOf(tree)?.isDirectory()) {
     rmSync(workspace.root, { force: true });
     renameSync(tree, workspace.root);
   }
+  workspace.git.putAway();
+  repointBorrowers(moved.runFolder(id), folderOf(store, plan.project), moved.folder);
   for (const listedIn of [launchedIn, plan.project]) {
     const mark = waitingMark(store.folder, listedIn, id);
     if (existsSync(mark)) renameSync(mark, waitingMark(store.folder, newPath(listedIn), id));
@@ -74,7 +90,7 @@ async function moveRun(lease: Lease, newPath: NewPath): Promise<void> {
   if (project === plan.project || !workspace.exists) return;
   try {
     // Its view was made for the old path, so it goes once any edits made by hand are in the checkpoint.
-    await new IsolatedWork(lease).vacate();
+    await new IsolatedWork(lease).save();
     if (!record.changes.recovery) workspace.remove();
   } catch {
     // The workspace stays with its work, and the run's next verb names what keeps it from being saved.
