@@ -69,13 +69,18 @@ export class Runs {
     return launch(this.session, tasks, caller, step);
   }
 
-  /** Resolves once the verb is over, or all that is left of it is to wait for a run. */
-  async begin(reference: string, verb: Verb, caller: Caller): Promise<Begun> {
+  /**
+   * Resolves once the verb is over, or all that is left of it is to wait for a run. The parent is told what a verb does
+   * to a run's changes, unless `isParent` says that it asked, or its workflow did.
+   */
+  async begin(reference: string, verb: Verb, caller: Caller, isParent = caller.isScript): Promise<Begun> {
     await this.recover();
     // A wait that is cancelled pauses its run, however early that comes.
     if (verb.action !== "wait") checkNotCancelled(caller);
     const call = { store: this.store, session: this.#session, record: this.find(reference), verb, caller };
-    const begun = await VERBS[verb.action].perform(call);
+    const perform = (): Promise<Result | Begun> => VERBS[verb.action].perform(call);
+    const isOwn = isParent && CHANGE_VERBS.includes(verb.action);
+    const begun = await (isOwn ? this.session.asOwnVerb(call.record, perform) : perform());
     return "done" in begun ? begun : { done: Promise.resolve(begun) };
   }
 

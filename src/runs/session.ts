@@ -42,6 +42,8 @@ interface SessionEvents {
   changed: [record: RunRecord];
   /** A run goes on. Its last answer is still in the store, and will be replaced. */
   resumed: [id: string];
+  /** A run's changes have been through `count` more verbs that the parent need not be told of. */
+  knownVerbs: [id: string, count: number];
   /** Another process has taken up one of the session's runs. */
   left: [id: string];
   /** Something that the user should hear of, and that is no run's result. */
@@ -58,8 +60,10 @@ export class Session extends EventEmitter<SessionEvents> {
   readonly spend: Spend = { tokens: 0, cost: 0 };
   readonly #active = new Map<string, ActiveRun>();
   /** The session's runs, in the order of their launch, and whether each is known to be retired. */
-  readonly #members = new Map<string, { retired: boolean; isolated: boolean }>();
+  readonly #members = new Map<string, { retired: boolean; isolated: boolean; writes: boolean }>();
   readonly #jobs = new Set<Job>();
+  /** A run for each verb that the parent is doing. */
+  readonly #acting = new Set<{ id: string }>();
   readonly #leaving = new Set<string>();
   /** Set while a run is active. */
   #stopTakingOrders?: () => void;
@@ -148,6 +152,28 @@ export class Session extends EventEmitter<SessionEvents> {
     return this.#read([...this.#members.keys()]);
   }
 
+  /** The session's runs that can have changes. */
+  writers(): RunRecord[] {
+    return this.#read([...this.#members].flatMap(([id, { writes }]) => (writes ? id : [])));
+  }
+
+  /** Does a verb of the parent's, or of one of its workflows, so that it is not taken for the user's. */
+  async asOwnVerb<T>({ id, changes }: RunRecord, perform: () => Promise<T>): Promise<T> {
+    const verb = { id };
+    this.#acting.add(verb);
+    try {
+      return await perform();
+    } finally {
+      this.#acting.delete(verb);
+      const [now] = this.store.readAll([id]);
+      if (this.has(id) && now && now.changes.verbs !== changes.verbs) this.tell("knownVerbs", id, 1);
+    }
+  }
+
+  isActingOn(id: string): boolean {
+    return [...this.#acting].some((verb) => verb.id === id);
+  }
+
   /** The session's runs with unapplied work, and those of others that have a workspace in the same projects. */
   unapplied(): RunRecord[] {
     const own = this.#read([...this.#members].flatMap(([id, { isolated }]) => (isolated ? id : [])));
@@ -173,9 +199,13 @@ export class Session extends EventEmitter<SessionEvents> {
     return records.filter(({ asideOf }) => !asideOf);
   }
 
-  #enrol({ id, status, usage, plan, hosted }: RunRecord): void {
+  #enrol({ id, status, usage, plan, changes, hosted }: RunRecord): void {
     if (this.#members.has(id)) return;
-    this.#members.set(id, { retired: status === "stopped", isolated: isIsolated(plan.mode) });
+    this.#members.set(id, {
+      retired: status === "stopped",
+      isolated: isIsolated(plan.mode),
+      writes: canWrite(plan) || changes.commits !== undefined,
+    });
     if (hosted) return;
     this.spend.tokens += usage.tokens;
     this.spend.cost += usage.cost;
@@ -224,6 +254,8 @@ export class Session extends EventEmitter<SessionEvents> {
         onSettled: (child) => this.#settled(record, child),
       },
     );
+    // What was done to a run before it joined this session is no news to its parent.
+    if (!this.has(id) && record.changes.verbs) this.tell("knownVerbs", id, record.changes.verbs);
     this.#enrol(record);
     if (!this.#active.size) this.#stopTakingOrders = takeOrders(this.store, (id) => this.supervisorOf(id));
     this.#active.set(id, { supervisor, settings });

@@ -3,7 +3,6 @@
 import { isFolder } from "../../base/files.ts";
 import type { Verb } from "../../contract/manage.ts";
 import { Refusal, ShuttingDown } from "../../contract/refusal.ts";
-import { isIsolated } from "../../contract/run.ts";
 import type { Task } from "../../contract/task.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { driverOf, whereElse } from "../../drivers/choose.ts";
@@ -11,6 +10,7 @@ import type { Lease } from "../../store/lease.ts";
 import { type Caller, checkNotCancelled } from "../caller.ts";
 import { followMove, wayToAdopt } from "../moved/follow.ts";
 import { leaseIdle } from "../recovery.ts";
+import { workspaceOf } from "../report.ts";
 import type { Session } from "../session.ts";
 import { workFor } from "../supervisor/directory.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
@@ -83,7 +83,7 @@ export async function relaunch(session: Session, id: string, verb: Verb, caller:
     if (record.plan.tools.some((tool) => tool.startsWith("mcp__"))) await parent.toolsSettled();
     if (action === "ask") {
       // Someone may have edited the run's workspace since its last checkpoint.
-      if (isIsolated(record.plan.mode)) await workFor(lease).save();
+      if (workspaceOf(store, record)) await workFor(lease).save();
       return start(() => admitAside(session, launcher, record, verb));
     }
     await approve(store, parent, projectCode(record.plan, launcher.settings), caller.approved);

@@ -73,7 +73,7 @@ export function apiCalls(pi: ExtensionAPI, parent: ExtensionContext, runs: Runs,
       return until.then(() => false);
     };
     const watched = onProgress && id !== undefined && { record: runs.find(id), onProgress };
-    const acting = manage({ runs, delivery: onlooker(runs), follow, signal }, read);
+    const acting = manage({ runs, delivery: onlooker(runs), follow, signal, isParent: false }, read);
     return outcomeOf(await (watched ? watch(watched.record, watched.onProgress, acting) : acting));
   }
 

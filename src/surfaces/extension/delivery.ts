@@ -10,6 +10,7 @@ import { textOf } from "../../pi/child/gate.ts";
 import { CALL_LIMIT, fullReports, openingOf } from "../../reports/report.ts";
 import { NO_ANSWER, noSignal, type RunHandle, type Runs, resultKeyOf } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
+import { watchVerbsByHand } from "./by-hand.ts";
 
 const MESSAGE_TYPE = "belay-result";
 const INTRO = "Report from Belay on background runs:\n";
@@ -55,6 +56,7 @@ export class Delivery {
   readonly #ctx: ExtensionContext;
   readonly #runs: Runs;
   readonly #delivered: Set<string>;
+  readonly #noticeOfVerbs: ReturnType<typeof watchVerbsByHand>;
   readonly #owed = new Map<string, RunRecord>();
   /** Reports that are not about one run, such as a workflow's. */
   readonly #texts: { content: string; details: ReportDetails }[] = [];
@@ -71,6 +73,7 @@ export class Delivery {
     this.#runs = runs;
     const { session } = runs;
     this.#delivered = new Set(resultsIn(ctx.sessionManager.getEntries()));
+    this.#noticeOfVerbs = watchVerbsByHand(pi, ctx, runs);
     session.on("news", (record) => {
       if (record.asideOf || record.workflow) return;
       this.#asked.delete(record.id);
@@ -119,7 +122,12 @@ export class Delivery {
 
   /** The caller gives these reports to the parent in full. */
   hand(records: readonly RunRecord[]): Report[] {
-    return records.map((record) => {
+    return records.map((known) => {
+      // Another process may have applied or undone the changes since the run ended.
+      const [stored] = isActive(known) ? [] : this.#runs.store.readAll([known.id]);
+      const isLater =
+        stored && resultKeyOf(stored) === resultKeyOf(known) && stored.changes.verbs !== known.changes.verbs;
+      const record = isLater ? stored : known;
       this.#owed.delete(record.id);
       if (!isActive(record)) this.#delivered.add(resultKeyOf(record));
       else if (record.question) this.#asked.add(record.id);
@@ -169,6 +177,9 @@ export class Delivery {
     try {
       // A compaction ends without an event of its own that would bring us back here.
       if (!this.#ctx.isIdle()) return void setTimeout(() => this.#sendIfIdle(triggerTurn), 1000).unref();
+      // A turn that a message starts has no `before_agent_start`.
+      const notice = this.#noticeOfVerbs();
+      if (notice) this.#pi.sendMessage(notice, { triggerTurn: false });
       for (let message = this.#nextMessage(); message; message = this.#nextMessage()) {
         this.#pi.sendMessage(message, { triggerTurn: triggerTurn && !this.#owesAny });
       }
@@ -192,7 +203,12 @@ export class Delivery {
       });
     }
     const message = this.#nextMessage();
-    return message && { continue: true, entries: [...entries, { type: "custom_message", ...message }] };
+    if (!message) return undefined;
+    const added = [this.#noticeOfVerbs() ?? [], message].flat();
+    return {
+      continue: true,
+      entries: [...entries, ...added.map((one) => ({ type: "custom_message" as const, ...one }))],
+    };
   }
 }
 

@@ -19,6 +19,8 @@ export interface Call {
   delivery: Receipts;
   follow: Follow;
   signal?: AbortSignal;
+  /** False if another extension calls, and not the parent's model. */
+  isParent?: boolean;
 }
 
 export interface ToolResult {
@@ -77,7 +79,7 @@ export function manage(call: Call, { action, id, message, timeoutMs }: ManageReq
 async function act(call: Call, reference: string, verb: Verb, caller: Caller): Promise<ToolResult> {
   const { runs, delivery, follow } = call;
   const { action } = verb;
-  const { run, done } = await runs.begin(reference, verb, caller);
+  const { run, done } = await runs.begin(reference, verb, caller, call.isParent ?? true);
   const replaced = run && action === "resume" ? delivery.takeReplaced(run.record.id) : [];
   const canLeave = action === "wait" || action === "resume";
   if (run && (await follow({ records: [run.record], canLeave }, done))) return full(call, [run.record], true, replaced);

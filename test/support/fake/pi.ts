@@ -62,11 +62,12 @@ export class FakePi {
     await this.idle();
     this.#takeTurn(async () => {
       const systemPromptOptions = { sections: {} };
-      await this.#emit({ type: "before_agent_start", prompt: text, systemPromptOptions });
+      const { message } = (await this.#emit({ type: "before_agent_start", prompt: text, systemPromptOptions })) ?? {};
       this.#system = Object.entries(systemPromptOptions.sections)
         .map(([name, body]) => `<${name}>\n${body}\n</${name}>`)
         .join("\n");
       this.#conversation().addUserMessage(text);
+      if (message) this.#addMessage(message);
     });
   }
 
