@@ -27,7 +27,7 @@ test("a refused step fails the workflow even inside `parallel`, where a failed c
   const file = flow(world, `return parallel([\n() => agent("${task}", JSON.parse(input))]);`);
   const given = [{ mode: "scout" }, { agent: "nobody" }, { colour: "red" }];
   const { results } = await world.pi(given.map((input) => callFlow({ input })));
-  expect(results.map(({ isError }) => isError)).toEqual([false, true, true]);
+  expect(results.map(({ isError }) => isError)).toEqual([true, true, true]);
   expect(results[0].text).toMatch(/\[\s*null\s*\]/);
   for (const [n, word] of ["nobody", "colour"].entries())
     expect(results[n + 1].text).toMatch(new RegExp(`${file}, line 3: .*${word}`));
