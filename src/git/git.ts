@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { endWithThisProcess } from "../base/reaper.ts";
 import { codeOf } from "../text/plain.ts";
 
 export interface GitCall {
@@ -38,6 +39,7 @@ export function envWithoutGit(): NodeJS.ProcessEnv {
 function run(args: readonly string[], call: GitCall, env: NodeJS.ProcessEnv): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     call.signal?.throwIfAborted();
+    const isOwn = env === NO_GIT_CONFIG;
     const child = spawn("git", [...PINNED, ...args], {
       cwd: call.cwd,
       env: { ...envWithoutGit(), LC_ALL: "C", GIT_OPTIONAL_LOCKS: "0", ...env, ...call.env },
@@ -45,8 +47,13 @@ function run(args: readonly string[], call: GitCall, env: NodeJS.ProcessEnv): Pr
       detached: process.platform !== "win32",
       windowsHide: true,
     });
+    // The user's git is left to finish: it may be in the middle of a push.
+    if (isOwn) endWithThisProcess(child);
     const giveUp = (): void => {
-      reject(new Error("git gave no answer in time"));
+      const fail = (): void => reject(new Error("git gave no answer in time"));
+      // Belay's own git may be writing under a lock, which the caller must hold until it has ended.
+      if (isOwn) child.on("exit", fail);
+      else fail();
       // With its group, since the one that waits is a helper such as ssh. On SIGTERM git removes its locks.
       if (child.pid && process.platform !== "win32") process.kill(-child.pid, "SIGTERM");
       else child.kill();

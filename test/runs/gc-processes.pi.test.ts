@@ -1,0 +1,43 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { Store } from "../../src/store/store.ts";
+import { isRunning } from "../support/commands.ts";
+import { actOn, heldWork } from "../support/held-work.ts";
+import { slowGit } from "../support/slow-git.ts";
+import { test, type World } from "../support/world.ts";
+
+async function heldRun(world: World, file: string) {
+  const store = new Store(world.agent.root);
+  const { id } = await heldWork(store, world.repo.root, (root) => writeFileSync(join(root, file), file));
+  return { id, act: (action: string) => actOn(store, id, action) };
+}
+
+for (const [signal, command] of [
+  ["SIGINT", "prune"],
+  ["SIGKILL", "repack"],
+] as const) {
+  test(`${signal} on gc ends its git ${command}, and the next run's snapshot survives`, async ({ world, repo }) => {
+    world.settings({ retainDays: 0 });
+    await (await heldRun(world, "old")).act("discard");
+    const git = slowGit(world, command);
+    const gc = world.startBelay(["gc"], { env: git.env });
+    const pid = await git.reached();
+    await gc.kill(signal);
+    await expect.poll(() => isRunning(pid), { timeout: 5000 }).toBe(false);
+
+    const next = await heldRun(world, "new");
+    git.release();
+    expect(await next.act("apply")).toMatchObject({ ok: true });
+    expect(repo.read("new")).toBe("new");
+  });
+}
+
+test("a git that writes a checkpoint ends with the process that held the lock", async ({ world }) => {
+  const { id } = await heldRun(world, "file");
+  const git = slowGit(world, "fast-import");
+  const apply = world.startBelay(["apply", id], { env: git.env });
+  const pid = await git.reached();
+  await apply.kill("SIGKILL");
+  await expect.poll(() => isRunning(pid), { timeout: 5000 }).toBe(false);
+});
