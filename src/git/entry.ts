@@ -1,7 +1,19 @@
 import { createHash } from "node:crypto";
-import { closeSync, constants, fstatSync, lstatSync, openSync, readFileSync, readlinkSync, type Stats } from "node:fs";
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  lstatSync,
+  openSync,
+  readFileSync,
+  readlinkSync,
+  readSync,
+  renameSync,
+  type Stats,
+} from "node:fs";
 import { ifExists } from "../base/files.ts";
 import { fields, optional, text } from "../base/shape.ts";
+import { codeOf } from "../text/plain.ts";
 import { onDisk, parentsOf, type RawPath } from "./paths.ts";
 
 export const REGULAR = "100644";
@@ -41,6 +53,20 @@ export function statOf(file: string | Buffer): Stats | undefined {
 export const isBehindLink = (root: string, path: RawPath): boolean =>
   parentsOf(path).some((folder) => statOf(onDisk(root, folder))?.isSymbolicLink());
 
+/** Whether a rename cannot cross from this folder to the one above. */
+export function isMount(root: string, folder: RawPath): boolean {
+  const stats = statOf(onDisk(root, folder));
+  if (!stats?.isDirectory() || isBehindLink(root, folder)) return false;
+  if (stats.dev !== statOf(onDisk(root, `${folder}/..`))?.dev) return true;
+  try {
+    // A bind mount has the same device. Linux refuses to cross it before it finds that there is no such file.
+    renameSync(onDisk(root, `${folder}/.belay-no-such-file`), onDisk(root, `${folder}/../.belay-no-such-file`));
+    return false;
+  } catch (error) {
+    return codeOf(error) === "EXDEV";
+  }
+}
+
 /** Undefined for what git does not store: folders, sockets and devices. */
 export function modeOf(stats: Stats | undefined): string | undefined {
   if (stats?.isSymbolicLink()) return SYMLINK;
@@ -53,6 +79,24 @@ export function readEntry(file: string | Buffer): { entry: Entry; bytes: Buffer 
   if (!mode) return undefined;
   const bytes = mode === SYMLINK ? readlinkSync(file, "buffer") : readFileSync(file);
   return { entry: entryOf(mode, bytes), bytes };
+}
+
+const chunk = Buffer.allocUnsafe(256 * 1024);
+
+/** The same without the bytes, in memory that does not grow with the file. */
+export function entryAt(file: string | Buffer): Entry | undefined {
+  const stats = statOf(file);
+  const mode = modeOf(stats);
+  if (!mode || !stats?.isFile() || stats.size <= chunk.length) return readEntry(file)?.entry;
+  const hash = createHash("sha1").update(`blob ${stats.size}\0`);
+  const descriptor = openSync(file, "r");
+  try {
+    for (let size = readSync(descriptor, chunk); size; size = readSync(descriptor, chunk))
+      hash.update(chunk.subarray(0, size));
+    return { mode, blob: hash.digest("hex") };
+  } finally {
+    closeSync(descriptor);
+  }
 }
 
 const MAX_UNTRUSTED_BYTES = 64 * 1024 ** 2;

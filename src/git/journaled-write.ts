@@ -10,11 +10,21 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
-import { join } from "node:path";
-import { boolean, fields, listOf, type Shape, text, texts } from "../base/shape.ts";
+import { boolean, fields, listOf, optional, type Shape, text, texts } from "../base/shape.ts";
 import { type Kind, readStored, writeStored } from "../base/stored.ts";
 import { codeOf, messageOf, succeeds } from "../text/plain.ts";
-import { type Edit, type Entry, isBehindLink, isEdit, modeOf, readEntry, SYMLINK, same, statOf } from "./entry.ts";
+import {
+  type Edit,
+  type Entry,
+  entryAt,
+  isBehindLink,
+  isEdit,
+  isMount,
+  modeOf,
+  SYMLINK,
+  same,
+  statOf,
+} from "./entry.ts";
 import { onDisk, parentsOf, type RawPath, toText } from "./paths.ts";
 import type { Permissions } from "./permissions.ts";
 import type { Repository } from "./repository.ts";
@@ -31,6 +41,8 @@ interface WriteJournal<Changes = unknown> extends Transaction<Changes> {
   newFolders: RawPath[];
   /** Empty folders in whose place it puts a file. */
   oldFolders: RawPath[];
+  /** Folders of the tree at which another file system is mounted. */
+  mounts?: RawPath[];
   whole: boolean;
 }
 
@@ -44,6 +56,7 @@ const journalKind = <Changes>(changes: Shape): Kind<WriteJournal<Changes>> => ({
     edits: listOf(isEdit),
     newFolders: texts,
     oldFolders: texts,
+    mounts: optional(texts),
     whole: boolean,
   }),
 });
@@ -54,10 +67,16 @@ type OnWhole<Changes> = (whole: Transaction<Changes>) => void;
 /** Someone changed a file between the merge and the write. Merging again will take their change in. */
 export class TreeMoved extends Error {}
 
+/** A rename cannot leave its mount, so each file is staged at the top of its own. */
+function stagingFolderOf({ run, mounts = [] }: WriteJournal, path: RawPath): RawPath {
+  const mount = parentsOf(path).findLast((folder) => mounts.includes(folder));
+  return `${mount ? `${mount}/` : ""}.belay-${run}`;
+}
+
 const removeIfEmpty = (folder: Buffer): boolean => succeeds(() => rmdirSync(folder));
 
 /** Moves a file into place, and fails if someone has put another there meanwhile. */
-function placeNew(source: string, target: Buffer): void {
+function placeNew(source: Buffer, target: Buffer): void {
   try {
     // On macOS a hard link to a symlink follows it.
     if (statOf(source)?.isFile()) {
@@ -88,10 +107,16 @@ export function journaledWriter<Changes>(
 
   const at = (path: RawPath): Buffer => onDisk(root, path);
 
-  const staging = (run: string, name = ""): string => join(root, `.belay-${run}`, name);
+  const stagingFolders = (journal: WriteJournal): Set<RawPath> =>
+    new Set(journal.edits.map(({ path }) => stagingFolderOf(journal, path)));
+
+  /** Where a version of the file of the edit at `index` waits. */
+  const staged = (journal: WriteJournal, version: "before" | "after" | "taken", index: number): Buffer =>
+    at(`${stagingFolderOf(journal, journal.edits[index]?.path ?? "")}/${version}-${index}`);
 
   /** `record` is called once the tree is whole, and again by the next start if a crash comes between. */
   async function write(transaction: Transaction<Changes>, record: OnWhole<Changes>): Promise<void> {
+    if (!statOf(root)) throw new Error(`${root} no longer exists. If it was moved or unmounted, put it back`);
     const { edits } = transaction;
     const isFolder = (path: RawPath): boolean => statOf(at(path))?.isDirectory() ?? false;
     const added = edits.filter(({ after }) => after).map(({ path }) => path);
@@ -99,11 +124,15 @@ export function journaledWriter<Changes>(
       ...transaction,
       newFolders: [...new Set(added.flatMap(parentsOf))].filter((folder) => !isFolder(folder)),
       oldFolders: added.filter(isFolder),
+      mounts: [...new Set(edits.flatMap(({ path }) => parentsOf(path)))].filter((folder) => isMount(root, folder)),
       whole: false,
     };
     writeStored(kind, journalFile, journal, true);
     try {
-      openStaging(journal.run);
+      for (const folder of stagingFolders(journal)) {
+        makeStaging(folder);
+        openStaging(folder);
+      }
       await stage(journal, "after");
       swap(journal);
       writeStored(kind, journalFile, { ...journal, whole: true }, true);
@@ -126,9 +155,16 @@ export function journaledWriter<Changes>(
   async function recover(record: OnWhole<Changes>): Promise<{ run: string; left: RawPath[] } | undefined> {
     const journal = readStored(kind, journalFile);
     if (!journal) return undefined;
-    if (!journal.whole) return { run: journal.run, left: await rollBack(journal) };
-    finish(journal, record);
-    return undefined;
+    if (journal.whole) return void finish(journal, record);
+    // The half-written files went with the folder, so the journal waits for it to come back.
+    if (!statOf(root)) return undefined;
+    const isAway = (mount: RawPath): boolean => !isMount(root, mount) && !statOf(at(`${mount}/.belay-${journal.run}`));
+    const away = journal.mounts?.find(isAway);
+    if (away) {
+      const way = `Mount it again, or remove ${journalFile} to leave the files as they are.`;
+      throw new Error(`A write to ${at(away)} was cut, and cannot be put back while that is not mounted. ${way}`);
+    }
+    return { run: journal.run, left: await rollBack(journal) };
   }
 
   /** Refuses to replace a file that its owner has made read-only. */
@@ -141,22 +177,26 @@ export function journaledWriter<Changes>(
     }
   }
 
-  /** While its .gitignore is there, the staging folder holds every file that was moved aside. */
-  function openStaging(run: string): void {
-    mkdirSync(staging(run), { recursive: true });
-    writeFileSync(staging(run, ".gitignore"), "*\n");
+  /** It makes no folder above, so a project that has just been moved is not made again. */
+  function makeStaging(folder: RawPath): void {
+    rmSync(at(folder), { recursive: true, force: true });
+    mkdirSync(at(folder));
   }
 
-  async function stage({ run, edits }: Transaction, side: "before" | "after", only?: Set<Edit>): Promise<void> {
-    const wanted = edits.flatMap((edit, index) => {
+  /** While its .gitignore is there, a staging folder holds every file that was moved aside to it. */
+  function openStaging(folder: RawPath): void {
+    writeFileSync(at(`${folder}/.gitignore`), "*\n");
+  }
+
+  async function stage(journal: WriteJournal, side: "before" | "after", only?: Set<Edit>): Promise<void> {
+    const wanted = journal.edits.flatMap((edit, index) => {
       const entry = edit[side];
-      return entry && (only?.has(edit) ?? true) ? { path: edit.path, entry, name: `${side}-${index}` } : [];
+      return entry && (only?.has(edit) ?? true) ? { path: edit.path, entry, file: staged(journal, side, index) } : [];
     });
     const bitsFor = permissions.chooser();
     const next = wanted.values();
     for await (const bytes of repo.read(wanted.map(({ entry }) => entry.blob))) {
-      const { path, entry, name } = next.next().value as (typeof wanted)[number];
-      const file = staging(run, name);
+      const { path, entry, file } = next.next().value as (typeof wanted)[number];
       if (entry.mode === SYMLINK) {
         symlinkSync(bytes, file);
       } else {
@@ -167,7 +207,8 @@ export function journaledWriter<Changes>(
   }
 
   /** Synchronous, so that nothing else in this process sees the tree half written. */
-  function swap({ run, edits, newFolders, oldFolders }: WriteJournal): void {
+  function swap(journal: WriteJournal): void {
+    const { edits, newFolders, oldFolders } = journal;
     const step = (path: RawPath, act: () => void): void => {
       try {
         act();
@@ -178,10 +219,10 @@ export function journaledWriter<Changes>(
     };
     const moveAside = ({ path, before }: Edit, index: number): void => {
       if (!before) return;
-      const aside = staging(run, `before-${index}`);
+      const aside = staged(journal, "before", index);
       if (!holds(path, before)) throw new TreeMoved();
       renameSync(at(path), aside);
-      if (!same(readEntry(aside)?.entry, before)) throw new TreeMoved();
+      if (!same(entryAt(aside), before)) throw new TreeMoved();
     };
 
     for (const [index, edit] of edits.entries()) if (!edit.after) step(edit.path, () => moveAside(edit, index));
@@ -196,7 +237,7 @@ export function journaledWriter<Changes>(
       step(edit.path, () => {
         if (isBehindLink(root, edit.path)) throw new Error("a folder above it is a link");
         moveAside(edit, index);
-        placeNew(staging(run, `after-${index}`), at(edit.path));
+        placeNew(staged(journal, "after", index), at(edit.path));
       });
     }
   }
@@ -210,7 +251,7 @@ export function journaledWriter<Changes>(
   }
 
   function holds(path: RawPath, entry: Entry | undefined): boolean {
-    return !isBehindLink(root, path) && same(readEntry(at(path))?.entry, entry);
+    return !isBehindLink(root, path) && same(entryAt(at(path)), entry);
   }
 
   /** Removes the folders that deletions left empty, as git does. */
@@ -230,25 +271,26 @@ export function journaledWriter<Changes>(
     clear(journal);
   }
 
-  function clear({ run }: WriteJournal): void {
-    rmSync(staging(run), { recursive: true, force: true });
+  function clear(journal: WriteJournal): void {
+    for (const folder of stagingFolders(journal)) rmSync(at(folder), { recursive: true, force: true });
     rmSync(journalFile, { force: true });
   }
 
   /** Can itself be cut and run again. A file that matches neither side is someone's edit, and stays. */
   async function rollBack(journal: WriteJournal): Promise<RawPath[]> {
-    const { run, edits, newFolders, oldFolders } = journal;
-    const aside = (index: number): string => staging(run, `before-${index}`);
-    const taken = (index: number): string => staging(run, `taken-${index}`);
+    const { edits, newFolders, oldFolders } = journal;
+    const aside = (index: number): Buffer => staged(journal, "before", index);
+    const taken = (index: number): Buffer => staged(journal, "taken", index);
     const written = new Set(edits.filter(({ path, after }) => after && holds(path, after)));
-    if (!statOf(staging(run, ".gitignore"))) {
+    for (const folder of stagingFolders(journal)) {
+      if (statOf(at(`${folder}/.gitignore`))) continue;
+      const own = edits.filter(({ path }) => stagingFolderOf(journal, path) === folder);
       // Someone may have cleaned the staged files away since a crash. The repository has them too.
-      const lost = edits.filter((edit) => edit.before && (written.has(edit) || !modeOf(statOf(at(edit.path)))));
-      if (lost.length || written.size) {
-        rmSync(staging(run), { recursive: true, force: true });
-        mkdirSync(staging(run));
+      const lost = own.filter((edit) => edit.before && (written.has(edit) || !modeOf(statOf(at(edit.path)))));
+      if (lost.length || own.some((edit) => written.has(edit))) {
+        makeStaging(folder);
         await stage(journal, "before", new Set(lost));
-        openStaging(run);
+        openStaging(folder);
       }
     }
 
@@ -258,7 +300,7 @@ export function journaledWriter<Changes>(
         if (!statOf(at(folder))) makeFolder(folder, bitsFor(folder));
         return statOf(at(folder))?.isDirectory();
       });
-    const putBack = (source: string, path: RawPath): boolean => {
+    const putBack = (source: Buffer, path: RawPath): boolean => {
       if (!makeFolders(parentsOf(path)) || statOf(at(path))) return false;
       try {
         placeNew(source, at(path));
@@ -272,8 +314,8 @@ export function journaledWriter<Changes>(
     for (const [index, edit] of edits.entries()) {
       // As on the way forward, a file is checked again once it is out of the user's reach.
       if (written.has(edit) && statOf(at(edit.path))) renameSync(at(edit.path), taken(index));
-      const found = readEntry(taken(index));
-      if (found && !same(found.entry, edit.after)) putBack(taken(index), edit.path);
+      const found = entryAt(taken(index));
+      if (found && !same(found, edit.after)) putBack(taken(index), edit.path);
     }
     for (const folder of newFolders.toReversed()) if (!isBehindLink(root, folder)) removeIfEmpty(at(folder));
     for (const folder of oldFolders) makeFolders([...parentsOf(folder), folder]);
