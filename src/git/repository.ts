@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { makePrivateFolder } from "../base/files.ts";
+import { removeEmptyObjects } from "./empty-objects.ts";
 import type { Edit, Entry } from "./entry.ts";
 import { batchAnswers, type GitCall, ownGit } from "./git.ts";
 import { type RawPath, splitNul } from "./paths.ts";
@@ -11,6 +12,8 @@ const REPOSITORY_FORMAT = 1;
 /** Outranks every .gitattributes: files are stored and merged as the bytes that they are. */
 export const RAW_BYTES = "* -text -filter -ident -working-tree-encoding !eol !diff !merge !conflict-marker-size\n";
 const SCRATCH = "refs/scratch";
+/** How much `read` asks of git at once, unless one blob is larger. */
+const BATCH_BYTES = 8 * 1024 ** 2;
 
 /** A commit to make: `tree` (or nothing) with `files` laid over it. A number as a parent is an earlier draft. */
 export interface Draft {
@@ -54,6 +57,7 @@ export class Repository {
   readonly folder: string;
   readonly #trees = new Map<string, string>();
   #lastEdits?: { between: string; edits: Edit[] };
+  #mending?: Promise<void>;
 
   constructor(folder: string) {
     this.folder = folder;
@@ -63,8 +67,15 @@ export class Repository {
     return ownGit(args, { cwd: this.folder, ...call, env: { GIT_DIR: this.folder, ...call.env } });
   }
 
-  /** The caller holds the project's lock. */
+  /** Clears what a power cut has left. It looks only once, so a run pays for it once and not for each write. */
+  mend(): Promise<void> {
+    this.#mending ??= removeEmptyObjects(this.folder);
+    return this.#mending;
+  }
+
+  /** Makes the repository, or mends the one that is there. The caller holds the project's lock. */
   async create(): Promise<void> {
+    await this.mend();
     if (existsSync(this.folder)) return;
     makePrivateFolder(dirname(this.folder));
     const draft = mkdtempSync(`${this.folder}-`);
@@ -142,11 +153,30 @@ export class Repository {
     return this.git(["diff-tree", "-r", "-p", "-M", ...(binary ? ["--binary"] : []), from, to]);
   }
 
-  /** The bytes of each blob, in order, read a few at a time. */
+  #catFile(option: string, blobs: readonly string[]): Promise<Buffer> {
+    return this.git(["cat-file", option], { input: Buffer.from(`${blobs.join("\n")}\n`) });
+  }
+
+  async #batchesOf(blobs: readonly string[]): Promise<string[][]> {
+    const sizes = blobs.length > 1 ? String(await this.#catFile("--batch-check=%(objectsize)", blobs)).split("\n") : [];
+    const batches: string[][] = [];
+    let bytes = Infinity;
+    for (const [index, blob] of blobs.entries()) {
+      const size = Number(sizes[index]) || 0;
+      if (bytes + size > BATCH_BYTES) {
+        batches.push([]);
+        bytes = 0;
+      }
+      batches.at(-1)?.push(blob);
+      bytes += size;
+    }
+    return batches;
+  }
+
+  /** The bytes of each blob, in order, read a few megabytes at a time. */
   async *read(blobs: readonly string[]): AsyncGenerator<Buffer> {
-    for (let from = 0; from < blobs.length; from += 256) {
-      const some = blobs.slice(from, from + 256);
-      const output = await this.git(["cat-file", "--batch"], { input: Buffer.from(`${some.join("\n")}\n`) });
+    for (const some of await this.#batchesOf(blobs)) {
+      const output = await this.#catFile("--batch", some);
       for (const [index, answer] of [...batchAnswers(output)].entries()) {
         if (!answer) throw new Error(`Object ${some[index]} is missing from ${this.folder}.`);
         yield answer.bytes;

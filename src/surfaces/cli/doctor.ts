@@ -6,6 +6,7 @@ import { createInterface } from "node:readline";
 import { settingsFiles } from "../../config/settings.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { type Checkup, type Finding, findingOf, type VerifyTrial } from "../../contract/setup.ts";
+import { checkRepositories } from "../../doctor/repositories.ts";
 import { checkSandbox } from "../../exec/sandbox.ts";
 import { unreachableLimits } from "../../guards/unreachable-limits.ts";
 import { findingList } from "../../reports/setup.ts";
@@ -115,6 +116,7 @@ export async function doctor(packageRoot: string, options: Options): Promise<num
     sandbox(),
     ...checkup.findings,
     ...(await settings(agentDir(), process.cwd(), checkup.isTrusted)),
+    ...(await checkRepositories(agentDir(), process.cwd())),
     // Belay reads the same agent files, and there a limit only pauses.
     ...(checkup.hasSubagents === false ? [] : otherLaunchers()),
     ...(trial ? await tried(packageRoot, trial) : []),
