@@ -1,8 +1,8 @@
-import type { Stats } from "node:fs";
+import { chmodSync, type Stats } from "node:fs";
 import { ifExists } from "../base/files.ts";
 import { fields, number, recordOf } from "../base/shape.ts";
-import { type Kind, readStored, writeStored } from "../base/stored.ts";
-import { type Entry, EXECUTABLE, FOLDER, modeOf, readEntry, statOf } from "./entry.ts";
+import { type Kind, readCache, writeStored } from "../base/stored.ts";
+import { type Entry, EXECUTABLE, FOLDER, isBehindLink, modeOf, readEntry, statOf } from "./entry.ts";
 import { onDisk, parentsOf, type RawPath } from "./paths.ts";
 
 const PERMISSIONS: Kind<{ unusual: Record<string, number> }> = {
@@ -14,7 +14,7 @@ const PERMISSIONS: Kind<{ unusual: Record<string, number> }> = {
 /** Git keeps only a file's executable bit. This keeps the rest, so that a private file comes back private. */
 export function permissionsOf(file: string, root: string) {
   const umask = process.umask();
-  const read = (): Record<string, number> => readStored(PERMISSIONS, file)?.unusual ?? {};
+  const read = (): Record<string, number> => readCache(PERMISSIONS, file)?.unusual ?? {};
   const usual = (mode: string): number => (mode === EXECUTABLE || mode === FOLDER ? 0o777 : 0o666) & ~umask;
 
   function remember(files: ReadonlyMap<RawPath, Stats>): void {
@@ -39,7 +39,8 @@ export function permissionsOf(file: string, root: string) {
       const stats = statOf(onDisk(root, folder));
       if (stats?.isDirectory()) keep(`${FOLDER} ${folder}`, FOLDER, stats.mode & 0o777);
     }
-    if (changed) writeStored(PERMISSIONS, file, { unusual });
+    // Durably, since a file that does not change is not looked at again.
+    if (changed) writeStored(PERMISSIONS, file, { unusual }, true);
   }
 
   /** Chooses the bits for a version of a file, given the file that it replaces. */
@@ -61,7 +62,18 @@ export function permissionsOf(file: string, root: string) {
     return (folder) => (unusual[`${FOLDER} ${folder}`] ?? usual(FOLDER)) | 0o700;
   }
 
-  return { remember, chooser, folderChooser };
+  /** Git writes every file with the usual bits. This makes those under `copy` private whose originals are. */
+  function copyPrivateTo(copy: string): void {
+    for (const key of Object.keys(read())) {
+      const path = key.slice(key.indexOf(" ") + 1);
+      const [original, copied] = [root, copy].map((tree) => statOf(onDisk(tree, path)));
+      if (!original?.isFile() || original.mode & 0o077 || !(original.mode & 0o400)) continue;
+      if (modeOf(copied) === modeOf(original) && copied?.mode !== original.mode && !isBehindLink(copy, path))
+        chmodSync(onDisk(copy, path), original.mode & 0o700);
+    }
+  }
+
+  return { remember, copyPrivateTo, chooser, folderChooser };
 }
 
 export type Permissions = ReturnType<typeof permissionsOf>;

@@ -1,10 +1,15 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
-import type { BashOperations } from "@earendil-works/pi-coding-agent";
+import { join } from "node:path";
+import type { BashOperations, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { isObject } from "../contract/values.ts";
 import { DEPTH_MARKER, type Isolation } from "../drivers/child.ts";
 import { type Invocation, launchIn } from "../exec/launch.ts";
 import { RUN_MARKER, signalGroup, Watchdog } from "../exec/watchdog.ts";
+import { stateFolder } from "../store/layout.ts";
+import { noteOutputLog } from "../store/output-logs.ts";
+import { attempt } from "../text/plain.ts";
 import type { Host } from "./host.ts";
 import { enclosureOf } from "./isolation.ts";
 
@@ -52,6 +57,29 @@ export class Shell implements BashOperations {
 
   marked(env: NodeJS.ProcessEnv = process.env): NodeJS.ProcessEnv {
     return { ...env, [DEPTH_MARKER]: "1", [RUN_MARKER]: this.#run };
+  }
+
+  /** Has the run keep the name of each log that Pi's tool writes, as soon as it is known, so that `gc` can remove it. */
+  notingLogs<Tool extends Pick<ToolDefinition, "execute">>(tool: Tool): Tool {
+    const runFolder = join(stateFolder(this.#host.sdk.getAgentDir()), "runs", this.#run);
+    const execute: ToolDefinition["execute"] = async (id, args, signal, onUpdate, ctx) => {
+      let noted: string | undefined;
+      const note = <Result extends { details: unknown }>(result: Result): Result => {
+        const file = isObject(result.details) ? result.details.fullOutputPath : undefined;
+        if (typeof file === "string" && file !== noted) {
+          noted = file;
+          // A full disk must not fail the command.
+          attempt(() => noteOutputLog(runFolder, file));
+        }
+        return result;
+      };
+      const update: typeof onUpdate = (partial) => {
+        note(partial);
+        onUpdate?.(partial);
+      };
+      return note(await tool.execute(id, args, signal, update, ctx));
+    };
+    return { ...tool, execute };
   }
 
   exec: BashOperations["exec"] = async (command, cwd, options) => {

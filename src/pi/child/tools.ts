@@ -64,14 +64,18 @@ export function ownTools(
       return uncuttable(sdk.createEditToolDefinition(cwd, { operations }));
     },
     bash: () =>
-      sdk.createBashToolDefinition(cwd, {
-        operations: shell,
-        // The sandbox passes on none of Pi's variables.
-        exposeSessionEnvironment: !shell.isConfined,
-        commandPrefix: session.settingsManager.getShellCommandPrefix(),
-      }),
+      shell.notingLogs<AnyTool>(
+        sdk.createBashToolDefinition(cwd, {
+          operations: shell,
+          // The sandbox passes on none of Pi's variables.
+          exposeSessionEnvironment: !shell.isConfined,
+          commandPrefix: session.settingsManager.getShellCommandPrefix(),
+        }),
+      ),
     powershell: () =>
-      sdk.createPowerShellToolDefinition(cwd, { spawnHook: (spawn) => ({ ...spawn, env: shell.marked(spawn.env) }) }),
+      shell.notingLogs<AnyTool>(
+        sdk.createPowerShellToolDefinition(cwd, { spawnHook: (spawn) => ({ ...spawn, env: shell.marked(spawn.env) }) }),
+      ),
   };
   const isReplaced = (name: string): boolean =>
     session.extensionRunner.getToolDefinition(name) !== undefined && !(name === "bash" && shell.isConfined);

@@ -9,7 +9,7 @@ import { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";
 import { folderOf } from "../project.ts";
-import { workspacesOf } from "./workspace.ts";
+import { stateFileOf, workspacesOf } from "./workspace.ts";
 
 /** An `inspect` run has a workspace too, but takes no writer's place. */
 const isWriters = ({ plan }: RunRecord): boolean => isIsolated(plan.mode);
@@ -64,6 +64,8 @@ export function poolOf(store: Store, root: string) {
           lease = Lease.ifFree(store, id);
           if (!lease || !isIdle(lease.record)) continue;
           await vacate(lease);
+          // A damaged state would pass for the next run's own.
+          rmSync(stateFileOf(folderOfRun(id)), { force: true });
           renameSync(folderOfRun(id), place);
           rmSync(join(folder, id), { force: true });
           break;

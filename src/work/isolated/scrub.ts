@@ -1,8 +1,9 @@
 import { execFile } from "node:child_process";
 import { chmodSync, readdirSync, rmSync } from "node:fs";
+import { setImmediate } from "node:timers/promises";
 import { statOf } from "../../git/entry.ts";
 import { onDisk, parentsOf, type RawPath } from "../../git/paths.ts";
-import { hasCode } from "../../text/plain.ts";
+import { attempt, hasCode } from "../../text/plain.ts";
 
 function unlockFolders(path: Buffer): void {
   if (!statOf(path)?.isDirectory()) return;
@@ -19,6 +20,14 @@ export function removeTree(path: string | Buffer): void {
     unlockFolders(Buffer.from(path));
     rmSync(path, { recursive: true, force: true });
   }
+}
+
+/** Removes what it can of a tree, and lets other work run after each folder. `signal` ends it there. */
+export async function removeFolderByFolder(folder: Buffer, signal?: AbortSignal): Promise<void> {
+  await setImmediate(undefined, { signal });
+  for (const entry of attempt(() => readdirSync(folder, { withFileTypes: true, encoding: "buffer" })) ?? [])
+    if (entry.isDirectory()) await removeFolderByFolder(Buffer.concat([folder, Buffer.from("/"), entry.name]), signal);
+  attempt(() => removeTree(folder));
 }
 
 const usualModes = (): number[] => [0o666, 0o777].map((bits) => bits & ~process.umask());

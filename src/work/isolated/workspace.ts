@@ -1,18 +1,21 @@
-import { existsSync, mkdirSync, rmSync } from "node:fs";
+import { closeSync, existsSync, mkdirSync, openSync, readSync, rmSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { makePrivateFolder, namesIn } from "../../base/files.ts";
+import { ifExists, makePrivateFolder, namesIn, textIfExists } from "../../base/files.ts";
 import { realTarget } from "../../base/paths.ts";
 import { fields, optional, text, texts } from "../../base/shape.ts";
-import { type Kind, readStored, writeStored } from "../../base/stored.ts";
+import { type Kind, parseStored, readStored, writeStored } from "../../base/stored.ts";
 import { excludeOption, type Ignores, wholeIgnored } from "../../git/ignores.ts";
-import { onDisk, type RawPath } from "../../git/paths.ts";
+import { onDisk, type RawPath, splitNul } from "../../git/paths.ts";
 import { permissionsOf } from "../../git/permissions.ts";
 import { type Snapshot, Snapshots } from "../../git/snapshot.ts";
+import { removeOutputLogs } from "../../store/output-logs.ts";
+import { RUN } from "../../store/record-shape.ts";
+import { succeeds } from "../../text/plain.ts";
 import type { Project } from "../project.ts";
 import { PathSet } from "../view/folders.ts";
 import { type ViewGit, viewGit } from "../view/git/git.ts";
 import { type ViewFolder, viewFolderOf } from "../view/state.ts";
-import { hasOnlyUsualFiles, removeTree, scrub } from "./scrub.ts";
+import { hasOnlyUsualFiles, removeFolderByFolder, removeTree, scrub } from "./scrub.ts";
 
 interface WorkspaceState {
   /** Equal to the run's own while the files are the run's work. Unset while Belay or `verify` is changing them. */
@@ -37,6 +40,21 @@ const EMPTY: WorkspaceState = { dependencies: [], copied: [], linked: [] };
 
 export const workspacesOf = (projectFolder: string): string => join(projectFolder, "workspaces");
 
+export const stateFileOf = (workspaceFolder: string): string => join(workspaceFolder, "state.json");
+
+/** False for an index that is missing, or that a power cut has left empty or full of zeros. */
+export function hasIndexHeader(index: string): boolean {
+  const descriptor = ifExists(() => openSync(index, "r"));
+  if (descriptor === undefined) return false;
+  try {
+    const header = Buffer.alloc(4);
+    readSync(descriptor, header);
+    return header.toString() === "DIRC";
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
 /** Where a run's workspace belongs under the user's `workspaceDir`, or without one. */
 export function placeOf(project: Project, run: string, workspaceDir: string | undefined): string {
   const pool = workspaceDir ? join(workspaceDir, basename(project.folder)) : workspacesOf(project.folder);
@@ -57,15 +75,19 @@ export class Workspace {
   readonly git: ViewGit;
   readonly viewFolder: ViewFolder;
   readonly #project: Project;
+  readonly #run: string;
+  readonly #stateFile: string;
   readonly #snapshots: Snapshots;
 
   /** Without `place`, it is wherever the pool has it. */
   constructor(project: Project, run: string, place?: string) {
     this.#project = project;
+    this.#run = run;
     this.entry = join(workspacesOf(project.folder), run);
     this.folder = place ?? realTarget(this.entry);
     // Some tools take the project's name from its folder.
     this.root = join(this.folder, "tree", basename(project.root) || "project");
+    this.#stateFile = stateFileOf(this.folder);
     this.index = this.#own("index");
     this.temp = this.#own("temp");
     this.git = viewGit({ project, root: this.root, runFolder: project.runFolder(run) });
@@ -82,18 +104,30 @@ export class Workspace {
     return existsSync(this.root);
   }
 
+  /**
+   * A state with no generation is written durably. So one that a power cut has emptied had the run's generation, and
+   * the files may hold edits that no checkpoint has yet.
+   */
   get state(): WorkspaceState {
-    return readStored(STATE, this.#own("state.json")) ?? EMPTY;
+    const stored = textIfExists(this.#stateFile);
+    if (stored === undefined) return EMPTY;
+    if (succeeds(() => JSON.parse(stored))) return parseStored(STATE, this.#stateFile, stored);
+    const record = readStored(RUN, join(this.#project.runFolder(this.#run), "run.json"));
+    return { ...EMPTY, generation: record?.changes.generation };
+  }
+
+  #store(state: WorkspaceState): void {
+    writeStored(STATE, this.#stateFile, state, state.generation === undefined);
   }
 
   mark(generation: string | undefined): void {
-    writeStored(STATE, this.#own("state.json"), { ...this.state, generation });
+    const { state } = this;
+    if (state.generation !== generation) this.#store({ ...state, generation });
   }
 
   noteCopied(files: readonly string[]): void {
     const { state } = this;
-    if (files.length)
-      writeStored(STATE, this.#own("state.json"), { ...state, copied: [...new Set([...state.copied, ...files])] });
+    if (files.length) this.#store({ ...state, copied: [...new Set([...state.copied, ...files])] });
   }
 
   /** The place in the workspace of a path in the checkout. */
@@ -109,8 +143,27 @@ export class Workspace {
     return { options: [...options, ...given, ...this.state.dependencies.map(excludeOption)], tracked: [], always };
   }
 
+  #git(...args: string[]): Promise<Buffer> {
+    return this.#project.repo.git(args, {
+      cwd: this.root,
+      env: { GIT_WORK_TREE: this.root, GIT_INDEX_FILE: this.index },
+    });
+  }
+
   async snapshot(include: readonly RawPath[]): Promise<Snapshot> {
+    await this.#project.repo.mend();
+    if (!hasIndexHeader(this.index)) {
+      // From an empty index, the files that the user tracks although a rule ignores them would count as deleted.
+      for (const file of [this.index, `${this.index}.lock`]) rmSync(file, { force: true });
+      await this.#git("read-tree", `refs/runs/${this.#run}`);
+    }
     return this.#snapshots.take(await this.#ignores(), include);
+  }
+
+  /** The files that the next snapshot would add. */
+  async newFiles(): Promise<RawPath[]> {
+    const { options } = await this.#ignores();
+    return splitNul(await this.#git("ls-files", "-z", "--others", "--exclude-standard", ...options));
   }
 
   /** The files of the last snapshot. */
@@ -124,13 +177,14 @@ export class Workspace {
   }
 
   /** Makes the files those of `tree`, leaving ignored ones. The last snapshot must be current. */
-  checkOut(tree: string): Promise<void> {
-    return this.#snapshots.checkOut(tree);
+  async checkOut(tree: string): Promise<void> {
+    await this.#snapshots.checkOut(tree);
+    this.#project.permissions.copyPrivateTo(this.root);
   }
 
   /** Removes what the last snapshot does not hold. */
   async clear(): Promise<Cleared> {
-    writeStored(STATE, this.#own("state.json"), EMPTY);
+    rmSync(this.#stateFile, { force: true });
     try {
       this.viewFolder.clear(this.root);
     } catch {
@@ -168,7 +222,10 @@ export class Workspace {
   async #fill(tree: string, cleared: Cleared): Promise<void> {
     try {
       if (cleared === "scrubbed") return await this.checkOut(tree);
-      if (cleared !== "unusable") return cleared.tree === tree ? undefined : await this.#snapshots.moveTo(tree);
+      if (cleared !== "unusable") {
+        if (cleared.tree !== tree) await this.#snapshots.moveTo(tree);
+        return this.#project.permissions.copyPrivateTo(this.root);
+      }
     } catch {
       // What is there is only a cache.
     }
@@ -177,10 +234,22 @@ export class Workspace {
     await this.checkOut(tree);
   }
 
-  /** The child's repository stays with the run. */
-  remove(): void {
+  /** The child's repository stays with the run. From here on, files that are missing are no part of its work. */
+  #giveUp(): void {
     this.git.putAway();
-    rmSync(this.#own("state.json"), { force: true });
+    rmSync(this.#stateFile, { force: true });
+    removeOutputLogs(this.#project.runFolder(this.#run));
+  }
+
+  /** Removes it without holding up the process. If `signal` ends that early, what is left is only out of date. */
+  async removeInSteps(signal?: AbortSignal): Promise<void> {
+    this.#giveUp();
+    await removeFolderByFolder(Buffer.from(this.folder), signal);
+    this.remove();
+  }
+
+  remove(): void {
+    this.#giveUp();
     removeTree(this.folder);
     rmSync(this.entry, { force: true });
   }

@@ -1,6 +1,7 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { among, boolean, fields, number, optional, recordOf, texts } from "../../base/shape.ts";
-import { type Kind, readStored, writeStored } from "../../base/stored.ts";
+import { type Kind, readCache, writeStored } from "../../base/stored.ts";
 import type { RawPath } from "../../git/paths.ts";
 import { removeTree } from "../isolated/scrub.ts";
 import { clonedAt } from "./copy/clone.ts";
@@ -70,7 +71,8 @@ export function viewFolderOf(workspace: string) {
     },
 
     get state(): ViewState {
-      return readStored(STATE, stateFile) ?? { given: [] };
+      // A damaged state may have said that a command reverted the user's work, which must not land as the child's.
+      return readCache(STATE, stateFile) ?? { given: [], mayRevert: existsSync(stateFile) || undefined };
     },
 
     update(changes: Partial<ViewState>): void {

@@ -19,7 +19,7 @@ import {
 import { dirname, isAbsolute, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { fields, number, recordOf, text, texts } from "../../../base/shape.ts";
-import { type Kind, readStored, writeStamp, writeStored } from "../../../base/stored.ts";
+import { type Kind, readCache, writeStamp, writeStored } from "../../../base/stored.ts";
 import { statOf } from "../../../git/entry.ts";
 import { onDisk, type RawPath, toText } from "../../../git/paths.ts";
 import { counted } from "../../../text/plain.ts";
@@ -80,7 +80,7 @@ export function fileSystemNow(besides: string): number {
 }
 
 /** When the copies were last made equal to their originals. */
-export const clonedAt = (stateFile: string): number => readStored(STATE, stateFile)?.finishedAt ?? 0;
+export const clonedAt = (stateFile: string): number => readCache(STATE, stateFile)?.finishedAt ?? 0;
 
 const raw = (folder: string): string => Buffer.from(folder).toString("latin1");
 
@@ -179,7 +179,7 @@ function writeCopy({ root, rewrite }: CloneJob, { path, from, stats }: Copy, rew
 
 export async function clone(job: CloneJob): Promise<void> {
   const { root, sources, stateFile, signal, progress } = job;
-  const last = readStored(STATE, stateFile);
+  const last = readCache(STATE, stateFile);
   const rewritten = new Set(last?.rewritten);
   const [began, pace] = [Date.now(), pacer(signal)];
   const report: Report = (doing) => pace(() => Date.now() - began > QUIET_MS && progress?.(doing()));

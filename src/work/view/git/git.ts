@@ -8,7 +8,7 @@ import { dirname, join } from "node:path";
 import { makePrivateFolder } from "../../../base/files.ts";
 import { isInside, realTarget } from "../../../base/paths.ts";
 import { boolean, fields, recordOf, text } from "../../../base/shape.ts";
-import { type Kind, readStored, writeStored } from "../../../base/stored.ts";
+import { type Kind, readCache, writeStored } from "../../../base/stored.ts";
 import { statOf } from "../../../git/entry.ts";
 import { batchAnswers, ownGit } from "../../../git/git.ts";
 import { borrowObjects, skipFilteredFiles, writeEmptyFolder, writeGitFolder } from "../../../git/git-folder.ts";
@@ -105,7 +105,7 @@ export function viewGit({ project, root, runFolder }: GitPlace) {
     const sets = objectSetsOf(folder);
     // A sandbox cannot show a folder that is not there yet.
     makePrivateFolder(sets);
-    const hasHistory = readStored(INITIAL_STATE, initialStateFile)?.hasHistory;
+    const hasHistory = readCache(INITIAL_STATE, initialStateFile)?.hasHistory;
     return (hasHistory ? [sets] : [sets, join(repo.folder, "objects")]).map(realTarget);
   }
 
@@ -177,7 +177,7 @@ export function viewGit({ project, root, runFolder }: GitPlace) {
 
   /** Says that the run's base has changed without the user's newer files, so that the repository is still right. */
   function keepFor(base: string): void {
-    const initial = readStored(INITIAL_STATE, initialStateFile);
+    const initial = readCache(INITIAL_STATE, initialStateFile);
     if (initial) writeStored(INITIAL_STATE, initialStateFile, { ...initial, base });
   }
 
@@ -188,7 +188,7 @@ export function viewGit({ project, root, runFolder }: GitPlace) {
   function isOutdated(base: string): boolean {
     if (checkedBase === base) return false;
     checkedBase = base;
-    const initial = readStored(INITIAL_STATE, initialStateFile);
+    const initial = readCache(INITIAL_STATE, initialStateFile);
     return !!initial && initial.base !== base && initial.fingerprint === refStateOf(inTree).fingerprint;
   }
 
@@ -237,7 +237,7 @@ export function viewGit({ project, root, runFolder }: GitPlace) {
   async function leftBehind(): Promise<string[]> {
     const git = treeHasChildsRepository() ? inTree : stored;
     if (!isRealFolder(git)) return [];
-    const initial = readStored(INITIAL_STATE, initialStateFile);
+    const initial = readCache(INITIAL_STATE, initialStateFile);
     makePrivateFolder(runFolder);
     return leftoversOf(git, initial, [root, project.root], runFolder);
   }

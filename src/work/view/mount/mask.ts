@@ -5,7 +5,7 @@ import { execFileSync } from "node:child_process";
 import { hash } from "node:crypto";
 import { existsSync, linkSync, mkdirSync, rmSync } from "node:fs";
 import { fields, number, text } from "../../../base/shape.ts";
-import { type Kind, readStored, writeStored } from "../../../base/stored.ts";
+import { type Kind, readCache, writeStored } from "../../../base/stored.ts";
 import { statOf } from "../../../git/entry.ts";
 import { onDisk, type RawPath } from "../../../git/paths.ts";
 import { codeOf } from "../../../text/plain.ts";
@@ -61,7 +61,7 @@ export function refreshMask(mask: string, checkout: string, files: UsersFiles): 
   const stateFile = `${mask}.json`;
   const fingerprint = hash("sha256", JSON.stringify([shown.outermost(), hidden.outermost()]));
   const now = Date.now();
-  const last = readStored(LAST_REFRESH, stateFile);
+  const last = readCache(LAST_REFRESH, stateFile);
   const refreshedAt = last?.fingerprint === fingerprint ? last.at : 0;
   if (!refreshedAt) rmSync(stateFile, { force: true });
   mkdirSync(mask, { recursive: true });
