@@ -11,7 +11,7 @@ import { join, resolve } from "node:path";
 import { ifExists, makePrivateFolder, namesIn, textIfExists } from "../../../base/files.ts";
 import { realTarget } from "../../../base/paths.ts";
 import { fields, text } from "../../../base/shape.ts";
-import { type Kind, readStored, writeStored } from "../../../base/stored.ts";
+import { type Kind, readCache, writeStored } from "../../../base/stored.ts";
 import { codeOf } from "../../../text/plain.ts";
 
 /** Git takes a pack for present once its index is, so that comes last. */
@@ -116,11 +116,13 @@ export async function keepObjects(projectFolder: string, objects: string, needed
 }
 
 /** Removes the sets that no stored run borrows from. No run of the project may be in use. */
-export function freeObjects(projectFolder: string): void {
+export function freeObjects(projectFolder: string, hasRuns: boolean): void {
   const needed = new Set<string>();
   for (const name of namesIn(usesOf(projectFolder))) {
     const file = join(usesOf(projectFolder), name);
-    const use = name.endsWith(".json") ? readStored(SET_USE, file) : undefined;
+    const use = name.endsWith(".json") ? readCache(SET_USE, file) : undefined;
+    // A damaged record could be any run's, and name any set.
+    if (!use && name.endsWith(".json") && hasRuns) return;
     if (use && existsSync(use.while)) needed.add(use.set);
     else rmSync(file, { force: true });
   }
