@@ -62,6 +62,17 @@ test("a renamed project keeps its workflows and schedules", async ({ world, mode
   expect(existsSync(repo.root)).toBe(false);
 });
 
+test("gc in another project leaves what a renamed one needs", async ({ world }) => {
+  const applied = await heldRun(world, "b.txt");
+  await world.belay("apply", applied.id);
+  const { id } = await heldRun(world);
+  const { folder, belay } = moveProject(world);
+  await belayIn(world, world.folder("other").root, "gc");
+
+  expect([(await belay("apply", id)).code, (await belay("undo", applied.id)).code]).toEqual([0, 0]);
+  expect([folder.has("a.txt"), folder.has("b.txt")]).toEqual([true, false]);
+});
+
 test("the move waits while a run is in use, and then joins what was done meanwhile", async ({ world }) => {
   const first = await heldRun(world);
   const store = new Store(world.agent.root);
