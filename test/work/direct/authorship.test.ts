@@ -1,0 +1,137 @@
+import { linkSync, truncateSync } from "node:fs";
+import { expect } from "vitest";
+import { bash, say } from "../../../src/testing/index.ts";
+import { delegateSteps, write } from "../../support/child-run.ts";
+import { holdPoint } from "../../support/commands.ts";
+import { read, sh, shown, succeeds, warningOf } from "../../support/edits.ts";
+import { delegate, test, type World } from "../../support/fake/world.ts";
+import { after } from "../../support/held.ts";
+
+test.for([
+  ["moves it", "mv .env config.env", "config.env"],
+  ["moves its folder", "mv private public", "public/key"],
+  ["copies it and removes it", "cp .env config.env && rm .env", "config.env"],
+  ["rewrites .git/info/exclude", "echo > .git/info/exclude", "private/key"],
+  ["stops ignoring it and replaces it", "echo > .gitignore; cat .env > t; mv t .env", ".env"],
+])("undo keeps an ignored file of the user's when a command %s", async ([, command, kept], { world, repo }) => {
+  repo.write(".git/info/exclude", "private/\n");
+  repo.commit({ ".gitignore": ".env\n", ".env": "secret\n", "private/key": "secret\n" });
+  const { run } = await delegateSteps(world, [bash(`${command}; echo own > made`)], {});
+  expect(run.changes.files).not.toContain(kept);
+  await succeeds(world, "undo", run.id);
+  expect([repo.read(kept), repo.has("made")]).toEqual(["secret\n", false]);
+});
+
+test("undo keeps a file that a command shrank to a size that checkpoints hold", async ({ world, repo }) => {
+  truncateSync(repo.write("big", "data"), 101 * 1024 ** 2);
+  const { run } = await delegateSteps(world, [bash("head -c 4 big > t; mv t big")], {});
+  expect(run.changes).toEqual({ state: "applied", files: [], shared: ["big"] });
+  await succeeds(world, "undo", run.id);
+  expect(repo.read("big")).toBe("data");
+});
+
+test("a file that the child moves and then adds to is its own", async ({ world, repo }) => {
+  const { run } = await delegateSteps(world, [bash("mv README.md NOTES.md; echo more >> NOTES.md")], {});
+  expect(run.changes).toEqual({ state: "applied", files: ["NOTES.md", "README.md"] });
+  await succeeds(world, "undo", run.id);
+  expect([repo.read("README.md"), repo.has("NOTES.md")]).toEqual(["hello\n", false]);
+});
+
+/** A direct child's command makes `own`, and waits while `meanwhile` is done. Returns its run. */
+async function during(world: World, meanwhile: () => unknown) {
+  const hold = holdPoint(world.folder("hold"));
+  const pi = world.startPi([delegate({ task: world.script(bash(`echo a > own; ${hold.command}`), say("Ran.")).task })]);
+  await hold.reached();
+  await meanwhile();
+  hold.release();
+  await pi.exited;
+  return pi.results[0].run;
+}
+
+test("of two commands that overlap, neither is credited with the other's file", async ({ world }) => {
+  const other = world.script(bash("echo b > theirs"), say("Ran."));
+  const run = await during(world, () => world.belay("run", other.task, "--name", "other"));
+  expect(run.changes).toEqual({ state: "applied", files: ["own"], shared: ["theirs"] });
+  expect(warningOf(run, "shared-files")).toContain("theirs");
+  expect((await shown(world, "other")).changes).toEqual({ state: "applied", files: [], shared: ["theirs"] });
+  await succeeds(world, "undo", run.id, "--all");
+  expect((await shown(world, run.id)).warnings).toEqual([]);
+});
+
+test.for([
+  ["file tool", [write("inner/f")], "direct", undefined],
+  ["landing", [write("inner/f")], "worktree", undefined],
+  ["command", [bash("mkdir inner; echo child > inner/f")], "direct", ["nested/inner/f"]],
+] as const)("the %s of a run in a nested repository is not the outer child's", async (row, { world, repo }) => {
+  const [, steps, mode, shared] = row;
+  sh(world, "git init -q nested");
+  const run = await during(world, () => delegateSteps(world, [...steps], { mode }, { cwd: repo.path("nested") }));
+  expect(run.changes).toEqual({ state: "applied", files: ["own"], shared });
+  await succeeds(world, "undo", run.id);
+  expect(repo.read("nested/inner/f")).toBe("child\n");
+});
+
+test("what changes in another worktree inside the checkout is not the child's", async ({ world, repo }) => {
+  repo.git("worktree", "add", "--quiet", "-b", "feature", "trees/feature");
+  const run = await during(world, () => repo.write("trees/feature/README.md", "user\n"));
+  expect(run.changes).toEqual({ state: "applied", files: ["own"], shared: ["trees/feature/README.md"] });
+  await succeeds(world, "undo", run.id);
+  expect(repo.read("trees/feature/README.md")).toBe("user\n");
+});
+
+test.for([
+  ["starts in", { cwd: "scratch" }, "echo x > made"],
+  ["writes into", {}, "echo x > scratch/made"],
+] as const)(
+  "the report says that an ignored folder which a command %s is not tracked",
+  async (row, { world, repo }) => {
+    const [, task, command] = row;
+    repo.commit({ ".gitignore": "scratch/\n", "scratch/old": "" });
+    const { text } = await delegateSteps(world, [bash(command)], task);
+    expect(text).toMatch(/not tracked.*: scratch/);
+  },
+);
+
+test("a command that only reads ignored files, or touches a tracked one, gets no such note", async ({
+  world,
+  repo,
+}) => {
+  repo.commit({ ".gitignore": "scratch/\n", "scratch/old": "" });
+  const { text } = await delegateSteps(world, [bash("cat scratch/old; touch README.md")], {});
+  expect(text).not.toContain("not tracked");
+});
+
+test.for(["direct", "worktree"])("the report says when a %s write parts a hard link", async (mode, { world, repo }) => {
+  linkSync(repo.path("README.md"), world.folder("elsewhere").path("twin"));
+  const { text } = await delegateSteps(world, [write("README.md")], { mode });
+  expect(text).toMatch(/hard link.*README\.md/);
+});
+
+test.for([".gitignore", ".git/info/exclude"])(
+  "a file that the user adds to %s is left out of later checkpoints",
+  async (rules, { world, repo }) => {
+    repo.write("secret", "one");
+    await delegateSteps(world, [bash("touch first")], {});
+    repo.write(rules, "secret\n");
+    repo.write("secret", "two");
+    const { run } = await delegateSteps(world, [bash("touch second")], {});
+    const held = repo.git(`--git-dir=${run.checkpoint.repo}`, "ls-tree", "--name-only", run.checkpoint.commit);
+    expect(held).toContain("second");
+    expect(held).not.toContain("secret");
+  },
+);
+
+test("an ignored file that the child wrote stays its own when the rules change", async ({ world, repo }) => {
+  repo.commit({ ".gitignore": "*.env\n" });
+  const userIgnoresMore = () => repo.write(".git/info/exclude", "*.log\n");
+  const steps = [
+    write("a.env"),
+    bash("true"),
+    write("b"),
+    after(userIgnoresMore, bash("echo more >> a.env")),
+    read("b"),
+  ];
+  const { run } = await delegateSteps(world, steps, {});
+  await succeeds(world, "undo", run.id);
+  expect(repo.has("a.env")).toBe(false);
+});
