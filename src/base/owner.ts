@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { uptime } from "node:os";
 import { attempt, codeOf } from "../text/plain.ts";
@@ -44,4 +45,13 @@ export function isAlive({ pid, birth, seenAt }: Owner): boolean {
   } catch (error) {
     return codeOf(error) === "EPERM";
   }
+}
+
+/** Whether a process has been stopped, as by Ctrl-Z. */
+export function isSuspended(pid: number): boolean {
+  const state = (): string | undefined =>
+    process.platform === "linux"
+      ? readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1)
+      : execFileSync("ps", ["-o", "state=", "-p", `${pid}`], { encoding: "utf8", stdio: "pipe" });
+  return process.platform !== "win32" && /^\s*t/i.test(attempt(state) ?? "");
 }

@@ -59,7 +59,8 @@ export interface Run {
   output?: unknown;
   /** What the child really held. */
   tools: string[];
-  changes: { state: ChangeState; files: string[] };
+  /** `shared` files changed meanwhile, by an unknown hand. One is in `files` too if the child is known to have changed it. */
+  changes: { state: ChangeState; files: string[]; shared?: string[] };
   /** `git --git-dir=REPO show COMMIT:FILE` */
   checkpoint?: { repo: string; commit: string };
   workspace?: string;

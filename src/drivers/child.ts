@@ -23,7 +23,7 @@ export interface ToolCall {
   summary: string;
   /** True when only a snapshot can tell what the call changed. */
   opaque: boolean;
-  /** The files that another extension's file tool is about to write. */
+  /** The files that a file tool is about to read or write. */
   targets?: string[];
 }
 

@@ -11,9 +11,9 @@ export const draftIn = (folder: string, run: string): string => join(folder, `.b
 
 /**
  * Replaces a file in one step, keeping its mode and owner. `file` must have its links resolved already. `basis` is the
- * content that `bytes` were made from: a file that no longer has it holds someone else's edit, and is left.
+ * content that the file must still have, or null if there must be none: anything else is someone's edit, and is left.
  */
-export function replaceFile(file: string, bytes: Buffer, run: string, basis?: Buffer): void {
+export function replaceFile(file: string, bytes: Buffer, run: string, basis?: Buffer | null): void {
   const old = statOf(file);
   // A device takes a plain write, and a folder gives the usual error.
   if (old && !old.isFile()) {
@@ -32,7 +32,7 @@ export function replaceFile(file: string, bytes: Buffer, run: string, basis?: Bu
       attempt(() => chownSync(draft, old.uid, old.gid));
       chmodSync(draft, old.mode & 0o7777);
     }
-    if (basis && !readFileSync(file).equals(basis))
+    if (basis ? !readFileSync(file).equals(basis) : basis === null && statOf(file))
       throw new Error(`${file} changed while it was being edited, so nothing was written. Make the edit again.`);
   });
 }

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join, resolve, sep } from "node:path";
 import { credentialsIn } from "../base/credentials.ts";
+import { statOf } from "./entry.ts";
 import { askUsersGit, defaultGitFile } from "./git.ts";
 import { parentsOf, type RawPath, splitNul } from "./paths.ts";
 
@@ -25,6 +26,10 @@ export const patternOf = (path: string): string =>
     .replace(/[\r\n]/g, "?")}`;
 
 export const excludeOption = (path: string): string => `--exclude=${patternOf(path)}`;
+
+/** Whether a file of rules outside the tree has changed since `time`. */
+export const changedSince = ({ options }: Ignores, time: number): boolean =>
+  options.some((option) => (statOf(option.replace("--exclude-from=", ""))?.ctimeMs ?? 0) >= time);
 
 /**
  * Git lists a folder that no rule ignores if all its files are ignored, and those files too. A new file there would

@@ -29,6 +29,12 @@ export async function merge(repo: Repository, base: Side, ours: Side, theirs: Si
   return { tree, conflicts: [...new Set(conflicts.map(original))] };
 }
 
+/** A file of such a merge, with each conflict settled for the run. */
+export function withRunsSide(text: string): string {
+  const conflict = new RegExp(`^<{7,} ${OURS}[^]*?^={7,}\\r?\\n([^]*?)^>{7,} ${THEIRS}[^\\n]*\\n?`, "gm");
+  return text.replace(conflict, "$1");
+}
+
 /** Those of `paths` that hold a marker of such a merge. */
 export async function hasMarkers(repo: Repository, tree: string, paths: readonly RawPath[]): Promise<RawPath[]> {
   if (!paths.length) return [];

@@ -1,6 +1,8 @@
 import { constants, rmSync, type Stats } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { canAccess } from "../base/files.ts";
+import { fields, text } from "../base/shape.ts";
+import { type Kind, readCache, writeStored } from "../base/stored.ts";
 import { counted, listed } from "../text/plain.ts";
 import { entryOf, isBehindLink, modeOf, REGULAR, readUntrusted, statOf } from "./entry.ts";
 import type { Ignores } from "./ignores.ts";
@@ -13,6 +15,15 @@ const MAX_NEW_BYTES = 4 * 1024 ** 3;
 const MAX_NEW_FILES = 500_000;
 /** Many new files go into packs, not into a file each. Git's cost for one pack grows with the square of its size. */
 const PACK = { from: 500, most: 10_000 };
+
+/** How the ignore rules outside the tree stood when the index last let go of ignored files. */
+const RULES: Kind<{ stamp: string }> = { name: "mark of ignore rules", format: 1, shape: fields({ stamp: text }) };
+
+/** Changes whenever the file does. */
+export function stampOf(file: string | Buffer): string {
+  const stats = statOf(file);
+  return stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}` : "";
+}
 
 class TooLarge extends Error {}
 
@@ -30,6 +41,7 @@ export class Snapshots {
   readonly #repo: Repository;
   readonly #root: string;
   readonly #index: string;
+  readonly #rulesFile: string;
   readonly #permissions: Permissions;
   readonly #checkout?: string;
   /** The linked worktrees that the last snapshot left out. They count as ignored. */
@@ -42,6 +54,7 @@ export class Snapshots {
     this.#repo = repo;
     this.#root = root;
     this.#index = index;
+    this.#rulesFile = `${index}-rules.json`;
     this.#permissions = permissions;
   }
 
@@ -94,11 +107,19 @@ export class Snapshots {
     return { isChanged: changed.length > 0, others: others.map((path) => path.replace(/\/$/, "")) };
   }
 
-  /** `include` names files to take even if they are ignored. One caller at a time. */
-  async take(ignores: Ignores, include: readonly RawPath[]): Promise<Snapshot> {
+  /** Changes whenever a snapshot may have let go of ignored files. */
+  lastPurge(): string {
+    return stampOf(this.#rulesFile);
+  }
+
+  /**
+   * `include` names files to take even if they are ignored. With `keep`, it lets go of all other files that earlier
+   * snapshots held and a rule now ignores. One caller at a time.
+   */
+  async take(ignores: Ignores, include: readonly RawPath[], keep?: readonly RawPath[]): Promise<Snapshot> {
     for (let attempt = 1; ; attempt++) {
       try {
-        const skipped = await this.#refresh(ignores, include);
+        const skipped = await this.#refresh(ignores, include, keep);
         return { tree: await this.writeTree(), skipped };
       } catch (error) {
         if (attempt === 4 || error instanceof TooLarge) throw error;
@@ -109,7 +130,7 @@ export class Snapshots {
     }
   }
 
-  async #refresh(ignores: Ignores, include: readonly RawPath[]): Promise<RawPath[]> {
+  async #refresh(ignores: Ignores, include: readonly RawPath[], keep?: readonly RawPath[]): Promise<RawPath[]> {
     const opened = new Set<RawPath>();
     const forced = new Set(include.filter((path) => !isBehindLink(this.#root, path)));
     for (;;) {
@@ -124,7 +145,11 @@ export class Snapshots {
         const modified = stale.filter((_, at) => at % 2 && !isDeletion(at));
         const gone = stale.filter((_, at) => at % 2 && isDeletion(at));
         const added = untracked.filter((path) => !path.endsWith("/"));
-        return this.#update(new Set([...modified, ...added, ...forced]), gone, forced);
+        const changed = new Set([...modified, ...added, ...forced]);
+        if ([...modified, ...added].some((path) => /(^|\/)\.gitignore$/.test(path)))
+          rmSync(this.#rulesFile, { force: true });
+        for (const path of keep ? await this.#purge(ignores, [...keep, ...forced]) : []) changed.delete(path);
+        return this.#update(changed, gone, forced);
       }
       // Git enters a nested repository only if the index has a file in it. The next round removes this one again.
       const { blob } = entryOf(REGULAR, Buffer.alloc(0));
@@ -132,6 +157,17 @@ export class Snapshots {
       await this.#git(["update-index", "-z", "--index-info"], entries);
       for (const folder of nested) opened.add(folder);
     }
+  }
+
+  /** Takes ignored files out of the index, and names them. It looks only if the rules have changed since it last did. */
+  async #purge(ignores: Ignores, keep: readonly RawPath[]): Promise<RawPath[]> {
+    const stamp = ignores.options.map((option) => `${option} ${stampOf(option.replace("--exclude-from=", ""))}`).join();
+    if (readCache(RULES, this.#rulesFile)?.stamp === stamp) return [];
+    const ignored = new Set(statOf(this.#index) ? await this.ignoredPaths(ignores) : []);
+    const unwanted = [...ignored.difference(new Set([...keep, ...ignores.tracked]))];
+    if (unwanted.length) await this.#git(["update-index", "-z", "--force-remove", "--stdin"], unwanted);
+    writeStored(RULES, this.#rulesFile, { stamp });
+    return unwanted;
   }
 
   /** A worktree that a child added to its view's repository is a second copy of the project, and no part of the work. */
@@ -189,10 +225,7 @@ export class Snapshots {
 
   /** The tree of the last snapshot. */
   async writeTree(): Promise<string> {
-    const version = (): string => {
-      const stats = statOf(this.#index);
-      return `${stats?.ino} ${stats?.size} ${stats?.mtimeMs} ${stats?.ctimeMs}`;
-    };
+    const version = (): string => stampOf(this.#index);
     if (this.#last?.index !== version()) {
       const tree = (await this.#git(["write-tree"])).toString().trim();
       this.#last = { index: version(), tree };

@@ -98,12 +98,17 @@ export async function readUsersRepository(root: string): Promise<UsersRepository
   return existsSync(join(root, ".git")) ? askGit(root).catch(() => undefined) : undefined;
 }
 
-/** Where the checkout's git keeps its config and logs. It starts no process, and works where git would refuse. */
-export function usersGitPaths(root: string): string[] {
+/** Where the checkout's git keeps its data. It starts no process, and works where git would refuse. */
+export function gitFoldersOf(root: string): Pick<UsersRepository, "gitDir" | "commonDir"> {
   const dotGit = realTarget(join(root, ".git"));
   // A linked worktree's or a submodule's `.git` is a file that names a folder elsewhere.
   const gitDir = resolve(root, /^gitdir: (.+)/.exec(readUntrusted(dotGit) ?? "")?.[1] ?? dotGit);
-  const commonDir = realTarget(resolve(gitDir, readUntrusted(join(gitDir, "commondir"))?.trim() ?? "."));
+  return { gitDir, commonDir: realTarget(resolve(gitDir, readUntrusted(join(gitDir, "commondir"))?.trim() ?? ".")) };
+}
+
+/** What holds the checkout's git config and logs. */
+export function usersGitPaths(root: string): string[] {
+  const { commonDir } = gitFoldersOf(root);
   // Some people keep their worktrees inside a bare repository.
   return isInside(commonDir, root) ? [join(commonDir, "config")] : [commonDir];
 }

@@ -4,6 +4,7 @@ import { type RawPath, toText } from "../git/paths.ts";
 import type { Changes } from "../rules/lifecycle/changes.ts";
 import type { IsolatedWork } from "../work/isolated/isolated-work.ts";
 import type { Verified, Verify } from "../work/work.ts";
+import { branchChange } from "./branch.ts";
 
 /** Changes that are to land, and the terms on which they may. */
 export interface Candidate {
@@ -15,6 +16,8 @@ export interface Candidate {
   canRepair?: boolean;
   /** Whether a conflict is written into the user's tree, for the user to settle. */
   markers?: boolean;
+  /** Whether someone has asked for this landing, so that it may go to whatever branch is checked out. */
+  isRequested?: boolean;
 }
 
 /** A candidate on its way. `signal` gives up at any point before the write. */
@@ -23,6 +26,8 @@ type Landing = Candidate & { signal: AbortSignal };
 /** What stands between a finished child's work and success. */
 export type Obstacle =
   | { kind: "verify"; verified: Verified }
+  /** The checkout is on a branch, or in the middle of something, that the work was not made for. */
+  | { kind: "branch"; text: string }
   /** `inWorkspace` says that the workspace now holds the conflict's markers, for the child to settle. */
   | { kind: "conflict"; files: string[]; inWorkspace: boolean };
 
@@ -48,15 +53,16 @@ export async function attemptLanding(landing: Landing, locked: Locked): Promise<
     const result = await locked(() =>
       project.exclusively(async () => {
         const merged = await mergeWithTree(landing);
-        return isBlocked(merged) ? merged : write(landing, merged);
+        return (await branchObstacle(landing)) ?? (isBlocked(merged) ? merged : write(landing, merged));
       }),
     );
-    return typeof result === "object" ? conflictOf(landing, result) : result;
+    return typeof result === "object" && "conflicts" in result ? conflictOf(landing, result) : result;
   }
   // A workspace is slow to build, and the merge should come after that. A verified tree may need none.
   if (!verifiedTree) await work.open();
   const merged = await project.exclusively(() => mergeWithTree(landing));
-  if (isBlocked(merged)) return conflictOf(landing, merged);
+  const obstacle = await branchObstacle(landing);
+  if (obstacle || isBlocked(merged)) return obstacle ?? conflictOf(landing, merged);
   // A tree with markers in it is the user's to settle and to verify.
   if (!merged.conflicts.length && merged.tree !== verifiedTree) {
     await moveOnto(work, merged, undefined);
@@ -64,8 +70,17 @@ export async function attemptLanding(landing: Landing, locked: Locked): Promise<
     if (!verified.ok) return { kind: "verify", verified };
   }
   return locked(() =>
-    project.exclusively(async () => (project.lastLanding() === merged.lastLanding ? write(landing, merged) : AGAIN)),
+    project.exclusively(async () => {
+      if (project.lastLanding() !== merged.lastLanding) return AGAIN;
+      return (await branchObstacle(landing)) ?? write(landing, merged);
+    }),
   );
+}
+
+async function branchObstacle({ work, isRequested }: Landing): Promise<Obstacle | undefined> {
+  const change = await branchChange(work.record);
+  work.lease.warn("branch-changed", change?.text);
+  return change?.holds && !isRequested ? { kind: "branch", text: change.text } : undefined;
 }
 
 async function mergeWithTree({ work, verify }: Landing): Promise<Merged> {
@@ -90,7 +105,8 @@ async function moveOnto(work: IsolatedWork, { now, tree }: Merged, repair: Chang
     commits,
     files: files.length ? files : work.record.changes.files,
     isInTree: false,
-    repair,
+    tree,
+    repair: repair && { ...repair, merged: commits.after },
     recovery: undefined,
     reverted: undefined,
   });
@@ -99,7 +115,7 @@ async function moveOnto(work: IsolatedWork, { now, tree }: Merged, repair: Chang
 async function write({ work, signal }: Landing, { now, tree, conflicts }: Merged): Promise<undefined | typeof AGAIN> {
   const { project, history, lease, record } = work;
   const [edits, rebased] = await Promise.all([project.repo.edits(now, tree), history.rebase(work.commits, now, tree)]);
-  const commits = { before: rebased.before, after: rebased.after };
+  const commits = { ...rebased, landed: undefined };
   const paths = rebased.landed ? await history.paths(commits) : edits.map(({ path }) => path);
   // With no edit left to make, someone has made the same ones already.
   const files = paths.length ? paths.map(toText) : record.changes.files;
@@ -131,26 +147,4 @@ async function conflictOf({ work, canRepair }: Landing, merged: Merged): Promise
     lease.update();
   }
   return { kind: "conflict", files: conflicts.map(toText), inWorkspace };
-}
-
-/** A conflict that went back to the child and still has its markers. With no repair left, it is given up. */
-export async function unsettledConflict({ work, canRepair }: Candidate): Promise<Obstacle | undefined> {
-  const { project, record, commits } = work;
-  const files = await hasMarkers(project.repo, commits.after, record.changes.repair?.files ?? []);
-  if (!files.length) return undefined;
-  if (canRepair) return { kind: "conflict", files: files.map(toText), inWorkspace: true };
-  await giveUpRepair(work);
-  return undefined;
-}
-
-/** Goes back to the child's own version, which a later merge can take. The attempt stays in the run's history. */
-async function giveUpRepair(work: IsolatedWork): Promise<void> {
-  const { record, history, project } = work;
-  const from = record.changes.repair?.from;
-  if (!from) return;
-  const tree = await project.repo.treeOf(from.after);
-  const commits = await history.add({ ...from, after: work.commits.after }, "Leave the conflict unsettled", { tree });
-  const checkpoint = { ...(await history.describe(commits)), repair: undefined };
-  if (work.isCurrent) await work.checkOut(checkpoint);
-  else work.keep({ ...checkpoint, generation: undefined });
 }

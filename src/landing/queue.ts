@@ -2,7 +2,8 @@
 
 import { messageOf } from "../text/plain.ts";
 import type { Project } from "../work/project.ts";
-import { AGAIN, attemptLanding, type Candidate, type Obstacle, unsettledConflict } from "./attempt.ts";
+import { AGAIN, attemptLanding, type Candidate, type Obstacle } from "./attempt.ts";
+import { unsettledConflict } from "./settled.ts";
 
 /** From this attempt on, the landing lock is held throughout, so that a slow `verify` is not overtaken for ever. */
 const HOLD_FROM = 3;

@@ -23,6 +23,13 @@ function resolveAsPi(path: string, cwd: string): string {
   return resolve(cwd, expandHome(plain));
 }
 
+/** The file that a call of a file tool names, where no guard has worked that out. */
+export function fileNamedBy(input: unknown, cwd: string): string | undefined {
+  const path = isObject(input) ? PATH_FIELDS.map((field) => input[field]).find(Boolean) : undefined;
+  const spellings = typeof path === "string" ? spellingsOf(resolveAsPi(path, cwd)) : [];
+  return spellings.find(existsSync) ?? spellings[0];
+}
+
 /** Pi's `read` tries these spellings when a path does not exist. */
 function spellingsOf(path: string): string[] {
   const curly = (text: string): string => text.replaceAll("'", "\u2019");

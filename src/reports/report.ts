@@ -1,5 +1,5 @@
 // Reports for the parent's model. Everything that a child wrote is inert, capped and marked as the child's.
-import { ANSWER_LIMIT, isActive, type Report, type Run } from "../contract/run.ts";
+import { ANSWER_LIMIT, isActive, isKeptOut, type Report, type Run } from "../contract/run.ts";
 import { clip, counted, inert, listed, oneLine } from "../text/plain.ts";
 import { dollars, statusOf, warningLine } from "./words.ts";
 
@@ -17,7 +17,8 @@ export function usageOf({ usage }: Run): string {
 }
 
 export function changesOf({ changes }: Run, most: number): string | undefined {
-  return changes.state === "none" ? undefined : `${changes.state}: ${listed(changes.files, most)}`;
+  if (changes.state === "none") return undefined;
+  return `${changes.state}: ${listed(changes.files, most) || "none that are surely its own"}`;
 }
 
 function nextStep({ run, question }: Report): string | undefined {
@@ -29,6 +30,7 @@ function nextStep({ run, question }: Report): string | undefined {
   if (run.status === "paused")
     return question ? '"resume" with the answer as its message' : '"resume" to go on; nothing is lost';
   if (run.status === "failed") return '"resume" to try again';
+  if (isKeptOut(run)) return 'ask the user where the changes belong; "apply" lands them on the checkout as it is';
   if (run.changes.state === "held") return '"diff" to review, then "apply" or "discard"';
   return run.changes.state === "applied" ? '"diff" to review, "undo" to take back' : undefined;
 }
@@ -39,7 +41,7 @@ export const openingOf = (id: string): string => `<run id="${id}"`;
 function heading(report: Report, room: number): string {
   const { run, notes, question } = report;
   const facts = [
-    run.changes.state === "conflict" && "CONFLICT: its changes are not in the tree.",
+    isKeptOut(run) && `${run.changes.state.toUpperCase()}: its changes are not in the tree.`,
     `${run.name} (${run.agent}, ${run.mode}): ${statusOf(run)}; ${usageOf(run)}`,
     ...run.warnings.map((warning) => warningLine(warning, room > 2000 ? 600 : 100)),
     changesOf(run, 20) && `Changes ${changesOf(run, room > 2000 ? 20 : 3)}`,

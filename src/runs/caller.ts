@@ -11,6 +11,8 @@ export interface Caller {
   approved?: boolean;
   /** Set for a workflow's script. Its `apply` is no one's word that the work may land on whatever branch is there. */
   isScript?: boolean;
+  /** Outside Pi: told whom a verb is waiting for. */
+  onWait?(text: string): void;
 }
 
 /** For a caller that has no way to cancel. */

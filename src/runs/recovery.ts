@@ -15,11 +15,17 @@ import { retryUntilStored, storeOverdue } from "./overdue.ts";
 import { workFor } from "./supervisor/directory.ts";
 import { Supervisor } from "./supervisor/supervisor.ts";
 
+/** Taking the checkout's lock finishes or reverses a write that was cut. No command may hang on a stuck holder for that. */
+async function finishWrite(store: Store, { plan }: RunRecord): Promise<void> {
+  const project = new Project(store, plan.project, { waiter: { signal: AbortSignal.abort() } });
+  if (project.writer.isUnfinished()) await project.exclusively(async () => {});
+}
+
 /** Puts a run whose owner died in order, and releases its claim. Returns it if it was active. */
 async function recover(store: Store, id: string): Promise<RunRecord | undefined> {
   const found = store.read(id);
-  // The owner may have died in the middle of an apply or an undo, which taking the checkout's lock settles.
-  if (found?.changes.commits) await new Project(store, found.plan.project).exclusively(async () => {});
+  // The owner may have died in the middle of an apply or an undo.
+  if (found) await finishWrite(store, found);
   const record = store.read(id);
   // A run whose child goes on elsewhere has lost only its watcher.
   if (!record || !isActive(record) || whereElse(record)) {
@@ -109,9 +115,8 @@ export async function leaseIdle(store: Store, id: string, action: string): Promi
     }
     try {
       // A full disk may have kept a whole write from being recorded.
-      const root = store.read(id)?.plan.project;
-      const project = root === undefined ? undefined : new Project(store, root);
-      if (project?.writer.isUnfinished()) await project.exclusively(async () => {});
+      const found = store.read(id);
+      if (found) await finishWrite(store, found);
       const record = store.read(id);
       if (!record) throw new Refusal(`Run ${id} no longer exists.`);
       const elsewhere = whereElse(record);

@@ -1,12 +1,16 @@
 // A run's record as others see it.
 
+import { existsSync } from "node:fs";
 import { ANSWER_LIMIT, isActive, isIsolated, type Report, type Run, type Warning } from "../contract/run.ts";
 import { driverOf, isUnattended } from "../drivers/choose.ts";
+import { toText } from "../git/paths.ts";
+import { movedRefsText } from "../rules/refs.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
-import { clip, oneLine } from "../text/plain.ts";
+import { clip, listed, oneLine } from "../text/plain.ts";
 import { Workspace } from "../work/isolated/workspace.ts";
 import { Project, repositoryOf } from "../work/project.ts";
+import { earlierTextFile } from "./supervisor/earlier-text.ts";
 import type { Supervisor } from "./supervisor/supervisor.ts";
 
 /** A run's workspace, while it exists. */
@@ -19,23 +23,51 @@ export function workspaceOf(store: Store, { id, plan }: RunRecord): string | und
 export const resultKeyOf = ({ id, results, usage }: Pick<RunRecord, "id" | "results" | "usage">): string =>
   results === undefined ? `${id} ${usage.ms}` : `${id} ${usage.ms} #${results}`;
 
+function changesOf({ changes: { state, files, shared = [], alsoOwn = [] } }: RunRecord): Run["changes"] {
+  if (!shared.length) return { state, files: [...files] };
+  const unknown = new Set(shared.map(toText)).difference(new Set(alsoOwn.map(toText)));
+  return { state, files: files.filter((file) => !unknown.has(file)), shared: shared.map(toText) };
+}
+
 /** A warning about a passed `verify`, or about changes, goes with them. */
-function warningsOf({ warnings = [], evidence, changes }: RunRecord): Warning[] {
+function warningsOf({ warnings = [], evidence, changes, movedRefs = [] }: RunRecord): Warning[] {
+  const isGone = ["none", "undone", "discarded"].includes(changes.state);
   const isOver: Record<string, boolean> = {
     "verify-blind": !evidence.some(({ check, ok }) => check === "verify" && ok),
-    "install-needed": ["none", "undone", "discarded"].includes(changes.state),
+    "install-needed": isGone,
+    "merged-conflict": isGone,
+    "branch-changed": isGone,
   };
-  return warnings.filter(({ code }) => !isOver[code]);
+  const shared = !isGone || changes.partlyUndone ? (changes.shared ?? []).map(toText) : [];
+  const derived = {
+    "refs-moved": movedRefsText(movedRefs),
+    "shared-files":
+      shared.length > 0 && `These files may hold someone else's work, so "undo" leaves them: ${listed(shared, 10)}.`,
+  };
+  return [
+    ...Object.entries(derived).flatMap(([code, text]) => (text ? { code, text } : [])),
+    ...warnings.filter(({ code }) => !isOver[code]),
+  ];
+}
+
+function notesOf(store: Store, record: RunRecord): string[] {
+  const { id, status, waitsFor, isCostUnknown, storeError } = record;
+  const earlier = earlierTextFile(store, id);
+  return [
+    waitsFor && `It ${isActive(record) ? "is" : "was"} waiting for ${waitsFor}.`,
+    isCostUnknown &&
+      'Its cost is unknown, since its model lacks a price. "maxCost" does not count it, and "maxTokens" does.',
+    status === "completed" && existsSync(earlier) && `It wrote much more before its answer. That text is in ${earlier}`,
+    ...record.notes,
+    ...(record.hints ?? []),
+    storeError && oneLine(`Its state could not be stored: ${storeError}`, 400),
+    ...(driverOf(record.plan).notes?.(record, isUnattended(store, record)) ?? []),
+  ].flatMap((note) => note || []);
 }
 
 export function reportOf(store: Store, record: RunRecord): Report {
   const { id, name, plan, status, reason, error, changes, interrupted, evidence, usage, question } = record;
-  const notes = [
-    ...record.notes,
-    ...(record.hints ?? []),
-    ...(record.storeError ? [oneLine(`Its state could not be stored: ${record.storeError}`, 400)] : []),
-    ...(driverOf(plan).notes?.(record, isUnattended(store, record)) ?? []),
-  ];
+  const notes = notesOf(store, record);
   const resultKey = isActive(record) ? undefined : resultKeyOf(record);
   const fits = status === "completed" || evidence.some(({ check, ok }) => check === "schema" && ok);
   const run = {
@@ -51,7 +83,7 @@ export function reportOf(store: Store, record: RunRecord): Report {
     answerFile: store.answerFile(id),
     output: fits ? record.output : undefined,
     tools: plan.tools,
-    changes: { state: changes.state, files: changes.files },
+    changes: changesOf(record),
     checkpoint: changes.commits && { repo: repositoryOf(store, plan.project), commit: changes.commits.after },
     workspace: workspaceOf(store, record),
     interrupted,
@@ -73,14 +105,14 @@ export interface LiveRun extends Pick<Run, "id" | "name" | "status" | "reason" |
 
 export function liveRunOf(known: RunRecord, supervisor: Supervisor | undefined): LiveRun {
   const record = supervisor?.record ?? known;
-  const { id, name, status, reason, usage, changes, question, plan } = record;
+  const { id, name, status, reason, usage, question, plan } = record;
   return {
     id,
     name,
     status,
     reason,
     usage: { ...usage, ms: supervisor?.elapsedMs ?? usage.ms },
-    changes: { state: changes.state, files: [...changes.files] },
+    changes: changesOf(record),
     warnings: warningsOf(record),
     call: supervisor?.preparing ?? supervisor?.currentCall,
     question,

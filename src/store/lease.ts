@@ -1,4 +1,5 @@
 import { writeStored } from "../base/stored.ts";
+import type { Waiter } from "../base/waiting.ts";
 import type { Evidence, Warning, WarningCode } from "../contract/run.ts";
 import { type ChangeEvent, type Changes, NO_CHANGES, nextChanges } from "../rules/lifecycle/changes.ts";
 import { messageOf } from "../text/plain.ts";
@@ -19,6 +20,8 @@ export type NewRun = RunChange & Pick<RunRecord, "name" | "launchedIn" | "plan" 
 export class Lease {
   readonly store: Store;
   readonly record: RunRecord;
+  /** How its holder waits for the locks of the run's project. */
+  waiter?: Waiter;
 
   /** The caller has claimed the run, and read `record` since. */
   constructor(store: Store, record: RunRecord) {
@@ -56,6 +59,9 @@ export class Lease {
   /** Moves the state of the run's changes, in memory. */
   advance(event: ChangeEvent): void {
     Object.assign(this.record, { changes: nextChanges(this.record.changes, event) });
+    // A verdict holds only for the files that it was given on.
+    if (event.type === "checkpointed")
+      this.dropEvidence(({ check, tree }) => check === "verify" && (!tree || tree !== event.checkpoint.tree));
   }
 
   update(change: RunChange = {}): void {

@@ -5,7 +5,7 @@ import { isObject } from "../contract/values.ts";
 import type { Changes, Commits } from "../rules/lifecycle/changes.ts";
 import type { Hosted, Plan, RemoteState, RunRecord } from "./record.ts";
 
-/** A provider that gives no figure makes the sum NaN, which JSON stores as null. */
+/** In the first release, a provider that gives no figure makes the sum NaN, which JSON stores as null. */
 const sum: Shape = (value) => value === null || number(value);
 
 export const isUsage = fields<Usage>({ turns: number, toolCalls: number, tokens: sum, cost: sum, ms: number });
@@ -32,16 +32,22 @@ export const PLAN_FIELDS: Record<keyof Omit<Plan, "project">, Shape> = {
   remote: optional(boolean),
 };
 
-const commits = fields<Commits>({ before: text, after: text, landed: optional(text) });
+const commits = fields<Commits>({
+  before: text,
+  after: text,
+  landed: optional(text),
+  earlier: optional(listOf(fields({ path: text }))),
+});
 
 export const isChanges = fields<Changes>({
   state: among<ChangeState>("none", "held", "applied", "conflict", "undone", "discarded"),
   files: texts,
   commits: optional(commits),
   shared: optional(texts),
+  alsoOwn: optional(texts),
   partlyUndone: optional(boolean),
   generation: optional(text),
-  repair: optional(fields({ from: commits, files: texts })),
+  repair: optional(fields({ from: commits, files: texts, merged: optional(text) })),
   marked: optional(fields({ commits, files: texts })),
   reverted: optional(listOf(fields({ path: text }))),
   recovery: optional(text),
@@ -90,6 +96,7 @@ export const toStored = ({ remoteState, hosted, storeError: _, ...rest }: RunRec
 
 export const fromStored = ({ away, guest, ...rest }: StoredRun): RunRecord => ({
   ...rest,
+  ...(rest.usage.cost === null && { usage: { ...rest.usage, cost: 0 }, isCostUnknown: true }),
   remoteState: away,
   hosted: guest,
 });
@@ -110,6 +117,10 @@ const isRunRecord = fields<StoredRun>({
   error: optional(text),
   question: optional(text),
   changes: isChanges,
+  startedOn: optional(fields({ head: text, commit: text, operation: optional(fields({ name: text, id: text })) })),
+  movedRefs: optional(listOf(fields({ name: text, from: optional(text), to: optional(text) }))),
+  waitsFor: optional(text),
+  isCostUnknown: optional(boolean),
   results: optional(number),
   ...RESULT_FIELDS,
 });

@@ -3,6 +3,7 @@ import type { Evidence, Mode, Run, Status, Thinking, Usage, Warning } from "../c
 import type { EvidenceRules } from "../rules/evidence/rules.ts";
 import type { Changes } from "../rules/lifecycle/changes.ts";
 import type { Limits } from "../rules/lifecycle/state.ts";
+import type { MovedRef, Position } from "../rules/refs.ts";
 import type { ProfileExtensions } from "../rules/rights/extensions.ts";
 
 /** What the launch boundary decided. A resume can narrow it, and nothing widens it. */
@@ -87,6 +88,14 @@ export interface RunRecord {
   /** Messages that the child's transcript does not hold yet. At first, that is the task. */
   readonly inbox: readonly string[];
   readonly changes: Changes;
+  /** Where the checkout stood when an isolated writer's workspace was made from it. */
+  readonly startedOn?: Position;
+  /** What moved in the user's repository while a direct writer's commands ran. */
+  readonly movedRefs?: readonly MovedRef[];
+  /** The lock that it is waiting for, or was when it ended. */
+  readonly waitsFor?: string;
+  /** Set once a model has given no price for a reply, so that `usage.cost` is too low. */
+  readonly isCostUnknown?: boolean;
   readonly evidence: readonly Evidence[];
   readonly warnings?: readonly Warning[];
   /** The hosts that its `host-refused` warning is about. */

@@ -1,10 +1,11 @@
 import { hash, randomUUID } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { withLock } from "../base/lock.ts";
+import { isFolder } from "../base/files.ts";
 import { fields, text } from "../base/shape.ts";
 import { type Kind, readCache, writeStored } from "../base/stored.ts";
 import { readTextFile } from "../base/text-file.ts";
+import { type Waiter, waitForLock } from "../base/waiting.ts";
 import { type Edit, readEntry, same, statOf } from "../git/entry.ts";
 import { type Ignores, readIgnores, wholeIgnored } from "../git/ignores.ts";
 import { type JournaledWriter, journaledWriter } from "../git/journaled-write.ts";
@@ -17,6 +18,7 @@ import { Lease } from "../store/lease.ts";
 import { isChanges } from "../store/record-shape.ts";
 import type { Store } from "../store/store.ts";
 import { listed } from "../text/plain.ts";
+import { announce } from "./direct/activity.ts";
 import { type Commands, commandsOf } from "./direct/commands.ts";
 
 const LANDED: Kind<{ mark: string }> = { name: "landing mark", format: 1, shape: fields({ mark: text }) };
@@ -37,18 +39,24 @@ export class Project {
   readonly permissions: Permissions;
   readonly writer: JournaledWriter<Changes>;
   readonly #store: Store;
+  readonly #user: { waiter?: Waiter };
   readonly #snapshots: Snapshots;
   #ignores?: Promise<Ignores>;
   #hasTracked = false;
   /** The ignored files of the last baseline's snapshot. */
   #ignored?: { tree: string; paths: RawPath[] };
 
-  constructor(store: Store, root: string) {
+  static of(lease: Lease): Project {
+    return new Project(lease.store, lease.record.plan.project, lease);
+  }
+
+  constructor(store: Store, root: string, user: { waiter?: Waiter } = {}) {
+    this.#user = user;
     this.#store = store;
     this.root = root;
     this.folder = folderOf(store, root);
     this.repo = new Repository(repositoryOf(store, root));
-    this.commands = commandsOf(store, this.repo, root, join(this.folder, "commands"));
+    this.commands = commandsOf(store, this.repo, join(this.folder, "commands"));
     this.permissions = permissionsOf(join(this.folder, "permissions.json"), root);
     this.writer = journaledWriter(this.repo, root, join(this.folder, "write.json"), this.permissions, isChanges);
     this.#snapshots = new Snapshots(this.repo, root, join(this.folder, "index"), this.permissions);
@@ -61,7 +69,8 @@ export class Project {
 
   /** Runs `work` with the checkout's lock, on a tree that no crash has left half written. */
   exclusively<T>(work: () => Promise<T>): Promise<T> {
-    return withLock(join(this.folder, "lock"), async () => {
+    const lock = { file: join(this.folder, "lock"), name: "the checkout's lock" };
+    return waitForLock(lock, this.#user.waiter, async () => {
       await this.repo.create();
       await this.#recoverWrite();
       return work();
@@ -84,7 +93,8 @@ export class Project {
 
   /** The lock that landings and undos take turns on. One may hold it during its `verify`; checkpoints do not wait for it. */
   withLandingLock<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
-    return withLock(join(this.folder, "landing.lock"), work, signal);
+    const lock = { file: join(this.folder, "landing.lock"), name: "the landing lock" };
+    return waitForLock(lock, this.#user.waiter, work, signal);
   }
 
   /** Changes with every landing and undo. */
@@ -94,10 +104,31 @@ export class Project {
 
   /** Writes `edits` whole or not at all, and with them `event` becomes true of the run. Needs both locks. */
   async write(lease: Lease, event: ChangeEvent, edits: Edit[]): Promise<void> {
+    this.checkIsThere();
     const changes = nextChanges(lease.record.changes, event);
+    const linked = this.hardLinked(edits);
     writeStored(LANDED, join(this.folder, "landed.json"), { mark: randomUUID() });
-    await this.writer.write({ run: lease.record.id, changes, edits }, () => lease.commit(changes));
+    const record = (): void => {
+      if (linked) lease.note(linked);
+      lease.commit(changes);
+    };
+    const ended = announce(this.#store.folder, { root: this.root, edits });
+    await this.writer.write({ run: lease.record.id, changes, edits }, record).finally(ended);
     this.commands.noteKnown(edits);
+  }
+
+  /** A write would make the folder again, and no one would look for the work there. */
+  checkIsThere(): void {
+    if (!isFolder(this.root)) throw new Error(`the project's folder, ${this.root}, has been moved or deleted`);
+  }
+
+  /** What to say if these edits are made, since Belay replaces a file and never writes into it. */
+  hardLinked(edits: readonly Edit[]): string | undefined {
+    const linked = edits.flatMap(({ path, before, after }) =>
+      before && after && (statOf(onDisk(this.root, path))?.nlink ?? 1) > 1 ? toText(path) : [],
+    );
+    if (!linked.length) return undefined;
+    return `These were hard links and are now files of their own, so their other names keep the old contents: ${listed(linked, 8)}.`;
   }
 
   ignores(): Promise<Ignores> {
@@ -164,12 +195,20 @@ export class Project {
     return { ignored: [...wholeIgnored(others), ...untracked], included: matches };
   }
 
-  /** The checkout as it is now, with `include` even if ignored. Needs the lock. */
-  async snapshot(include: readonly RawPath[] = []): Promise<Snapshot> {
+  /** Changes whenever snapshots may have stopped covering an ignored file. */
+  lastPurge(): string {
+    return this.#snapshots.lastPurge();
+  }
+
+  /** The checkout as it is now, with `include` even if ignored. Those of `keep` stay covered. Needs the lock. */
+  async snapshot(include: readonly RawPath[] = [], keep: readonly RawPath[] = []): Promise<Snapshot> {
+    this.checkIsThere();
     const ignores = await this.ignores();
     const forced = [...include, ...(this.#hasTracked ? [] : ignores.tracked)];
     this.#hasTracked = true;
-    if (!forced.length || !this.commands.anyOpen()) return this.#snapshots.take(ignores, forced);
+    // A running command would be taken to have deleted the files that a snapshot lets go of.
+    if (!this.commands.anyOpen()) return this.#snapshots.take(ignores, forced, keep);
+    if (!forced.length) return this.#snapshots.take(ignores, forced);
     // A running command must not be taken for the maker of the ignored files that come into view here.
     const plain = await this.#snapshots.take(ignores, []);
     const full = await this.#snapshots.take(ignores, forced);

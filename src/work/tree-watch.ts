@@ -1,5 +1,7 @@
 import { relative } from "node:path";
-import { type Edit, type Entry, same } from "../git/entry.ts";
+import type { Waiter } from "../base/waiting.ts";
+import { leadsTo } from "../git/edits.ts";
+import type { Edit } from "../git/entry.ts";
 import { toRaw } from "../git/paths.ts";
 import type { Commits } from "../rules/lifecycle/changes.ts";
 import type { Store } from "../store/store.ts";
@@ -11,8 +13,8 @@ export class TreeWatch {
   readonly #edits = new Map<string, Promise<Edit[]>>();
   #next?: Promise<string | undefined>;
 
-  constructor(store: Store, root: string) {
-    this.#project = new Project(store, root);
+  constructor(store: Store, root: string, waiter?: Waiter) {
+    this.#project = new Project(store, root, { waiter });
   }
 
   /** The tree now, or undefined if it cannot be read. Callers that wait together share one snapshot. */
@@ -51,14 +53,4 @@ export class TreeWatch {
       return false;
     }
   }
-}
-
-function leadsTo(from: Entry | undefined, to: Entry | undefined, edits: readonly Edit[]): boolean {
-  const reached = [from];
-  for (const entry of reached) {
-    for (const { before, after } of edits) {
-      if (same(before, entry) && !reached.some((known) => same(known, after))) reached.push(after);
-    }
-  }
-  return reached.some((entry) => same(entry, to));
 }

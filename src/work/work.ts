@@ -9,14 +9,25 @@ export interface Verified extends Omit<Evidence, "check" | "tree"> {
 /** Runs a run's `verify` command. */
 export type Verify = () => Promise<Verified>;
 
+export interface OpaqueCall {
+  /** Its command line, or else its main argument. */
+  argument: string;
+  /** Files that it is known to write. */
+  targets?: readonly string[];
+}
+
 /** Where a child works, and how what it does there is kept. */
 export interface Work {
   /** Resolves when the child's folder is there. The first call starts preparing it. */
   open(): Promise<void>;
-  /** A file tool's write. It is in a checkpoint before it is in the file. */
+  /** The child is about to read this file. */
+  noteRead(path: string): void;
+  /** Throws if another extension's tool would write over changes to this file that the child has not seen. */
+  checkIsSeen?(path: string): void;
+  /** A file tool's write, in a checkpoint before it is in the file. `basis` is the content that an edit was made from. */
   writeFile(path: string, content: string, basis?: Buffer): Promise<void>;
-  /** Brackets a call that may change any file. `targets` are files that it is known to write. Calls may nest. */
-  commandStarting(targets?: readonly string[]): Promise<void>;
+  /** Brackets a call that may change any file. `call` is unset for a command that is not the child's. Calls may nest. */
+  commandStarting(call?: OpaqueCall): Promise<void>;
   commandEnded(summary: string): Promise<void>;
   /** Checkpoints whatever is not in a checkpoint yet. The child and its processes have stopped. */
   save(): Promise<void>;

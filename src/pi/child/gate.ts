@@ -9,7 +9,7 @@ import type { ChildListener, ToolCall } from "../../drivers/child.ts";
 import { capabilityOf, observes } from "../../rules/rights/capability.ts";
 import { clip, messageOf } from "../../text/plain.ts";
 import type { Host } from "../host.ts";
-import type { PathGuard } from "../path-guard.ts";
+import { fileNamedBy, type PathGuard } from "../path-guard.ts";
 import { extensionWithHandlers } from "./extensions.ts";
 import { describeCall } from "./tools.ts";
 
@@ -87,8 +87,10 @@ export class Gate {
       if (capability === "read" || capability === "write") {
         // Here, after every other hook, since a hook may change the arguments.
         const use = toolName === "ls" ? "list" : capability;
-        const targets = await this.#owner.guard?.vet(input as Record<string, unknown>, use, !writesFile);
-        if (capability === "write") call.targets = targets;
+        const { guard, origin } = this.#owner;
+        call.targets = guard
+          ? await guard.vet(input as Record<string, unknown>, use, !writesFile)
+          : [fileNamedBy(input, origin.cwd) ?? []].flat();
       }
       await this.#owner.listener().callStarting(call);
       call.cuttable = !writesFile;

@@ -4,7 +4,12 @@
 //            │ ╲         ▲                      A direct writer's are applied as it makes them.
 //            ▼  ╲        │
 //     discarded ◀─ conflict
-import type { ChangeState } from "../../contract/run.ts";
+import { type ChangeState, hasUnappliedWork } from "../../contract/run.ts";
+
+interface Version {
+  mode: string;
+  blob: string;
+}
 
 /** A run's changes are the difference between two commits in Belay's repository for the project. */
 export interface Commits {
@@ -12,12 +17,14 @@ export interface Commits {
   readonly after: string;
   /** For a run that went on after it had landed: the part of the way from `before` to `after` that is in the tree. */
   readonly landed?: string;
+  /** Edits that the run made in the tree before these, oldest first. Others' edits on the next lines keep them apart. */
+  readonly earlier?: readonly { path: string; before?: Version; after?: Version }[];
 }
 
 /** A file whose uncommitted work the child's git took out of its copy, with the user's version of it. */
 export interface Reverted {
   readonly path: string;
-  readonly entry?: { mode: string; blob: string };
+  readonly entry?: Version;
 }
 
 export interface Changes {
@@ -26,12 +33,14 @@ export interface Changes {
   readonly commits?: Commits;
   /** Files that someone else may have changed at the same time. `undo` leaves them unless told otherwise. */
   readonly shared?: readonly string[];
+  /** Those of them that the child is known to have changed too. */
+  readonly alsoOwn?: readonly string[];
   /** Set while the shared files are all that an `undo` has not taken back. */
   readonly partlyUndone?: boolean;
   /** The workspace holds this run's work only while it carries the same mark. */
   readonly generation?: string;
-  /** Set while a conflict is with the child: the commits before the merge, and the files with markers. */
-  readonly repair?: { from: Commits; files: readonly string[] };
+  /** Set while a conflict is with the child: the commits before the merge, the files with markers, and the merge. */
+  readonly repair?: { from: Commits; files: readonly string[]; merged?: string };
   /** Set while a conflict's markers are in the tree: what was really written, and the files that conflicted. */
   readonly marked?: { commits: Commits; files: readonly string[] };
   readonly reverted?: readonly Reverted[];
@@ -48,6 +57,8 @@ export type ChangeFacts = Partial<Omit<Changes, "state">>;
 export interface Checkpoint extends ChangeFacts {
   files: readonly string[];
   isInTree: boolean;
+  /** Its tree, where that is known. */
+  tree?: string;
 }
 
 export type ChangeEvent =
@@ -60,8 +71,8 @@ export type ChangeEvent =
   | ({ type: "landed" } & Pick<Changes, "files" | "commits" | "marked">)
   /** A direct writer's changes are back in the tree after an undo. */
   | { type: "redone" }
-  /** Without `all`, the shared files stay. */
-  | { type: "undone"; all: boolean }
+  /** Without `all`, the shared files stay. `commits` take the place of the run's, if they had `earlier` edits. */
+  | { type: "undone"; all: boolean; commits?: Commits }
   /** `landedFiles` are those of an earlier landing, which stays in the tree. */
   | { type: "discarded"; landedFiles?: readonly string[] };
 
@@ -76,6 +87,13 @@ export const canDiscard = (changes: Changes): boolean =>
 export const canUndo = ({ commits, state, partlyUndone }: Changes, all: boolean): boolean =>
   commits !== undefined && Boolean(state === "applied" || commits.landed || (partlyUndone && all));
 
+/** The part of a run's changes that has been in the tree, given that some has. */
+export const landedPart = ({ before, landed, after, earlier }: Commits): Commits => ({
+  before,
+  after: landed ?? after,
+  earlier,
+});
+
 export const stateOf = ({ files, isInTree }: Checkpoint): ChangeState =>
   isInTree ? (files.length ? "applied" : "none") : "held";
 
@@ -87,7 +105,7 @@ function follow(changes: Changes, event: ChangeEvent): Changes {
   const { files, commits, shared = [] } = changes;
   switch (event.type) {
     case "checkpointed": {
-      const { isInTree: _, ...facts } = event.checkpoint;
+      const { isInTree: _, tree: __, ...facts } = event.checkpoint;
       return { ...(event.replaces ? {} : changes), ...facts, state: stateOf(event.checkpoint) };
     }
     case "noted":
@@ -101,13 +119,17 @@ function follow(changes: Changes, event: ChangeEvent): Changes {
     case "redone":
       return { ...changes, state: "applied", partlyUndone: false };
     case "undone": {
+      const whole = event.commits ?? commits;
+      const undone = { files, commits: whole && { ...whole, landed: undefined } };
+      // What it did after it had landed was never in the tree, so the user has not turned that down.
+      if (hasUnappliedWork({ changes }) && commits?.landed) return { ...changes, ...undone, state: "held" };
       const partlyUndone = !event.all && shared.length > 0;
-      return { state: "undone", files, shared, commits: commits && { ...commits, landed: undefined }, partlyUndone };
+      return { ...undone, state: "undone", shared, alsoOwn: changes.alsoOwn, partlyUndone };
     }
     case "discarded":
       if (changes.state === "applied") return { ...changes, generation: undefined, recovery: undefined };
       return commits?.landed && event.landedFiles
-        ? { state: "applied", files: event.landedFiles, commits: { before: commits.before, after: commits.landed } }
+        ? { state: "applied", files: event.landedFiles, commits: landedPart(commits) }
         : { ...changes, state: "discarded", generation: undefined, recovery: undefined };
   }
 }

@@ -13,6 +13,7 @@ const refuse = (): Promise<never> => Promise.reject(new Error("This child only r
 const nothing = async (): Promise<undefined> => undefined;
 const READING: Work = {
   open: nothing,
+  noteRead: nothing,
   writeFile: refuse,
   commandStarting: refuse,
   commandEnded: refuse,

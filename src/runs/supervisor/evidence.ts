@@ -57,8 +57,8 @@ async function findArtifact(
 }
 
 /** A run that asked for no evidence is never made to wait for a snapshot. */
-async function treeOf(store: Store, { plan, changes }: RunRecord): Promise<string | undefined> {
-  if (needsEvidence(plan) && !isIsolated(plan.mode)) return new TreeWatch(store, plan.project).now();
+async function treeOf({ store, record: { plan, changes }, waiter }: Lease): Promise<string | undefined> {
+  if (needsEvidence(plan) && !isIsolated(plan.mode)) return new TreeWatch(store, plan.project, waiter).now();
   return changes.commits && new Project(store, plan.project).repo.treeOf(changes.commits.after).catch(() => undefined);
 }
 
@@ -110,7 +110,7 @@ export async function examine(
   findings.push(...judge(seen, plan.evidence));
   if (!findings.length) return undefined;
 
-  const tree = await treeOf(store, record);
+  const tree = await treeOf(lease);
   for (const { check, ok, detail } of findings) lease.addEvidence({ check, ok, detail, tree });
   const misses = findings.filter(({ ok, required }) => required && !ok);
   if (!misses.length) return undefined;

@@ -26,7 +26,8 @@ function checked(obstacle: Obstacle | undefined, canRepair: boolean): Event {
     if (canRepair && !blocked) return { type: "checked", feedback };
     return { type: "checked", outcome: { status: "failed", reason: "verify", error: `"verify" ${detail}` } };
   }
-  if (!obstacle?.inWorkspace) return { type: "checked", outcome: { status: "completed" } };
+  if (obstacle?.kind !== "conflict" || !obstacle.inWorkspace)
+    return { type: "checked", outcome: { status: "completed" } };
   const feedback =
     `[Belay] Others changed the same lines meanwhile. Your workspace now has their changes, with conflict markers in: ${listed(obstacle.files, 50)}.\n` +
     "Keep what both sides meant, remove the markers, then answer again with your whole report.";
@@ -36,18 +37,29 @@ function checked(obstacle: Obstacle | undefined, canRepair: boolean): Event {
 /** A step that may run `verify`, which `signal` ends. */
 export type FinishStep = (directory: WorkingDirectory, canRepair: boolean, signal: AbortSignal) => Promise<Event>;
 
-/** Runs `verify` on work that is not to land. Work that is to land is verified as part of its landing. */
-export const checkWork: FinishStep = async ({ work, verify }, canRepair, signal) => {
-  if (work instanceof IsolatedWork) {
-    await work.whenOpened();
-    const { record, project, commits } = work;
-    if (record.plan.apply !== false && canApply(record.changes)) return { type: "accepted" };
-    const verifiedTree = driverOf(record.plan).verifiedTree?.(record);
-    if (verifiedTree && verifiedTree === (await project.repo.treeOf(commits.after)))
-      return checked(undefined, canRepair);
-  }
-  const verified = verify && (await work.verify(verify, signal));
+/** Runs `verify` on work that does not land now, unless it has passed on these files. */
+async function verifyHeld(
+  { work, verify }: Pick<WorkingDirectory, "work" | "verify">,
+  canRepair: boolean,
+  signal: AbortSignal,
+  verifiedTree?: string,
+): Promise<Event> {
+  const isVerified =
+    work instanceof IsolatedWork &&
+    verifiedTree &&
+    verifiedTree === (await work.project.repo.treeOf(work.commits.after));
+  const verified = verify && !isVerified ? await work.verify(verify, signal) : undefined;
   return checked(verified && !verified.ok ? { kind: "verify", verified } : undefined, canRepair);
+}
+
+/** Work that is to land is verified as part of its landing. */
+export const checkWork: FinishStep = async (directory, canRepair, signal) => {
+  const { work } = directory;
+  if (!(work instanceof IsolatedWork)) return verifyHeld(directory, canRepair, signal);
+  await work.whenOpened();
+  const { record } = work;
+  if (record.plan.apply !== false && canApply(record.changes)) return { type: "accepted" };
+  return verifyHeld(directory, canRepair, signal, driverOf(record.plan).verifiedTree?.(record));
 };
 
 export const landWork: FinishStep = async ({ work, verify }, canRepair, signal) => {
@@ -55,6 +67,10 @@ export const landWork: FinishStep = async ({ work, verify }, canRepair, signal) 
   const { lease, record, project } = work;
   const verifiedTree = driverOf(record.plan).verifiedTree?.(record);
   const obstacle = await new LandingQueue(project).submit({ work, verify, verifiedTree, canRepair }, signal);
+  if (obstacle?.kind === "branch") {
+    const passed = record.evidence.find(({ check, ok }) => check === "verify" && ok);
+    return verifyHeld({ work, verify }, canRepair, signal, passed?.tree);
+  }
   if (obstacle?.kind === "conflict" && !obstacle.inWorkspace)
     lease.note(oneLine(`The merge conflicted in ${listed(obstacle.files, 20)}.`, 400));
   return checked(obstacle, canRepair);

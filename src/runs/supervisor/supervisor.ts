@@ -1,4 +1,5 @@
 import type { Clock } from "../../base/clock.ts";
+import type { Blocker } from "../../base/waiting.ts";
 import type { PauseReason, Usage } from "../../contract/run.ts";
 import type { Isolation, ToolCall } from "../../drivers/child.ts";
 import type { DrivenChild, DriverListener, WorkingDirectory } from "../../drivers/driver.ts";
@@ -18,6 +19,7 @@ import type { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { messageOf, oneLine } from "../../text/plain.ts";
 import { retryUntilStored } from "../overdue.ts";
+import { earlierTextFile, withEarlierText } from "./earlier-text.ts";
 import { type Miss, needsEvidence } from "./evidence.ts";
 import { checkWork, type FinishStep, landWork, missed } from "./finish.ts";
 import type { ViewListener } from "./workspace-directory.ts";
@@ -52,7 +54,7 @@ export class Supervisor implements DriverListener {
   readonly settled = this.#ended.promise;
   /** The running tool and its main argument. */
   currentCall?: string;
-  /** How far a long copy for its view has come. */
+  /** How far a long copy for its view has come, or whom it waits for. */
   preparing?: string;
   /** The end of what that tool has printed. */
   currentOutput = "";
@@ -70,6 +72,9 @@ export class Supervisor implements DriverListener {
   #child?: DrivenChild;
   #words?: string;
   #answer = "";
+  /** The longest text that the child has written since it was last set going. */
+  #longest = "";
+  #cancelWaitLimit?: () => void;
   #answerQuestion?: (answer: string) => void;
 
   constructor(lease: Lease, state: State, deps: SupervisorDeps) {
@@ -77,6 +82,8 @@ export class Supervisor implements DriverListener {
     this.record = lease.record;
     this.#state = state;
     this.#deps = deps;
+    lease.waiter = { signal: this.#cutting.signal, onWait: (blocker) => this.#waitsFor(blocker) };
+    lease.set({ waitsFor: undefined });
     this.#directory = deps.directory(this.#cutting.signal, {
       progress: (text) => {
         this.preparing = text;
@@ -116,6 +123,21 @@ export class Supervisor implements DriverListener {
     const [state, effects] = transition(this.#state, event, this.#deps.clock.now());
     this.#state = state;
     for (const effect of effects) this.#perform(effect);
+    // A save has no grace to run out, but it may be waiting for a lock.
+    if (this.phase === "saving" && (event.type === "pause" || event.type === "stop")) this.#cutting.abort();
+  }
+
+  /** A wait for a suspended process counts against the run's limits, also once the child has answered. */
+  #waitsFor(blocker: Blocker | undefined): void {
+    this.preparing = blocker && `waiting for ${blocker.text}`;
+    this.lease.set({ waitsFor: blocker?.text });
+    if (this.phase !== "settled") this.#store();
+    this.#cancelWaitLimit?.();
+    if (!blocker?.isSuspended) return;
+    const { stallMs } = this.#state.limits;
+    const leftMs = Math.max(0, (this.deadlineMs ?? Infinity) - this.elapsedMs);
+    const pause = (): void => this.pause(leftMs < stallMs ? "timeout" : "stalled", 0);
+    this.#cancelWaitLimit = this.#deps.clock.after(Math.min(leftMs, stallMs), pause);
   }
 
   /** `graceMs` can only shorten the grace that the limits give. */
@@ -179,6 +201,7 @@ export class Supervisor implements DriverListener {
 
   async #run(text: string): Promise<void> {
     this.hasAnswered = false;
+    this.#longest = "";
     try {
       this.#child ??= this.#deps.startChild?.(this.#directory, this);
       if (!this.#child) throw new Error("This run has no child to start.");
@@ -188,6 +211,9 @@ export class Supervisor implements DriverListener {
       this.#answer = answer;
       // A failure's answer is its last reply, never the words of an earlier turn.
       if (this.phase === "working" && !this.hasAnswered) this.#words = answer;
+      if (this.hasAnswered && !this.record.plan.schema)
+        this.#answer = withEarlierText(answer, this.#longest, earlierTextFile(this.lease.store, this.record.id));
+      if (this.#answer !== answer) this.#words = this.#answer;
       this.send({ type: "ended", outcome });
     } catch (error) {
       if (this.phase === "working") this.#words = "";
@@ -246,6 +272,7 @@ export class Supervisor implements DriverListener {
 
   #settle(outcome: Outcome | undefined): void {
     const { lease, record } = this;
+    this.#cancelWaitLimit?.();
     const result = outcome && { ...outcome, results: (record.results ?? 0) + 1 };
     lease.set({ reason: undefined, error: undefined, ...result });
     this.#count({ ms: Math.max(this.elapsedMs, record.usage.ms) });
@@ -297,7 +324,7 @@ export class Supervisor implements DriverListener {
   async extensionCommand(summary: string): Promise<() => Promise<void>> {
     this.#checkIsActive();
     const { work } = this.#directory;
-    await work.commandStarting();
+    await work.commandStarting({ argument: summary });
     // One that outlasts the run's turn must not write the run's record.
     return async () => (hasChild(this) ? work.commandEnded(summary) : undefined);
   }
@@ -330,11 +357,15 @@ export class Supervisor implements DriverListener {
 
   said(text: string): void {
     if (text.trim()) this.#words = text;
+    if (text.length > this.#longest.length) this.#longest = text;
   }
 
   spent(tokens: number, cost: number): void {
-    this.#count({ tokens: this.record.usage.tokens + tokens, cost: this.record.usage.cost + cost });
-    this.#deps.onSpend?.(tokens, cost);
+    // A model with a price missing gives NaN, which would spoil every sum and so every cap.
+    const known = { tokens: tokens || 0, cost: cost || 0 };
+    if (Number.isNaN(cost)) this.lease.set({ isCostUnknown: true });
+    this.#count({ tokens: this.record.usage.tokens + known.tokens, cost: this.record.usage.cost + known.cost });
+    this.#deps.onSpend?.(known.tokens, known.cost);
   }
 
   turnEnded(more: boolean): void {
@@ -346,11 +377,14 @@ export class Supervisor implements DriverListener {
   }
 
   async callStarting(call: ToolCall): Promise<void> {
-    const { summary, opaque, targets } = call;
+    const { tool, summary, opaque, targets = [] } = call;
+    const { work } = this.#directory;
     this.#checkIsActive();
+    for (const file of tool === "read" ? targets : []) work.noteRead(file);
+    for (const file of tool === "write" && opaque ? targets : []) work.checkIsSeen?.(file);
     if (opaque) {
       if (this.#words !== undefined) this.#store("progress");
-      await this.#directory.work.commandStarting(targets).catch((error: unknown) => {
+      await work.commandStarting(call).catch((error: unknown) => {
         const cause = `No checkpoint could be made before a command: ${messageOf(error)}`;
         this.send({ type: "broke", error: cause });
         throw new Error(cause);
@@ -359,7 +393,7 @@ export class Supervisor implements DriverListener {
     this.#checkIsActive();
     // A pause may have come during the checkpoint, which takes seconds in a large project.
     if (this.phase === "halting") {
-      if (opaque) await this.#directory.work.commandEnded(summary);
+      if (opaque) await work.commandEnded(summary);
       throw new Error("the run is pausing.");
     }
     this.#journal.started(call);

@@ -1,11 +1,13 @@
 // The verbs that settle what becomes of an idle run's changes.
 
+import type { Blocker } from "../../base/waiting.ts";
 import { about, Refusal } from "../../contract/refusal.ts";
 import { hasWorkspace, isIsolated } from "../../contract/run.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { driverOf } from "../../drivers/choose.ts";
 import type { WorkingDirectory } from "../../drivers/driver.ts";
-import { type Attempt, apply, discard, undo } from "../../landing/apply.ts";
+import { type Attempt, apply, discard } from "../../landing/apply.ts";
+import { undo } from "../../landing/undo.ts";
 import type { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { messageOf } from "../../text/plain.ts";
@@ -22,14 +24,20 @@ type Act = (lease: Lease, signal: AbortSignal) => Promise<Attempt>;
 /** Does `act` with the run's lease. A signal to the process cancels it as the caller's does. */
 async function withIdleRun({ store, session, record, verb, caller }: VerbCall, act: Act): Promise<Result> {
   const lease = await leaseIdle(store, record.id, verb.action);
-  const attempt = (signal: AbortSignal): Promise<Attempt> =>
-    act(lease, signal).catch((error: unknown) => {
+  const onWait = (blocker: Blocker | undefined): void => {
+    const tell = (text: string): void => (session ? session.tell("warning", text) : caller.onWait?.(text));
+    if (blocker) tell(`"${verb.action}" of run ${record.id} waits for ${blocker.text}.`);
+  };
+  const attempt = (signal: AbortSignal): Promise<Attempt> => {
+    lease.waiter = { signal, onWait };
+    return act(lease, signal).catch((error: unknown) => {
       if (error instanceof Refusal) throw error;
       // The record may now say that its workspace is in recovery.
       lease.tryTo(() => lease.update());
       const cancelled = `"${verb.action}" was cancelled. Your files are as they were, and the run's work is kept.`;
       return { ok: false, message: signal.aborted ? cancelled : messageOf(error) };
     });
+  };
   try {
     return { ...(await (session?.asJob(caller.signal, attempt) ?? attempt(caller.signal))), record: lease.record };
   } finally {
@@ -73,7 +81,12 @@ async function applySaved(call: VerbCall, lease: Lease, signal: AbortSignal): Pr
   }
   const work = directory.work instanceof IsolatedWork ? directory.work : undefined;
   const verifiedTree = driverOf(record.plan).verifiedTree?.(record);
-  return apply(lease, { work, verify: directory.verify, verifiedTree, markers: call.verb.markers }, signal);
+  const isRequested = call.verb.action === "apply" && !call.caller.isScript;
+  return apply(
+    lease,
+    { work, verify: directory.verify, verifiedTree, markers: call.verb.markers, isRequested },
+    signal,
+  );
 }
 
 export function applyRun(call: VerbCall): Promise<Result> {

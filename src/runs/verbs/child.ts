@@ -3,6 +3,7 @@
 import { Refusal } from "../../contract/refusal.ts";
 import { driverOf, isUnattended } from "../../drivers/choose.ts";
 import { diff } from "../../landing/apply.ts";
+import { observed } from "../../landing/observe.ts";
 import { statusOf } from "../../reports/words.ts";
 import type { RunRecord } from "../../store/record.ts";
 import type { Order } from "../../store/requests.ts";
@@ -22,7 +23,7 @@ async function supervisorFor({ store, session, record, verb, caller }: VerbCall)
 }
 
 /** Outside Pi, a run that no one watches is only brought up to date. */
-export async function lookAt(call: VerbCall): Promise<Result> {
+async function lookAt(call: VerbCall): Promise<Result> {
   const { store, session, record } = call;
   if (session || !isUnattended(store, record))
     return { ok: true, message: "", record: (await supervisorFor(call))?.record ?? record };
@@ -32,6 +33,11 @@ export async function lookAt(call: VerbCall): Promise<Result> {
     (error: unknown) => `This may be out of date. ${messageOf(error)}`,
   );
   return { ok: true, message: failure ?? "", record: store.read(record.id) ?? record };
+}
+
+export async function statusOfRun(call: VerbCall): Promise<Result> {
+  const result = await lookAt(call);
+  return { ...result, record: await observed(call.store, result.record) };
 }
 
 export async function diffOf(call: VerbCall): Promise<Result> {

@@ -6,7 +6,7 @@ import { canApply, canUndo } from "../../rules/lifecycle/changes.ts";
 import type { RunRecord } from "../../store/record.ts";
 import type { Begun, Result, VerbCall } from "./call.ts";
 import { applyRun, discardRun, stopIdleRun, undoRun } from "./changes.ts";
-import { askRun, diffOf, giveOrder, lookAt, resumeRun, waitForRun } from "./child.ts";
+import { askRun, diffOf, giveOrder, resumeRun, statusOfRun, waitForRun } from "./child.ts";
 
 interface VerbEntry {
   /** Whether it is worth offering for the run as it stands. The verb itself decides whether it can be done. */
@@ -17,7 +17,7 @@ interface VerbEntry {
 const canGoOn = (record: RunRecord): boolean => !isActive(record) && record.status !== "stopped";
 
 export const VERBS: Record<VerbName, VerbEntry> = {
-  status: { suits: () => true, perform: lookAt },
+  status: { suits: () => true, perform: statusOfRun },
   diff: { suits: ({ changes }) => changes.state !== "none", perform: diffOf },
   wait: { suits: isActive, perform: waitForRun },
   steer: { suits: isActive, perform: (call) => giveOrder(call, { action: "steer", message: call.verb.message ?? "" }) },

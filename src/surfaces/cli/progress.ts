@@ -21,7 +21,8 @@ function activeIn(store: Store, processes: readonly ChildProcess[]): RunRecord[]
 
 function describe(store: Store, [run]: readonly RunRecord[]): string {
   if (!run) return "waiting for Pi";
-  const { id, status, usage } = run;
+  const { id, status, usage, waitsFor } = run;
+  if (waitsFor) return `${id}  waiting for ${waitsFor}`;
   const calls = store.journal(id).calls();
   const running = calls.findLast(({ result }) => !result)?.summary;
   return [id, counted(usage.turns, "turn"), counted(usage.tokens, "token"), running ?? status].join("  ");

@@ -116,13 +116,20 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
     // While the model thinks, so that a first call finds the code loaded. A fault here shows at that call.
     if (!loading) setTimeout(() => import("./runtime.ts").catch(() => {}), PRELOAD_MS).unref();
   });
+  const parentsCalls = new Map<string, (() => void) | undefined>();
   // Not `tool_call`: this event also comes for a call that a hook blocks, and its handler cannot block one.
   pi.on("tool_execution_start", (event, ctx) =>
     // One of Belay's own calls needs the runtime anyway, which has this code too.
     (event.toolName.startsWith("belay_") ? import("./runtime.ts") : import("./audit.ts"))
-      .then((audit) => audit.recordParentCall(sdk.getAgentDir(), ctx.cwd, event))
+      .then(
+        (audit) => void parentsCalls.set(event.toolCallId, audit.recordParentCall(sdk.getAgentDir(), ctx.cwd, event)),
+      )
       .catch(() => {}),
   );
+  pi.on("tool_execution_end", ({ toolCallId }) => {
+    parentsCalls.get(toolCallId)?.();
+    parentsCalls.delete(toolCallId);
+  });
   pi.on("session_start", async (_event, ctx) => {
     started = ctx;
     if (!cliFolder && ctx.hasUI && hasWaiting(sdk.getAgentDir())) {

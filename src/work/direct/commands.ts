@@ -1,11 +1,12 @@
 import { rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { namesIn } from "../../base/files.ts";
-import { fields, listOf, number, text, texts } from "../../base/shape.ts";
-import { type Kind, readStored, writeStamp, writeStored } from "../../base/stored.ts";
-import { type Edit, isEdit, same, statOf } from "../../git/entry.ts";
-import { onDisk, parentsOf, type RawPath } from "../../git/paths.ts";
+import { fields, listOf, number, optional, recordOf, text, texts } from "../../base/shape.ts";
+import { type Kind, readCache, writeStamp, writeStored } from "../../base/stored.ts";
+import { type Edit, isEdit, statOf } from "../../git/entry.ts";
+import type { RawPath } from "../../git/paths.ts";
 import type { Repository } from "../../git/repository.ts";
+import type { Refs } from "../../rules/refs.ts";
 import type { Store } from "../../store/store.ts";
 import { attempt } from "../../text/plain.ts";
 
@@ -21,6 +22,11 @@ interface OpenCommand {
   overlapped: RawPath[];
   /** What Belay itself wrote meanwhile, in order: file tools, `apply` and `undo`. */
   known: Edit[];
+  /** What the snapshot before it had to skip. */
+  skipped?: RawPath[];
+  /** When that snapshot began. */
+  lookedAt?: number;
+  refs?: Refs;
 }
 
 const OPEN_COMMAND: Kind<OpenCommand> = {
@@ -32,16 +38,22 @@ const OPEN_COMMAND: Kind<OpenCommand> = {
     lastTree: text,
     overlapped: texts,
     known: listOf(isEdit),
+    skipped: optional(texts),
+    lookedAt: optional(number),
+    refs: optional(recordOf(text)),
   }),
 };
 
-/** Works out which changes in the checkout are whose. Each of its functions needs the project's lock. */
-export function commandsOf(store: Store, repo: Repository, root: string, folder: string) {
+/** The checkout at the start or the end of a command. */
+export type Look = Required<Pick<OpenCommand, "skipped" | "lookedAt">> & Pick<OpenCommand, "refs"> & { tree: string };
+
+/** Keeps track of the commands that run in a checkout. Each of its functions needs the project's lock. */
+export function commandsOf(store: Store, repo: Repository, folder: string) {
   const fileOf = (run: string, kind: "json" | "pulse" = "json"): string => join(folder, `${run}.${kind}`);
 
   function openCommands(): [string, OpenCommand][] {
     return namesIn(folder).flatMap((name) => {
-      const command = name.endsWith(".json") && readStored(OPEN_COMMAND, join(folder, name));
+      const command = name.endsWith(".json") && readCache(OPEN_COMMAND, join(folder, name));
       return command ? [[name.slice(0, -5), command]] : [];
     });
   }
@@ -61,9 +73,9 @@ export function commandsOf(store: Store, repo: Repository, root: string, folder:
   }
 
   /** Returns a function that stops the heartbeat, which tells a recovery until when the command may have run. */
-  async function open(run: string, tree: string): Promise<() => void> {
+  async function open(run: string, { tree, ...look }: Look): Promise<() => void> {
     await noteOverlaps(tree);
-    const command: OpenCommand = { startedAt: Date.now(), startTree: tree, lastTree: tree, overlapped: [], known: [] };
+    const command = { ...look, startedAt: Date.now(), startTree: tree, lastTree: tree, overlapped: [], known: [] };
     const heartbeat = fileOf(run, "pulse");
     writeStamp(heartbeat);
     writeStored(OPEN_COMMAND, fileOf(run), command);
@@ -86,25 +98,19 @@ export function commandsOf(store: Store, repo: Repository, root: string, folder:
     noteKnown(edits, new Set(edits.map(({ path }) => path)));
   }
 
-  /**
-   * What the command changed, in order: a file appears twice if Belay wrote it between two of the command's changes.
-   * Someone else may have changed the `shared` ones. `late` says that it did not just end, so others may have written.
-   */
-  async function result(run: string, tree: string, late: boolean): Promise<{ edits: Edit[]; shared: RawPath[] }> {
-    if (!late) await noteOverlaps(tree);
-    const command = readStored(OPEN_COMMAND, fileOf(run));
-    if (!command) return { edits: [], shared: [] };
-    const all = await repo.edits(command.startTree, tree);
-    const unignored = noLongerIgnored(all, command.startedAt);
-    const seen = all.filter(({ path }) => unignored.get(path) !== "untouched");
-    const known = Map.groupBy(command.known, ({ path }) => path);
-    const edits = seen.flatMap((edit) => unexplained(edit, known.get(edit.path) ?? []));
-
-    const overlapped = new Set(command.overlapped);
-    const endedAt = late ? (statOf(fileOf(run, "pulse"))?.mtimeMs ?? 0) + 2 * HEARTBEAT_MS : Infinity;
-    const isShared = (path: RawPath): boolean =>
-      overlapped.has(path) || unignored.has(path) || (late && changedAt(path) > endedAt);
-    return { edits, shared: edits.map(({ path }) => path).filter(isShared) };
+  /** What is known of a command that has ended, with the checkout at `tree`. Without `endedAt`, it did not just end. */
+  async function ended(run: string, tree: string, endedAt: number | undefined) {
+    if (endedAt) await noteOverlaps(tree);
+    const command = readCache(OPEN_COMMAND, fileOf(run));
+    if (!command) return undefined;
+    const { startedAt, lookedAt = startedAt, overlapped, skipped = [], known, refs } = command;
+    return {
+      ...{ startedAt, lookedAt, known, refs },
+      edits: await repo.edits(command.startTree, tree),
+      doubtful: [...overlapped, ...skipped],
+      endedAt: endedAt ?? (statOf(fileOf(run, "pulse"))?.mtimeMs ?? 0) + 2 * HEARTBEAT_MS,
+      isLate: !endedAt,
+    };
   }
 
   function close(run: string): void {
@@ -112,36 +118,7 @@ export function commandsOf(store: Store, repo: Repository, root: string, folder:
     rmSync(fileOf(run, "pulse"), { force: true });
   }
 
-  /** A deleted file has no time of its own, so the nearest folder's stands in. */
-  function changedAt(path: RawPath): number {
-    const outward = [path, ...parentsOf(path).reverse(), ""];
-    return outward.map((nearest) => statOf(onDisk(root, nearest))).find(Boolean)?.ctimeMs ?? Infinity;
-  }
-
-  /** A file that an edit of .gitignore only brought into view is not new, and `undo` must not delete it. */
-  function noLongerIgnored(edits: Edit[], startedAt: number): Map<RawPath, "untouched" | "edited"> {
-    const found = new Map<RawPath, "untouched" | "edited">();
-    if (!edits.some(({ path }) => /(^|\/)\.gitignore$/.test(path))) return found;
-    const moved = new Set(edits.flatMap(({ before, after }) => (after ? [] : before?.blob)));
-    // File times lag the clock by a tick.
-    const isOld = (time: number): boolean => time <= startedAt - 12;
-    for (const { path, before, after } of edits) {
-      if (before || moved.has(after?.blob)) continue;
-      if (isOld(changedAt(path))) found.set(path, "untouched");
-      // A file system that keeps no birth time gives 0.
-      else if (isOld(statOf(onDisk(root, path))?.birthtimeMs || Infinity)) found.set(path, "edited");
-    }
-    return found;
-  }
-
-  return { isOpen, anyOpen, open, noteKnown, noteUncovered, result, close };
+  return { isOpen, anyOpen, open, noteKnown, noteUncovered, ended, close };
 }
 
 export type Commands = ReturnType<typeof commandsOf>;
-
-/** The parts of a file's change that the known writes do not explain. */
-function unexplained({ path, before, after }: Edit, known: readonly Edit[]): Edit[] {
-  const starts = [before, ...known.map((edit) => edit.after)];
-  const ends = [...known.map((edit) => edit.before), after];
-  return starts.flatMap((start, at) => (same(start, ends[at]) ? [] : { path, before: start, after: ends[at] }));
-}

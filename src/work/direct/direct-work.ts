@@ -2,22 +2,45 @@ import { rmSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { isInside, realTarget } from "../../base/paths.ts";
 import { draftIn, replaceFile } from "../../git/atomic-file.ts";
-import { entryOf, REGULAR, readEntry, same } from "../../git/entry.ts";
+import { reversed } from "../../git/edits.ts";
+import { type Edit, entryOf, REGULAR, readEntry, same } from "../../git/entry.ts";
+import { changedSince } from "../../git/ignores.ts";
 import { isGitData, type RawPath, toRaw, toText } from "../../git/paths.ts";
+import { readRefs } from "../../git/refs.ts";
 import { skippedNote } from "../../git/snapshot.ts";
 import type { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { attempt, oneLine } from "../../text/plain.ts";
+import { LastSeen, staleWrite } from "../last-seen.ts";
 import { Project } from "../project.ts";
-import type { Verified, Verify, Work } from "../work.ts";
+import type { OpaqueCall, Verified, Verify, Work } from "../work.ts";
+import { announce, listenerOf } from "./activity.ts";
+import { attribute } from "./authorship.ts";
+import type { Look } from "./commands.ts";
 import { Ledger, type LedgerEntry } from "./ledger.ts";
+import { type NamedPaths, pathsNamedIn } from "./named-paths.ts";
+import { sideEffectsOf } from "./side-effects.ts";
+
+/** A command of this process, from its start until its checkpoint. */
+interface Running {
+  named: NamedPaths;
+  endActivity(): void;
+  endedAt?: number;
+}
 
 /** A child that works in the checkout. Until it writes, this costs nothing. */
 export class DirectWork implements Work {
   readonly #lease: Lease;
   readonly #record: RunRecord;
   readonly #project: Project;
+  readonly #seen: LastSeen;
+  readonly #listener: ReturnType<typeof listenerOf>;
+  readonly #sideEffects: ReturnType<typeof sideEffectsOf>;
   #ledger?: Ledger;
+  #isListening = false;
+  #running?: Running;
+  /** The project's last purge of ignored files that `#covered` allows for. */
+  #purge?: string;
   /** Files of the run that snapshots are known to cover, whether ignored or not. */
   readonly #covered = new Set<RawPath>();
   #depth = 0;
@@ -30,7 +53,11 @@ export class DirectWork implements Work {
   constructor(lease: Lease) {
     this.#lease = lease;
     this.#record = lease.record;
-    this.#project = new Project(lease.store, lease.record.plan.project);
+    this.#project = Project.of(lease);
+    const { id, plan } = lease.record;
+    this.#seen = new LastSeen(this.#project.runFolder(id), plan.project);
+    this.#listener = listenerOf(lease.store.folder, id, plan.project);
+    this.#sideEffects = sideEffectsOf(lease, this.#project);
   }
 
   #exclusively(work: (ledger: Ledger) => Promise<unknown>): Promise<void> {
@@ -40,12 +67,19 @@ export class DirectWork implements Work {
     });
   }
 
-  async #snapshot(ledger: Ledger, cover: boolean): Promise<string> {
+  async #look(ledger: Ledger, cover: boolean): Promise<Look> {
+    const project = this.#project;
+    const lookedAt = Date.now();
+    if (project.lastPurge() !== this.#purge) this.#covered.clear();
     const include = cover ? ledger.paths().filter((path) => !this.#covered.has(path)) : [];
-    const { tree, skipped } = await this.#project.snapshot(include);
+    const [{ tree, skipped }, refs] = await Promise.all([
+      project.snapshot(include, ledger.paths()),
+      readRefs(project.root),
+    ]);
+    this.#purge = project.lastPurge();
     for (const path of include) this.#covered.add(path);
     if (skipped.length) this.#lease.note(skippedNote(skipped));
-    return tree;
+    return { tree, skipped, lookedAt, refs };
   }
 
   async #keep(ledger: Ledger, entry: LedgerEntry): Promise<void> {
@@ -72,52 +106,84 @@ export class DirectWork implements Work {
     return verified;
   }
 
+  noteRead(path: string): void {
+    this.#seen.noteRead(path);
+  }
+
+  checkIsSeen(path: string): void {
+    const file = realTarget(path);
+    if (this.#seen.otherThan(toRaw(relative(this.#project.root, file)), readEntry(file)?.entry.blob))
+      throw staleWrite(path);
+  }
+
   async writeFile(path: string, content: string, basis?: Buffer): Promise<void> {
-    const { root, commands } = this.#project;
+    const project = this.#project;
+    const { store } = this.#lease;
+    const { root } = project;
     const file = realTarget(path);
     const bytes = Buffer.from(content);
     const inner = toRaw(relative(root, file));
-    const agentDir = realTarget(this.#lease.store.agentDir);
+    const agentDir = realTarget(store.agentDir);
+    project.checkIsThere();
+
+    /** `checkpoint` gets the edit before it is made. */
+    const write = async (checkpoint?: (edit: Edit, blobs: Buffer[]) => Promise<void>): Promise<void> => {
+      const old = readEntry(file);
+      const edit = { path: inner, before: old?.entry, after: entryOf(old?.entry.mode ?? REGULAR, bytes) };
+      // An edit is made from the file as it is, so it loses nothing. It does not show the child the rest, though.
+      const isStale = this.#seen.otherThan(inner, old?.entry.blob);
+      if (!same(edit.before, edit.after)) {
+        if (isStale && !basis) throw staleWrite(path);
+        await checkpoint?.(edit, old ? [old.bytes, bytes] : [bytes]);
+        const linked = project.hardLinked([edit]);
+        const ended = announce(store.folder, { root, edits: [edit] });
+        try {
+          replaceFile(file, bytes, this.#record.id, basis ?? old?.bytes ?? null);
+        } finally {
+          ended();
+        }
+        if (linked) this.#lease.note(linked);
+      }
+      if (!isStale || !basis) this.#seen.note(inner, edit.after.blob);
+    };
+
     if (!isInside(root, file) || isGitData(inner) || (isInside(agentDir, file) && !isInside(agentDir, root))) {
-      replaceFile(file, bytes, this.#record.id, basis);
+      await write();
       return this.#lease.note(`Written outside the project's files, so undo does not cover it: ${oneLine(file, 200)}`);
     }
     await this.#exclusively(async (ledger) => {
       // The ledger needs changes in their order, and a command whose checkpoint failed came before this.
       if (!this.#depth) await this.#closeCommand(ledger, "An interrupted command");
-      const tree = ledger.hasTree ? undefined : await this.#snapshot(ledger, false);
-      const old = readEntry(file);
-      const edit = { path: inner, before: old?.entry, after: entryOf(old?.entry.mode ?? REGULAR, bytes) };
-      if (same(edit.before, edit.after)) return;
-      await this.#keep(ledger, {
-        message: `write ${toText(inner)}`,
-        edits: [edit],
-        tree,
-        blobs: old ? [old.bytes, bytes] : [bytes],
-      });
+      const tree = ledger.hasTree ? undefined : (await this.#look(ledger, false)).tree;
+      const kept: Edit[] = [];
       try {
-        replaceFile(file, bytes, this.#record.id, basis);
-      } catch (error) {
-        await this.#keep(ledger, {
-          message: "The write failed",
-          edits: [{ path: inner, before: edit.after, after: edit.before }],
+        await write(async (edit, blobs) => {
+          await this.#keep(ledger, { message: `write ${toText(inner)}`, edits: [edit], tree, blobs });
+          kept.push(edit);
         });
+      } catch (error) {
+        if (kept.length) await this.#keep(ledger, { message: "The write failed", edits: kept.map(reversed) });
         throw error;
       }
-      commands.noteKnown([edit]);
+      project.commands.noteKnown(kept);
     });
   }
 
-  async commandStarting(): Promise<void> {
+  async commandStarting(call?: OpaqueCall): Promise<void> {
     if (!this.#depth) {
-      this.#isWanted = true;
+      if (!this.#isListening) this.#listener.start();
+      this.#isListening = this.#isWanted = true;
       await this.#exclusively(async (ledger) => {
         if (this.#stopPulse) return;
         await this.#closeCommand(ledger, "An interrupted command");
-        await this.#openCommand(await this.#snapshot(ledger, true));
+        await this.#openCommand(await this.#look(ledger, true));
       }).finally(() => {
         this.#isWanted = false;
       });
+      const { cwd, project } = this.#record.plan;
+      if (call) this.#seen.commandStarting();
+      const endActivity = announce(this.#lease.store.folder, { root: project });
+      this.#running = { named: pathsNamedIn(call?.argument ?? "", cwd, project), endActivity };
     }
     this.#depth++;
   }
@@ -130,38 +196,59 @@ export class DirectWork implements Work {
     if (!this.#depth || --this.#depth) return;
     const stopPulse = this.#stopPulse;
     this.#stopPulse = undefined;
+    this.#endRunning();
     void this.#exclusively(async (ledger) => {
-      const tree = await this.#closeCommand(ledger, summary, false);
+      const look = await this.#closeCommand(ledger, summary);
       // A command that is waiting already starts from the same snapshot.
-      if (tree && this.#isWanted) await this.#openCommand(tree);
+      if (look && this.#isWanted) await this.#openCommand(look);
     })
       .catch(() => undefined)
       .finally(stopPulse);
   }
 
-  async #openCommand(tree: string): Promise<void> {
-    this.#commandTree = tree;
-    this.#stopPulse = await this.#project.commands.open(this.#record.id, tree);
+  #endRunning(): void {
+    if (!this.#running || this.#running.endedAt) return;
+    this.#running.endedAt = Date.now();
+    this.#running.endActivity();
   }
 
-  /** Gives the tree after the command, if one was open. `late` says that it did not just end. */
-  async #closeCommand(ledger: Ledger, message: string, late = !this.#stopPulse): Promise<string | undefined> {
-    const { commands } = this.#project;
+  async #openCommand(look: Look): Promise<void> {
+    this.#commandTree = look.tree;
+    this.#stopPulse = await this.#project.commands.open(this.#record.id, look);
+  }
+
+  /** Gives the checkout after the command, if one was open. */
+  async #closeCommand(ledger: Ledger, message: string): Promise<Look | undefined> {
+    const { commands, root } = this.#project;
     const { id } = this.#record;
     this.#stopPulse?.();
     this.#stopPulse = undefined;
     if (!commands.isOpen(id)) return undefined;
-    const tree = await this.#snapshot(ledger, false);
-    const result = await commands.result(id, tree, late);
-    await this.#keep(ledger, { ...result, message, tree });
-    for (const { path } of result.edits) this.#covered.add(path);
+    const look = await this.#look(ledger, false);
+    const { named = new Map(), endedAt } = this.#running ?? {};
+    const command = await commands.ended(id, look.tree, endedAt);
+    if (command) {
+      const ignores = await this.#project.ignores();
+      const { edits, shared, isOthers } = attribute({
+        ...{ ...command, root, named },
+        activities: this.#listener.since(command.lookedAt),
+        haveRulesChanged: () => changedSince(ignores, command.lookedAt),
+      });
+      this.#sideEffects.noteRefs(command.refs, look.refs);
+      await this.#keep(ledger, { edits, shared, message, tree: look.tree });
+      for (const { path } of edits) this.#covered.add(path);
+      this.#seen.commandEnded(edits, isOthers);
+    }
     commands.close(id);
-    return tree;
+    this.#running = undefined;
+    await this.#sideEffects.noteUntracked(named, command?.edits.map(({ path }) => path) ?? []);
+    return look;
   }
 
   async save(): Promise<void> {
     const { id, changes, plan } = this.#record;
     this.#depth = 0;
+    this.#endRunning();
     if (!this.#ledger) {
       // After a crash: the last write may have left its draft behind.
       const folders = new Set(changes.files.map((file) => dirname(join(plan.project, file))));
@@ -171,5 +258,7 @@ export class DirectWork implements Work {
     if (this.#ledger || this.#project.commands.isOpen(id)) {
       await this.#exclusively((ledger) => this.#closeCommand(ledger, "An interrupted command"));
     }
+    this.#listener.stop();
+    this.#isListening = false;
   }
 }

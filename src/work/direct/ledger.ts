@@ -1,3 +1,4 @@
+import { isLeftIn, sideOf } from "../../git/edits.ts";
 import { type Edit, type Entry, same } from "../../git/entry.ts";
 import { merge, type Side } from "../../git/merge.ts";
 import { type RawPath, toText } from "../../git/paths.ts";
@@ -14,10 +15,6 @@ export interface LedgerEntry {
   blobs?: readonly Buffer[];
 }
 
-export function sideOf(edits: Iterable<Edit>, side: "before" | "after"): [RawPath, Entry | undefined][] {
-  return [...edits].map((edit) => [edit.path, edit[side]]);
-}
-
 /**
  * One direct writer's own changes, in a tree that others change too. They are kept as two commits that differ in
  * nothing else: the tree without them, and the tree with them.
@@ -27,6 +24,9 @@ export class Ledger {
   readonly #run: string;
   #edits = new Map<RawPath, Edit>();
   #shared = new Set<RawPath>();
+  /** Files that the child is known to have changed, whoever else may have. */
+  #own = new Set<RawPath>();
+  #earlier: Edit[] = [];
   #tree?: string;
   #head?: string;
 
@@ -36,12 +36,14 @@ export class Ledger {
   }
 
   /** Changes that are not in the tree start the ledger afresh. Their commits stay in its history. */
-  static async open(repo: Repository, run: string, { state, commits, shared }: Changes): Promise<Ledger> {
+  static async open(repo: Repository, run: string, { state, commits, shared, alsoOwn = [] }: Changes): Promise<Ledger> {
     const ledger = new Ledger(repo, run);
     ledger.#head = commits?.after;
     if (commits && state === "applied") {
       ledger.#edits = new Map((await repo.edits(commits.before, commits.after)).map((edit) => [edit.path, edit]));
       ledger.#shared = new Set(shared);
+      ledger.#earlier = [...(commits.earlier ?? [])];
+      ledger.#own = new Set([...new Set(ledger.paths()).difference(ledger.#shared), ...alsoOwn]);
     }
     return ledger;
   }
@@ -51,12 +53,13 @@ export class Ledger {
   }
 
   paths(): RawPath[] {
-    return [...this.#edits.keys()];
+    return [...new Set([...this.#edits.keys(), ...this.#earlier.map(({ path }) => path)])];
   }
 
   async record({ message, edits, shared = [], tree = this.#tree, blobs }: LedgerEntry): Promise<Checkpoint> {
     const next = new Map(this.#edits);
     const nowShared = new Set([...this.#shared, ...shared]);
+    const setApart: Edit[] = [];
     for (const edit of edits) {
       const earlier = next.get(edit.path);
       let before = earlier ? earlier.before : edit.before;
@@ -64,6 +67,7 @@ export class Ledger {
         const rebased = await this.#withoutEarlier(earlier, edit.before, blobs);
         before = rebased.entry;
         if (!rebased.clean) nowShared.add(edit.path);
+        if (!rebased.clean && (await isLeftIn(this.#repo, earlier, edit.before))) setApart.push(earlier);
       }
       if (same(before, edit.after)) next.delete(edit.path);
       else next.set(edit.path, { ...edit, before });
@@ -85,14 +89,19 @@ export class Ledger {
       { run: this.#run, blobs },
     );
     this.#edits = next;
-    this.#shared = new Set([...nowShared].filter((path) => next.has(path)));
+    this.#earlier.push(...setApart);
+    const paths = new Set(this.paths());
+    const sure = new Set(edits.map(({ path }) => path)).difference(new Set(shared));
+    this.#shared = nowShared.intersection(paths);
+    this.#own = this.#own.union(sure).intersection(paths);
     this.#tree = tree;
     this.#head = after;
     return {
       isInTree: true,
       files: this.paths().sort().map(toText),
-      commits: { before, after },
+      commits: { before, after, earlier: this.#earlier.length ? [...this.#earlier] : undefined },
       shared: [...this.#shared],
+      alsoOwn: [...this.#shared.intersection(this.#own)],
     };
   }
 

@@ -1,5 +1,6 @@
-import type { Entry } from "../../git/entry.ts";
-import { merge } from "../../git/merge.ts";
+import { isLeftIn, sideOf } from "../../git/edits.ts";
+import type { Edit, Entry } from "../../git/entry.ts";
+import { type Merge, merge } from "../../git/merge.ts";
 import { type RawPath, toText } from "../../git/paths.ts";
 import type { Draft, Repository } from "../../git/repository.ts";
 import type { Checkpoint, Commits } from "../../rules/lifecycle/changes.ts";
@@ -38,35 +39,53 @@ export function historyOf(repo: Repository, run: string) {
     if (found.length) {
       const trees = await Promise.all(bases.map((base) => repo.treeOf(base)));
       const amended = trees.map((base) => ({ message: "The user's tree", tree: base, files: found }));
-      return commitAll(amended, next, commits.after, blobs);
+      return { ...commits, ...(await commitAll(amended, next, commits.after, blobs)) };
     }
     const [after = ""] = await repo.commit([{ ...next, parents: [commits.after, ...bases] }], { run, blobs });
     return { ...commits, after };
   }
 
-  /**
-   * Moves the run onto the user's present tree `now`, where its result is `merged`. What it has landed before stays
-   * part of its changes, unless later edits keep that from being taken out again. Needs the project's lock.
-   */
-  async function rebase({ before, landed, after }: Commits, now: string, merged: string): Promise<Commits> {
-    const trees = [now];
-    if (landed) {
-      const [base, theirs] = await Promise.all([repo.treeOf(landed), repo.treeOf(before)]);
-      const without = await merge(repo, { tree: base }, { tree: now }, { tree: theirs });
-      if (!without.conflicts.length) trees.unshift(without.tree);
-    }
-    const bases = trees.map((tree) => ({ message: "The user's tree", tree }));
-    return commitAll(bases, { message: "Merge with the user's tree", tree: merged }, after);
+  /** `now` without what the run has landed, and those of its edits that later ones keep from being taken out. */
+  async function withoutLanded(before: string, landed: string, now: string): Promise<{ tree: string; stuck: Edit[] }> {
+    const [tree, edits] = await Promise.all([repo.treeOf(landed), repo.edits(before, landed)]);
+    const takeOut = (some: Edit[]): Promise<Merge> =>
+      merge(repo, { tree }, { tree: now }, { tree, files: sideOf(some, "before") });
+    const whole = await takeOut(edits);
+    if (!whole.conflicts.length) return { tree: whole.tree, stuck: [] };
+    const isStuck = ({ path }: Edit): boolean => whole.conflicts.includes(path);
+    const part = await takeOut(edits.filter((edit) => !isStuck(edit)));
+    const files = await repo.files(now);
+    const stuck: Edit[] = [];
+    // One that has been written over is no longer the run's to take back.
+    for (const edit of part.conflicts.length ? edits : edits.filter(isStuck))
+      if (await isLeftIn(repo, edit, files.get(edit.path))) stuck.push(edit);
+    return { tree: part.conflicts.length ? now : part.tree, stuck };
   }
 
-  async function paths({ before, after }: Commits): Promise<RawPath[]> {
-    return (await repo.edits(before, after)).map(({ path }) => path);
+  /**
+   * Moves the run onto the user's present tree `now`, where its result is `merged`. What it has landed before stays
+   * part of its changes. Needs the project's lock.
+   */
+  async function rebase(
+    { before, landed, after, earlier = [] }: Commits,
+    now: string,
+    merged: string,
+  ): Promise<Commits> {
+    const without = landed ? await withoutLanded(before, landed, now) : undefined;
+    const bases = [...(without ? [without.tree] : []), now].map((tree) => ({ message: "The user's tree", tree }));
+    const commits = await commitAll(bases, { message: "Merge with the user's tree", tree: merged }, after);
+    const setApart = [...earlier, ...(without?.stuck ?? [])];
+    return setApart.length ? { ...commits, earlier: setApart } : commits;
+  }
+
+  async function paths({ before, after, earlier = [] }: Commits): Promise<RawPath[]> {
+    return [...new Set([...earlier, ...(await repo.edits(before, after))].map(({ path }) => path))].sort();
   }
 
   async function describe(commits: Commits): Promise<Checkpoint> {
     const files = (await paths(commits)).map(toText);
     const unlanded = commits.landed ? await repo.edits(commits.landed, commits.after) : files;
-    return { commits, files, isInTree: !unlanded.length };
+    return { commits, files, isInTree: !unlanded.length, tree: await repo.treeOf(commits.after) };
   }
 
   return { start, add, rebase, paths, describe };

@@ -5,8 +5,10 @@ import { Mutex } from "../../base/mutex.ts";
 import { isInside, realTarget } from "../../base/paths.ts";
 import { isActive } from "../../contract/run.ts";
 import { replaceFile } from "../../git/atomic-file.ts";
+import { textOf } from "../../git/edits.ts";
 import { type Entry, entryOf, modeOf, REGULAR, readEntry, same, statOf } from "../../git/entry.ts";
 import { isGitData, onDisk, type RawPath, toRaw, toText } from "../../git/paths.ts";
+import { readPosition } from "../../git/refs.ts";
 import { skippedNote } from "../../git/snapshot.ts";
 import {
   type ChangeFacts,
@@ -15,15 +17,17 @@ import {
   type Commits,
   stateOf,
 } from "../../rules/lifecycle/changes.ts";
+import { isPartlyLost } from "../../rules/lines.ts";
 import type { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { messageOf } from "../../text/plain.ts";
+import { LastSeen, staleWrite } from "../last-seen.ts";
 import { Project } from "../project.ts";
 import { PathSet } from "../view/folders.ts";
 import type { GitStart } from "../view/git/git.ts";
 import { isManifest } from "../view/names.ts";
 import { type ViewSettings, WorkspaceView } from "../view/view.ts";
-import type { Verified, Verify, Work } from "../work.ts";
+import type { OpaqueCall, Verified, Verify, Work } from "../work.ts";
 import { type History, historyOf } from "./history.ts";
 import { poolOf } from "./pool.ts";
 import { findReverted } from "./reverted.ts";
@@ -58,6 +62,7 @@ export class IsolatedWork implements Work {
   readonly history: History;
   readonly view: WorkspaceView;
   readonly #options: WorkspaceOptions;
+  readonly #seen: LastSeen;
   #opening?: Promise<void>;
   #isOpen = false;
   /** Files to take into the next snapshot even if they are ignored. */
@@ -72,11 +77,12 @@ export class IsolatedWork implements Work {
     const { store, record } = lease;
     this.lease = lease;
     this.record = record;
-    this.project = new Project(store, record.plan.project);
+    this.project = Project.of(lease);
     const place = options === NO_COMMANDS ? undefined : placeOf(this.project, record.id, options.workspaceDir);
     this.workspace = new Workspace(this.project, record.id, place);
     this.history = historyOf(this.project.repo, record.id);
     this.#options = options;
+    this.#seen = new LastSeen(this.project.runFolder(record.id), this.workspace.root);
     this.view = new WorkspaceView({
       project: this.project,
       workspace: this.workspace,
@@ -195,7 +201,13 @@ export class IsolatedWork implements Work {
     // Work that the user took back or threw away does not return with a resume.
     const afresh = !commits || (isActive(record) && (state === "undone" || state === "discarded"));
     await project.exclusively(async () => {
+      if (afresh || state === "applied") {
+        lease.set({ startedOn: await readPosition(project.root) });
+        lease.warn("branch-changed", undefined);
+      }
       if (afresh) {
+        if (commits) this.#seen.forget();
+        lease.warn("merged-conflict", undefined);
         if (commits)
           lease.note(`Its earlier changes were ${state} when it went on. They remain in commit ${commits.after}.`);
         const { tree, skipped } = await project.baseline([]);
@@ -255,7 +267,23 @@ export class IsolatedWork implements Work {
     return inner;
   }
 
-  async writeFile(path: string, content: string): Promise<void> {
+  noteRead(path: string): void {
+    this.#seen.noteRead(path);
+  }
+
+  /** Merges bring others' edits into the workspace. A child that writes a file from memory would take them out again. */
+  async #losesUnseen(path: RawPath, old: ReturnType<typeof readEntry>, bytes: Buffer): Promise<boolean> {
+    const seen = this.#seen.otherThan(path, old?.entry.blob);
+    // What a child does to a conflict is checked when it lands.
+    if (!seen || this.record.changes.repair) return false;
+    const after = old?.bytes.toString("latin1");
+    return textOf(this.project.repo, seen.blob).then(
+      (before) => isPartlyLost({ before, after, now: bytes.toString("latin1") }),
+      () => true,
+    );
+  }
+
+  async writeFile(path: string, content: string, basis?: Buffer): Promise<void> {
     await this.open();
     await this.#mutex.run(async () => {
       const inner = this.#inner(path);
@@ -263,6 +291,7 @@ export class IsolatedWork implements Work {
       const bytes = Buffer.from(content);
       const old = readEntry(file);
       if (!old && statOf(file)) throw new Error(`${path} is not a file.`);
+      if (!basis && (await this.#losesUnseen(inner, old, bytes))) throw staleWrite(path);
       const entry = entryOf(old?.entry.mode ?? REGULAR, bytes);
       const found = await this.#foundAt([inner]);
       const commits = await this.history.add(this.commits, `write ${toText(inner)}`, {
@@ -276,6 +305,7 @@ export class IsolatedWork implements Work {
       // The next snapshot also mends the checkpoint if this write fails.
       this.#mayDiffer = true;
       replaceFile(file, bytes, this.record.id);
+      if (!basis || !this.#seen.otherThan(inner, old?.entry.blob)) this.#seen.note(inner, entry.blob);
     });
   }
 
@@ -295,10 +325,11 @@ export class IsolatedWork implements Work {
     return { files: found.map(({ path, entry }) => [path, entry]), blobs: found.map(({ bytes }) => bytes) };
   }
 
-  async commandStarting(targets: readonly string[] = []): Promise<void> {
+  async commandStarting(call?: OpaqueCall): Promise<void> {
     await this.open();
+    if (call) this.#seen.commandStarting();
     this.#ranCommands = this.#mayDiffer = true;
-    const paths = targets.map((target) => this.#inner(target));
+    const paths = (call?.targets ?? []).map((target) => this.#inner(target));
     await this.#mutex.run(async () => {
       const { files, blobs } = await this.#foundAt(paths);
       if (files.length)
@@ -309,6 +340,7 @@ export class IsolatedWork implements Work {
 
   commandEnded(summary: string): Promise<void> {
     this.#mayDiffer = true;
+    this.#seen.commandEnded();
     // What is thrown away is needed only for a resume, and `save` keeps it for that.
     return this.#isThrownAway ? Promise.resolve() : this.#mutex.run(() => this.#checkpoint(summary));
   }
@@ -344,6 +376,8 @@ export class IsolatedWork implements Work {
 
   async #checkpoint(message: string): Promise<void> {
     const { workspace, project, history } = this;
+    const wasCut = !this.#isOpen && workspace.exists && workspace.state.generation === this.#verifyMark;
+    if (wasCut) await this.#afterVerify(true);
     if (!this.#mayDiffer || !this.isCurrent) return;
     const { tree, skipped } = await workspace.snapshot(await this.#forced());
     if (skipped.length) this.lease.note(skippedNote(skipped));
@@ -392,21 +426,40 @@ export class IsolatedWork implements Work {
 
   /** What `verify` itself writes is no part of the work, and is taken out again. */
   async verify(verify: Verify, signal: AbortSignal): Promise<Verified> {
-    const { lease, record, view, workspace, project } = this;
+    const { lease, view, workspace, project } = this;
     await this.open();
     const [tree, changed] = await Promise.all([
       project.repo.treeOf(this.commits.after),
       this.history.paths(this.commits),
     ]);
-    workspace.mark(undefined);
+    workspace.mark(this.#verifyMark);
     try {
       const verified = await verifyInView({ lease, view, changed, verify, signal });
       lease.addEvidence({ check: "verify", ok: verified.ok, detail: verified.detail, tree });
       return verified;
     } finally {
-      if ((await workspace.snapshot([])).tree !== tree) await workspace.checkOut(tree);
-      workspace.mark(record.changes.generation);
+      await this.#afterVerify(false);
     }
+  }
+
+  /** The workspace's mark while `verify` may write in it. */
+  get #verifyMark(): string {
+    return `verifying ${this.record.changes.generation}`;
+  }
+
+  /** Puts the run's files back. After a crash, what differs may also be an edit by hand, so a commit keeps it. */
+  async #afterVerify(hasCrashed: boolean): Promise<void> {
+    const { workspace, history, lease } = this;
+    const [tree, found] = await Promise.all([this.project.repo.treeOf(this.commits.after), workspace.snapshot([])]);
+    if (found.tree !== tree && hasCrashed) {
+      const kept = await history.add(this.commits, "What a verify that was cut left", { tree: found.tree });
+      lease.note(
+        `What its workspace held after a "verify" that was cut is no part of its changes. That is in commit ${kept.after}.`,
+      );
+      this.#note({ commits: await history.add(kept, "Without that", { tree }) });
+    }
+    if (found.tree !== tree) await workspace.checkOut(tree);
+    workspace.mark(this.record.changes.generation);
   }
 
   /** A new file that a command made private lands private. */
