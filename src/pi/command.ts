@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Command, CommandResult } from "../drivers/child.ts";
 import { messageOf, shellWord } from "../text/plain.ts";
 import { textOf } from "./child/gate.ts";
+import type { AnyTool } from "./child/tools.ts";
 import type { Host } from "./host.ts";
 import { Shell } from "./shell.ts";
 
@@ -55,7 +56,7 @@ export async function runCommand(host: Host, spec: Command): Promise<CommandResu
   const ctx = Object.create(session.extensionRunner.createToolContext(id, signal), { cwd: { value: spec.cwd } });
   try {
     const input = { command: replaced ? `cd ${shellWord(spec.cwd)} || exit\n${command}` : command };
-    const { content, isError } = await tool.execute(id, input, signal, undefined, ctx);
+    const { content, isError } = await shell.notingLogs(tool as AnyTool).execute(id, input, signal, undefined, ctx);
     return { ok: !isError, ending: isError ? "failed" : "passed", output: textOf(content).slice(-OUTPUT_KEPT) };
   } catch (error) {
     const ending = timeout.aborted ? `was ended after "verifyMs" (${spec.timeoutMs} ms)` : "failed";

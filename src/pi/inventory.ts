@@ -4,9 +4,11 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 import type { Skill as PiSkill } from "@earendil-works/pi-coding-agent";
+import { isFolder, namesIn } from "../base/files.ts";
 import { expandHome, realTarget } from "../base/paths.ts";
 import { type ParentExtension, shortNames } from "../rules/rights/extensions.ts";
 import type { Skill, SkillCatalog } from "../rules/rights/skills.ts";
+import { attempt } from "../text/plain.ts";
 import type { Host } from "./host.ts";
 
 export function parentExtensions({ session }: Host): ParentExtension[] {
@@ -33,10 +35,36 @@ export function providerHookFiles({ session }: Host): string[] {
     .filter((path) => isAbsolute(path));
 }
 
+/** Pi's search never ends in a folder whose links form a loop. For such a folder, this names the skills' files instead. */
+function withoutLoops(top: string): string[] {
+  const files: string[] = [];
+  const seen = new Set<string>();
+  let repeats = false;
+  const folders = isFolder(top) ? [top] : [];
+  for (const folder of folders) {
+    const real = realTarget(folder);
+    repeats ||= seen.has(real);
+    if (seen.has(real)) continue;
+    seen.add(real);
+    const names = attempt(() => namesIn(folder))?.filter((name) => name[0] !== "." && name !== "node_modules") ?? [];
+    if (names.includes("SKILL.md")) files.push(join(folder, "SKILL.md"));
+    else
+      for (const path of names.map((name) => join(folder, name))) {
+        if (isFolder(path)) folders.push(path);
+        else if (folder === top && path.endsWith(".md")) files.push(path);
+      }
+  }
+  return repeats ? files : [top];
+}
+
 function loadSkillFiles({ sdk, session }: Host, skillPaths: readonly string[]): PiSkill[] {
   const cwd = session.sessionManager.getCwd();
-  return sdk.loadSkills({ cwd, agentDir: sdk.getAgentDir(), skillPaths: [...skillPaths], includeDefaults: false })
-    .skills;
+  return sdk.loadSkills({
+    cwd,
+    agentDir: sdk.getAgentDir(),
+    skillPaths: skillPaths.flatMap(withoutLoops),
+    includeDefaults: false,
+  }).skills;
 }
 
 /** Without Belay's own, since a child cannot delegate. */

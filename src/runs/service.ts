@@ -156,8 +156,8 @@ export class Runs {
   }
 
   /** The session's own runs stay: their results may still be owed, and their workspaces are its warm pool. */
-  collectGarbageIfDue(): Promise<void> {
-    return collectIfDue(this.store, (id) => this.session.has(id));
+  collectGarbageIfDue(signal?: AbortSignal): Promise<void> {
+    return collectIfDue(this.store, (id) => this.session.has(id), signal);
   }
 
   launcher(ceiling?: Ceiling): Promise<Launcher> {

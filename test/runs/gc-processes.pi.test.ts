@@ -1,11 +1,12 @@
-import { writeFileSync } from "node:fs";
+import { utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { Store } from "../../src/store/store.ts";
+import { say } from "../../src/testing/index.ts";
 import { isRunning } from "../support/commands.ts";
 import { actOn, heldWork } from "../support/held-work.ts";
 import { slowGit } from "../support/slow-git.ts";
-import { test, type World } from "../support/world.ts";
+import { delegate, test, type World } from "../support/world.ts";
 
 async function heldRun(world: World, file: string) {
   const store = new Store(world.agent.root);
@@ -40,4 +41,21 @@ test("a git that writes a checkpoint ends with the process that held the lock", 
   const pid = await git.reached();
   await apply.kill("SIGKILL");
   await expect.poll(() => isRunning(pid), { timeout: 5000 }).toBe(false);
+});
+
+test("the daily gc does not hold up Pi's exit, and the next gc finishes its work", async ({ world }) => {
+  world.settings({ retainDays: 0 });
+  await (await heldRun(world, "old")).act("discard");
+  utimesSync(world.agent.write("belay/gc.json", "{}"), 0, 0);
+  const git = slowGit(world, "repack");
+  const scout = { task: world.script(say("Read.")).task, mode: "scout", cwd: world.folder("other").root };
+  const answer = async () => {
+    await git.reached();
+    return say("Done.");
+  };
+  const pi = world.startPi([delegate(scout), answer], { env: git.env });
+  const pid = await git.reached();
+  await expect.poll(() => pi.child.exitCode, { timeout: 10_000 }).toBe(0);
+  await expect.poll(() => isRunning(pid)).toBe(false);
+  expect(await world.belay("gc")).toMatchObject({ code: 0 });
 });

@@ -98,6 +98,23 @@ test("gc removes the logs of a child's long output, however its commands ended",
   expect(logs()).toEqual([parents]);
 });
 
+test("gc removes the log of a long verify", async ({ world }) => {
+  const temp = world.folder("temp");
+  world.env.TMPDIR = temp.root;
+  await world.delegate(writer(world, "a", { verify: "seq 50000" }));
+  await gc(world);
+  expect(globSync(temp.path("pi-bash-*.log"))).toEqual([]);
+});
+
+test.skipIf(!canMount)("discard frees a disk that is full to its last byte", async ({ world }) => {
+  await withMount(world.agent.path("belay"), tmpfs("8m"), async () => {
+    const { run } = await world.delegate(writer(world, "a", { apply: false }));
+    expect(() => world.agent.write("belay/filler", Buffer.alloc(8 * 1024 ** 2))).toThrow("ENOSPC");
+    expect(await world.belay("discard", run.id)).toMatchObject({ code: 0 });
+    expect(existsSync(run.workspace)).toBe(false);
+  });
+});
+
 test.skipIf(!canMount)("gc frees a disk that is full to its last byte", async ({ world }) => {
   await withMount(world.agent.path("belay"), tmpfs("8m"), async () => {
     world.settings({ retainDays: 0 });

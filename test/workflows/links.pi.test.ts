@@ -7,7 +7,10 @@ import { delegate, test } from "../support/world.ts";
 
 const loopBeside = (file: string) => ["one", "two"].map((name) => symlinkSync(".", join(dirname(file), name)));
 
-test("links that loop hold up no search for chains, workflows, agents or artifacts", async ({ world, repo }) => {
+test("links that loop hold up no search for chains, workflows, agents, skills or artifacts", async ({
+  world,
+  repo,
+}) => {
   const chain = "---\nname: looped\ndescription: A chain\n---\n## scout\n\nLook.\n";
   const agent = '---\nname: maker\ndescription: Makes\nevidence:\n  artifacts: ["out/**/*.log"]\n---\nMake.\n';
   for (const file of [
@@ -15,6 +18,7 @@ test("links that loop hold up no search for chains, workflows, agents or artifac
     repo.write(".pi/chains/README", ""),
     repo.write(".pi/workflows/README", ""),
     repo.write("out/README", ""),
+    repo.write("skills/README", ""),
     world.agent.write("chains/README", ""),
     world.agent.write("agents/maker.md", agent),
   ])
@@ -27,7 +31,9 @@ test("links that loop hold up no search for chains, workflows, agents or artifac
   const { workflows } = (await world.belay("workflow", "ls", "--json")).json;
   expect(workflows.find(({ name }) => name === "looped").file).toBe(repo.path(".pi/chains/deep/a.chain.md"));
 
-  const { task } = world.script(write("out/a.txt"), say("Done."));
-  const [{ text }] = (await world.pi([delegate({ task, agent: "maker" })])).results;
+  repo.write("skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies up\n---\nTidy.\n");
+  const { task, requests } = world.script(write("out/a.txt"), say("Done."));
+  const [{ text }] = (await world.pi([delegate({ task, agent: "maker", skills: ["./skills"] })])).results;
   expect(text).toContain("No file that the run wrote matches out/**/*.log");
+  expect(JSON.stringify(requests[0])).toContain("Tidies up");
 });

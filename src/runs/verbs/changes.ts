@@ -10,6 +10,7 @@ import { type Attempt, apply, discard } from "../../landing/apply.ts";
 import { undo } from "../../landing/undo.ts";
 import type { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
+import { usingReserve } from "../../store/reserve.ts";
 import { messageOf } from "../../text/plain.ts";
 import { IsolatedWork } from "../../work/isolated/isolated-work.ts";
 import { retire } from "../launch/admit.ts";
@@ -97,7 +98,8 @@ export function applyRun(call: VerbCall): Promise<Result> {
 export const undoRun = (call: VerbCall): Promise<Result> =>
   withSavedWork(call, (lease, signal) => undo(lease, Boolean(call.verb.all), signal));
 
-export const discardRun = (call: VerbCall): Promise<Result> => withSavedWork(call, discard);
+export const discardRun = (call: VerbCall): Promise<Result> =>
+  usingReserve(call.store.folder, () => withSavedWork(call, discard));
 
 /** A merge that conflicted and a landing that broke are tried again. Unfinished changes stay held. */
 const stopLands = ({ changes }: RunRecord): boolean => changes.state === "conflict" || changes.recovery === "landing";

@@ -19,6 +19,9 @@ import { Monitor, type OnUpdate } from "../tui/monitor.ts";
 import { markIfWaiting } from "../tui/waiting.ts";
 import { Delivery, type Reporting } from "./delivery.ts";
 
+/** How long the daily `gc` may go on once the session has ended. Most are over by then. */
+const COLLECTION_GRACE_MS = 500;
+
 /** Belay in one Pi session, from its first use to the session's end. */
 export class BelaySession {
   readonly runs: Runs;
@@ -30,6 +33,7 @@ export class BelaySession {
   readonly #parent?: Reporting & { monitor: Monitor; api: ApiCalls };
   readonly #pendingCommands: PendingCommand[] = [];
   readonly #collecting = new Mutex();
+  readonly #endCollecting = new AbortController();
   #firing: Promise<unknown> = Promise.resolve();
   #isQuitting = true;
 
@@ -49,7 +53,8 @@ export class BelaySession {
       this.#parent = { runs, delivery, monitor, api: apiCalls(pi, ctx, runs, delivery) };
     }
     session.on("busy", (busy) => {
-      if (!busy && !session.isClosed) void this.#collecting.run(() => runs.collectGarbageIfDue());
+      if (!busy && !session.isClosed)
+        void this.#collecting.run(() => runs.collectGarbageIfDue(this.#endCollecting.signal));
     });
     runs.pauseOnSignals(async () => {
       await Promise.all([host.session.abort(), this.replied, this.close()]);
@@ -116,6 +121,8 @@ export class BelaySession {
     this.#isQuitting = isQuitting;
     await this.runs.session.close();
     if (this.#parent) this.#nameUnapplied();
+    await Promise.race([this.#collecting.run(() => {}), sleep(COLLECTION_GRACE_MS, undefined, { ref: false })]);
+    this.#endCollecting.abort();
     await this.#collecting.run(() => {});
     // A firing may be waiting in a dialog, which must not hold up the exit.
     await Promise.race([this.#firing, sleep(2000, undefined, { ref: false })]);
