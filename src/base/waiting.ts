@@ -24,6 +24,9 @@ export interface Waiter {
   onWait?(blocker: Blocker | undefined): void;
 }
 
+/** For upkeep that can be done another time, and that must not hang the command which it comes with. */
+export const IMPATIENT: Waiter = { signal: AbortSignal.abort() };
+
 /** `withLock`, for a waiter. `name` is what a report calls the lock, and `signal` ends the wait at once. */
 export function waitForLock<T>(
   { file, name }: { file: string; name: string },

@@ -1,7 +1,7 @@
 // Questions about edits whose contents are in Belay's repository.
 
 import { isPartlyLeft } from "../rules/lines.ts";
-import { type Edit, type Entry, isBehindLink, readEntry, same } from "./entry.ts";
+import { type Edit, type Entry, entryAt, isBehindLink, readEntry, same } from "./entry.ts";
 import { onDisk, type RawPath } from "./paths.ts";
 import type { Repository } from "./repository.ts";
 
@@ -37,8 +37,8 @@ export async function textOf(repo: Repository, blob: string | undefined): Promis
   return undefined;
 }
 
-/** Whether some of an edit is left in the version `now`. `bytes` are its contents, if the repository lacks them. */
-export async function isLeftIn(repo: Repository, edit: Edit, now: Entry | undefined, bytes?: Buffer): Promise<boolean> {
+/** Whether some of an edit is left in the version `now`. `file` has its contents, if the repository lacks them. */
+export async function isLeftIn(repo: Repository, edit: Edit, now: Entry | undefined, file?: Buffer): Promise<boolean> {
   const { before, after } = edit;
   if (same(now, after)) return true;
   if (!now || !after || same(now, before)) return false;
@@ -46,7 +46,7 @@ export async function isLeftIn(repo: Repository, edit: Edit, now: Entry | undefi
   return isPartlyLeft({
     before: await textOf(repo, before?.blob),
     after: await textOf(repo, after.blob),
-    now: bytes?.toString("latin1") ?? (await textOf(repo, now.blob)),
+    now: file ? readEntry(file)?.bytes.toString("latin1") : await textOf(repo, now.blob),
   });
 }
 
@@ -54,8 +54,9 @@ export async function isLeftIn(repo: Repository, edit: Edit, now: Entry | undefi
 export async function lookFor(repo: Repository, root: string, edits: readonly Edit[]) {
   const present = new Set<RawPath>();
   for (const edit of edits) {
-    const file = isBehindLink(root, edit.path) ? undefined : readEntry(onDisk(root, edit.path));
-    if (await isLeftIn(repo, edit, file?.entry, file?.bytes)) present.add(edit.path);
+    const file = onDisk(root, edit.path);
+    if (await isLeftIn(repo, edit, isBehindLink(root, edit.path) ? undefined : entryAt(file), file))
+      present.add(edit.path);
   }
   return { present, absent: new Set(edits.map(({ path }) => path)).difference(present) };
 }

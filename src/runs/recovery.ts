@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { systemClock } from "../base/clock.ts";
+import { IMPATIENT } from "../base/waiting.ts";
 import { DEFAULT_SETTINGS } from "../config/settings.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { isActive } from "../contract/run.ts";
@@ -15,9 +16,9 @@ import { retryUntilStored, storeOverdue } from "./overdue.ts";
 import { workFor } from "./supervisor/directory.ts";
 import { Supervisor } from "./supervisor/supervisor.ts";
 
-/** Taking the checkout's lock finishes or reverses a write that was cut. No command may hang on a stuck holder for that. */
+/** Taking the checkout's lock finishes or reverses a write that was cut. */
 async function finishWrite(store: Store, { plan }: RunRecord): Promise<void> {
-  const project = new Project(store, plan.project, { waiter: { signal: AbortSignal.abort() } });
+  const project = new Project(store, plan.project, { waiter: IMPATIENT });
   if (project.writer.isUnfinished()) await project.exclusively(async () => {});
 }
 
@@ -33,12 +34,10 @@ async function recover(store: Store, id: string): Promise<RunRecord | undefined>
     store.release(id);
     return record && whereElse(record) ? record : undefined;
   }
-  const unfinished = store
-    .journal(id)
-    .calls()
-    .filter(({ result }) => !result);
+  // An earlier call without a result was cut by an earlier crash, and a writer's calls run one at a time.
+  const last = store.journal(id).calls().at(-1);
   const lease = new Lease(store, record);
-  lease.set({ interrupted: unfinished.at(-1)?.summary });
+  lease.set({ interrupted: last?.result ? undefined : last?.summary });
   const supervisor = new Supervisor(lease, queued(DEFAULT_SETTINGS, canWrite(record.plan), record.inbox), {
     clock: systemClock,
     directory: () => ({ work: workFor(lease), cwd: record.plan.cwd, open: async () => {} }),

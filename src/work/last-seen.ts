@@ -3,7 +3,7 @@ import { join, relative } from "node:path";
 import { realTarget } from "../base/paths.ts";
 import { fields, optional, text } from "../base/shape.ts";
 import { appendStored, type Kind, readStoredLines } from "../base/stored.ts";
-import { type Edit, readEntry } from "../git/entry.ts";
+import { type Edit, entryAt } from "../git/entry.ts";
 import { onDisk, type RawPath, toRaw } from "../git/paths.ts";
 import { stampOf } from "../git/snapshot.ts";
 import { attempt } from "../text/plain.ts";
@@ -47,7 +47,7 @@ export class LastSeen {
     const file = onDisk(this.#root, path);
     const stamp = attempt(() => stampOf(file)) ?? "";
     if (this.#onDisk.get(path)?.stamp !== stamp)
-      this.#onDisk.set(path, { stamp, blob: attempt(() => readEntry(file))?.entry.blob });
+      this.#onDisk.set(path, { stamp, blob: attempt(() => entryAt(file))?.blob });
     return this.#onDisk.get(path)?.blob;
   }
 

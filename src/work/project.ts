@@ -6,7 +6,7 @@ import { fields, text } from "../base/shape.ts";
 import { type Kind, readCache, writeStored } from "../base/stored.ts";
 import { readTextFile } from "../base/text-file.ts";
 import { type Waiter, waitForLock } from "../base/waiting.ts";
-import { type Edit, readEntry, same, statOf } from "../git/entry.ts";
+import { type Edit, entryAt, same, statOf } from "../git/entry.ts";
 import { type Ignores, readIgnores, wholeIgnored } from "../git/ignores.ts";
 import { type JournaledWriter, journaledWriter } from "../git/journaled-write.ts";
 import { onDisk, parentsOf, type RawPath, toText } from "../git/paths.ts";
@@ -17,7 +17,7 @@ import { type ChangeEvent, type Changes, nextChanges } from "../rules/lifecycle/
 import { Lease } from "../store/lease.ts";
 import { isChanges } from "../store/record-shape.ts";
 import type { Store } from "../store/store.ts";
-import { listed } from "../text/plain.ts";
+import { listed, shellWord } from "../text/plain.ts";
 import { announce } from "./direct/activity.ts";
 import { type Commands, commandsOf } from "./direct/commands.ts";
 
@@ -29,6 +29,8 @@ export function folderOf(store: Store, root: string): string {
 }
 
 export const repositoryOf = (store: Store, root: string): string => join(folderOf(store, root), "git");
+
+export const checkoutLock = (folder: string) => ({ file: join(folder, "lock"), name: "the checkout's lock" });
 
 /** A checkout, and what Belay keeps about it. Made for one run or action, so that it reads the ignore rules afresh. */
 export class Project {
@@ -69,8 +71,7 @@ export class Project {
 
   /** Runs `work` with the checkout's lock, on a tree that no crash has left half written. */
   exclusively<T>(work: () => Promise<T>): Promise<T> {
-    const lock = { file: join(this.folder, "lock"), name: "the checkout's lock" };
-    return waitForLock(lock, this.#user.waiter, async () => {
+    return waitForLock(checkoutLock(this.folder), this.#user.waiter, async () => {
       await this.repo.create();
       await this.#recoverWrite();
       return work();
@@ -119,7 +120,10 @@ export class Project {
 
   /** A write would make the folder again, and no one would look for the work there. */
   checkIsThere(): void {
-    if (!isFolder(this.root)) throw new Error(`the project's folder, ${this.root}, has been moved or deleted`);
+    if (!isFolder(this.root))
+      throw new Error(
+        `the project's folder is gone. If it has moved, run "belay adopt ${shellWord(this.root)}" in its new place`,
+      );
   }
 
   /** What to say if these edits are made, since Belay replaces a file and never writes into it. */
@@ -158,7 +162,7 @@ export class Project {
     const folders = new Set(edits.flatMap(({ path }) => parentsOf(path)));
     return (
       [...folders].every((folder) => statOf(at(folder))?.isDirectory() ?? true) &&
-      edits.every(({ path, before }) => (before ? same(readEntry(at(path))?.entry, before) : !statOf(at(path))))
+      edits.every(({ path, before }) => (before ? same(entryAt(at(path)), before) : !statOf(at(path))))
     );
   }
 

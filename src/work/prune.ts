@@ -1,9 +1,9 @@
 import { copyFileSync, existsSync, renameSync, rmdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { namesIn } from "../base/files.ts";
-import { withLock } from "../base/lock.ts";
 import { fields, text } from "../base/shape.ts";
 import { type Kind, readCache, writeStamp, writeStored } from "../base/stored.ts";
+import { IMPATIENT, waitForLock } from "../base/waiting.ts";
 import { privateIndexesOf } from "../git/empty-objects.ts";
 import { Repository } from "../git/repository.ts";
 import type { Store } from "../store/store.ts";
@@ -11,7 +11,7 @@ import { attempt } from "../text/plain.ts";
 import { draftsOfProject, removeDeadDrafts } from "./drafts.ts";
 import { removeTree } from "./isolated/scrub.ts";
 import { hasIndexHeader, workspacesOf } from "./isolated/workspace.ts";
-import { folderOf, type Project } from "./project.ts";
+import { checkoutLock, folderOf, type Project } from "./project.ts";
 import { freeObjects } from "./view/git/objects.ts";
 
 /** Stays until a pruning succeeds, since the project may be busy when its runs are removed. */
@@ -33,7 +33,7 @@ export async function dropCheckpoints(
     writeStored(CHECKOUT, checkoutFile(folder), { root });
     await repo.git(["update-ref", "-d", `refs/runs/${run}`]);
   };
-  await withLock(join(folder, "lock"), drop, signal);
+  await waitForLock(checkoutLock(folder), IMPATIENT, drop, signal);
 }
 
 /** Git cannot see the private indexes, so a branch keeps what they refer to. */
@@ -115,7 +115,7 @@ export async function prune(store: Store, folder: string, signal?: AbortSignal):
       for (const id of claimed) store.release(id);
     }
   };
-  await withLock(join(folder, "lock"), free, signal);
+  await waitForLock(checkoutLock(folder), IMPATIENT, free, signal);
   // This succeeds only if it was emptied, and no one has come since.
   attempt(() => rmdirSync(folder));
 }

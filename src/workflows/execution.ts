@@ -1,3 +1,4 @@
+import type { Waiter } from "../base/waiting.ts";
 import type { Settings } from "../config/settings.ts";
 import { CapReached, Refusal, unnumbered } from "../contract/refusal.ts";
 import { hasUnappliedWork, isKeptOut, type PauseReason, type Run } from "../contract/run.ts";
@@ -51,7 +52,9 @@ export class Execution implements Job {
     this.record = record;
     this.#settings = settings;
     this.#caller = { signal: this.#pausing.signal, ceiling: record.ceiling, approved: approve, isScript: true };
-    this.#steps = new Steps(runs, launcher, record, keep);
+    const onWait: Waiter["onWait"] = (blocker) =>
+      blocker && runs.session.tell("warning", `Workflow run ${record.id} waits for ${blocker.text}.`);
+    this.#steps = new Steps(runs, launcher, record, { signal: this.#pausing.signal, onWait }, keep);
     // Running and paused steps together stay within `maxSubagents`, so that none of them is retired.
     this.#width = Math.max(1, Math.min(settings.concurrency, Math.floor(settings.maxSubagents / 2)));
   }

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import type { Waiter } from "../base/waiting.ts";
 import { isActive, isKeptOut } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
 import { isObject, oneOf, wrong } from "../contract/values.ts";
@@ -33,13 +34,13 @@ export class Steps {
   #landings?: Commits[];
 
   /** With `keep`, a finished reader is replayed even if the tree has changed. */
-  constructor(runs: Runs, launcher: Launcher, workflow: WorkflowRecord, keep = false) {
+  constructor(runs: Runs, launcher: Launcher, workflow: WorkflowRecord, waiter: Waiter, keep = false) {
     this.#runs = runs;
     this.#agentFor = agentTypes(launcher);
     this.#workflow = workflow;
     this.#keep = keep;
     this.#journal = runs.store.workflows.steps(workflow.id);
-    this.#tree = new TreeWatch(runs.store, workflow.project);
+    this.#tree = new TreeWatch(runs.store, workflow.project, waiter);
   }
 
   read(text: unknown, options: unknown = {}): Step {

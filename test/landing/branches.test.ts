@@ -23,7 +23,9 @@ test.for([
 ] as const)("a landing is held by %s", async ([, command, text, back], { world, repo }) => {
   diverge(world);
   const { task } = world.script(
-    after(() => sh(world, `${command} >&2; :`), write("f")),
+    write("first"),
+    write("f"),
+    after(() => sh(world, `${command} >&2; :`), write("g")),
     say("Wrote."),
   );
   const { code, json } = await world.belay("run", task, "--mode", "worktree", "--json");
@@ -55,7 +57,7 @@ test("a branch that changes during verify holds the landing, and apply lands it 
 test("held work is still verified", async ({ world }) => {
   diverge(world);
   world.settings({ repairs: 0 });
-  const steps = [after(() => sh(world, "git checkout -q other"), write("f"))];
+  const steps = [write("f"), after(() => sh(world, "git checkout -q other"), write("g"))];
   const { run } = await delegateSteps(world, steps, { mode: "worktree", verify: "false" });
   expect(run).toMatchObject({ status: "failed", reason: "verify" });
 });
@@ -68,7 +70,9 @@ test.for([
 ] as const)("a landing is not held by %s", async ([, before, meanwhile, warns], { world }) => {
   diverge(world);
   sh(world, `${before} >&2; git pack-refs --all`);
-  const { run } = await delegateSteps(world, [after(() => sh(world, meanwhile), write("f"))], { mode: "worktree" });
+  const { run } = await delegateSteps(world, [write("f"), after(() => sh(world, meanwhile), write("g"))], {
+    mode: "worktree",
+  });
   expect(run).toMatchObject(LANDED);
   expect(warningOf(run, "branch-changed") !== undefined).toBe(warns);
 });

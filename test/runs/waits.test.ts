@@ -1,7 +1,8 @@
 import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished } from "vitest";
+import { expect } from "vitest";
 import { Store } from "../../src/store/store.ts";
 import { bash, say } from "../../src/testing/index.ts";
 import { folderOf } from "../../src/work/project.ts";
@@ -15,8 +16,11 @@ import { actOn } from "../support/held-work.ts";
 function suspended(world: World) {
   const holder = spawn("sleep", ["600"]);
   holder.kill("SIGSTOP");
-  const end = () => new Promise((resolve) => holder.on("exit", resolve).kill("SIGKILL") || resolve(0));
-  onTestFinished(() => void holder.kill("SIGKILL"));
+  const exited = once(holder, "exit");
+  const end = async () => void (await Promise.all([holder.kill("SIGKILL"), exited]));
+  // Before the world is removed, which waits for its runs.
+  const { remove } = world;
+  world.remove = () => end().then(() => remove.call(world));
   const file = (name: string) => join(folderOf(new Store(world.agent.root), world.repo.root), name);
   const take = (name: string) => writeFileSync(file(name), JSON.stringify({ pid: holder.pid, seenAt: Date.now() }));
   return { take, end, named: new RegExp(`process ${holder.pid}, which is suspended`) };

@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { call, httpError, type ModelRequest, type Step, say } from "../../src/testing/index.ts";
 import { delegate, test, type World } from "../support/fake/world.ts";
+import { after } from "../support/held.ts";
 
 const answer = (value: object) => say(JSON.stringify(value));
 const asked = ({ messages }: ModelRequest) => messages[0].text;
@@ -105,4 +106,12 @@ test("best-of's losers hold no place of maxSubagents, and can still be applied",
 
   for (const { id, changes } of results[0].runs) if (changes.state === "held") await world.belay("apply", id);
   expect(["a", "b", "c"].filter((file) => repo.has(file))).toHaveLength(3);
+});
+
+test("implement fails when a part is held because the branch has changed", async ({ world, model, repo }) => {
+  model.on(/^Plan this/, answer({ stages: [["Make a"]] }));
+  const leave = () => repo.git("checkout", "--quiet", "--orphan", "other") + repo.git("commit", "-m", "Other");
+  model.on("Make", write("a", "made\n"), after(leave, say("Made.")));
+  const { status, runs } = await run(world, "implement", "Goal");
+  expect([runs[1].changes.state, status]).toEqual(["held", "failed"]);
 });

@@ -3,8 +3,8 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { isFolder } from "../../base/files.ts";
-import { withLock } from "../../base/lock.ts";
 import { realTarget } from "../../base/paths.ts";
+import { IMPATIENT, waitForLock } from "../../base/waiting.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { hasUnappliedWork, isActive } from "../../contract/run.ts";
 import { projectAround } from "../../git/paths.ts";
@@ -30,11 +30,15 @@ function settle({ folder }: Store, root: string, path: string, isReplaced = fals
 }
 
 function bring(store: Store, path: string, root: string): Promise<Moved> {
-  return withLock(join(store.folder, "folders", "lock"), async () => {
-    const moved = await moveState(store, path, root);
-    settle(store, root, path);
-    return moved;
-  });
+  return waitForLock(
+    { file: join(store.folder, "folders", "lock"), name: "the lock on moves" },
+    IMPATIENT,
+    async () => {
+      const moved = await moveState(store, path, root);
+      settle(store, root, path);
+      return moved;
+    },
+  );
 }
 
 /** Brings here what the project around `cwd` has under its earlier paths. Returns what kept it from doing so. */

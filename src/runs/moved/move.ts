@@ -4,8 +4,8 @@
 import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { namesIn, writeAtomically } from "../../base/files.ts";
-import { withLock } from "../../base/lock.ts";
 import { isInside, realTarget } from "../../base/paths.ts";
+import { IMPATIENT, waitForLock } from "../../base/waiting.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { statOf } from "../../git/entry.ts";
 import { Repository } from "../../git/repository.ts";
@@ -15,7 +15,7 @@ import { ScheduleStore } from "../../store/schedules.ts";
 import type { Store } from "../../store/store.ts";
 import { IsolatedWork } from "../../work/isolated/isolated-work.ts";
 import { Workspace } from "../../work/isolated/workspace.ts";
-import { folderOf, Project } from "../../work/project.ts";
+import { checkoutLock, folderOf, Project } from "../../work/project.ts";
 
 /** The ids of what has moved. */
 export interface Moved {
@@ -50,7 +50,7 @@ async function moveProjectFolder(from: string, to: string): Promise<void> {
     rmSync(fetched, { recursive: true, force: true });
     mergeFolder(from, to);
   };
-  await withLock(join(from, "lock"), () => withLock(join(to, "lock"), move));
+  await waitForLock(checkoutLock(from), IMPATIENT, () => waitForLock(checkoutLock(to), IMPATIENT, move));
   rmSync(from, { recursive: true, force: true });
 }
 

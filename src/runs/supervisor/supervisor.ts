@@ -275,7 +275,8 @@ export class Supervisor implements DriverListener {
     this.#cancelWaitLimit?.();
     const result = outcome && { ...outcome, results: (record.results ?? 0) + 1 };
     lease.set({ reason: undefined, error: undefined, ...result });
-    this.#count({ ms: Math.max(this.elapsedMs, record.usage.ms) });
+    // A crash loses the time of its stretch, but programs tell a run's results apart by their times.
+    this.#count({ ms: Math.max(this.elapsedMs, record.usage.ms, outcome ? this.#earlierMs + 1 : 0) });
     const letGo = (): boolean => this.#store() && lease.tryTo(() => lease.release());
     if (!letGo()) retryUntilStored(record.id, letGo);
     this.#deps.onSettled?.(this.#child);

@@ -47,6 +47,11 @@ async function withIdleRun({ store, session, record, verb, caller }: VerbCall, a
   }
 }
 
+function countVerb(lease: Lease): void {
+  lease.advance({ type: "noted", facts: { verbs: (lease.record.changes.verbs ?? 0) + 1 } });
+  lease.tryTo(() => lease.update());
+}
+
 /** Saves first: a run's last checkpoint may have failed, or someone may have edited its workspace since. */
 function withSavedWork(call: VerbCall, act: Act): Promise<Result> {
   return withIdleRun(call, async (lease, signal) => {
@@ -58,9 +63,7 @@ function withSavedWork(call: VerbCall, act: Act): Promise<Result> {
       });
     signal.throwIfAborted();
     const attempt = await act(lease, signal);
-    if (!attempt.ok) return attempt;
-    lease.advance({ type: "noted", facts: { verbs: (lease.record.changes.verbs ?? 0) + 1 } });
-    lease.tryTo(() => lease.update());
+    if (attempt.ok) countVerb(lease);
     return attempt;
   });
 }
@@ -120,6 +123,7 @@ export function stopIdleRun(call: VerbCall): Promise<Result> {
     const { ok, message } = lands
       ? await applySaved(call, lease, signal).catch(ifCancelled)
       : { ok: true, message: "" };
+    if (lands && ok) countVerb(lease);
     return { ok, message: `The run is stopped. ${message}`.trim() };
   });
 }

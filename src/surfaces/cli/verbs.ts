@@ -32,7 +32,7 @@ export async function act(
   if (CHANGE_VERBS.includes(verb.action)) for (const signal of SIGNALS) process.on(signal, cancel);
   else process.once("SIGINT", cancel);
   try {
-    const { ok, message, record } = await runs.act(reference, verb, { signal: cancelling.signal });
+    const { ok, message, record } = await runs.act(reference, verb, { signal: cancelling.signal, onWait: warn });
     return { ok, message, report: runs.report(record) };
   } catch (error) {
     if (!(error instanceof NeedsPi)) throw error;

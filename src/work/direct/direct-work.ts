@@ -3,7 +3,7 @@ import { dirname, join, relative } from "node:path";
 import { isInside, realTarget } from "../../base/paths.ts";
 import { draftIn, replaceFile } from "../../git/atomic-file.ts";
 import { reversed } from "../../git/edits.ts";
-import { type Edit, entryOf, REGULAR, readEntry, same } from "../../git/entry.ts";
+import { type Edit, entryAt, entryOf, REGULAR, readEntry, same } from "../../git/entry.ts";
 import { changedSince } from "../../git/ignores.ts";
 import { isGitData, type RawPath, toRaw, toText } from "../../git/paths.ts";
 import { readRefs } from "../../git/refs.ts";
@@ -21,6 +21,9 @@ import { Ledger, type LedgerEntry } from "./ledger.ts";
 import { type NamedPaths, pathsNamedIn } from "./named-paths.ts";
 import { sideEffectsOf } from "./side-effects.ts";
 
+/** Long enough for the first request to have left. */
+const MEND_AFTER_MS = 150;
+
 /** A command of this process, from its start until its checkpoint. */
 interface Running {
   named: NamedPaths;
@@ -37,6 +40,7 @@ export class DirectWork implements Work {
   readonly #listener: ReturnType<typeof listenerOf>;
   readonly #sideEffects: ReturnType<typeof sideEffectsOf>;
   #ledger?: Ledger;
+  #mending?: NodeJS.Timeout;
   #isListening = false;
   #running?: Running;
   /** The project's last purge of ignored files that `#covered` allows for. */
@@ -94,7 +98,10 @@ export class DirectWork implements Work {
     this.#lease.update();
   }
 
-  async open(): Promise<void> {}
+  /** Looks for what a power cut has left while the model thinks, so that the first write need not. */
+  async open(): Promise<void> {
+    this.#mending ??= setTimeout(() => this.#project.repo.mend().catch(() => {}), MEND_AFTER_MS).unref();
+  }
 
   /** `verify` runs in the checkout, so what it changes is checkpointed like any command of the run. */
   async verify(verify: Verify, signal: AbortSignal): Promise<Verified> {
@@ -112,8 +119,7 @@ export class DirectWork implements Work {
 
   checkIsSeen(path: string): void {
     const file = realTarget(path);
-    if (this.#seen.otherThan(toRaw(relative(this.#project.root, file)), readEntry(file)?.entry.blob))
-      throw staleWrite(path);
+    if (this.#seen.otherThan(toRaw(relative(this.#project.root, file)), entryAt(file)?.blob)) throw staleWrite(path);
   }
 
   async writeFile(path: string, content: string, basis?: Buffer): Promise<void> {
@@ -247,6 +253,7 @@ export class DirectWork implements Work {
 
   async save(): Promise<void> {
     const { id, changes, plan } = this.#record;
+    clearTimeout(this.#mending);
     this.#depth = 0;
     this.#endRunning();
     if (!this.#ledger) {

@@ -4,7 +4,7 @@ import { basename, dirname } from "node:path";
 import { pipelinesOf, type ShellCommand } from "../../audit/shell.ts";
 import { namesIn } from "../../base/files.ts";
 import { realTarget } from "../../base/paths.ts";
-import { readEntry } from "../../git/entry.ts";
+import { entryAt } from "../../git/entry.ts";
 import { projectAround, toRaw } from "../../git/paths.ts";
 import { claimsFolder, stateFolder } from "../../store/layout.ts";
 import { attempt } from "../../text/plain.ts";
@@ -32,7 +32,7 @@ export function announceParentsCall(
   if (command && pipelinesOf(command).every(({ commands }) => commands.every(onlyLooks))) return undefined;
   if (!file) return announce(state, { root: projectAround(cwd), isParents: true });
   const real = realTarget(file);
-  const edit = { path: toRaw(basename(real)), before: readEntry(real)?.entry };
+  const edit = { path: toRaw(basename(real)), before: entryAt(real) };
   const end = announce(state, { root: dirname(real), isParents: true, edits: [edit] });
-  return () => end([{ ...edit, after: attempt(() => readEntry(real))?.entry }]);
+  return () => end([{ ...edit, after: attempt(() => entryAt(real)) }]);
 }

@@ -18,6 +18,7 @@ import {
   stateOf,
 } from "../../rules/lifecycle/changes.ts";
 import { isPartlyLost } from "../../rules/lines.ts";
+import type { Position } from "../../rules/refs.ts";
 import type { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { messageOf } from "../../text/plain.ts";
@@ -152,16 +153,18 @@ export class IsolatedWork implements Work {
     const { maxWorktrees, workspaceDir } = this.#options;
     if (workspaceDir && isInside(project.root, workspace.folder))
       throw new Error(`"workspaceDir" (${workspaceDir}) is inside the project. Set it to a folder outside.`);
+    // Before anything slow, since the child has begun and the user may go on to another branch.
+    const position = await readPosition(project.root);
     await this.#leaveOutdated();
     const most = this.#isThrownAway ? Infinity : maxWorktrees;
-    await poolOf(lease.store, project.root).acquire(record.id, workspace.folder, most, (idle) =>
+    await poolOf(lease.store, project.root, lease.waiter).acquire(record.id, workspace.folder, most, (idle) =>
       new IsolatedWork(idle).vacate(),
     );
     if (!this.isCurrent) workspace.git.putAway();
     // A workspace that holds none of this run's work is cleared while the user's tree is read.
     const clearing = this.isCurrent ? undefined : this.workspace.clear();
     if (clearing && record.plan.tools.includes("bash")) this.view.lookAhead();
-    const afresh = await this.#takeBase().finally(() => clearing);
+    const afresh = await this.#takeBase(position).finally(() => clearing);
     if (!this.isCurrent) await this.#build(afresh, await (clearing ?? this.workspace.clear()));
     mkdirSync(this.workspace.pathOf(record.plan.cwd), { recursive: true });
     this.#mayDiffer = false;
@@ -188,13 +191,13 @@ export class IsolatedWork implements Work {
 
   /** Readies the checkpoint to go on elsewhere. Any workspace here is then out of date. True if it starts afresh. */
   async leaveWorkspace(): Promise<boolean> {
-    const afresh = await this.#takeBase();
+    const afresh = await this.#takeBase(await readPosition(this.project.root));
     this.#note({ generation: undefined });
     return afresh;
   }
 
   /** Makes the checkpoint what the child should find. True if that is the user's tree, with none of its work. */
-  async #takeBase(): Promise<boolean> {
+  async #takeBase(startedOn: Position | undefined): Promise<boolean> {
     const { lease, record, project, history } = this;
     await this.#checkpoint("Edits made while the run was idle");
     const { state, commits } = record.changes;
@@ -202,7 +205,7 @@ export class IsolatedWork implements Work {
     const afresh = !commits || (isActive(record) && (state === "undone" || state === "discarded"));
     await project.exclusively(async () => {
       if (afresh || state === "applied") {
-        lease.set({ startedOn: await readPosition(project.root) });
+        lease.set({ startedOn });
         lease.warn("branch-changed", undefined);
       }
       if (afresh) {

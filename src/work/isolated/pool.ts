@@ -1,8 +1,8 @@
 import { existsSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { makePrivateFolder, namesIn } from "../../base/files.ts";
-import { withLock } from "../../base/lock.ts";
 import { realTarget } from "../../base/paths.ts";
+import { type Waiter, waitForLock } from "../../base/waiting.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { hasUnappliedWork, isActive, isIsolated } from "../../contract/run.ts";
 import { Lease } from "../../store/lease.ts";
@@ -15,7 +15,7 @@ import { stateFileOf, workspacesOf } from "./workspace.ts";
 const isWriters = ({ plan }: RunRecord): boolean => isIsolated(plan.mode);
 
 /** A project's workspaces, across processes. Each is a folder named after the run that has it. */
-export function poolOf(store: Store, root: string) {
+export function poolOf(store: Store, root: string, waiter?: Waiter) {
   const folder = workspacesOf(folderOf(store, root));
 
   /** The runs that have a workspace, oldest first. */
@@ -46,7 +46,7 @@ export function poolOf(store: Store, root: string) {
    * pool is full, and only after `vacate` has kept whatever is in it.
    */
   function acquire(run: string, place: string, most: number, vacate: (idle: Lease) => Promise<void>): Promise<void> {
-    return withLock(`${folder}.lock`, async () => {
+    return waitForLock({ file: `${folder}.lock`, name: "the pool's lock" }, waiter, async () => {
       if (existsSync(place)) return enter(run, place);
       const isUnfinished = (record: RunRecord): boolean => hasUnappliedWork(record) || record.status === "paused";
       const isIdle = (record: RunRecord): boolean => !isActive(record) && !record.changes.recovery;
