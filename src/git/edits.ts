@@ -1,6 +1,6 @@
 // Questions about edits whose contents are in Belay's repository.
 
-import { isPartlyLeft } from "../rules/lines.ts";
+import { isPartlyLeft, isPartlyLost } from "../rules/lines.ts";
 import { type Edit, type Entry, entryAt, isBehindLink, readEntry, same } from "./entry.ts";
 import { onDisk, type RawPath } from "./paths.ts";
 import type { Repository } from "./repository.ts";
@@ -48,6 +48,14 @@ export async function isLeftIn(repo: Repository, edit: Edit, now: Entry | undefi
     after: await textOf(repo, after.blob),
     now: file ? readEntry(file)?.bytes.toString("latin1") : await textOf(repo, now.blob),
   });
+}
+
+/** Whether some of an edit is missing from the version `now`, as when the user has stashed it. */
+export async function isLostFrom(repo: Repository, { before, after }: Edit, now: Entry | undefined): Promise<boolean> {
+  if (same(now, after)) return false;
+  if (!now || !after || same(now, before)) return true;
+  const [old, edited, current] = await Promise.all([before, after, now].map((entry) => textOf(repo, entry?.blob)));
+  return isPartlyLost({ before: old, after: edited, now: current });
 }
 
 /** The files of `edits`, by whether the folder `root` holds something of an edit to them. */

@@ -1,5 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { hasUnappliedWork } from "../../src/contract/run.ts";
 import {
   type ChangeEvent,
   type Changes,
@@ -47,7 +48,7 @@ function always(name: string, check: (before: Changes, event: ChangeEvent, after
         changes = after;
       }
     });
-    fc.assert(property, { seed: 1, numRuns: 1000 });
+    return fc.assert(property, { seed: 1, numRuns: 1000 });
   });
 }
 
@@ -73,14 +74,16 @@ always("a conflict, an undo and a discard keep the checkpoint, and end a recover
   if (!["conflicted", "undone", "discarded"].includes(event.type)) return;
   expect(after.commits.after).toBe(after.state === "applied" ? before.commits.landed : before.commits.after);
   expect(after.recovery).toBeUndefined();
-  if (event.type !== "conflicted") expect(after.generation).toBeUndefined();
+  if (!hasUnappliedWork({ changes: after })) expect(after.generation).toBeUndefined();
 });
 
 always('after an undo, only "all" can undo more, and only if shared files were left', (before, event, after) => {
   if (event.type === "redone") expect(after.partlyUndone).toBe(false);
   if (event.type !== "undone") return;
   expect(canUndo(after, false)).toBe(false);
-  expect(canUndo(after, true)).toBe(!event.all && before.shared?.length > 0);
+  const wasHeld = hasUnappliedWork({ changes: before }) && before.commits.landed !== undefined;
+  expect(after.state).toBe(wasHeld ? "held" : "undone");
+  if (!wasHeld) expect(canUndo(after, true)).toBe(!event.all && before.shared?.length > 0);
 });
 
 always("a checkpoint keeps what else was known, unless it replaces that", (before, event, after) => {

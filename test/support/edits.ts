@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { expect } from "vitest";
 import { call, type Step, say } from "../../src/testing/index.ts";
 import type { World } from "./world.ts";
@@ -21,9 +22,11 @@ export function sh(world: World, command: string) {
 
 /** Resumes a run with a child that takes these steps. Returns the run, and what each call answered. */
 export async function resumeWith(world: World, id: string, ...steps: Step[]) {
-  const script = world.script(...steps, say("More."));
-  const { json } = await world.belay("resume", id, script.task, "--json");
-  return { run: json, answers: script.requests.slice(1).map(({ messages }) => messages.at(-1).text) };
+  // After a pause, the message comes behind Belay's own words.
+  const message = `Resume ${randomUUID()}`;
+  const requests = world.model.on(new RegExp(message), ...steps, say("More."));
+  const { json } = await world.belay("resume", id, message, "--json");
+  return { run: json, answers: requests.slice(1).map(({ messages }) => messages.at(-1).text) };
 }
 
 export const warningOf = (run, code: string) => run.warnings.find((warning) => warning.code === code)?.text;

@@ -17,7 +17,7 @@ export interface Commits {
   readonly after: string;
   /** For a run that went on after it had landed: the part of the way from `before` to `after` that is in the tree. */
   readonly landed?: string;
-  /** Edits that the run made in the tree before these, oldest first. Others' edits on the next lines keep them apart. */
+  /** Edits that the run made in the tree before these, oldest first. What others did since keeps them apart. */
   readonly earlier?: readonly { path: string; before?: Version; after?: Version }[];
 }
 
@@ -122,7 +122,8 @@ function follow(changes: Changes, event: ChangeEvent): Changes {
       const whole = event.commits ?? commits;
       const undone = { files, commits: whole && { ...whole, landed: undefined } };
       // What it did after it had landed was never in the tree, so the user has not turned that down.
-      if (hasUnappliedWork({ changes }) && commits?.landed) return { ...changes, ...undone, state: "held" };
+      if (hasUnappliedWork({ changes }) && commits?.landed)
+        return { ...changes, ...undone, state: "held", recovery: undefined };
       const partlyUndone = !event.all && shared.length > 0;
       return { ...undone, state: "undone", shared, alsoOwn: changes.alsoOwn, partlyUndone };
     }

@@ -1,4 +1,4 @@
-import { isLeftIn, sideOf } from "../../git/edits.ts";
+import { isLostFrom, sideOf } from "../../git/edits.ts";
 import { type Edit, type Entry, same } from "../../git/entry.ts";
 import { merge, type Side } from "../../git/merge.ts";
 import { type RawPath, toText } from "../../git/paths.ts";
@@ -65,9 +65,11 @@ export class Ledger {
       let before = earlier ? earlier.before : edit.before;
       if (earlier && !same(earlier.after, edit.before)) {
         const rebased = await this.#withoutEarlier(earlier, edit.before, blobs);
-        before = rebased.entry;
+        // What is missing may come back from a stash or another branch, and is then still the run's.
+        const staysApart = !rebased.clean || (await isLostFrom(this.#repo, earlier, edit.before));
+        before = staysApart ? edit.before : rebased.entry;
         if (!rebased.clean) nowShared.add(edit.path);
-        if (!rebased.clean && (await isLeftIn(this.#repo, earlier, edit.before))) setApart.push(earlier);
+        if (staysApart) setApart.push(earlier);
       }
       if (same(before, edit.after)) next.delete(edit.path);
       else next.set(edit.path, { ...edit, before });

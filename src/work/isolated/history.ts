@@ -1,6 +1,6 @@
-import { isLeftIn, sideOf } from "../../git/edits.ts";
+import { isLostFrom, sideOf } from "../../git/edits.ts";
 import type { Edit, Entry } from "../../git/entry.ts";
-import { type Merge, merge } from "../../git/merge.ts";
+import { merge } from "../../git/merge.ts";
 import { type RawPath, toText } from "../../git/paths.ts";
 import type { Draft, Repository } from "../../git/repository.ts";
 import type { Checkpoint, Commits } from "../../rules/lifecycle/changes.ts";
@@ -45,21 +45,21 @@ export function historyOf(repo: Repository, run: string) {
     return { ...commits, after };
   }
 
-  /** `now` without what the run has landed, and those of its edits that later ones keep from being taken out. */
-  async function withoutLanded(before: string, landed: string, now: string): Promise<{ tree: string; stuck: Edit[] }> {
-    const [tree, edits] = await Promise.all([repo.treeOf(landed), repo.edits(before, landed)]);
-    const takeOut = (some: Edit[]): Promise<Merge> =>
-      merge(repo, { tree }, { tree: now }, { tree, files: sideOf(some, "before") });
-    const whole = await takeOut(edits);
-    if (!whole.conflicts.length) return { tree: whole.tree, stuck: [] };
-    const isStuck = ({ path }: Edit): boolean => whole.conflicts.includes(path);
-    const part = await takeOut(edits.filter((edit) => !isStuck(edit)));
-    const files = await repo.files(now);
-    const stuck: Edit[] = [];
-    // One that has been written over is no longer the run's to take back.
-    for (const edit of part.conflicts.length ? edits : edits.filter(isStuck))
-      if (await isLeftIn(repo, edit, files.get(edit.path))) stuck.push(edit);
-    return { tree: part.conflicts.length ? now : part.tree, stuck };
+  /**
+   * `now` without what the run has landed. An edit stays apart if later ones keep it from being taken out, or if it is
+   * not all there: it may come back from a stash or another branch.
+   */
+  async function withoutLanded(before: string, landed: string, now: string): Promise<{ tree: string; apart: Edit[] }> {
+    const [tree, edits, files] = await Promise.all([repo.treeOf(landed), repo.edits(before, landed), repo.files(now)]);
+    const apart = new Set<Edit>();
+    for (const edit of edits) if (await isLostFrom(repo, edit, files.get(edit.path))) apart.add(edit);
+    for (;;) {
+      const rest = edits.filter((edit) => !apart.has(edit));
+      const without = await merge(repo, { tree }, { tree: now }, { tree, files: sideOf(rest, "before") });
+      if (!without.conflicts.length) return { tree: without.tree, apart: [...apart] };
+      const stuck = rest.filter(({ path }) => without.conflicts.includes(path));
+      for (const edit of stuck.length ? stuck : rest) apart.add(edit);
+    }
   }
 
   /**
@@ -74,7 +74,7 @@ export function historyOf(repo: Repository, run: string) {
     const without = landed ? await withoutLanded(before, landed, now) : undefined;
     const bases = [...(without ? [without.tree] : []), now].map((tree) => ({ message: "The user's tree", tree }));
     const commits = await commitAll(bases, { message: "Merge with the user's tree", tree: merged }, after);
-    const setApart = [...earlier, ...(without?.stuck ?? [])];
+    const setApart = [...earlier, ...(without?.apart ?? [])];
     return setApart.length ? { ...commits, earlier: setApart } : commits;
   }
 

@@ -34,5 +34,5 @@ test("the shell reads the new path as text, however the old one was quoted", () 
     const printed = execFileSync("sh", ["-c", relocateCommand(command, ["/old"], to)], { encoding: "utf8" });
     expect(printed).toBe(`${to}/a|${to}/b|${to}/c|it's|${to}/d|a "|${to}/e|"|${to}/f|`);
   });
-  fc.assert(property, { seed: 12, numRuns: 40 });
+  return fc.assert(property, { seed: 12, numRuns: 40 });
 });

@@ -1,0 +1,87 @@
+// What can happen in a history. A step that makes no sense at its moment is skipped.
+import * as fc from "fast-check";
+import { hasSandbox } from "../support/sandbox.ts";
+
+/** Few and short files, so that steps meet. The last one is ignored. */
+export const FILES = ["a", "b", "c", "key.env"];
+
+const file = fc.constantFrom("a", "a", "a", "b", "b", "c");
+const anyFile = fc.oneof(file, fc.constant("key.env"));
+const line = fc.nat(5);
+const who = fc.nat(2);
+const sometimes = fc.constantFrom(false, false, false, true);
+
+const kind = (does: string, fields: object = {}) =>
+  fc.record({ does: fc.constant(does), ...fields }, { noNullPrototype: true });
+const weighted = (...pairs: [number, fc.Arbitrary<unknown>][]) =>
+  fc.oneof(...pairs.map(([weight, arbitrary]) => ({ weight, arbitrary })));
+
+const userEdit = kind("user edits", { file, line, breaks: fc.constant(false) });
+const user = weighted(
+  [8, userEdit],
+  [1, kind("user edits", { file: anyFile, line, breaks: fc.boolean() })],
+  [1, kind("user moves", { file: anyFile, to: fc.constantFrom("c", "d", "e.env") })],
+  [1, kind("user ignores", { file: fc.constantFrom("c", "d"), inTree: fc.boolean() })],
+  [3, kind("user stashes or pops")],
+  [2, kind("user commits")],
+  [2, kind("user switches branch")],
+  [1, kind("user starts or ends a rebase")],
+);
+
+const writing = weighted(
+  [3, kind("edit", { file, line, breaks: sometimes })],
+  [3, kind("write", { file, line })],
+  [2, kind("append", { file })],
+  [1, kind("move", { file: anyFile, to: fc.constantFrom("c", "d") })],
+  [1, kind("move", { file: fc.constant("key.env"), to: fc.constant("d") })],
+  [1, kind("remove", { file })],
+  [1, kind("commit")],
+);
+const reading = kind("read", { file });
+const finish = kind("finish", { settles: fc.boolean() });
+
+const verb = weighted(
+  [6, kind("undo", { all: sometimes })],
+  [4, kind("apply", { verifies: fc.boolean() })],
+  ...["discard", "pause", "stop", "steer", "ask", "wait", "diff", "status"].map((does) => [1, kind(does)]),
+);
+
+const MODES = ["direct", "direct", "direct", "worktree", "worktree", hasSandbox ? "sandbox" : "worktree"];
+const task = fc.record({
+  mode: fc.oneof(
+    { weight: 9, arbitrary: fc.constantFrom(...MODES) },
+    { weight: 1, arbitrary: fc.constantFrom("scout", "fork", hasSandbox ? "inspect" : "scout") },
+  ),
+  verifies: fc.boolean(),
+  holds: sometimes,
+});
+
+const anyone = weighted([5, user], [3, verb], [3, writing], [1, finish], [1, kind("gc")], [1, kind("crash")]);
+const meanwhile = fc.array(
+  fc.tuple(anyone, who).map(([step, who]) => ({ ...step, who })),
+  { maxLength: 2, size: "max" },
+);
+
+/** One child's stretch of work, with others' steps between its own. A child that is not at work starts or resumes. */
+const stretch = fc
+  .tuple(
+    who,
+    fc.option(reading, { freq: 3 }),
+    meanwhile,
+    writing,
+    fc.option(meanwhile, { freq: 2 }),
+    sometimes,
+    meanwhile,
+    weighted([5, finish], [1, kind("pause")]),
+    fc.option(verb, { freq: 2 }),
+  )
+  .map(([who, read, before, write, during, isSlow, after, end, then]) =>
+    [read, ...before, { ...write, isSlow }, ...(during ?? []), end, ...after, then].flatMap((step) =>
+      step ? { who, ...step } : [],
+    ),
+  );
+
+export const histories = fc.record({
+  tasks: fc.array(task, { minLength: 1, maxLength: 3 }),
+  steps: fc.array(stretch, { minLength: 3, maxLength: 6, size: "max" }).map((all) => all.flat()),
+});
