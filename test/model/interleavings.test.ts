@@ -12,7 +12,7 @@ const minutes = Number(MODEL_MINUTES ?? 0);
 const count = Number(process.env.MODEL_SEEDS ?? (inject("exhaustive") ? 20 : 6));
 
 async function play(seed: number) {
-  const property = fc.asyncProperty(histories, async ({ tasks, steps }) => {
+  const property = fc.asyncProperty(fc.noBias(histories), async ({ tasks, steps }) => {
     const model = await ScriptedModel.start();
     const world = new World(model);
     const history = new History(world, tasks);
@@ -27,8 +27,8 @@ async function play(seed: number) {
       await model.close();
     }
   });
-  const { failed, errorInstance } = await fc.check(property, { seed, numRuns: 1, unbiased: true, endOnFailure: true });
-  if (failed) throw errorInstance;
+  // A history takes seconds, so one that fails is told in full and not shrunk.
+  await fc.assert(property, { seed, numRuns: 1, endOnFailure: true }).catch(({ cause }) => Promise.reject(cause));
 }
 
 test("the user's lines survive, and every report matches the disk", { timeout: (minutes + 3) * 60_000 }, async () => {
