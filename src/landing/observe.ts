@@ -36,8 +36,10 @@ function differsText({ changes }: RunRecord, files: Set<RawPath>): string {
 
 /** A copy of the record whose warnings are true of the checkout at this moment. */
 export async function observed(store: Store, record: RunRecord): Promise<RunRecord> {
-  if (isActive(record)) return record;
   const project = new Project(store, record.plan.project);
+  const refs = record.movedRefs?.length ? await readRefs(project.root) : undefined;
+  const movedRefs = record.movedRefs?.filter(({ name, from }) => !refs || refs[name] !== from);
+  if (isActive(record)) return refs ? { ...record, movedRefs } : record;
   let warnings: Warning[] = [...(record.warnings ?? [])];
   if (isKeptOut(record) && !(await branchChange(record))?.holds)
     warnings = warnings.filter(({ code }) => code !== "branch-changed");
@@ -49,7 +51,5 @@ export async function observed(store: Store, record: RunRecord): Promise<RunReco
     return new Set<RawPath>();
   });
   if (differing.size) warnings.push({ code: "tree-differs", text: differsText(record, differing) });
-  const refs = record.movedRefs?.length ? await readRefs(project.root) : undefined;
-  const movedRefs = record.movedRefs?.filter(({ name, from }) => !refs || refs[name] !== from);
   return { ...record, warnings, movedRefs };
 }

@@ -39,6 +39,10 @@ export function withMoves(earlier: readonly MovedRef[], before: Refs, after: Ref
   return [...moves.values()].filter(({ from, to }) => (from ?? "") !== (to ?? ""));
 }
 
+/** Whether the checkout went to another branch, or a stash was made or taken. Git changes many files when it does that. */
+export const hasSwitched = (before: Refs = {}, after: Refs = {}): boolean =>
+  withMoves([], before, after).some(({ name }) => !name.startsWith("refs/"));
+
 /** What happened, and the command that reverses it. A new branch takes nothing from the user, so it has neither. */
 function describe({ name, from, to }: MovedRef): [string, string][] {
   if (name === "HEAD")

@@ -93,8 +93,10 @@ export function addedBy(patch: string, child: Child) {
 
 export function appliedIsThere(repo: Folder, child: Child, patch: string) {
   if (child.run.changes.state !== "applied" || warns(child.run, "tree-differs")) return;
+  // It may have removed what it had added.
+  if (patch.includes("deleted file")) return;
   const tree = treeOf(repo);
   const missing = addedBy(patch, child).filter(({ file }) => !tree.has(file));
-  if (!patch.includes("deleted file")) expect(missing, "applied files that are not there").toEqual([]);
+  expect(missing, "applied files that are not there").toEqual([]);
   if (addedBy(patch, child).length) expect(wordsIn(tree).isDisjointFrom(child.words), "applied lines").toBe(false);
 }

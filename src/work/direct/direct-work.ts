@@ -8,6 +8,7 @@ import { changedSince } from "../../git/ignores.ts";
 import { isGitData, type RawPath, toRaw, toText } from "../../git/paths.ts";
 import { readRefs } from "../../git/refs.ts";
 import { skippedNote } from "../../git/snapshot.ts";
+import { hasSwitched } from "../../rules/refs.ts";
 import type { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { attempt, oneLine } from "../../text/plain.ts";
@@ -27,6 +28,7 @@ const MEND_AFTER_MS = 150;
 /** A command of this process, from its start until its checkpoint. */
 interface Running {
   named: NamedPaths;
+  usesGit: boolean;
   endActivity(): void;
   endedAt?: number;
 }
@@ -189,7 +191,8 @@ export class DirectWork implements Work {
       const { cwd, project } = this.#record.plan;
       if (call) this.#seen.commandStarting();
       const endActivity = announce(this.#lease.store.folder, { root: project });
-      this.#running = { named: pathsNamedIn(call?.argument ?? "", cwd, project), endActivity };
+      const line = call?.argument ?? "";
+      this.#running = { named: pathsNamedIn(line, cwd, project), usesGit: /\bgit\b/.test(line), endActivity };
     }
     this.#depth++;
   }
@@ -231,12 +234,15 @@ export class DirectWork implements Work {
     this.#stopPulse = undefined;
     if (!commands.isOpen(id)) return undefined;
     const look = await this.#look(ledger, false);
-    const { named = new Map(), endedAt } = this.#running ?? {};
+    const { named = new Map(), usesGit, endedAt } = this.#running ?? {};
     const command = await commands.ended(id, look.tree, endedAt);
     if (command) {
       const ignores = await this.#project.ignores();
       const { edits, shared, isOthers } = attribute({
         ...{ ...command, root, named },
+        // A command that does not call git has probably met the user's.
+        doubtful:
+          usesGit || !hasSwitched(command.refs, look.refs) ? command.doubtful : command.edits.map(({ path }) => path),
         activities: this.#listener.since(command.lookedAt),
         haveRulesChanged: () => changedSince(ignores, command.lookedAt),
       });

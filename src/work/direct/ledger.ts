@@ -5,6 +5,9 @@ import { type RawPath, toText } from "../../git/paths.ts";
 import type { Repository } from "../../git/repository.ts";
 import type { Changes, Checkpoint } from "../../rules/lifecycle/changes.ts";
 
+/** Each comparison of two files' lines starts git. */
+const MOST_COMPARED = 8;
+
 export interface LedgerEntry {
   message: string;
   edits: readonly Edit[];
@@ -75,6 +78,9 @@ export class Ledger {
       else next.set(edit.path, { ...edit, before });
     }
 
+    // The blobs of a file tool's write are not stored yet, and such a write moves nothing.
+    for (const path of blobs ? [] : await this.#movedOutOf(nowShared, next)) nowShared.add(path);
+
     // A file that is back as it was has left the ledger, but `tree` may be older than that.
     const base = sideOf(edits, "after");
     const [, before = "", after = ""] = await this.#repo.commit(
@@ -105,6 +111,19 @@ export class Ledger {
       shared: [...this.#shared],
       alsoOwn: [...this.#shared.intersection(this.#own)],
     };
+  }
+
+  /** Files that hold what a shared one held before. `undo` does not restore that one, so it must leave these too. */
+  async #movedOutOf(shared: ReadonlySet<RawPath>, edits: ReadonlyMap<RawPath, Edit>): Promise<RawPath[]> {
+    const sources = [...shared].flatMap((path) => edits.get(path)?.before ?? []);
+    const added = [...edits.values()].filter(({ path, before }) => !before && !shared.has(path));
+    const readsLines = sources.length * added.length <= MOST_COMPARED;
+    const found: RawPath[] = [];
+    for (const { path, after: now } of added)
+      for (const after of sources)
+        if (now?.blob === after.blob || (readsLines && !(await isLostFrom(this.#repo, { path, after }, now))))
+          found.push(path);
+    return found;
   }
 
   /** Someone edited a file between two of the child's writes. What would it be with their edit alone? */

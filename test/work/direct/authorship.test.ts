@@ -37,6 +37,17 @@ test("a file that the child moves and then adds to is its own", async ({ world, 
   expect([repo.read("README.md"), repo.has("NOTES.md")]).toEqual(["hello\n", false]);
 });
 
+test("undo does not delete a moved file whose old place it has to leave", async ({ world, repo }) => {
+  repo.commit({ ".gitignore": ".env\n", ".env": "secret\n" });
+  const { run } = await delegateSteps(
+    world,
+    [bash("mv README.md moved; echo more >> moved"), bash("mv .env README.md")],
+    {},
+  );
+  await succeeds(world, "undo", run.id);
+  expect([repo.read("README.md"), repo.read("moved")]).toEqual(["secret\n", "hello\nmore\n"]);
+});
+
 /** A direct child's command makes `own`, and waits while `meanwhile` is done. Returns its run. */
 async function during(world: World, meanwhile: () => unknown) {
   const hold = holdPoint(world.folder("hold"));
@@ -69,6 +80,14 @@ test.for([
   expect(run.changes).toEqual({ state: "applied", files: ["own"], shared });
   await succeeds(world, "undo", run.id);
   expect(repo.read("nested/inner/f")).toBe("child\n");
+});
+
+test("the files that the user's switch of branch changes are not the child's", async ({ world, repo }) => {
+  repo.git("branch", "old");
+  repo.commit({ "README.md": "newer\n" });
+  const run = await during(world, () => repo.git("checkout", "--quiet", "old"));
+  await succeeds(world, "undo", run.id);
+  expect([run.changes.shared, repo.read("README.md")]).toEqual([["README.md", "own"], "hello\n"]);
 });
 
 test("what changes in another worktree inside the checkout is not the child's", async ({ world, repo }) => {
