@@ -2,9 +2,7 @@
 import * as fc from "fast-check";
 import { hasSandbox } from "../support/sandbox.ts";
 
-/** Few and short files, so that steps meet. The last one is ignored. */
-export const FILES = ["a", "b", "c", "key.env"];
-
+/** Few and short files, so that steps meet. Those that end in .env are ignored. */
 const file = fc.constantFrom("a", "a", "a", "b", "b", "c");
 const anyFile = fc.oneof(file, fc.constant("key.env"));
 const line = fc.nat(5);
@@ -62,26 +60,56 @@ const meanwhile = fc.array(
   { maxLength: 2, size: "max" },
 );
 
-/** One child's stretch of work, with others' steps between its own. A child that is not at work starts or resumes. */
-const stretch = fc
-  .tuple(
-    who,
-    fc.option(reading, { freq: 3 }),
-    meanwhile,
-    writing,
-    fc.option(meanwhile, { freq: 2 }),
-    sometimes,
-    meanwhile,
-    weighted([5, finish], [1, kind("pause")]),
-    fc.option(verb, { freq: 2 }),
-  )
-  .map(([who, read, before, write, during, isSlow, after, end, then]) =>
-    [read, ...before, { ...write, isSlow }, ...(during ?? []), end, ...after, then].flatMap((step) =>
-      step ? { who, ...step } : [],
-    ),
+const maybe = (step: fc.Arbitrary<unknown>) => fc.option(step, { freq: 3 });
+const ending = weighted([5, finish], [1, kind("pause")]);
+const inFocus = (step: fc.Arbitrary<unknown>) => step.map((drawn) => ({ ...drawn, inFocus: true }));
+const slow = (step: fc.Arbitrary<unknown>) => step.map((drawn) => ({ ...drawn, isSlow: true }));
+const byAnother = (step: fc.Arbitrary<unknown>) => step.map((drawn) => ({ ...drawn, byAnother: true }));
+const edit = kind("edit", { file, line, breaks: fc.constant(false) });
+
+/** A few steps about one child and mostly one file. A child that is not at work starts or resumes. */
+const scene = (...parts: fc.Arbitrary<unknown>[]) =>
+  fc.tuple(who, file, ...parts).map(([who, focus, ...steps]) =>
+    steps
+      .flat()
+      .filter(Boolean)
+      .map(({ inFocus, byAnother, ...step }) => ({
+        who: byAnother ? who + 1 : who,
+        ...step,
+        ...(inFocus && { file: focus }),
+      })),
   );
+
+/** Chance alone seldom lines up five steps on one file, so most scenes lead towards a place where work is easily lost. */
+const scenes = fc.oneof(
+  scene(maybe(reading), meanwhile, writing, maybe(meanwhile), ending, meanwhile, maybe(verb)),
+  scene(meanwhile, slow(writing), meanwhile, byAnother(writing), ending, maybe(verb)),
+  // The user edits what the child has read.
+  scene(
+    inFocus(reading),
+    maybe(inFocus(edit)),
+    inFocus(userEdit),
+    inFocus(userEdit),
+    inFocus(kind("write", { line })),
+    finish,
+    maybe(verb),
+  ),
+  // The child goes on after it has landed.
+  scene(
+    inFocus(edit),
+    finish,
+    fc.oneof(inFocus(userEdit), kind("user stashes or pops")),
+    fc.oneof(inFocus(edit), writing),
+    fc.oneof(finish, kind("pause"), kind("stop")),
+    maybe(kind("user stashes or pops")),
+    kind("undo", { all: fc.boolean() }),
+    maybe(kind("gc")),
+  ),
+  // The user works with git around the child.
+  scene(writing, user, ending, user, verb, maybe(user), maybe(verb)),
+);
 
 export const histories = fc.record({
   tasks: fc.array(task, { minLength: 1, maxLength: 3 }),
-  steps: fc.array(stretch, { minLength: 3, maxLength: 6, size: "max" }).map((all) => all.flat()),
+  steps: fc.array(scenes, { minLength: 3, maxLength: 6, size: "max" }).map((all) => all.flat()),
 });
