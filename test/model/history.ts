@@ -130,6 +130,8 @@ export class History {
     for (const word of wordsIn(after, files).intersection(child.words)) child.landed.add(word);
     if (!child.isDirect && child.ending) expect(files, "what an isolated child changed as it worked").toEqual([]);
     oracle.usersLinesSurvive(before, after, child);
+    // Lines that someone had removed and that it has brought back are its change to take back.
+    for (const word of wordsIn(after).difference(wordsIn(before))) child.mayRemove.add(word);
     await this.#show(child);
     if (!child.release && !this.#hasMoves)
       oracle.changesAreListed(before, after, [earlier, child.run], this.#isIgnored);

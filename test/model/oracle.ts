@@ -93,8 +93,8 @@ export function addedBy(patch: string, child: Child) {
 
 export function appliedIsThere(repo: Folder, child: Child, patch: string) {
   if (child.run.changes.state !== "applied" || warns(child.run, "tree-differs")) return;
-  // It may have removed what it had added.
-  if (patch.includes("deleted file")) return;
+  // It may have moved or removed what it had added.
+  if (/^(deleted file|rename from)/m.test(patch)) return;
   const tree = treeOf(repo);
   const missing = addedBy(patch, child).filter(({ file }) => !tree.has(file));
   expect(missing, "applied files that are not there").toEqual([]);
