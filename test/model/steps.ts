@@ -26,12 +26,13 @@ const user = weighted(
   [1, kind("user starts or ends a rebase")],
 );
 
+const uncovering = kind("move", { file: fc.constant("key.env"), to: fc.constant("d") });
 const writing = weighted(
   [3, kind("edit", { file, line, breaks: sometimes })],
   [3, kind("write", { file, line })],
   [2, kind("append", { file })],
   [1, kind("move", { file: anyFile, to: fc.constantFrom("c", "d") })],
-  [1, kind("move", { file: fc.constant("key.env"), to: fc.constant("d") })],
+  [1, uncovering],
   [1, kind("remove", { file })],
   [1, kind("commit")],
 );
@@ -106,7 +107,15 @@ const scenes = fc.oneof(
     maybe(kind("gc")),
   ),
   // The user works with git around the child.
-  scene(writing, user, ending, user, verb, maybe(user), maybe(verb)),
+  scene(
+    fc.oneof(writing, uncovering),
+    fc.oneof(user, kind("user switches branch"), kind("user starts or ends a rebase")),
+    ending,
+    maybe(user),
+    verb,
+    maybe(user),
+    maybe(verb),
+  ),
 );
 
 export const histories = fc.record({
