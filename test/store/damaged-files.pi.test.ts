@@ -34,15 +34,19 @@ test("a damaged or newer file of a project stops an apply by name, and loses not
   expect(repo.read("a.txt")).toBe("a\n");
 });
 
-test("a damaged record of a command is named, and no command runs unaccounted for", async ({ world, repo }) => {
+test("a damaged record of a command stops no other run, and its own run says what is not covered", async ({
+  world,
+  repo,
+}) => {
   await world.delegate({ task: world.script(bash("echo a > a.txt"), say("Wrote.")).task });
   const [project = ""] = globSync(world.agent.path("belay/projects/*"));
-  const file = join(project, "commands", "aaaaaaaaaa.json");
-  writeFileSync(file, JSON.stringify({ format: 1, known: null }));
-  const { task, requests } = world.script(bash("echo b > b.txt"), say("Tried."));
+  writeFileSync(join(project, "commands", "aaaaaaaaaa.json"), "");
+  const damagesOwn = bash(`echo c > c.txt; : > ${project}/commands/$BELAY_RUN.json`);
 
-  const { run } = await world.delegate({ task });
+  const { run, text } = await world.delegate({
+    task: world.script(bash("echo b > b.txt"), damagesOwn, say("Ran.")).task,
+  });
 
-  expect([run.error, requests.at(-1)?.messages.at(-1)?.text].join()).toContain(`${file} is damaged`);
-  expect(repo.has("b.txt")).toBe(false);
+  expect([run.changes.files, repo.has("c.txt")]).toEqual([["b.txt"], true]);
+  expect(text).toContain("one of its commands was damaged");
 });

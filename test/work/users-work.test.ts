@@ -84,7 +84,7 @@ test("a failure names the dot folder for a project that uses Express, until veri
   world.settings({ workspaceDir: world.folder("plain").root });
   const { stdout } = await world.belay("apply", run.id);
 
-  expect(stdout).toContain("It passed when the changes were applied.");
+  expect(stdout).toContain(`${run.id}  completed`);
   expect(stdout).not.toMatch(/Express|exited with code/);
 });
 

@@ -10,7 +10,15 @@ import { namesIn } from "../../base/files.ts";
 import { isAlive, isOwner, type Owner, thisProcess } from "../../base/owner.ts";
 import { isInside } from "../../base/paths.ts";
 import { boolean, fields, listOf, number, optional, text } from "../../base/shape.ts";
-import { appendStored, type Kind, readCache, readStoredLines, storedLine, writeStored } from "../../base/stored.ts";
+import {
+  appendStored,
+  type Kind,
+  readCache,
+  readStoredLines,
+  storedLine,
+  writeStamp,
+  writeStored,
+} from "../../base/stored.ts";
 import { type Edit, isEdit } from "../../git/entry.ts";
 import { attempt } from "../../text/plain.ts";
 
@@ -73,7 +81,7 @@ export function listenerOf(state: string, run: string, root: string) {
 
   function start(): void {
     writeStored(LISTENER, listener, { root });
-    appendFileSync(heard, "", { mode: 0o600 });
+    writeStamp(heard);
   }
 
   /** What has been under way at any moment since `time`. */

@@ -19,16 +19,14 @@ import { announce, listenerOf } from "./activity.ts";
 import { attribute } from "./authorship.ts";
 import type { Look } from "./commands.ts";
 import { Ledger, type LedgerEntry } from "./ledger.ts";
-import { type NamedPaths, pathsNamedIn } from "./named-paths.ts";
+import { type CommandLine, readCommandLine } from "./named-paths.ts";
 import { sideEffectsOf } from "./side-effects.ts";
 
 /** Long enough for the first request to have left. */
 const MEND_AFTER_MS = 150;
 
 /** A command of this process, from its start until its checkpoint. */
-interface Running {
-  named: NamedPaths;
-  usesGit: boolean;
+interface Running extends CommandLine {
   endActivity(): void;
   endedAt?: number;
 }
@@ -191,8 +189,7 @@ export class DirectWork implements Work {
       const { cwd, project } = this.#record.plan;
       if (call) this.#seen.commandStarting();
       const endActivity = announce(this.#lease.store.folder, { root: project });
-      const line = call?.argument ?? "";
-      this.#running = { named: pathsNamedIn(line, cwd, project), usesGit: /\bgit\b/.test(line), endActivity };
+      this.#running = { ...readCommandLine(call?.argument ?? "", cwd, project), endActivity };
     }
     this.#depth++;
   }
@@ -234,7 +231,7 @@ export class DirectWork implements Work {
     this.#stopPulse = undefined;
     if (!commands.isOpen(id)) return undefined;
     const look = await this.#look(ledger, false);
-    const { named = new Map(), usesGit, endedAt } = this.#running ?? {};
+    const { named = new Map(), written, usesGit, endedAt } = this.#running ?? {};
     const command = await commands.ended(id, look.tree, endedAt);
     if (command) {
       const ignores = await this.#project.ignores();
@@ -247,9 +244,13 @@ export class DirectWork implements Work {
         haveRulesChanged: () => changedSince(ignores, command.lookedAt),
       });
       this.#sideEffects.noteRefs(command.refs, look.refs);
-      await this.#keep(ledger, { edits, shared, message, tree: look.tree });
+      await this.#keep(ledger, { edits, shared, own: written, message, tree: look.tree });
       for (const { path } of edits) this.#covered.add(path);
       this.#seen.commandEnded(edits, isOthers);
+    } else {
+      this.#lease.note(
+        'The record of one of its commands was damaged, so "undo" does not cover what that one changed.',
+      );
     }
     commands.close(id);
     this.#running = undefined;

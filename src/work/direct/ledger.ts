@@ -12,6 +12,8 @@ export interface LedgerEntry {
   message: string;
   edits: readonly Edit[];
   shared?: readonly RawPath[];
+  /** Files that the child has surely changed, even if they are shared. */
+  own?: readonly RawPath[];
   /** The whole tree after the edits, when a snapshot was taken. */
   tree?: string;
   /** Contents that the repository does not hold yet. */
@@ -59,7 +61,7 @@ export class Ledger {
     return [...new Set([...this.#edits.keys(), ...this.#earlier.map(({ path }) => path)])];
   }
 
-  async record({ message, edits, shared = [], tree = this.#tree, blobs }: LedgerEntry): Promise<Checkpoint> {
+  async record({ message, edits, shared = [], own = [], tree = this.#tree, blobs }: LedgerEntry): Promise<Checkpoint> {
     const next = new Map(this.#edits);
     const nowShared = new Set([...this.#shared, ...shared]);
     const setApart: Edit[] = [];
@@ -99,7 +101,7 @@ export class Ledger {
     this.#edits = next;
     this.#earlier.push(...setApart);
     const paths = new Set(this.paths());
-    const sure = new Set(edits.map(({ path }) => path)).difference(new Set(shared));
+    const sure = new Set(edits.map(({ path }) => path)).difference(new Set(shared).difference(new Set(own)));
     this.#shared = nowShared.intersection(paths);
     this.#own = this.#own.union(sure).intersection(paths);
     this.#tree = tree;

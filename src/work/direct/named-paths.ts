@@ -14,14 +14,27 @@ export type NamedPaths = Map<RawPath, Stats | undefined>;
 
 const look = (root: string, path: RawPath): Stats | undefined => attempt(() => statOf(onDisk(root, path)));
 
-export function pathsNamedIn(command: string, cwd: string, root: string): NamedPaths {
-  const words = pipelinesOf(command)
-    .flatMap(({ commands }) => commands)
-    .flatMap(({ words, redirects }) => [...words, ...redirects.map(({ target }) => target)]);
-  const paths = words.map((word) => resolve(cwd, word)).filter((file) => file !== root && isInside(root, file));
-  const inner = paths.map((file) => toRaw(relative(root, file))).filter((path) => !isGitData(path));
-  return new Map(inner.map((path) => [path, look(root, path)]));
+function inProject(words: readonly string[], cwd: string, root: string): RawPath[] {
+  const files = words.map((word) => resolve(cwd, word)).filter((file) => file !== root && isInside(root, file));
+  return files.map((file) => toRaw(relative(root, file))).filter((path) => !isGitData(path));
 }
+
+/** What a command line tells of itself. `written` are the files that it plainly writes, as with `>` or `sed -i`. */
+export function readCommandLine(line: string, cwd: string, root: string) {
+  const commands = pipelinesOf(line).flatMap(({ commands }) => commands);
+  const words = commands.flatMap(({ words, redirects }) => [...words, ...redirects.map(({ target }) => target)]);
+  const written = commands.flatMap(({ words, redirects }) => [
+    ...(/^(touch|tee|rm|sed -i\S*) /.test(words.join(" ")) ? words : []),
+    ...redirects.flatMap(({ operator, target }) => (operator.includes(">") ? target : [])),
+  ]);
+  return {
+    named: new Map(inProject(words, cwd, root).map((path) => [path, look(root, path)])) as NamedPaths,
+    written: words.includes("cd") ? [] : inProject(written, cwd, root),
+    usesGit: /\bgit\b/.test(line),
+  };
+}
+
+export type CommandLine = ReturnType<typeof readCommandLine>;
 
 /** Those that have changed, appeared or gone, with nothing in `seen` at or below them to show for it. */
 export function changedUnseen(named: NamedPaths, root: string, seen: readonly RawPath[]) {

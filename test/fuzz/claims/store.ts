@@ -105,8 +105,9 @@ export const claims = {
         appendFileSync(torn, line.subarray(0, tornAt === null ? undefined : tornAt % line.length));
         if (tornAt === null) add(whole);
       }
-      const calls = new Journal(torn).calls();
-      assert.deepEqual(calls, new Journal(whole).calls());
+      const callsIn = (file: string) => new Journal(file).calls().map(({ at: _, ...call }) => call);
+      const calls = callsIn(torn);
+      assert.deepEqual(calls, callsIn(whole));
       assert.deepEqual(
         calls.map(({ summary }) => summary),
         events.flatMap(({ kind, text, tornAt }) => (kind === "started" && tornAt === null ? text : [])),

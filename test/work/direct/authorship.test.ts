@@ -60,11 +60,12 @@ async function during(world: World, meanwhile: () => unknown) {
 }
 
 test("of two commands that overlap, neither is credited with the other's file", async ({ world }) => {
-  const other = world.script(bash("echo b > theirs"), say("Ran."));
+  const other = world.script(bash("echo b > theirs; cp theirs unclear"), say("Ran."));
+  const shared = ["theirs", "unclear"];
   const run = await during(world, () => world.belay("run", other.task, "--name", "other"));
-  expect(run.changes).toEqual({ state: "applied", files: ["own"], shared: ["theirs"] });
+  expect(run.changes).toEqual({ state: "applied", files: ["own"], shared });
   expect(warningOf(run, "shared-files")).toContain("theirs");
-  expect((await shown(world, "other")).changes).toEqual({ state: "applied", files: [], shared: ["theirs"] });
+  expect((await shown(world, "other")).changes).toEqual({ state: "applied", files: ["theirs"], shared });
   await succeeds(world, "undo", run.id, "--all");
   expect((await shown(world, run.id)).warnings).toEqual([]);
 });
