@@ -19,9 +19,9 @@ export const wordsIn = (tree: Tree, files = [...tree.keys()]) =>
 export const changedFiles = (before: Tree, after: Tree) =>
   [...new Set([...before.keys(), ...after.keys()])].filter((file) => `${before.get(file)}` !== `${after.get(file)}`);
 
-export const named = ({ changes }: Run) => [...changes.files, ...(changes.shared ?? [])];
+const named = ({ changes }: Run) => [...changes.files, ...(changes.shared ?? [])];
 export const warns = ({ warnings }: Run, code: string) => warnings.some((warning) => warning.code === code);
-export const hasPassed = ({ evidence }: Run) => evidence.some(({ check, ok }) => check === "verify" && ok);
+const hasPassed = ({ evidence }: Run) => evidence.some(({ check, ok }) => check === "verify" && ok);
 
 const inCheckpoint = (repo: Folder, { checkpoint }: Run, ...args: string[]) =>
   repo.git(`--git-dir=${checkpoint.repo}`, ...args.map((arg) => arg.replace("COMMIT", checkpoint.commit)));
@@ -83,7 +83,7 @@ export function reportIsTrue(repo: Folder, child: Child) {
 }
 
 /** Each line that the child's patch adds to a file, by file. */
-export function addedBy(patch: string, child: Child) {
+function addedBy(patch: string, child: Child) {
   return patch.split(/^diff --git /m).flatMap((part) => {
     const file = /^\+\+\+ b\/(.*)/m.exec(part)?.[1];
     const words = wordsOf(part.match(/^\+.*/gm)?.join("\n")).filter((word) => child.words.has(word));
