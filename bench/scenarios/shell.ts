@@ -45,6 +45,7 @@ export const shell = scenario({
       target: { atMost: 2 },
     },
     slow: { label: "The same at 300 ms a reply", decimals: 2, target: { atMost: 2 } },
+    directWrite: { label: "The same for a direct writer's `write`, instant model", decimals: 2 },
     write: { label: "The same for an isolated writer's `write`, instant model", decimals: 2, target: { atMost: 1 } },
   },
   prepare: (stage) => generate(stage, FILES),
@@ -56,6 +57,7 @@ export const shell = scenario({
       status,
       instant: await added(byShell, 0, "direct"),
       slow: await added(byShell, 300, "direct"),
+      directWrite: await added(byWrite, 0, "direct"),
       write: await added(byWrite, 0, "worktree"),
     };
   },
