@@ -21,6 +21,8 @@ export interface ToolCall {
   argument: string;
   /** Both, as they are shown. */
   summary: string;
+  /** The whole command line, for a call of the shell. */
+  command?: string;
   /** True when only a snapshot can tell what the call changed. */
   opaque: boolean;
   /** The files that a file tool is about to read or write. */

@@ -1,6 +1,6 @@
 // Questions about edits whose contents are in Belay's repository.
 
-import { isPartlyLeft, isPartlyLost } from "../rules/lines.ts";
+import { isPartlyLeft, isPartlyLost, type Versions } from "../rules/lines.ts";
 import { type Edit, type Entry, entryAt, isBehindLink, readEntry, same } from "./entry.ts";
 import { onDisk, type RawPath } from "./paths.ts";
 import type { Repository } from "./repository.ts";
@@ -11,13 +11,15 @@ export function sideOf(edits: Iterable<Edit>, side: "before" | "after"): [RawPat
 
 export const reversed = ({ path, before, after }: Edit): Edit => ({ path, before: after, after: before });
 
-/** One edit for each file, from where its first edit began to where its last ended. */
-export function joined(edits: readonly Edit[]): Edit[] {
-  return [...Map.groupBy(edits, ({ path }) => path)].map(([path, steps]) => ({
-    path,
-    before: steps[0]?.before,
-    after: steps.at(-1)?.after,
-  }));
+/** Splits edits, which are in their order, into rounds that each have a file at most once. */
+export function inRounds(edits: readonly Edit[]): Edit[][] {
+  const rounds: Edit[][] = [];
+  for (const steps of Map.groupBy(edits, ({ path }) => path).values())
+    for (const [nth, edit] of steps.entries()) {
+      rounds[nth] ??= [];
+      rounds[nth].push(edit);
+    }
+  return rounds;
 }
 
 /** Whether some of `edits`, one after another, take a file from one version to the other. */
@@ -37,34 +39,53 @@ export async function textOf(repo: Repository, blob: string | undefined): Promis
   return undefined;
 }
 
-/** Whether some of an edit is left in the version `now`. `file` has its contents, if the repository lacks them. */
-export async function isLeftIn(repo: Repository, edit: Edit, now: Entry | undefined, file?: Buffer): Promise<boolean> {
-  const { before, after } = edit;
-  if (same(now, after)) return true;
-  if (!now || !after || same(now, before)) return false;
-  if (before?.blob === after.blob) return now.mode === after.mode;
-  return isPartlyLeft({
-    before: await textOf(repo, before?.blob),
-    after: await textOf(repo, after.blob),
-    now: file ? readEntry(file)?.bytes.toString("latin1") : await textOf(repo, now.blob),
-  });
+/** An edit, with a later version of its file. `file` has that version's contents if the repository lacks them. */
+interface Later {
+  edit: Edit;
+  now: Entry | undefined;
+  file?: Buffer;
 }
 
-/** Whether some of an edit is missing from the version `now`, as when the user has stashed it. */
-export async function isLostFrom(repo: Repository, { before, after }: Edit, now: Entry | undefined): Promise<boolean> {
-  if (same(now, after)) return false;
-  if (!now || !after || same(now, before)) return true;
-  const [old, edited, current] = await Promise.all([before, after, now].map((entry) => textOf(repo, entry?.blob)));
-  return isPartlyLost({ before: old, after: edited, now: current });
+/** Those of the edits for which `byLines` holds. `isWhole` is its answer for one that is there untouched. */
+async function judged(
+  repo: Repository,
+  all: readonly Later[],
+  isWhole: boolean,
+  byLines: (versions: Versions) => boolean,
+) {
+  const plainly = ({ edit: { before, after }, now }: Later): boolean | undefined => {
+    if (same(now, after)) return isWhole;
+    if (!now || !after || same(now, before)) return !isWhole;
+    return before?.blob === after.blob ? (now.mode === after.mode) === isWhole : undefined;
+  };
+  const unclear = all.filter((later) => plainly(later) === undefined);
+  const stored = unclear.flatMap(({ edit, now, file }) => [edit.before, edit.after, file ? undefined : now]);
+  const contents = repo.read(stored.flatMap((entry) => entry?.blob ?? []));
+  const next = async (entry: Entry | undefined): Promise<string | undefined> =>
+    entry && (await contents.next()).value.toString("latin1");
+  const found = all.filter(plainly).map(({ edit }) => edit);
+  for (const { edit, now, file } of unclear) {
+    const [before, after] = [await next(edit.before), await next(edit.after)];
+    if (byLines({ before, after, now: file ? readEntry(file)?.bytes.toString("latin1") : await next(now) }))
+      found.push(edit);
+  }
+  return found;
 }
+
+/** The edits of which something is left. */
+export const leftOf = (repo: Repository, all: readonly Later[]): Promise<Edit[]> =>
+  judged(repo, all, true, isPartlyLeft);
+
+/** The edits of which something is missing, as when the user has stashed it. */
+export const lostOf = (repo: Repository, all: readonly Later[]): Promise<Edit[]> =>
+  judged(repo, all, false, isPartlyLost);
 
 /** The files of `edits`, by whether the folder `root` holds something of an edit to them. */
 export async function lookFor(repo: Repository, root: string, edits: readonly Edit[]) {
-  const present = new Set<RawPath>();
-  for (const edit of edits) {
+  const onDiskNow = edits.map((edit) => {
     const file = onDisk(root, edit.path);
-    if (await isLeftIn(repo, edit, isBehindLink(root, edit.path) ? undefined : entryAt(file), file))
-      present.add(edit.path);
-  }
+    return { edit, file, now: isBehindLink(root, edit.path) ? undefined : entryAt(file) };
+  });
+  const present = new Set((await leftOf(repo, onDiskNow)).map(({ path }) => path));
   return { present, absent: new Set(edits.map(({ path }) => path)).difference(present) };
 }

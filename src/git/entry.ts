@@ -21,6 +21,9 @@ export const EXECUTABLE = "100755";
 export const FOLDER = "040000";
 export const SYMLINK = "120000";
 
+/** File times lag the clock by up to this. */
+export const FILE_TIME_LAG_MS = 12;
+
 /** One version of a file. */
 export interface Entry {
   mode: string;

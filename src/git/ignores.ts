@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join, resolve, sep } from "node:path";
 import { credentialsIn } from "../base/credentials.ts";
-import { statOf } from "./entry.ts";
+import { FILE_TIME_LAG_MS, statOf } from "./entry.ts";
 import { askUsersGit, defaultGitFile } from "./git.ts";
 import { parentsOf, type RawPath, splitNul } from "./paths.ts";
 
@@ -27,9 +27,13 @@ export const patternOf = (path: string): string =>
 
 export const excludeOption = (path: string): string => `--exclude=${patternOf(path)}`;
 
-/** Whether a file of rules outside the tree has changed since `time`. */
-export const changedSince = ({ options }: Ignores, time: number): boolean =>
-  options.some((option) => (statOf(option.replace("--exclude-from=", ""))?.ctimeMs ?? 0) >= time);
+/** Whether a file of rules outside the tree has changed since `time`, or the .gitignore in `folder`. */
+export function changedSince({ options }: Ignores, time: number, folder?: string): boolean {
+  const files = options.map((option) => option.replace("--exclude-from=", ""));
+  return [...files, ...(folder ? [join(folder, ".gitignore")] : [])].some(
+    (file) => (statOf(file)?.ctimeMs ?? 0) >= time - FILE_TIME_LAG_MS,
+  );
+}
 
 /**
  * Git lists a folder that no rule ignores if all its files are ignored, and those files too. A new file there would

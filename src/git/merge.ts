@@ -1,3 +1,5 @@
+import { sideOf } from "./edits.ts";
+import type { Edit } from "./entry.ts";
 import { type RawPath, splitNul } from "./paths.ts";
 import type { Draft, Repository } from "./repository.ts";
 
@@ -27,6 +29,27 @@ export async function merge(repo: Repository, base: Side, ours: Side, theirs: Si
   // Where a file and a folder collide, git names the file after the branch that it came from.
   const original = (path: RawPath): RawPath => path.replace(new RegExp(`~(${OURS}|${THEIRS})$`), "");
   return { tree, conflicts: [...new Set(conflicts.map(original))] };
+}
+
+/** Makes `edits`, which have each file once, in `tree`. Those that conflict are left out, and returned. */
+export async function mergeEdits(
+  repo: Repository,
+  tree: string,
+  edits: readonly Edit[],
+): Promise<{ tree: string; stuck: Edit[] }> {
+  if (!edits.length) return { tree, stuck: [] };
+  const merged = await merge(
+    repo,
+    { tree, files: sideOf(edits, "before") },
+    { tree },
+    { tree, files: sideOf(edits, "after") },
+  );
+  if (!merged.conflicts.length) return { tree: merged.tree, stuck: [] };
+  const conflicts = new Set(merged.conflicts);
+  const free = edits.filter(({ path }) => !conflicts.has(path));
+  if (free.length === edits.length) return { tree, stuck: [...edits] };
+  const rest = await mergeEdits(repo, tree, free);
+  return { tree: rest.tree, stuck: [...edits.filter(({ path }) => conflicts.has(path)), ...rest.stuck] };
 }
 
 /** A file of such a merge, with each conflict settled for the run. */

@@ -1,9 +1,9 @@
 import { Refusal } from "../contract/refusal.ts";
 import { isIsolated } from "../contract/run.ts";
-import { joined, sideOf } from "../git/edits.ts";
-import type { Edit } from "../git/entry.ts";
-import { toText } from "../git/paths.ts";
-import type { Repository } from "../git/repository.ts";
+import { inRounds, sideOf } from "../git/edits.ts";
+import type { Edit, Entry } from "../git/entry.ts";
+import { mergeEdits } from "../git/merge.ts";
+import { type RawPath, toText } from "../git/paths.ts";
 import { type Commits, canApply, canDiscard, landedPart } from "../rules/lifecycle/changes.ts";
 import type { Lease } from "../store/lease.ts";
 import type { RunRecord } from "../store/record.ts";
@@ -22,14 +22,22 @@ export interface Attempt {
   message: string;
 }
 
-/** The two sides of these edits as commits, with all other files as in `around`. No ref keeps them. */
-async function commitsOf(repo: Repository, edits: readonly Edit[], around?: string): Promise<Commits> {
-  const tree = around && (await repo.treeOf(around));
-  const [before = "", after = ""] = await repo.commit([
-    { message: "Before", tree, files: sideOf(edits, "before") },
-    { message: "After", tree, files: sideOf(edits, "after"), parents: [around] },
-  ]);
-  return { before, after };
+/** One edit for each file that does what all of its `edits` do, and nothing that others did between them. */
+async function asOneEach(project: Project, edits: readonly Edit[]): Promise<Edit[]> {
+  const { repo } = project;
+  const [first = [], ...later] = inRounds(edits);
+  if (!later.length) return first;
+  const [start = ""] = await repo.commit([{ message: "The first edits", files: sideOf(first, "after") }]);
+  let tree = await repo.treeOf(start);
+  // An edit that builds on others' lines cannot do without them.
+  const whole = new Map<RawPath, Entry | undefined>();
+  for (const round of later) {
+    const merged = await project.exclusively(() => mergeEdits(repo, tree, round));
+    tree = merged.tree;
+    for (const edit of round) if (whole.has(edit.path) || merged.stuck.includes(edit)) whole.set(edit.path, edit.after);
+  }
+  const files = new Map([...(await repo.files(tree)), ...whole]);
+  return first.map((edit) => ({ ...edit, after: files.get(edit.path) }));
 }
 
 /** Redoes a direct writer's changes. */
@@ -50,22 +58,24 @@ async function redo(lease: Lease, commits: Commits, edits: Edit[], markers: bool
   return undefined;
 }
 
-/** Lands those of an applied run's edits that have left the tree. The run keeps all of its changes either way. */
+/** Lands those of an applied run's edits that have left the tree. Until then they are held, beside what is there. */
 async function landAgain(candidate: Candidate, edits: Edit[], signal: AbortSignal): Promise<Obstacle | undefined> {
-  const { lease, project, record, commits } = candidate.work;
+  const { lease, project, record, commits, history } = candidate.work;
   const { changes, evidence } = record;
-  const checkpoint = {
-    commits: await commitsOf(project.repo, edits, commits.after),
-    files: changes.files,
-    isInTree: false,
-  };
-  lease.advance({ type: "checkpointed", checkpoint, replaces: true });
+  const paths = new Set(edits.map(({ path }) => path));
+  const earlier = commits.earlier?.filter(({ path }) => !paths.has(path));
+  const held = await history.add({ ...commits, landed: commits.after, earlier }, "Edits that have left the tree", {
+    files: sideOf(edits, "after"),
+    found: sideOf(edits, "before"),
+  });
+  lease.advance({ type: "checkpointed", checkpoint: await history.describe(held), replaces: true });
   try {
     return await new LandingQueue(project).submit(candidate, signal);
   } finally {
-    const { state, marked } = record.changes;
-    if (state !== "applied") lease.set({ evidence });
-    lease.commit({ ...changes, marked, generation: undefined });
+    if (record.changes.state !== "applied") {
+      lease.set({ evidence });
+      lease.commit({ ...changes, generation: undefined });
+    }
   }
 }
 
@@ -85,7 +95,7 @@ async function putInTree(
   }
   if (work && !missing) return new LandingQueue(work.project).submit({ ...candidate, work }, signal);
   const isWanted = ({ path }: Edit): boolean => missing?.has(path) ?? !(partlyUndone && shared.includes(path));
-  const edits = joined(await editsOf(project.repo, commits)).filter(isWanted);
+  const edits = await asOneEach(project, (await editsOf(project.repo, commits)).filter(isWanted));
   if (work) return landAgain({ ...candidate, work }, edits, signal);
   const obstacle = await redo(lease, commits, edits, markers, signal);
   if (obstacle && !missing) lease.advance({ type: "conflicted" });
@@ -153,9 +163,11 @@ export async function discard(lease: Lease): Promise<Attempt> {
 export async function diff(store: Store, { plan, changes: { commits } }: RunRecord, binary: boolean): Promise<Buffer> {
   if (!commits) return Buffer.alloc(0);
   const { repo } = new Project(store, plan.project);
-  const steps: Commits[] = [];
-  for (const edit of commits.earlier ?? []) steps.push(await commitsOf(repo, [edit]));
-  return Buffer.concat(
-    await Promise.all([...steps, commits].map(({ before, after }) => repo.patch(before, after, binary))),
-  );
+  const patches: Buffer[] = [];
+  for (const round of inRounds(commits.earlier ?? [])) {
+    const sides = (["before", "after"] as const).map((side) => ({ message: side, files: sideOf(round, side) }));
+    const [before = "", after = ""] = await repo.commit(sides);
+    patches.push(await repo.patch(before, after, binary));
+  }
+  return Buffer.concat([...patches, await repo.patch(commits.before, commits.after, binary)]);
 }

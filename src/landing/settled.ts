@@ -1,11 +1,10 @@
 // What a child has made of a conflict that went back to it.
 
-import { sideOf, textOf } from "../git/edits.ts";
-import { type Edit, entryOf } from "../git/entry.ts";
-import { hasMarkers, merge, withRunsSide } from "../git/merge.ts";
+import { lostOf, textOf } from "../git/edits.ts";
+import { type Edit, type Entry, entryOf, same } from "../git/entry.ts";
+import { hasMarkers, mergeEdits, withRunsSide } from "../git/merge.ts";
 import { type RawPath, toText } from "../git/paths.ts";
 import type { Changes } from "../rules/lifecycle/changes.ts";
-import { isPartlyLost } from "../rules/lines.ts";
 import { listed } from "../text/plain.ts";
 import type { IsolatedWork } from "../work/isolated/isolated-work.ts";
 import type { Candidate, Obstacle } from "./attempt.ts";
@@ -14,36 +13,34 @@ type Repair = NonNullable<Changes["repair"]>;
 
 const names = (paths: readonly RawPath[]): string => listed(paths.map(toText), 10);
 
-/** Others' edits that did not conflict, and that the child has since taken out of the merged files. */
-async function lostEdits(
-  { project: { repo }, commits }: IsolatedWork,
-  { from, files, merged }: Repair,
-): Promise<Edit[]> {
+/** Others' edits that did not conflict, in the files that the child has changed since the merge. */
+async function editsAtRisk({ project: { repo }, commits }: IsolatedWork, { from, files, merged }: Repair) {
   if (!merged) return [];
   const rewritten = new Map((await repo.edits(merged, commits.after)).map(({ path, after }) => [path, after]));
-  const lost: Edit[] = [];
+  const found: { edit: Edit; now: Entry | undefined }[] = [];
   for (const edit of (await repo.edits(from.after, merged)).filter(({ path }) => rewritten.has(path))) {
-    const { path } = edit;
-    const marked = await textOf(repo, edit.after?.blob);
-    const after = marked && files.includes(path) ? withRunsSide(marked) : marked;
-    const [before, now] = [await textOf(repo, edit.before?.blob), await textOf(repo, rewritten.get(path)?.blob)];
-    if (!isPartlyLost({ before, after, now })) continue;
-    const bytes = Buffer.from(after ?? "", "latin1");
-    await repo.commit([], { blobs: [bytes] });
-    lost.push({ ...edit, after: edit.after && entryOf(edit.after.mode, bytes) });
+    const marked = files.includes(edit.path) && (await textOf(repo, edit.after?.blob));
+    const bytes = marked ? Buffer.from(withRunsSide(marked), "latin1") : undefined;
+    if (bytes) await repo.commit([], { blobs: [bytes] });
+    const after = edit.after && bytes ? entryOf(edit.after.mode, bytes) : edit.after;
+    if (!same(edit.before, after)) found.push({ edit: { ...edit, after }, now: rewritten.get(edit.path) });
   }
-  return lost;
+  return found;
 }
 
-/** Puts such edits back. Returns the files in which the child's own lines are in the way. */
-async function restore(work: IsolatedWork, lost: Edit[]): Promise<RawPath[]> {
+/** Puts back those that the child has dropped. Returns the files in which its own lines are in the way of that. */
+async function restore(work: IsolatedWork, repair: Repair): Promise<RawPath[]> {
   const { project, commits } = work;
-  const tree = await project.repo.treeOf(commits.after);
-  const restored = await project.exclusively(() =>
-    merge(project.repo, { tree, files: sideOf(lost, "before") }, { tree, files: sideOf(lost, "after") }, { tree }),
+  const { repo } = project;
+  const [atRisk, tree] = await Promise.all([editsAtRisk(work, repair), repo.treeOf(commits.after)]);
+  const edits = atRisk.map(({ edit }) => edit);
+  const restored = await project.exclusively(() => mergeEdits(repo, tree, edits));
+  const lost = await lostOf(
+    repo,
+    atRisk.filter(({ edit }) => restored.stuck.includes(edit)),
   );
-  if (!restored.conflicts.length) await moveTo(work, commits, "Put back others' edits", restored.tree);
-  return restored.conflicts;
+  if (!lost.length && restored.tree !== tree) await moveTo(work, commits, "Put back others' edits", restored.tree);
+  return lost.map(({ path }) => path);
 }
 
 async function moveTo(work: IsolatedWork, onto: Repair["from"], message: string, tree: string): Promise<void> {
@@ -65,8 +62,7 @@ export async function unsettledConflict({ work, canRepair }: Candidate): Promise
     moveTo(work, repair.from, "Leave the conflict unsettled", await project.repo.treeOf(repair.from.after));
   if (marked.length) return giveUp().then(() => undefined);
 
-  const lost = await lostEdits(work, repair);
-  const stuck = lost.length ? await restore(work, lost) : [];
+  const stuck = await restore(work, repair);
   const settled = `The child settled a conflict with someone else's edits in ${names(repair.files)}`;
   if (!stuck.length)
     return void lease.warn("merged-conflict", `${settled}. Check that what they meant is still there.`);

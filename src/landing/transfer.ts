@@ -1,9 +1,9 @@
 // Writes a run's edits, or their reverse, into the checkout as it is now. No `verify` runs here.
 
-import { isLeftIn, sideOf } from "../git/edits.ts";
+import { inRounds, leftOf, reversed, sideOf } from "../git/edits.ts";
 import type { Edit } from "../git/entry.ts";
 import { TreeMoved } from "../git/journaled-write.ts";
-import { type Merge, merge, type Side } from "../git/merge.ts";
+import { type Merge, merge, mergeEdits } from "../git/merge.ts";
 import type { RawPath } from "../git/paths.ts";
 import type { Repository } from "../git/repository.ts";
 import type { ChangeEvent } from "../rules/lifecycle/changes.ts";
@@ -25,14 +25,19 @@ interface Transfer {
 }
 
 async function withoutEarlier(repo: Repository, start: Merge, earlier: readonly Edit[]): Promise<Merge> {
-  let { tree, conflicts } = start;
-  for (const edit of conflicts.length ? [] : earlier.toReversed()) {
-    if (!(await isLeftIn(repo, edit, (await repo.files(tree)).get(edit.path)))) continue;
-    const side = (name: "before" | "after"): Side => ({ tree, files: sideOf([edit], name) });
-    ({ tree, conflicts } = await merge(repo, side("after"), { tree }, side("before")));
-    if (conflicts.length) break;
+  let { tree } = start;
+  for (const round of start.conflicts.length ? [] : inRounds(earlier.toReversed())) {
+    const merged = await mergeEdits(repo, tree, round.map(reversed));
+    tree = merged.tree;
+    const files = await repo.files(tree);
+    // One that has been written over needs no taking back.
+    const blocked = await leftOf(
+      repo,
+      merged.stuck.map((edit) => ({ edit: reversed(edit), now: files.get(edit.path) })),
+    );
+    if (blocked.length) return { tree, conflicts: blocked.map(({ path }) => path) };
   }
-  return { tree, conflicts };
+  return { ...start, tree };
 }
 
 /** Returns the files that conflict, and else the edits that it made. */

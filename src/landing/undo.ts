@@ -1,5 +1,5 @@
 import { Refusal } from "../contract/refusal.ts";
-import { isLeftIn, sideOf } from "../git/edits.ts";
+import { leftOf, sideOf } from "../git/edits.ts";
 import type { Edit } from "../git/entry.ts";
 import type { RawPath } from "../git/paths.ts";
 import { type ChangeEvent, type Commits, canUndo, landedPart } from "../rules/lifecycle/changes.ts";
@@ -16,13 +16,15 @@ const ONCE_BACK = 'If they are stashed or on another branch, "undo" works once t
 /** The applied runs that changed one of these files after `edits` had. */
 async function laterRuns({ store, record }: Lease, { repo }: Project, edits: readonly Edit[]): Promise<string[]> {
   const found = new Set<string>();
+  const blocked = Map.groupBy(edits, ({ path }) => path);
   for (const { id, name, plan, changes } of store.readAll(store.ids())) {
     if (id === record.id || plan.project !== record.plan.project || !changes.commits || !canUndo(changes, true))
       continue;
     const theirs = await editsOf(repo, landedPart(changes.commits));
-    for (const edit of edits)
-      for (const { before } of theirs.filter(({ path }) => path === edit.path))
-        if (await isLeftIn(repo, edit, before)) found.add(`${id} (${oneLine(name, 40)})`);
+    const metByThem = theirs.flatMap(({ path, before }) =>
+      (blocked.get(path) ?? []).map((edit) => ({ edit, now: before })),
+    );
+    if ((await leftOf(repo, metByThem)).length) found.add(`${id} (${oneLine(name, 40)})`);
   }
   return [...found];
 }

@@ -10,8 +10,8 @@ export interface Verified extends Omit<Evidence, "check" | "tree"> {
 export type Verify = () => Promise<Verified>;
 
 export interface OpaqueCall {
-  /** Its command line, or else its main argument. */
-  argument: string;
+  /** Set for a shell command. */
+  command?: string;
   /** Files that it is known to write. */
   targets?: readonly string[];
 }

@@ -88,6 +88,54 @@ test.for([{}, { mode: "worktree" }, { mode: "worktree", verify: "grep -q child f
   },
 );
 
+test.for(MODES)(
+  "apply puts back a %s run's own edits, and not the user's between them",
+  async (mode, { world, repo }) => {
+    const { id } = await writer(world, { mode });
+    repo.write("f", linesWith({ 1: "child", 2: "user" }));
+    await resumeWith(world, id, edit("f", "9", "second"));
+    sh(world, "git checkout f");
+    await succeeds(world, "apply", id);
+    expect(repo.read("f")).toBe(linesWith({ 1: "child", 9: "second" }));
+    await succeeds(world, "undo", id, "--all");
+    expect(repo.read("f")).toBe(LINES);
+  },
+);
+
+test("while apply puts some files back, the stored run still has the others", async ({ world, repo }) => {
+  const hold = holdPoint(world.folder("hold"));
+  const { id } = await writer(
+    world,
+    { mode: "worktree", verify: `! test -e again || { ${hold.command}; }` },
+    write("new"),
+  );
+  sh(world, "git checkout f; touch again");
+  const applying = world.belay("apply", id);
+  await hold.reached();
+  expect(storedRuns(world)[0].changes.files).toEqual(["f", "new"]);
+  hold.release();
+  expect([(await applying).code, repo.read("f")]).toEqual([0, linesWith({ 1: "child" })]);
+});
+
+test("a line that anyone writes is no sign of a run's changes", async ({ world, repo }) => {
+  const functions = (...names: string[]) => names.map((name) => `function ${name}() {\n  return 1;\n}\n`).join("");
+  repo.commit({ f: functions("old") });
+  const { run } = await delegateSteps(world, [write("f", functions("old", "childs"))], {});
+  repo.write("f", functions("users", "old"));
+  expect(warningOf(await shown(world, run.id), "tree-differs")).toBeDefined();
+});
+
+test("the user's moved and blank lines outlast a child's settling of a conflict", async ({ world, repo }) => {
+  world.model.on(/conflict markers in: f/, write("f", linesWith({ 1: "child" })), say("Settled."));
+  const moved = { 5: "5\n", 8: "9", 9: "8" };
+  await writer(
+    world,
+    { mode: "worktree" },
+    after(() => repo.write("f", linesWith({ 1: "user", ...moved })), write("g")),
+  );
+  expect(repo.read("f")).toBe(linesWith({ 1: "child", ...moved }));
+});
+
 test("an undo that a later run blocks names that run, and no other", async ({ world }) => {
   world.repo.commit({ f: LINES });
   const run = async (...args: [string, string]) => (await delegateSteps(world, [edit("f", ...args)], {})).run.id;

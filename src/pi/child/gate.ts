@@ -78,6 +78,7 @@ export class Gate {
     const call: ToolCall & { cuttable: boolean } = {
       id,
       ...describeCall(toolName, input),
+      command: toolName === "bash" ? String((input as { command?: unknown }).command) : undefined,
       opaque: !writesFile && !observes(toolName),
       cuttable: false,
     };

@@ -325,7 +325,7 @@ export class Supervisor implements DriverListener {
   async extensionCommand(summary: string): Promise<() => Promise<void>> {
     this.#checkIsActive();
     const { work } = this.#directory;
-    await work.commandStarting({ argument: summary });
+    await work.commandStarting({});
     // One that outlasts the run's turn must not write the run's record.
     return async () => (hasChild(this) ? work.commandEnded(summary) : undefined);
   }

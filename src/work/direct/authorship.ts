@@ -4,14 +4,12 @@ import type { Stats } from "node:fs";
 import { join, posix, relative } from "node:path";
 import { isInside } from "../../base/paths.ts";
 import { leadsTo } from "../../git/edits.ts";
-import { type Edit, same, statOf } from "../../git/entry.ts";
+import { type Edit, FILE_TIME_LAG_MS, same, statOf } from "../../git/entry.ts";
 import { onDisk, parentsOf, type RawPath, toRaw, toText } from "../../git/paths.ts";
 import { gitFoldersOf } from "../../git/users-repository.ts";
 import type { Activity } from "./activity.ts";
-import { changedUnseen, type NamedPaths } from "./named-paths.ts";
-
-/** File times lag the clock by up to this. */
-const TICK_MS = 12;
+import type { CommandLine } from "./command-line.ts";
+import type { UnseenFiles } from "./unseen-files.ts";
 
 export interface Observed {
   root: string;
@@ -26,7 +24,11 @@ export interface Observed {
   /** Files that changed while another child's command ran too, or that the first snapshot had to skip. */
   doubtful: readonly RawPath[];
   activities: readonly Activity[];
-  named: NamedPaths;
+  /** Missing after a crash. */
+  line?: CommandLine;
+  unseen: UnseenFiles;
+  /** Whether the checkout went to another branch, or the stash changed. */
+  hasSwitched: boolean;
   /** Whether ignore rules outside the tree have changed. */
   haveRulesChanged(): boolean;
 }
@@ -49,23 +51,23 @@ function unexplained({ path, before, after }: Edit, known: readonly Edit[]): Edi
 
 /** Added files that are not new, or not only: `undo` would delete what may be the user's only copy. */
 function cameIntoView(observed: Observed): Map<RawPath, "untouched" | "changed"> {
-  const { root, edits, startedAt, named } = observed;
-  const isOld = (time: number): boolean => time <= startedAt - TICK_MS;
+  const { root, edits, startedAt, unseen } = observed;
+  const isOld = (time: number): boolean => time <= startedAt - FILE_TIME_LAG_MS;
   const deleted = edits.filter(({ after }) => !after);
   const deletedBlobs = new Set(deleted.map(({ before }) => before?.blob));
-  const deletedInodes = new Set(deleted.map(({ path }) => named.get(path)?.ino));
-  const seen = edits.map(({ path }) => path);
-  const goneUnseen = changedUnseen(named, root, seen).filter(({ was, isGone }) => isGone && was?.isFile());
-  const isUncovering = seen.some((path) => posix.basename(path) === ".gitignore") || observed.haveRulesChanged();
+  const deletedInodes = new Set(deleted.map(({ path }) => unseen.statsBefore(path)?.ino));
+  const isUncovering = edits.some(({ path }) => posix.basename(path) === ".gitignore") || observed.haveRulesChanged();
   const found = new Map<RawPath, "untouched" | "changed">();
   for (const { path, before, after } of edits) {
     const stats = before ? undefined : statOf(onDisk(root, path));
     if (!stats) continue;
     // A file system that keeps no birth time gives 0, and a move keeps the time of the last write.
-    const wasThere = isOld(stats.birthtimeMs || stats.mtimeMs) || named.get(path)?.isFile();
+    const wasThere =
+      isOld(stats.birthtimeMs || stats.mtimeMs) ||
+      unseen.statsBefore(path)?.isFile() ||
+      (isUncovering && unseen.ignoredAt(path));
     const wasMoved = deletedBlobs.has(after?.blob) || deletedInodes.has(stats.ino);
     if (wasThere && !wasMoved) found.set(path, isUncovering && isOld(stats.ctimeMs) ? "untouched" : "changed");
-    else if (goneUnseen.some(({ was }) => was?.size === stats.size)) found.set(path, "changed");
   }
   return found;
 }
@@ -81,7 +83,7 @@ function otherWorktreesAmong(root: string, edits: readonly Edit[]): Set<RawPath>
 }
 
 export function attribute(observed: Observed): Attributed {
-  const { root, endedAt, isLate, activities } = observed;
+  const { root, endedAt, isLate, activities, line } = observed;
   const inView = cameIntoView(observed);
   const known = Map.groupBy(observed.known, ({ path }) => path);
   const announced = Map.groupBy(
@@ -103,6 +105,8 @@ export function attribute(observed: Observed): Attributed {
   const commands = activities.filter((activity) => !activity.edits);
   const statsOf = (path: RawPath): Stats | undefined => statOf(onDisk(root, path));
   const isDoubtful = (path: RawPath): boolean => {
+    // The command cannot have done that, or has probably met the user's git.
+    if ((line?.writesNoMore && !line.written.includes(path)) || (observed.hasSwitched && !line?.usesGit)) return true;
     if (doubtful.has(path) || parentsOf(path).some((folder) => worktrees.has(folder))) return true;
     const own = statsOf(path);
     // A deleted file has no time of its own, so the nearest folder's stands in.
@@ -113,7 +117,7 @@ export function attribute(observed: Observed): Attributed {
     return commands.some(
       ({ root: theirs, from, until = Infinity }) =>
         isInside(theirs, join(root, toText(path))) &&
-        times.some((time) => time > from - TICK_MS && (!own || time <= until + 1)),
+        times.some((time) => time > from - FILE_TIME_LAG_MS && (!own || time <= until + 1)),
     );
   };
   const shared = [...new Set(edits.map(({ path }) => path))].filter(isDoubtful);

@@ -122,3 +122,5 @@ export function commandsOf(store: Store, repo: Repository, folder: string) {
 }
 
 export type Commands = ReturnType<typeof commandsOf>;
+
+export type EndedCommand = NonNullable<Awaited<ReturnType<Commands["ended"]>>>;

@@ -5,7 +5,7 @@ import { draftIn, replaceFile } from "../../git/atomic-file.ts";
 import { reversed } from "../../git/edits.ts";
 import { type Edit, entryAt, entryOf, REGULAR, readEntry, same } from "../../git/entry.ts";
 import { changedSince } from "../../git/ignores.ts";
-import { isGitData, type RawPath, toRaw, toText } from "../../git/paths.ts";
+import { isGitData, parentsOf, type RawPath, toRaw, toText } from "../../git/paths.ts";
 import { readRefs } from "../../git/refs.ts";
 import { skippedNote } from "../../git/snapshot.ts";
 import { hasSwitched } from "../../rules/refs.ts";
@@ -17,16 +17,18 @@ import { Project } from "../project.ts";
 import type { OpaqueCall, Verified, Verify, Work } from "../work.ts";
 import { announce, listenerOf } from "./activity.ts";
 import { attribute } from "./authorship.ts";
-import type { Look } from "./commands.ts";
+import { type CommandLine, readCommandLine } from "./command-line.ts";
+import type { EndedCommand, Look } from "./commands.ts";
 import { Ledger, type LedgerEntry } from "./ledger.ts";
-import { type CommandLine, readCommandLine } from "./named-paths.ts";
 import { sideEffectsOf } from "./side-effects.ts";
+import { UnseenFiles } from "./unseen-files.ts";
 
 /** Long enough for the first request to have left. */
 const MEND_AFTER_MS = 150;
 
 /** A command of this process, from its start until its checkpoint. */
-interface Running extends CommandLine {
+interface Running {
+  line: CommandLine;
   endActivity(): void;
   endedAt?: number;
 }
@@ -37,6 +39,7 @@ export class DirectWork implements Work {
   readonly #record: RunRecord;
   readonly #project: Project;
   readonly #seen: LastSeen;
+  readonly #unseen: UnseenFiles;
   readonly #listener: ReturnType<typeof listenerOf>;
   readonly #sideEffects: ReturnType<typeof sideEffectsOf>;
   #ledger?: Ledger;
@@ -47,6 +50,7 @@ export class DirectWork implements Work {
   #purge?: string;
   /** Files of the run that snapshots are known to cover, whether ignored or not. */
   readonly #covered = new Set<RawPath>();
+  #lookedAt = 0;
   #depth = 0;
   /** The tree at the start of the last command. */
   #commandTree?: string;
@@ -61,7 +65,8 @@ export class DirectWork implements Work {
     const { id, plan } = lease.record;
     this.#seen = new LastSeen(this.#project.runFolder(id), plan.project);
     this.#listener = listenerOf(lease.store.folder, id, plan.project);
-    this.#sideEffects = sideEffectsOf(lease, this.#project);
+    this.#unseen = new UnseenFiles(this.#project);
+    this.#sideEffects = sideEffectsOf(lease, this.#project, this.#unseen);
   }
 
   #exclusively(work: (ledger: Ledger) => Promise<unknown>): Promise<void> {
@@ -74,6 +79,7 @@ export class DirectWork implements Work {
   async #look(ledger: Ledger, cover: boolean): Promise<Look> {
     const project = this.#project;
     const lookedAt = Date.now();
+    this.#lookedAt = lookedAt;
     if (project.lastPurge() !== this.#purge) this.#covered.clear();
     const include = cover ? ledger.paths().filter((path) => !this.#covered.has(path)) : [];
     const [{ tree, skipped }, refs] = await Promise.all([
@@ -88,7 +94,7 @@ export class DirectWork implements Work {
 
   async #keep(ledger: Ledger, entry: LedgerEntry): Promise<void> {
     const { commits, state } = this.#record.changes;
-    if (commits && !entry.edits.length) return;
+    if (commits && !entry.edits.length && !entry.shared?.length) return;
     if (commits && state !== "applied" && state !== "none") {
       this.#lease.note(
         `Its earlier changes were ${state} when it wrote again. They remain in commit ${commits.after}.`,
@@ -160,7 +166,9 @@ export class DirectWork implements Work {
     await this.#exclusively(async (ledger) => {
       // The ledger needs changes in their order, and a command whose checkpoint failed came before this.
       if (!this.#depth) await this.#closeCommand(ledger, "An interrupted command");
-      const tree = ledger.hasTree ? undefined : (await this.#look(ledger, false)).tree;
+      // The last tree may hold a file that the user has ignored since.
+      const isCurrent = ledger.hasTree && !changedSince(await project.ignores(), this.#lookedAt, root);
+      const tree = isCurrent ? undefined : (await this.#look(ledger, false)).tree;
       const kept: Edit[] = [];
       try {
         await write(async (edit, blobs) => {
@@ -182,14 +190,16 @@ export class DirectWork implements Work {
       await this.#exclusively(async (ledger) => {
         if (this.#stopPulse) return;
         await this.#closeCommand(ledger, "An interrupted command");
-        await this.#openCommand(await this.#look(ledger, true));
+        const look = await this.#look(ledger, true);
+        await Promise.all([this.#openCommand(look), this.#unseen.list()]);
       }).finally(() => {
         this.#isWanted = false;
       });
       const { cwd, project } = this.#record.plan;
       if (call) this.#seen.commandStarting();
       const endActivity = announce(this.#lease.store.folder, { root: project });
-      this.#running = { ...readCommandLine(call?.argument ?? "", cwd, project), endActivity };
+      this.#running = { line: readCommandLine(call?.command, cwd, project), endActivity };
+      this.#unseen.commandStarting(this.#running.line.named);
     }
     this.#depth++;
   }
@@ -225,37 +235,52 @@ export class DirectWork implements Work {
 
   /** Gives the checkout after the command, if one was open. */
   async #closeCommand(ledger: Ledger, message: string): Promise<Look | undefined> {
-    const { commands, root } = this.#project;
+    const { commands } = this.#project;
     const { id } = this.#record;
     this.#stopPulse?.();
     this.#stopPulse = undefined;
     if (!commands.isOpen(id)) return undefined;
     const look = await this.#look(ledger, false);
-    const { named = new Map(), written, usesGit, endedAt } = this.#running ?? {};
-    const command = await commands.ended(id, look.tree, endedAt);
-    if (command) {
-      const ignores = await this.#project.ignores();
-      const { edits, shared, isOthers } = attribute({
-        ...{ ...command, root, named },
-        // A command that does not call git has probably met the user's.
-        doubtful:
-          usesGit || !hasSwitched(command.refs, look.refs) ? command.doubtful : command.edits.map(({ path }) => path),
-        activities: this.#listener.since(command.lookedAt),
-        haveRulesChanged: () => changedSince(ignores, command.lookedAt),
-      });
-      this.#sideEffects.noteRefs(command.refs, look.refs);
-      await this.#keep(ledger, { edits, shared, own: written, message, tree: look.tree });
-      for (const { path } of edits) this.#covered.add(path);
-      this.#seen.commandEnded(edits, isOthers);
-    } else {
+    const command = await commands.ended(id, look.tree, this.#running?.endedAt);
+    if (command) await this.#keepCommand(ledger, message, command, look);
+    else
       this.#lease.note(
         'The record of one of its commands was damaged, so "undo" does not cover what that one changed.',
       );
-    }
     commands.close(id);
     this.#running = undefined;
-    await this.#sideEffects.noteUntracked(named, command?.edits.map(({ path }) => path) ?? []);
     return look;
+  }
+
+  async #keepCommand(ledger: Ledger, message: string, command: EndedCommand, { tree, refs }: Look): Promise<void> {
+    const unseen = this.#unseen;
+    const line = this.#running?.line;
+    const ignores = await this.#project.ignores();
+    const { edits, shared, isOthers } = attribute({
+      ...{ ...command, root: this.#project.root, line, unseen },
+      hasSwitched: hasSwitched(command.refs, refs),
+      activities: this.#listener.since(command.lookedAt),
+      haveRulesChanged: () => changedSince(ignores, command.lookedAt),
+    });
+    const seen = new Set(command.edits.flatMap(({ path }) => [path, ...parentsOf(path)]));
+    const changed = line ? unseen.changed() : [];
+    // No checkpoint can bring these back, so whatever holds their contents now must stay.
+    const gone = changed.filter(
+      ({ path, was, isGone }) => isGone && was?.isFile() && (!seen.has(path) || ledger.isShared(path)),
+    );
+    const heirs = unseen.heirsOf(
+      gone.map(({ path }) => path),
+      [...new Set([...ledger.paths(), ...edits.map(({ path }) => path)])],
+    );
+    this.#sideEffects.noteRefs(command.refs, refs);
+    if (line)
+      await this.#sideEffects.noteUntracked(
+        line,
+        changed.filter(({ path }) => !seen.has(path)),
+      );
+    await this.#keep(ledger, { edits, shared: [...shared, ...heirs], own: line?.written, message, tree });
+    for (const { path } of edits) this.#covered.add(path);
+    this.#seen.commandEnded(edits, isOthers);
   }
 
   async save(): Promise<void> {

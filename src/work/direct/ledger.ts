@@ -1,12 +1,12 @@
-import { isLostFrom, sideOf } from "../../git/edits.ts";
+import { lostOf, sideOf } from "../../git/edits.ts";
 import { type Edit, type Entry, same } from "../../git/entry.ts";
 import { merge, type Side } from "../../git/merge.ts";
 import { type RawPath, toText } from "../../git/paths.ts";
 import type { Repository } from "../../git/repository.ts";
 import type { Changes, Checkpoint } from "../../rules/lifecycle/changes.ts";
 
-/** Each comparison of two files' lines starts git. */
-const MOST_COMPARED = 8;
+/** The most pairs of files whose lines are compared. */
+const MOST_COMPARED = 64;
 
 export interface LedgerEntry {
   message: string;
@@ -57,6 +57,10 @@ export class Ledger {
     return this.#tree !== undefined;
   }
 
+  isShared(path: RawPath): boolean {
+    return this.#shared.has(path);
+  }
+
   paths(): RawPath[] {
     return [...new Set([...this.#edits.keys(), ...this.#earlier.map(({ path }) => path)])];
   }
@@ -71,7 +75,8 @@ export class Ledger {
       if (earlier && !same(earlier.after, edit.before)) {
         const rebased = await this.#withoutEarlier(earlier, edit.before, blobs);
         // What is missing may come back from a stash or another branch, and is then still the run's.
-        const staysApart = !rebased.clean || (await isLostFrom(this.#repo, earlier, edit.before));
+        const staysApart =
+          !rebased.clean || (await lostOf(this.#repo, [{ edit: earlier, now: edit.before }])).length > 0;
         before = staysApart ? edit.before : rebased.entry;
         if (!rebased.clean) nowShared.add(edit.path);
         if (staysApart) setApart.push(earlier);
@@ -119,13 +124,14 @@ export class Ledger {
   async #movedOutOf(shared: ReadonlySet<RawPath>, edits: ReadonlyMap<RawPath, Edit>): Promise<RawPath[]> {
     const sources = [...shared].flatMap((path) => edits.get(path)?.before ?? []);
     const added = [...edits.values()].filter(({ path, before }) => !before && !shared.has(path));
-    const readsLines = sources.length * added.length <= MOST_COMPARED;
-    const found: RawPath[] = [];
-    for (const { path, after: now } of added)
-      for (const after of sources)
-        if (now?.blob === after.blob || (readsLines && !(await isLostFrom(this.#repo, { path, after }, now))))
-          found.push(path);
-    return found;
+    const blobs = new Set(sources.map(({ blob }) => blob));
+    const few = sources.length * added.length <= MOST_COMPARED ? added : [];
+    const pairs = few.flatMap(({ path, after: now }) => sources.map((after) => ({ edit: { path, after }, now })));
+    const lost = new Set(await lostOf(this.#repo, pairs));
+    return [
+      ...added.flatMap(({ path, after }) => (after && blobs.has(after.blob) ? path : [])),
+      ...pairs.flatMap(({ edit }) => (lost.has(edit) ? [] : edit.path)),
+    ];
   }
 
   /** Someone edited a file between two of the child's writes. What would it be with their edit alone? */

@@ -1,4 +1,4 @@
-import { isLostFrom, sideOf } from "../../git/edits.ts";
+import { lostOf, sideOf } from "../../git/edits.ts";
 import type { Edit, Entry } from "../../git/entry.ts";
 import { merge } from "../../git/merge.ts";
 import { type RawPath, toText } from "../../git/paths.ts";
@@ -51,8 +51,12 @@ export function historyOf(repo: Repository, run: string) {
    */
   async function withoutLanded(before: string, landed: string, now: string): Promise<{ tree: string; apart: Edit[] }> {
     const [tree, edits, files] = await Promise.all([repo.treeOf(landed), repo.edits(before, landed), repo.files(now)]);
-    const apart = new Set<Edit>();
-    for (const edit of edits) if (await isLostFrom(repo, edit, files.get(edit.path))) apart.add(edit);
+    const apart = new Set(
+      await lostOf(
+        repo,
+        edits.map((edit) => ({ edit, now: files.get(edit.path) })),
+      ),
+    );
     for (;;) {
       const rest = edits.filter((edit) => !apart.has(edit));
       const without = await merge(repo, { tree }, { tree: now }, { tree, files: sideOf(rest, "before") });

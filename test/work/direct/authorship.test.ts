@@ -22,6 +22,24 @@ test.for([
   expect([repo.read(kept), repo.has("made")]).toEqual(["secret\n", false]);
 });
 
+test.for([
+  [["mv .env a.cfg", "mv a.cfg config"], "config"],
+  [["mv .env config && sed -i.old s/KEY/API_KEY/ config; rm config.old"], "config"],
+  [["mv .env README.md"], "README.md"],
+  [["cp .env config", "rm .env"], "config"],
+  [["# Move it.\ncp .env config\nrm .env"], "config"],
+  [[": > .gitignore; sed -i.old s/KEY/K/ .e*; rm .env.old"], ".env"],
+] as const)("undo keeps the only copy of an ignored file after %j", async ([commands, kept], { world, repo }) => {
+  repo.commit({ ".gitignore": ".env\n", ".env": "KEY=secret\n" });
+  const { run } = await delegateSteps(
+    world,
+    commands.map((command) => bash(command)),
+    {},
+  );
+  await succeeds(world, "undo", run.id);
+  expect(repo.read(kept)).toContain("secret");
+});
+
 test("undo keeps a file that a command shrank to a size that checkpoints hold", async ({ world, repo }) => {
   truncateSync(repo.write("big", "data"), 101 * 1024 ** 2);
   const { run } = await delegateSteps(world, [bash("head -c 4 big > t; mv t big")], {});
@@ -51,7 +69,9 @@ test("undo does not delete a moved file whose old place it has to leave", async 
 /** A direct child's command makes `own`, and waits while `meanwhile` is done. Returns its run. */
 async function during(world: World, meanwhile: () => unknown) {
   const hold = holdPoint(world.folder("hold"));
-  const pi = world.startPi([delegate({ task: world.script(bash(`echo a > own; ${hold.command}`), say("Ran.")).task })]);
+  const pi = world.startPi([
+    delegate({ task: world.script(bash(`sh -c "echo a > own"; ${hold.command}`), say("Ran.")).task }),
+  ]);
   await hold.reached();
   await meanwhile();
   hold.release();
@@ -83,6 +103,22 @@ test.for([
   expect(repo.read("nested/inner/f")).toBe("child\n");
 });
 
+test("a command that only waits and redirects is not credited with the user's edit, nor has it read that", async ({
+  world,
+  repo,
+}) => {
+  const hold = holdPoint(world.folder("hold"));
+  const child = world.script(read("README.md"), bash(`echo a > own\n${hold.command}`), write("README.md"), say("Ran."));
+  const result = world.delegate({ task: child.task });
+  await hold.reached();
+  repo.write("README.md", "user\n");
+  hold.release();
+  const { run } = await result;
+  expect(run.changes).toEqual({ state: "applied", files: ["own"], shared: ["README.md"] });
+  await succeeds(world, "undo", run.id);
+  expect([repo.read("README.md"), repo.has("own")]).toEqual(["user\n", false]);
+});
+
 test("the files that the user's switch of branch changes are not the child's", async ({ world, repo }) => {
   repo.git("branch", "old");
   repo.commit({ "README.md": "newer\n" });
@@ -102,6 +138,9 @@ test("what changes in another worktree inside the checkout is not the child's", 
 test.for([
   ["starts in", { cwd: "scratch" }, "echo x > made"],
   ["writes into", {}, "echo x > scratch/made"],
+  ["goes into", {}, "cd scratch && echo x >> old"],
+  ["edits by a pattern", {}, "sed -i.old s/a/b/ scratch/*"],
+  ["removes", {}, "rm -r scratch"],
 ] as const)(
   "the report says that an ignored folder which a command %s is not tracked",
   async (row, { world, repo }) => {
@@ -140,6 +179,19 @@ test.for([".gitignore", ".git/info/exclude"])(
     expect(held).not.toContain("secret");
   },
 );
+
+test("a file that the user ignores between two writes is left out of the second's checkpoint", async ({
+  world,
+  repo,
+}) => {
+  repo.write("secret", "one");
+  const { run } = await delegateSteps(
+    world,
+    [write("a"), after(() => repo.write(".gitignore", "secret\n"), write("b"))],
+    {},
+  );
+  expect(repo.git(`--git-dir=${run.checkpoint.repo}`, "ls-tree", run.checkpoint.commit)).not.toContain("secret");
+});
 
 test("an ignored file that the child wrote stays its own when the rules change", async ({ world, repo }) => {
   repo.commit({ ".gitignore": "*.env\n" });
