@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { bash, call, type Reply, say } from "../../src/testing/index.ts";
-import { BELAY } from "../contestants.ts";
+import { BELAY, OTHER } from "../contestants.ts";
 import { generate, pathOf, timeStatus } from "../repository.ts";
 import { carrying, nth } from "../requests.ts";
 import { scenario } from "../scenario.ts";
@@ -35,7 +35,7 @@ async function timeCalls(stage: Stage, change: Change, delayMs: number, mode?: s
 
 /** What Belay's checkpoints add to a tool call. Git and bare Pi are measured in the same repository and round. */
 export const shell = scenario({
-  contestants: [BELAY],
+  contestants: [BELAY, OTHER],
   rounds: 5,
   metrics: {
     status: { label: "`git status` on 20,000 files, ms" },

@@ -33,13 +33,17 @@ function tellReaper(): void {
   reaper.stdin?.write(`${[...groups].join(" ")}\n`);
 }
 
-/** Ends a detached child's group if this process dies first, in any way. On Windows, Node's job object does that. */
-export function endWithThisProcess(child: ChildProcess): void {
+/** Starts a detached child whose group ends if this process dies first. On Windows, Node's job object does that. */
+export function endWithThisProcess<Child extends ChildProcess>(start: () => Child): Child {
+  if (process.platform === "win32") return start();
+  // First, so that the child is unwatched for no longer than one write takes.
+  reaper ??= startReaper();
+  const child = start();
   const { pid } = child;
-  if (!pid || process.platform === "win32") return;
+  if (!pid) return child;
   groups.add(pid);
   tellReaper();
-  child.on("exit", () => {
+  return child.on("exit", () => {
     groups.delete(pid);
     tellReaper();
   });

@@ -1,7 +1,7 @@
 // A wait for a lock that says whom it waits for, and that can be ended.
 
 import { attempt } from "../text/plain.ts";
-import { holderOf, withLock } from "./lock.ts";
+import { type Holder, holderOf, withLock } from "./lock.ts";
 import { isSuspended } from "./owner.ts";
 
 const LOOK_MS = 250;
@@ -26,6 +26,14 @@ export interface Waiter {
 
 /** For upkeep that can be done another time, and that must not hang the command which it comes with. */
 export const IMPATIENT: Waiter = { signal: AbortSignal.abort() };
+
+/** What to do about a run's owner that is suspended. Empty if it is not. */
+export function suspendedText(owner: Holder): string {
+  const pid = owner.state === "alive" && owner.pid !== process.pid ? owner.pid : undefined;
+  return pid && isSuspended(pid)
+    ? `Its process is suspended: "fg" in its terminal, or "kill -CONT ${pid}", lets it go on.`
+    : "";
+}
 
 /** `withLock`, for a waiter. `name` is what a report calls the lock, and `signal` ends the wait at once. */
 export function waitForLock<T>(

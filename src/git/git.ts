@@ -40,15 +40,16 @@ function run(args: readonly string[], call: GitCall, env: NodeJS.ProcessEnv): Pr
   return new Promise((resolve, reject) => {
     call.signal?.throwIfAborted();
     const isOwn = env === NO_GIT_CONFIG;
-    const child = spawn("git", [...PINNED, ...args], {
-      cwd: call.cwd,
-      env: { ...envWithoutGit(), LC_ALL: "C", GIT_OPTIONAL_LOCKS: "0", ...env, ...call.env },
-      // In a group of its own, so that Ctrl-C in the terminal does not end a checkpoint.
-      detached: process.platform !== "win32",
-      windowsHide: true,
-    });
+    const start = () =>
+      spawn("git", [...PINNED, ...args], {
+        cwd: call.cwd,
+        env: { ...envWithoutGit(), LC_ALL: "C", GIT_OPTIONAL_LOCKS: "0", ...env, ...call.env },
+        // In a group of its own, so that Ctrl-C in the terminal does not end a checkpoint.
+        detached: process.platform !== "win32",
+        windowsHide: true,
+      });
     // The user's git is left to finish: it may be in the middle of a push.
-    if (isOwn) endWithThisProcess(child);
+    const child = isOwn ? endWithThisProcess(start) : start();
     const giveUp = (): void => {
       const fail = (): void => reject(new Error("git gave no answer in time"));
       // Belay's own git may be writing under a lock, which the caller must hold until it has ended.

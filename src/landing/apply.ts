@@ -127,8 +127,9 @@ export async function apply(lease: Lease, candidate: Partial<Candidate>, signal:
     lease.dropEvidence(({ check, ok }) => check === "verify" && ok);
     lease.note('It was applied without a "verify" of the result.');
   }
-  // Its answer had passed, and its `verify` was all that it lacked.
-  if (record.reason === "verify" && verify && !marked)
+  // Its answer had passed, and this was all that it lacked.
+  const lackedOnlyThis = record.status === "failed" && (record.reason === "verify" || record.landingBroke);
+  if (work && lackedOnlyThis && !marked && (verify || !record.plan.verify))
     lease.set({ status: "completed", reason: undefined, error: undefined });
   lease.tryTo(() => lease.update());
   const where = marked ? listed(marked.files, 20) : "any files that conflicted";

@@ -30,7 +30,7 @@ export async function differingFiles({ repo, root }: Project, changes: Changes):
 
 function differsText({ changes }: RunRecord, files: Set<RawPath>): string {
   return changes.state === "applied"
-    ? `Its changes were applied, but those to these files are not in the checkout now: ${namesOf(files)}. They may be stashed, on another branch or written over. "apply" puts them back.`
+    ? `Its changes were applied, but those to these files are not in the checkout now: ${namesOf(files)}. They may be stashed, on another branch, renamed or written over. "apply" puts them back.`
     : `Its changes were undone, but those to these files are in the checkout again: ${namesOf(files)}. "undo" takes them back.`;
 }
 

@@ -104,16 +104,20 @@ export async function undo(lease: Lease, all: boolean, signal: AbortSignal): Pro
   }
   if (chosen.size && !made.length)
     return { ok: false, message: `The undo found nothing: the changes are not in the checkout now. ${ONCE_BACK}` };
-  return { ok: true, message: undoneText(lease, chosen.difference(new Set(made.map(({ path }) => path)))) };
+  const written = new Set(made.map(({ path }) => path));
+  return { ok: true, message: undoneText(lease, chosen.difference(written), written.difference(chosen)) };
 }
 
-function undoneText({ record: { id, changes } }: Lease, missing: Set<RawPath>): string {
-  const why = "someone else may have changed them at the same time";
+function undoneText({ record: { id, changes } }: Lease, missing: Set<RawPath>, renamed: Set<RawPath>): string {
+  const why = "they may hold work that is not the child's";
   return [
     changes.partlyUndone
-      ? `Undone, except for these files, as ${why}: ${namesOf(changes.shared ?? [])}. "belay undo ${id} --all" takes them back too.`
+      ? `Undone, except for these files, as ${why}: ${namesOf(changes.shared ?? [])}. "belay undo ${id} --all" reverts or deletes them too.`
       : "The changes are undone.",
-    missing.size && `The changes to these files were not in the checkout: ${namesOf(missing)}. ${ONCE_BACK}`,
+    missing.size &&
+      (renamed.size
+        ? `It did not find ${namesOf(missing)} under those names, and followed a rename to ${namesOf(renamed)}.`
+        : `The changes to these files were not in the checkout: ${namesOf(missing)}. ${ONCE_BACK}`),
     changes.state === "held" && 'Its later work had not landed, so all of it is now held for "apply" or "discard".',
   ]
     .filter(Boolean)

@@ -18,7 +18,7 @@ export function usageOf({ usage }: Run): string {
 
 export function changesOf({ changes }: Run, most: number): string | undefined {
   if (changes.state === "none") return undefined;
-  return `${changes.state}: ${listed(changes.files, most) || "none that are surely its own"}`;
+  return `${changes.state}: ${listed(changes.files, most) || "only shared files"}`;
 }
 
 function nextStep({ run, question }: Report): string | undefined {

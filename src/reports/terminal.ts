@@ -4,14 +4,15 @@ import { clip, counted, inert, oneLine, shellWord } from "../text/plain.ts";
 import { changesOf, usageOf } from "./report.ts";
 import { statusOf } from "./words.ts";
 
-function nextCommands({ id, status, reason, mode, changes }: Run): string[] {
+function nextCommands({ id, status, reason, mode, changes, warnings }: Run): string[] {
   if (isActive({ status })) return [];
+  const isInTree = (changes.state === "applied") !== warnings.some(({ code }) => code === "tree-differs");
   return [
     ...(status === "paused" || status === "failed" ? ["resume"] : []),
     ...(reason === "verify" && isIsolated(mode) && changes.state === "held" ? ["shell"] : []),
     ...(changes.state === "none"
       ? []
-      : ["diff", changes.state === "applied" ? "undo" : changes.state === "conflict" ? "apply --markers" : "apply"]),
+      : ["diff", isInTree ? "undo" : changes.state === "conflict" ? "apply --markers" : "apply"]),
   ].map((command) => `belay ${command} ${id}`);
 }
 

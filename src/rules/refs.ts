@@ -66,7 +66,13 @@ export function movedRefsText(moves: readonly MovedRef[]): string | undefined {
     4,
   );
   const back = described.map(([, command]) => command).join("; ");
-  return `While its commands ran, ${what}. "undo" restores only files. To put that back: \`${back}\``;
+  const caveats = [
+    back.includes("update-ref") && 'What it committed then stays staged until you run "git reset".',
+    back.includes("stash pop") && 'Use either the pop or "undo", which restores the same files.',
+  ];
+  return [`While its commands ran, ${what}. "undo" restores only files. To put that back: \`${back}\``, ...caveats]
+    .filter(Boolean)
+    .join(" ");
 }
 
 /** How a checkout differs from where a run began. Undefined if a landing has nothing to say of it. */

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { systemClock } from "../base/clock.ts";
-import { IMPATIENT } from "../base/waiting.ts";
+import { IMPATIENT, suspendedText } from "../base/waiting.ts";
 import { DEFAULT_SETTINGS } from "../config/settings.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { isActive } from "../contract/run.ts";
@@ -109,7 +109,7 @@ export async function leaseIdle(store: Store, id: string, action: string): Promi
     if (owner.state === "alive" || !claim(store, id)) {
       const where = owner.state === "alive" && owner.pid && owner.pid !== process.pid ? ` in process ${owner.pid}` : "";
       throw new Refusal(
-        `Run ${id} is in use${where}, so "${action}" cannot be done now. Wait for it or pause it first.`,
+        `Run ${id} is in use${where}, so "${action}" cannot be done now. ${suspendedText(owner) || "Wait for it or pause it first."}`,
       );
     }
     try {

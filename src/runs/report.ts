@@ -1,6 +1,7 @@
 // A run's record as others see it.
 
 import { existsSync } from "node:fs";
+import { suspendedText } from "../base/waiting.ts";
 import { ANSWER_LIMIT, isActive, isIsolated, type Report, type Run, type Warning } from "../contract/run.ts";
 import { driverOf, isUnattended } from "../drivers/choose.ts";
 import { toText } from "../git/paths.ts";
@@ -23,9 +24,9 @@ export function workspaceOf(store: Store, { id, plan }: RunRecord): string | und
 export const resultKeyOf = ({ id, results, usage }: Pick<RunRecord, "id" | "results" | "usage">): string =>
   results === undefined ? `${id} ${usage.ms}` : `${id} ${usage.ms} #${results}`;
 
-function changesOf({ changes: { state, files, shared = [], alsoOwn = [] } }: RunRecord): Run["changes"] {
+function changesOf({ changes: { state, files, shared = [], alsoOwn = [], partlyUndone } }: RunRecord): Run["changes"] {
   if (!shared.length) return { state, files: [...files] };
-  const unknown = new Set(shared.map(toText)).difference(new Set(alsoOwn.map(toText)));
+  const unknown = new Set(shared.map(toText)).difference(new Set(partlyUndone ? [] : alsoOwn.map(toText)));
   return { state, files: files.filter((file) => !unknown.has(file)), shared: shared.map(toText) };
 }
 
@@ -42,7 +43,8 @@ function warningsOf({ warnings = [], evidence, changes, movedRefs = [] }: RunRec
   const derived = {
     "refs-moved": movedRefsText(movedRefs),
     "shared-files":
-      shared.length > 0 && `These files may hold someone else's work, so "undo" leaves them: ${listed(shared, 10)}.`,
+      shared.length > 0 &&
+      `These files may hold work that is not the child's, so "undo" leaves them: ${listed(shared, 10)}.`,
   };
   return [
     ...Object.entries(derived).flatMap(([code, text]) => (text ? { code, text } : [])),
@@ -54,6 +56,7 @@ function notesOf(store: Store, record: RunRecord): string[] {
   const { id, status, waitsFor, isCostUnknown, storeError } = record;
   const earlier = earlierTextFile(store, id);
   return [
+    isActive(record) && suspendedText(store.ownerOf(id)),
     waitsFor && `It ${isActive(record) ? "is" : "was"} waiting for ${waitsFor}.`,
     isCostUnknown &&
       'Its cost is unknown, since its model lacks a price. "maxCost" does not count it, and "maxTokens" does.',

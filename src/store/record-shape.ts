@@ -119,6 +119,7 @@ const isRunRecord = fields<StoredRun>({
   changes: isChanges,
   startedOn: optional(fields({ head: text, commit: text, operation: optional(fields({ name: text, id: text })) })),
   movedRefs: optional(listOf(fields({ name: text, from: optional(text), to: optional(text) }))),
+  landingBroke: optional(boolean),
   waitsFor: optional(text),
   isCostUnknown: optional(boolean),
   results: optional(number),

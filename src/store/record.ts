@@ -92,6 +92,8 @@ export interface RunRecord {
   readonly startedOn?: Position;
   /** What moved in the user's repository while a direct writer's commands ran. */
   readonly movedRefs?: readonly MovedRef[];
+  /** Set if its answer was accepted, and only an error in its landing failed it. */
+  readonly landingBroke?: boolean;
   /** The lock that it is waiting for, or was when it ended. */
   readonly waitsFor?: string;
   /** Set once a model has given no price for a reply, so that `usage.cost` is too low. */

@@ -136,6 +136,13 @@ test("the user's moved and blank lines outlast a child's settling of a conflict"
   expect(repo.read("f")).toBe(linesWith({ 1: "child", ...moved }));
 });
 
+test("an undo that follows the user's rename says so", async ({ world, repo }) => {
+  const { id } = await writer(world, {});
+  sh(world, "mv f renamed");
+  expect(await succeeds(world, "undo", id)).toContain("followed a rename to renamed");
+  expect(repo.read("renamed")).toBe(LINES);
+});
+
 test("an undo that a later run blocks names that run, and no other", async ({ world }) => {
   world.repo.commit({ f: LINES });
   const run = async (...args: [string, string]) => (await delegateSteps(world, [edit("f", ...args)], {})).run.id;
@@ -237,5 +244,13 @@ test.for(MODES)("a %s writer does not make its project again once that is rename
   last.release();
   await pi.exited;
   expect(existsSync(repo.root)).toBe(false);
-  if (mode === "worktree") expect(pi.results[0].run).toMatchObject({ status: "failed", changes: { state: "held" } });
+  if (mode === "direct") return;
+  const { run } = pi.results[0];
+  expect(run).toMatchObject({
+    status: "failed",
+    error: expect.stringContaining("belay adopt"),
+    changes: { state: "held" },
+  });
+  renameSync(`${repo.root}-renamed`, repo.root);
+  expect((await world.belay("apply", run.id, "--json")).json).toMatchObject(LANDED);
 });

@@ -110,6 +110,7 @@ fakeTest(
     onTestFinished(() => later.mockRestore());
     clock.advance(0);
     expect(await stopping).toMatchObject({ code: 1, stderr: having(`(process ${pid}) did not take up "stop"`) });
+    expect((await stopping).stderr).toContain(`kill -CONT ${pid}`);
     process.kill(pid, "SIGCONT");
     expect(await world.belay("steer", id, "Still there?")).toMatchObject({ code: 0 });
 

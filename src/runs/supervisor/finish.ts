@@ -66,7 +66,12 @@ export const landWork: FinishStep = async ({ work, verify }, canRepair, signal) 
   if (!(work instanceof IsolatedWork)) throw new Error("Only an isolated writer's changes land.");
   const { lease, record, project } = work;
   const verifiedTree = driverOf(record.plan).verifiedTree?.(record);
-  const obstacle = await new LandingQueue(project).submit({ work, verify, verifiedTree, canRepair }, signal);
+  const obstacle = await new LandingQueue(project)
+    .submit({ work, verify, verifiedTree, canRepair }, signal)
+    .catch((error: unknown) => {
+      lease.set({ landingBroke: !signal.aborted });
+      throw error;
+    });
   if (obstacle?.kind === "branch") {
     const passed = record.evidence.find(({ check, ok }) => check === "verify" && ok);
     return verifyHeld({ work, verify }, canRepair, signal, passed?.tree);

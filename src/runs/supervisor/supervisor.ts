@@ -83,7 +83,7 @@ export class Supervisor implements DriverListener {
     this.#state = state;
     this.#deps = deps;
     lease.waiter = { signal: this.#cutting.signal, onWait: (blocker) => this.#waitsFor(blocker) };
-    lease.set({ waitsFor: undefined });
+    lease.set({ waitsFor: undefined, landingBroke: undefined });
     this.#directory = deps.directory(this.#cutting.signal, {
       progress: (text) => {
         this.preparing = text;

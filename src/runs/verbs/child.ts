@@ -70,7 +70,7 @@ export async function waitForRun(call: VerbCall): Promise<Result | Begun> {
 /** A pause or a stop is over once the work is saved. */
 export async function giveOrder(call: VerbCall, order: Order): Promise<Result | Begun> {
   const run = await supervisorFor(call);
-  if (!run) return orderOwner(call.store, call.record.id, order, call.caller.signal);
+  if (!run) return orderOwner(call.store, call.record.id, order, call.caller);
   const answer = obey(run, order);
   if ("refusal" in answer) throw new Refusal(answer.refusal);
   if (order.action === "steer") return { ok: true, message: answer.done, record: run.record };

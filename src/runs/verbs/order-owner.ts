@@ -1,6 +1,7 @@
 // Giving an order to a run that another process has.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { suspendedText } from "../../base/waiting.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { isActive } from "../../contract/run.ts";
 import { DEPTH_MARKER } from "../../drivers/child.ts";
@@ -8,6 +9,7 @@ import { troubleOf } from "../../drivers/choose.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { type Answer, collectAnswer, type Order, sendOrder, withdrawOrder } from "../../store/requests.ts";
 import type { Store } from "../../store/store.ts";
+import type { Caller } from "../caller.ts";
 import { notLive } from "../orders.ts";
 import { recoverCrashed } from "../recovery.ts";
 import { watch } from "../wait.ts";
@@ -30,7 +32,7 @@ export function afterHalt(action: Order["action"], done: string, record: RunReco
  * Has the owner of an active run carry out `order`, and waits for the effect: for a pause or a stop, until the work is
  * saved. `signal` ends the wait.
  */
-export async function orderOwner(store: Store, id: string, order: Order, signal: AbortSignal): Promise<Result> {
+export async function orderOwner(store: Store, id: string, order: Order, { signal, onWait }: Caller): Promise<Result> {
   const { action } = order;
   if (process.env[DEPTH_MARKER])
     throw new Refusal(`Refused by depth: this is a child's command, and a child cannot ${action} a run.`);
@@ -58,6 +60,7 @@ export async function orderOwner(store: Store, id: string, order: Order, signal:
     return done(false, `${who} is gone, so "${action}" was not done. The work is kept, and "resume" goes on with it.`);
   };
 
+  if (suspendedText(owner)) onWait?.(`${who} has yet to take up "${action}". ${suspendedText(owner)}`);
   const name = sendOrder(store, id, order);
   const until = performance.now() + UPTAKE_MS;
   let answer: Answer | undefined;

@@ -9,6 +9,7 @@ import { onDisk, parentsOf, type RawPath, toRaw, toText } from "../../git/paths.
 import { gitFoldersOf } from "../../git/users-repository.ts";
 import type { Activity } from "./activity.ts";
 import type { CommandLine } from "./command-line.ts";
+import type { Span } from "./suspensions.ts";
 import type { UnseenFiles } from "./unseen-files.ts";
 
 export interface Observed {
@@ -24,6 +25,7 @@ export interface Observed {
   /** Files that changed while another child's command ran too, or that the first snapshot had to skip. */
   doubtful: readonly RawPath[];
   activities: readonly Activity[];
+  suspensions: readonly Span[];
   /** Missing after a crash. */
   line?: CommandLine;
   unseen: UnseenFiles;
@@ -102,7 +104,8 @@ export function attribute(observed: Observed): Attributed {
 
   const doubtful = new Set([...observed.doubtful, ...inView.keys(), ...announced.keys()]);
   const worktrees = otherWorktreesAmong(root, edits);
-  const commands = activities.filter((activity) => !activity.edits);
+  const unwatched = observed.suspensions.map((span) => ({ ...span, root }));
+  const others = [...activities.filter((activity) => !activity.edits), ...unwatched];
   const statsOf = (path: RawPath): Stats | undefined => statOf(onDisk(root, path));
   const isDoubtful = (path: RawPath): boolean => {
     // The command cannot have done that, or has probably met the user's git.
@@ -114,7 +117,7 @@ export function attribute(observed: Observed): Attributed {
     // A time that is yet to come is from a disk with a clock of its own.
     if (changedAt > endedAt + 1 && (isLate || (own && changedAt <= Date.now() + 1))) return true;
     const times = [changedAt, own?.birthtimeMs ?? 0];
-    return commands.some(
+    return others.some(
       ({ root: theirs, from, until = Infinity }) =>
         isInside(theirs, join(root, toText(path))) &&
         times.some((time) => time > from - FILE_TIME_LAG_MS && (!own || time <= until + 1)),

@@ -20,6 +20,8 @@ export interface CommandLine {
   named: RawPath[];
   /** The folders that it goes into, or takes files from by a pattern. */
   places: RawPath[];
+  /** The files that it prints, which the child has then read. */
+  shown: RawPath[];
   /** The files that it plainly writes, as with `>` or `sed -i`. */
   written: RawPath[];
   /** Whether it can write nothing else in the project: it only looks, waits and redirects. */
@@ -36,6 +38,9 @@ const outputsOf = ({ redirects }: ShellCommand): string[] =>
   redirects.flatMap(({ operator, target }) =>
     operator.includes(">") && !/^(\/dev\/null|\d)$/.test(target) ? target : [],
   );
+
+const printedBy = (command: ShellCommand): string[] =>
+  command.words[0] === "cat" && !outputsOf(command).length ? command.words.slice(1) : [];
 
 export function readCommandLine(line: string | undefined, cwd: string, root: string): CommandLine {
   const inProject = (words: readonly string[], follow = (file: string): string => file): RawPath[] => {
@@ -61,6 +66,7 @@ export function readCommandLine(line: string | undefined, cwd: string, root: str
   return {
     named: inProject(words),
     places: inProject([...folders, ...words.flatMap((word) => /^([^*?]*)\/[^/]*[*?]/.exec(word)?.[1] ?? [])]),
+    shown: folders.length ? [] : inProject(commands.flatMap(printedBy)),
     written: folders.length ? [] : inProject(written, (file) => attempt(() => realTarget(file)) ?? file),
     writesNoMore: line !== undefined && line.length < MOST_CHARACTERS && areOutputsKnown && commands.every(isPlain),
     usesGit: /\bgit\b/.test(line ?? ""),

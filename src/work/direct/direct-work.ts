@@ -21,6 +21,7 @@ import { type CommandLine, readCommandLine } from "./command-line.ts";
 import type { EndedCommand, Look } from "./commands.ts";
 import { Ledger, type LedgerEntry } from "./ledger.ts";
 import { sideEffectsOf } from "./side-effects.ts";
+import { type Span, watchSuspensions } from "./suspensions.ts";
 import { UnseenFiles } from "./unseen-files.ts";
 
 /** Long enough for the first request to have left. */
@@ -29,8 +30,9 @@ const MEND_AFTER_MS = 150;
 /** A command of this process, from its start until its checkpoint. */
 interface Running {
   line: CommandLine;
-  endActivity(): void;
-  endedAt?: number;
+  /** Gives the times during which Belay was stopped. */
+  end(): Span[];
+  ended?: { at: number; suspensions: Span[] };
 }
 
 /** A child that works in the checkout. Until it writes, this costs nothing. */
@@ -196,10 +198,16 @@ export class DirectWork implements Work {
         this.#isWanted = false;
       });
       const { cwd, project } = this.#record.plan;
+      const [endActivity, endWatch] = [announce(this.#lease.store.folder, { root: project }), watchSuspensions()];
+      const line = readCommandLine(call?.command, cwd, project);
+      for (const path of line.shown) this.#seen.noteRead(join(project, toText(path)));
       if (call) this.#seen.commandStarting();
-      const endActivity = announce(this.#lease.store.folder, { root: project });
-      this.#running = { line: readCommandLine(call?.command, cwd, project), endActivity };
-      this.#unseen.commandStarting(this.#running.line.named);
+      this.#unseen.commandStarting(line.named);
+      const end = (): Span[] => {
+        endActivity();
+        return endWatch();
+      };
+      this.#running = { line, end };
     }
     this.#depth++;
   }
@@ -223,9 +231,7 @@ export class DirectWork implements Work {
   }
 
   #endRunning(): void {
-    if (!this.#running || this.#running.endedAt) return;
-    this.#running.endedAt = Date.now();
-    this.#running.endActivity();
+    if (this.#running) this.#running.ended ??= { at: Date.now(), suspensions: this.#running.end() };
   }
 
   async #openCommand(look: Look): Promise<void> {
@@ -241,7 +247,7 @@ export class DirectWork implements Work {
     this.#stopPulse = undefined;
     if (!commands.isOpen(id)) return undefined;
     const look = await this.#look(ledger, false);
-    const command = await commands.ended(id, look.tree, this.#running?.endedAt);
+    const command = await commands.ended(id, look.tree, this.#running?.ended?.at);
     if (command) await this.#keepCommand(ledger, message, command, look);
     else
       this.#lease.note(
@@ -259,6 +265,7 @@ export class DirectWork implements Work {
     const { edits, shared, isOthers } = attribute({
       ...{ ...command, root: this.#project.root, line, unseen },
       hasSwitched: hasSwitched(command.refs, refs),
+      suspensions: this.#running?.ended?.suspensions ?? [],
       activities: this.#listener.since(command.lookedAt),
       haveRulesChanged: () => changedSince(ignores, command.lookedAt),
     });

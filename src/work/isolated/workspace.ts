@@ -136,7 +136,10 @@ export class Workspace {
   }
 
   async #ignores(): Promise<Ignores> {
-    const { options } = await this.#project.ignores();
+    // The user's rules are gone if the project's folder has moved, and the child's work must still be saved.
+    const isThere = (option: string): boolean =>
+      !option.startsWith("--exclude-from=") || existsSync(option.slice(option.indexOf("=") + 1));
+    const options = (await this.#project.ignores()).options.filter(isThere);
     const { excludes } = this.viewFolder;
     const given = existsSync(excludes) ? [`--exclude-from=${excludes}`] : [];
     const always = new PathSet(this.viewFolder.state.given);

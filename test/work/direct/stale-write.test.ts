@@ -26,6 +26,7 @@ test("of two children that read one file and write it whole, the later is told t
 
 test.for([
   ["read", read("./f")],
+  ["read with cat", bash("cat f")],
   ["wrote", write("f", linesWith({ 5: "child" }))],
   ["wrote with a command", bash("sed -i.old s/5/child/ f; rm f.old")],
 ])("a write is refused if the user has edited what the child last %s", async ([, first], { world, repo }) => {
