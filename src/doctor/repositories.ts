@@ -13,8 +13,8 @@ import { repositoryOf } from "../work/project.ts";
 
 const subject = "checkpoints";
 
-function emptyObjects(repository: string): Finding[] {
-  const empty = emptyObjectsIn(repository);
+async function emptyObjects(repository: string): Promise<Finding[]> {
+  const empty = await emptyObjectsIn(repository);
   if (!empty.length) return [];
   const message = `${repository} has ${counted(empty.length, "empty object file")}, as after a power cut: ${empty[0]}.`;
   const fix = 'Run "belay gc". The next snapshot then stores the files that still exist again.';
@@ -35,7 +35,9 @@ export async function checkRepositories(agentDir: string, cwd: string): Promise<
   const store = new Store(agentDir);
   const projects = join(store.folder, "projects");
   try {
-    const empty = namesIn(projects).flatMap((name) => emptyObjects(join(projects, name, "git")));
+    const empty = (
+      await Promise.all(namesIn(projects).map((name) => emptyObjects(join(projects, name, "git"))))
+    ).flat();
     return empty.length ? empty : await missingObjects(repositoryOf(store, projectAround(realTarget(cwd))));
   } catch (error) {
     return [findingOf("error", subject, error, `Check that you can read ${projects}.`)];

@@ -1,7 +1,9 @@
 // A power cut can leave a new object's file empty. Git takes any file of that name for the object and never writes it
 // again, and a private index says that the file it came from is stored. So a snapshot would hold nothing of that file.
+
 import { lstatSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { namesIn } from "../base/files.ts";
 import { statOf } from "./entry.ts";
 import { ownGit } from "./git.ts";
@@ -13,17 +15,27 @@ export function privateIndexesOf(repository: string): string[] {
   return [project, ...namesIn(pool).map((id) => join(pool, id))].map((at) => join(at, "index")).filter(statOf);
 }
 
-/** The files of the objects that are in no pack, with git's drafts of such files. */
-export function looseFilesIn(repository: string): string[] {
+const FOLDERS_AT_ONCE = 16;
+
+function looseFoldersIn(repository: string): string[] {
   const objects = join(repository, "objects");
-  const folders = namesIn(objects).flatMap((name) => (name.length === 2 ? `${objects}/${name}` : []));
-  return folders.flatMap((folder) => namesIn(folder).map((name) => `${folder}/${name}`));
+  return namesIn(objects).flatMap((name) => (name.length === 2 ? `${objects}/${name}` : []));
 }
 
-export const emptyObjectsIn = (repository: string): string[] =>
-  looseFilesIn(repository).filter(
-    (file) => lstatSync(file, { throwIfNoEntry: false })?.size === 0 && /\/[\da-f]{38}$/.test(file),
-  );
+/** The files of the objects that are in no pack, with git's drafts of such files. */
+export const looseFilesIn = (repository: string): string[] =>
+  looseFoldersIn(repository).flatMap((folder) => namesIn(folder).map((name) => `${folder}/${name}`));
+
+/** It gives way now and then, so that a child's first request does not wait for it. */
+export async function emptyObjectsIn(repository: string): Promise<string[]> {
+  const empty: string[] = [];
+  for (const [nth, folder] of looseFoldersIn(repository).entries()) {
+    if (nth % FOLDERS_AT_ONCE === 0) await setImmediate();
+    const objects = namesIn(folder).flatMap((name) => (/^[\da-f]{38}$/.test(name) ? `${folder}/${name}` : []));
+    empty.push(...objects.filter((file) => lstatSync(file, { throwIfNoEntry: false })?.size === 0));
+  }
+  return empty;
+}
 
 /** Makes the next snapshot store every file again. The entries stay, since some name files that a rule ignores. */
 async function forgetFileTimes(repository: string, index: string): Promise<void> {
@@ -39,7 +51,7 @@ async function forgetFileTimes(repository: string, index: string): Promise<void>
 
 /** The empty files go last, so that a crash in between leaves the damage to be found again. */
 export async function removeEmptyObjects(repository: string): Promise<void> {
-  const empty = emptyObjectsIn(repository);
+  const empty = await emptyObjectsIn(repository);
   if (!empty.length) return;
   for (const index of privateIndexesOf(repository)) await forgetFileTimes(repository, index);
   // Another process may have stored one again meanwhile.

@@ -15,6 +15,10 @@ const SCRATCH = "refs/scratch";
 /** How much `read` asks of git at once, unless one blob is larger. */
 const BATCH_BYTES = 8 * 1024 ** 2;
 
+/** Git unpacks a small import and deletes its pack, so waiting for that pack to reach the disk gains nothing. */
+const AS_LOOSE_OBJECTS = ["-c", "fastimport.unpackLimit=1000000", "-c", "core.fsync=none"];
+const FEW_LINES = 100;
+
 /** A commit to make: `tree` (or nothing) with `files` laid over it. A number as a parent is an earlier draft. */
 export interface Draft {
   message: string;
@@ -98,14 +102,19 @@ export class Repository {
     if (keep.run) refs.push({ name: `refs/runs/${keep.run}`, mark: drafts.length });
     // Each of these refs has one writer at a time, so a lock on it was left by a crash.
     for (const { name } of refs) rmSync(join(this.folder, `${name}.lock`), { force: true });
+    const commands = drafts.map(importCommand).join("");
     const input = Buffer.concat([
       ...(keep.blobs ?? []).flatMap((blob) => [Buffer.from(`blob\ndata ${blob.length}\n`), blob]),
-      Buffer.from(drafts.map(importCommand).join("")),
+      Buffer.from(commands),
       Buffer.from(
         `reset ${SCRATCH}\n${refs.map(({ name, mark }) => `reset ${name}\nfrom :${mark}\n`).join("")}\ndone\n`,
       ),
     ]);
-    const output = await this.git(["fast-import", "--quiet", "--force", "--done"], { input });
+    const isSmall = (keep.blobs?.length ?? 0) + commands.split("\n").length < FEW_LINES;
+    const output = await this.git(
+      [...(isSmall ? AS_LOOSE_OBJECTS : []), "fast-import", "--quiet", "--force", "--done"],
+      { input },
+    );
     return [...output.toString().matchAll(/^(\w{40})\n(?:040000 tree (\w{40}))?/gm)].map(([, commit = "", tree]) => {
       if (tree) this.#trees.set(commit, tree);
       return commit;

@@ -148,10 +148,11 @@ export class DirectWork implements Work {
       const isStale = this.#seen.otherThan(inner, old?.entry.blob);
       if (!same(edit.before, edit.after)) {
         if (isStale && !basis) throw staleWrite(path);
-        await checkpoint?.(edit, old ? [old.bytes, bytes] : [bytes]);
-        const linked = project.hardLinked([edit]);
-        const ended = announce(store.folder, { root, edits: [edit] });
+        const keeping = checkpoint?.(edit, old ? [old.bytes, bytes] : [bytes]);
+        // While git works.
+        const [linked, ended] = [project.hardLinked([edit]), announce(store.folder, { root, edits: [edit] })];
         try {
+          await keeping;
           replaceFile(file, bytes, this.#record.id, basis ?? old?.bytes ?? null);
         } finally {
           ended();
