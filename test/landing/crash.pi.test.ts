@@ -125,7 +125,7 @@ test.for(["kept", "cleaned away"])(
   },
 );
 
-test.for(STRIDE === 1 ? [2, 9, 14] : [9])(
+test.for(STRIDE === 1 ? [6, 12, 18] : [12])(
   "a landing in Pi, killed at step %i in the tree, is put back and still applies",
   async (step, { world, repo }) => {
     sh(START, repo.root);

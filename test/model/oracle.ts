@@ -98,5 +98,7 @@ export function appliedIsThere(repo: Folder, child: Child, patch: string) {
   const tree = treeOf(repo);
   const missing = addedBy(patch, child).filter(({ file }) => !tree.has(file));
   expect(missing, "applied files that are not there").toEqual([]);
-  if (addedBy(patch, child).length) expect(wordsIn(tree).isDisjointFrom(child.words), "applied lines").toBe(false);
+  // Its patch also has what the user saved during its commands.
+  const added = new Set(wordsOf(patch.match(/^\+.*/gm)?.join()));
+  if (addedBy(patch, child).length) expect(wordsIn(tree).isDisjointFrom(added), "applied lines").toBe(false);
 }
