@@ -30,11 +30,13 @@ async function withoutEarlier(repo: Repository, start: Merge, earlier: readonly 
     const merged = await mergeEdits(repo, tree, round.map(reversed));
     tree = merged.tree;
     const files = await repo.files(tree);
-    // One that has been written over needs no taking back.
-    const blocked = await leftOf(
+    const stuck = merged.stuck.map(reversed);
+    // One that has been written over needs no taking back. But a deleted file may have been moved to one that goes.
+    const left = await leftOf(
       repo,
-      merged.stuck.map((edit) => ({ edit: reversed(edit), now: files.get(edit.path) })),
+      stuck.map((edit) => ({ edit, now: files.get(edit.path) })),
     );
+    const blocked = stuck.filter((edit) => !edit.after || left.includes(edit));
     if (blocked.length) return { tree, conflicts: blocked.map(({ path }) => path) };
   }
   return { ...start, tree };

@@ -136,6 +136,15 @@ test("the user's moved and blank lines outlast a child's settling of a conflict"
   expect(repo.read("f")).toBe(linesWith({ 1: "child", ...moved }));
 });
 
+test("undo does not delete a moved file if its old place has been taken since", async ({ world, repo }) => {
+  repo.write("f", LINES);
+  const { run } = await delegateSteps(world, [bash("mv f moved")], {});
+  repo.write("f", "user\n");
+  await resumeWith(world, run.id, edit("f", "user", "user\nchild"));
+  expect((await world.belay("undo", run.id, "--all")).code).toBe(1);
+  expect(repo.read("moved")).toBe(LINES);
+});
+
 test("an undo that follows the user's rename says so", async ({ world, repo }) => {
   const { id } = await writer(world, {});
   sh(world, "mv f renamed");
