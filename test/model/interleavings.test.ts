@@ -31,7 +31,9 @@ async function play(seed: number) {
   await fc.assert(property, { seed, numRuns: 1, endOnFailure: true }).catch(({ cause }) => Promise.reject(cause));
 }
 
-test("the user's lines survive, and every report matches the disk", { timeout: (minutes + 3) * 60_000 }, async () => {
+test("the user's lines survive, and every report matches the disk", {
+  timeout: minutes * 60_000 + count * 15_000,
+}, async () => {
   const until = performance.now() + minutes * 60_000;
   let played = 0;
   while (minutes ? performance.now() < until : played < count) await play(Number(MODEL_SEED) + played++);

@@ -85,8 +85,13 @@ export class Ledger {
       else next.set(edit.path, { ...edit, before });
     }
 
-    // The blobs of a file tool's write are not stored yet, and such a write moves nothing.
-    for (const path of blobs ? [] : await this.#movedOutOf(nowShared, next)) nowShared.add(path);
+    // A file tool's write moves nothing, and its blobs may not be stored yet.
+    const stored = [...next.values()].filter(({ path }) => !blobs || !edits.some((edit) => edit.path === path));
+    const all = [...this.#earlier, ...setApart, ...next.values()];
+    const sources = all.flatMap(({ path, before }) => (before && nowShared.has(path) ? before : []));
+    const added = stored.filter(({ path, before }) => !before && !nowShared.has(path));
+    if (!blobs || nowShared.size > this.#shared.size)
+      for (const path of await this.#movedOutOf(sources, added)) nowShared.add(path);
 
     // A file that is back as it was has left the ledger, but `tree` may be older than that.
     const base = sideOf(edits, "after");
@@ -121,9 +126,7 @@ export class Ledger {
   }
 
   /** Files that hold what a shared one held before. `undo` does not restore that one, so it must leave these too. */
-  async #movedOutOf(shared: ReadonlySet<RawPath>, edits: ReadonlyMap<RawPath, Edit>): Promise<RawPath[]> {
-    const sources = [...shared].flatMap((path) => edits.get(path)?.before ?? []);
-    const added = [...edits.values()].filter(({ path, before }) => !before && !shared.has(path));
+  async #movedOutOf(sources: readonly Entry[], added: readonly Edit[]): Promise<RawPath[]> {
     const blobs = new Set(sources.map(({ blob }) => blob));
     const few = sources.length * added.length <= MOST_COMPARED ? added : [];
     const pairs = few.flatMap(({ path, after: now }) => sources.map((after) => ({ edit: { path, after }, now })));

@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { bash, say } from "../../../src/testing/index.ts";
 import { delegateSteps, write } from "../../support/child-run.ts";
 import { holdPoint } from "../../support/commands.ts";
-import { read, sh, shown, succeeds, warningOf } from "../../support/edits.ts";
+import { edit, read, sh, shown, succeeds, warningOf } from "../../support/edits.ts";
 import { delegate, test, type World } from "../../support/fake/world.ts";
 import { after } from "../../support/held.ts";
 
@@ -64,6 +64,13 @@ test("undo does not delete a moved file whose old place it has to leave", async 
   );
   await succeeds(world, "undo", run.id);
   expect([repo.read("README.md"), repo.read("moved")]).toEqual(["secret\n", "hello\nmore\n"]);
+});
+
+test("nor one whose old place becomes shared later", async ({ world, repo }) => {
+  const userEdits = after(() => repo.write("README.md", "user\n"), edit("README.md", "user", "both"));
+  const { run } = await delegateSteps(world, [bash("mv README.md moved"), write("other"), userEdits], {});
+  await succeeds(world, "undo", run.id);
+  expect([repo.read("moved"), repo.has("other")]).toEqual(["hello\n", false]);
 });
 
 /** A direct child's command makes `own`, and waits while `meanwhile` is done. Returns its run. */
