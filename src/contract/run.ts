@@ -5,7 +5,7 @@ export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhig
 export type Thinking = (typeof THINKING_LEVELS)[number];
 
 export type Status = "queued" | "running" | "paused" | "completed" | "failed" | "stopped";
-export type PauseReason = "timeout" | "turns" | "budget" | "stalled" | "user" | "shutdown" | "crash";
+export type PauseReason = "timeout" | "turns" | "budget" | "stalled" | "user" | "shutdown" | "crash" | "blocked";
 export type FailureReason = "provider" | "empty" | "schema" | "evidence" | "verify" | "error";
 export type ChangeState = "none" | "held" | "applied" | "conflict" | "undone" | "discarded";
 
@@ -23,6 +23,9 @@ export type WarningCode =
   | "install-needed"
   | "not-landed"
   | "host-refused"
+  | "base-fails"
+  | "tests-changed"
+  | "tests-prove-nothing"
   | "shared-files"
   | "merged-conflict"
   | "branch-changed"

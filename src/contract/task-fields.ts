@@ -22,6 +22,10 @@ export interface Task {
   /** A JSON Schema, as JSON text. */
   schema?: string;
   apply?: boolean;
+  /** Names of tasks in the same call, or ids or names of earlier runs, that must have landed first. */
+  after?: string[];
+  /** Paths, as in .gitignore, that an isolated writer may not change. */
+  protect?: string[];
   /** Run it on a worker. */
   remote?: boolean;
 }
@@ -83,6 +87,19 @@ export const TASK_FIELDS = {
     type: "flag",
     description: "false holds a copy's changes for review",
     option: ["--no-apply", "hold an isolated writer's changes for review"],
+  },
+  after: {
+    type: "list",
+    description: "Names of tasks or runs that must land first",
+    option: ["--after <runs>", "start once these runs have landed: ids or names, with commas between"],
+  },
+  protect: {
+    type: "list",
+    description: "Paths it may not change, as in .gitignore",
+    option: [
+      "--protect <paths>",
+      "paths that an isolated writer may not change, as in .gitignore, with commas between",
+    ],
   },
   remote: {
     type: "flag",

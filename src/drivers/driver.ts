@@ -18,6 +18,10 @@ export interface WorkingDirectory {
   cwd: string;
   isolation?: Isolation;
   verify?: Verify;
+  /** All that decides how `verify` runs. */
+  terms?: string;
+  /** What the child must be told before it goes on, once its folder is ready for that. */
+  briefing?(): Promise<string | undefined>;
   /** Resolves when the folder is there. The other fields may change until then. */
   open(): Promise<void>;
 }

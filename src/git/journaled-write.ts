@@ -33,6 +33,8 @@ import type { Repository } from "./repository.ts";
 export interface Transaction<Changes = unknown> {
   run: string;
   changes: Changes;
+  /** The same for other runs whose edits are among these. */
+  others?: { run: string; changes: Changes }[];
   edits: Edit[];
 }
 
@@ -53,6 +55,7 @@ const journalKind = <Changes>(changes: Shape): Kind<WriteJournal<Changes>> => ({
   shape: fields<WriteJournal<Changes>>({
     run: text,
     changes,
+    others: optional(listOf(fields({ run: text, changes }))),
     edits: listOf(isEdit),
     newFolders: texts,
     oldFolders: texts,

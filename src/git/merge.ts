@@ -52,6 +52,14 @@ export async function mergeEdits(
   return { tree: rest.tree, stuck: [...edits.filter(({ path }) => conflicts.has(path)), ...rest.stuck] };
 }
 
+/** Each conflict in a file of such a merge, with its two sides given other names. */
+export function conflictsIn(text: string, ours: string, theirs: string): string[] {
+  const conflict = new RegExp(`^<{7,} ${OURS}[^\\n]*(\\n[^]*?)^>{7,} ${THEIRS}`, "gm");
+  return [...text.matchAll(conflict)].map(([, sides]) => `<<<<<<< ${ours}${sides}>>>>>>> ${theirs}`);
+}
+
+export const SIDES_IN_FILES = `In the files, "${OURS}" marks their side and "${THEIRS}" marks yours.`;
+
 /** A file of such a merge, with each conflict settled for the run. */
 export function withRunsSide(text: string): string {
   const conflict = new RegExp(`^<{7,} ${OURS}[^]*?^={7,}\\r?\\n([^]*?)^>{7,} ${THEIRS}[^\\n]*\\n?`, "gm");

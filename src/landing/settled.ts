@@ -8,6 +8,7 @@ import type { Changes } from "../rules/lifecycle/changes.ts";
 import { listed } from "../text/plain.ts";
 import type { IsolatedWork } from "../work/isolated/isolated-work.ts";
 import type { Candidate, Obstacle } from "./attempt.ts";
+import { conflictMessage } from "./conflict-message.ts";
 
 type Repair = NonNullable<Changes["repair"]>;
 
@@ -56,7 +57,13 @@ export async function unsettledConflict({ work, canRepair }: Candidate): Promise
   const { repair } = record.changes;
   if (!repair) return undefined;
   const marked = await hasMarkers(project.repo, commits.after, repair.files);
-  if (marked.length && canRepair) return { kind: "conflict", files: marked.map(toText), inWorkspace: true };
+  if (marked.length && canRepair)
+    return {
+      kind: "conflict",
+      files: marked.map(toText),
+      inWorkspace: true,
+      message: await conflictMessage(work, marked),
+    };
   // Back to the child's own version, which a later merge can take. The attempt stays in the run's history.
   const giveUp = async (): Promise<void> =>
     moveTo(work, repair.from, "Leave the conflict unsettled", await project.repo.treeOf(repair.from.after));

@@ -64,7 +64,7 @@ export async function transfer(lease: Lease, what: Transfer): Promise<{ conflict
     const event = await what.event(made);
     try {
       signal.throwIfAborted();
-      if (event) await project.write(lease, event, made);
+      if (event) await project.write([{ lease, event }], made);
       return { conflicts: [], made };
     } catch (error) {
       if (error instanceof TreeMoved && attempt < 3) return write(attempt + 1);

@@ -22,7 +22,7 @@ export function queueOf(store: Store, active: ReadonlyMap<string, ActiveRun>): {
     const takesPlace = ({ record }: Supervisor): boolean => driverOf(record.plan).takesPlace;
     for (const { supervisor } of all) if (!takesPlace(supervisor)) supervisor.send({ type: "start" });
     const started = all.flatMap(({ supervisor }) =>
-      takesPlace(supervisor) && supervisor.phase !== "queued" ? supervisor : [],
+      takesPlace(supervisor) && supervisor.phase !== "queued" && !supervisor.record.waitsToLand ? supervisor : [],
     );
     const elsewhere = new Map<string, string[]>();
     for (const { supervisor, settings } of all.filter(({ supervisor }) => supervisor.phase === "queued")) {

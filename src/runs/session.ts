@@ -251,6 +251,7 @@ export class Session extends EventEmitter<SessionEvents> {
         examine: (answer, directory) => examine(lease, parent, answer, directory),
         onQuestion: launcher.canAnswer && !record.workflow ? () => this.tell("news", record) : undefined,
         onSpend: (tokens, cost) => this.#spent(tokens, cost),
+        onPlaceFreed: () => this.#safely(() => this.#queue.startNext()),
         onSettled: (child) => this.#settled(record, child),
       },
     );

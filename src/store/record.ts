@@ -31,6 +31,8 @@ export interface Plan {
   verify?: string;
   schema?: string;
   evidence?: EvidenceRules;
+  /** Paths, as in .gitignore, that it may not change. */
+  protect?: readonly string[];
   /** False holds an isolated writer's changes. */
   apply?: boolean;
   /** Whether its child runs on a worker. */
@@ -94,6 +96,10 @@ export interface RunRecord {
   readonly movedRefs?: readonly MovedRef[];
   /** Set if its answer was accepted, and only an error in its landing failed it. */
   readonly landingBroke?: boolean;
+  /** Set from when it has to wait in the landing queue until its landing is over. */
+  readonly waitsToLand?: boolean;
+  /** The runs that must have landed before its child first starts. */
+  readonly after?: readonly string[];
   /** The lock that it is waiting for, or was when it ended. */
   readonly waitsFor?: string;
   /** Set once a model has given no price for a reply, so that `usage.cost` is too low. */

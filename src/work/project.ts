@@ -32,6 +32,11 @@ export const repositoryOf = (store: Store, root: string): string => join(folderO
 
 export const checkoutLock = (folder: string) => ({ file: join(folder, "lock"), name: "the checkout's lock" });
 
+export interface RunEvent {
+  lease: Lease;
+  event: ChangeEvent;
+}
+
 /** A checkout, and what Belay keeps about it. Made for one run or action, so that it reads the ignore rules afresh. */
 export class Project {
   readonly root: string;
@@ -84,7 +89,9 @@ export class Project {
       const record = this.#store.read(id);
       return record && new Lease(this.#store, record);
     };
-    const rolledBack = await this.writer.recover(({ run, changes }) => leaseOf(run)?.commit(changes));
+    const rolledBack = await this.writer.recover((whole) => {
+      for (const { run, changes } of [whole, ...(whole.others ?? [])]) leaseOf(run)?.commit(changes);
+    });
     if (!rolledBack?.left.length) return;
     const note = `A write of these changes was cut and put back, except in files edited since: ${listed(rolledBack.left.map(toText), 10)}.`;
     const lease = leaseOf(rolledBack.run);
@@ -103,18 +110,31 @@ export class Project {
     return readCache(LANDED, join(this.folder, "landed.json"))?.mark;
   }
 
-  /** Writes `edits` whole or not at all, and with them `event` becomes true of the run. Needs both locks. */
-  async write(lease: Lease, event: ChangeEvent, edits: Edit[]): Promise<void> {
+  /** Writes `edits` whole or not at all, and with them each event becomes true of its run. Needs both locks. */
+  async write([first, ...rest]: readonly [RunEvent, ...RunEvent[]], edits: Edit[]): Promise<void> {
     this.checkIsThere();
-    const changes = nextChanges(lease.record.changes, event);
-    const linked = this.hardLinked(edits);
-    writeStored(LANDED, join(this.folder, "landed.json"), { mark: randomUUID() });
+    const outcomeOf = ({ lease, event }: RunEvent) => ({
+      run: lease.record.id,
+      changes: nextChanges(lease.record.changes, event),
+    });
+    const all = [first, ...rest].map((one) => {
+      const { changes } = outcomeOf(one);
+      const own = new Set(rest.length ? changes.files : []);
+      return {
+        lease: one.lease,
+        changes,
+        linked: this.hardLinked(edits.filter(({ path }) => !rest.length || own.has(toText(path)))),
+      };
+    });
     const record = (): void => {
-      if (linked) lease.note(linked);
-      lease.commit(changes);
+      for (const { lease, changes, linked } of all) {
+        if (linked) lease.note(linked);
+        lease.commit(changes);
+      }
     };
+    writeStored(LANDED, join(this.folder, "landed.json"), { mark: randomUUID() });
     const ended = announce(this.#store.folder, { root: this.root, edits });
-    await this.writer.write({ run: lease.record.id, changes, edits }, record).finally(ended);
+    await this.writer.write({ ...outcomeOf(first), others: rest.map(outcomeOf), edits }, record).finally(ended);
     this.commands.noteKnown(edits);
   }
 

@@ -46,6 +46,7 @@ class LocalChild implements DrivenChild {
     lease.dropEvidence(({ check }) => check !== "verify");
     // The folder is prepared while the first request is in flight.
     directory.open().catch((error: unknown) => listener.broke(messageOf(error)));
+    const briefing = !this.#child && text ? await directory.briefing?.() : undefined;
     if (!this.#child && text) {
       const child = await this.#open();
       if (this.#isHalted) return child.close().then(() => ({ answer: "" }));
@@ -53,7 +54,7 @@ class LocalChild implements DrivenChild {
     }
     // A run with no message has come from another worker with its answer.
     const reply = this.#child
-      ? await this.#child.run(text, listener)
+      ? await this.#child.run(briefing ? `${text}\n\n${briefing}` : text, listener)
       : { text: lease.store.readAnswer(lease.record.id), stopReason: "stop" };
     return { outcome: verdict(reply), answer: reply?.text ?? "" };
   }

@@ -43,6 +43,8 @@ export interface Changes {
   readonly repair?: { from: Commits; files: readonly string[]; merged?: string };
   /** Set while a conflict's markers are in the tree: what was really written, and the files that conflicted. */
   readonly marked?: { commits: Commits; files: readonly string[] };
+  /** The newest landing alone. */
+  readonly last?: Commits;
   readonly reverted?: readonly Reverted[];
   /** What broke. The workspace is left alone until a retry succeeds. */
   readonly recovery?: "checkpoint" | "landing";
@@ -68,7 +70,7 @@ export type ChangeEvent =
   /** What the child wrote was never to land, and is left behind. */
   | { type: "reset" }
   | { type: "conflicted" }
-  | ({ type: "landed" } & Pick<Changes, "files" | "commits" | "marked">)
+  | ({ type: "landed" } & Pick<Changes, "files" | "commits" | "marked" | "last">)
   /** A direct writer's changes are back in the tree after an undo. */
   | { type: "redone" }
   /** Without `all`, the shared files stay. `commits` take the place of the run's, if they had `earlier` edits. */
@@ -115,7 +117,7 @@ function follow(changes: Changes, event: ChangeEvent): Changes {
     case "conflicted":
       return { ...changes, state: "conflict", recovery: undefined };
     case "landed":
-      return { state: "applied", files: event.files, commits: event.commits, marked: event.marked };
+      return { state: "applied", files: event.files, commits: event.commits, marked: event.marked, last: event.last };
     case "redone":
       return { ...changes, state: "applied", partlyUndone: false };
     case "undone": {

@@ -1,5 +1,6 @@
 import { hasWorkspace } from "../../contract/run.ts";
 import type { WorkingDirectory } from "../../drivers/driver.ts";
+import { reopenConflict } from "../../landing/attempt.ts";
 import { isWriter } from "../../rules/rights/capability.ts";
 import type { Lease } from "../../store/lease.ts";
 import { oneLine } from "../../text/plain.ts";
@@ -42,7 +43,9 @@ export function directoryFor(
   const { inView, ...place }: Place = hasWorkspace(plan.mode)
     ? workspaceDirectory(lease, { parent, settings, signal, listener, run })
     : { work: workFor(lease), cwd: plan.cwd };
-  const directory = { ...place, open: () => place.work.open() };
+  const { work } = place;
+  const briefing = work instanceof IsolatedWork ? () => reopenConflict(work) : undefined;
+  const directory = { ...place, briefing, open: () => work.open() };
   const written = plan.verify;
   if (!written) return directory;
   const verify = async (): Promise<Verified> => {
@@ -50,5 +53,7 @@ export function directoryFor(
     const { ok, blocked, ending, output } = await run(command, directory, { asParent: true });
     return { ok, blocked, detail: `\`${oneLine(written, 200)}\` ${ending}${ok ? "." : `:\n${output}`}` };
   };
-  return { ...directory, verify };
+  const { sandbox, setup, workspaceView, verifyMs } = settings;
+  const terms = JSON.stringify([parent.session, written, plan.cwd, plan.mode, sandbox, setup, workspaceView, verifyMs]);
+  return { ...directory, verify, terms };
 }

@@ -28,14 +28,16 @@ function checked(obstacle: Obstacle | undefined, canRepair: boolean): Event {
   }
   if (obstacle?.kind !== "conflict" || !obstacle.inWorkspace)
     return { type: "checked", outcome: { status: "completed" } };
-  const feedback =
-    `[Belay] Others changed the same lines meanwhile. Your workspace now has their changes, with conflict markers in: ${listed(obstacle.files, 50)}.\n` +
-    "Keep what both sides meant, remove the markers, then answer again with your whole report.";
-  return { type: "checked", feedback };
+  return { type: "checked", feedback: obstacle.message };
 }
 
 /** A step that may run `verify`, which `signal` ends. */
-export type FinishStep = (directory: WorkingDirectory, canRepair: boolean, signal: AbortSignal) => Promise<Event>;
+export type FinishStep = (
+  directory: WorkingDirectory,
+  canRepair: boolean,
+  signal: AbortSignal,
+  onWaiting: () => void,
+) => Promise<Event>;
 
 /** Runs `verify` on work that does not land now, unless it has passed on these files. */
 async function verifyHeld(
@@ -62,12 +64,12 @@ export const checkWork: FinishStep = async (directory, canRepair, signal) => {
   return verifyHeld(directory, canRepair, signal, driverOf(record.plan).verifiedTree?.(record));
 };
 
-export const landWork: FinishStep = async ({ work, verify }, canRepair, signal) => {
+export const landWork: FinishStep = async ({ work, verify, terms }, canRepair, signal, onWaiting) => {
   if (!(work instanceof IsolatedWork)) throw new Error("Only an isolated writer's changes land.");
   const { lease, record, project } = work;
   const verifiedTree = driverOf(record.plan).verifiedTree?.(record);
   const obstacle = await new LandingQueue(project)
-    .submit({ work, verify, verifiedTree, canRepair }, signal)
+    .submit({ work, verify, terms, verifiedTree, canRepair, onWaiting }, signal)
     .catch((error: unknown) => {
       lease.set({ landingBroke: !signal.aborted });
       throw error;

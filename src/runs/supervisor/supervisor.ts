@@ -39,6 +39,8 @@ export interface SupervisorDeps {
   /** Set where a parent can answer the child's questions. */
   onQuestion?(): void;
   onSpend?(tokens: number, cost: number): void;
+  /** The run has begun to wait in the landing queue, where it takes no place of a working child. */
+  onPlaceFreed?(): void;
   /** Must not throw. */
   onSettled?(child: DrivenChild | undefined): void;
 }
@@ -83,7 +85,7 @@ export class Supervisor implements DriverListener {
     this.#state = state;
     this.#deps = deps;
     lease.waiter = { signal: this.#cutting.signal, onWait: (blocker) => this.#waitsFor(blocker) };
-    lease.set({ waitsFor: undefined, landingBroke: undefined });
+    lease.set({ waitsFor: undefined, landingBroke: undefined, waitsToLand: undefined });
     this.#directory = deps.directory(this.#cutting.signal, {
       progress: (text) => {
         this.preparing = text;
@@ -263,10 +265,16 @@ export class Supervisor implements DriverListener {
   async #finish(step: FinishStep, canRepair: boolean): Promise<void> {
     const { signal } = this.#cutting;
     const { verify } = this.record.plan;
-    const event = await step(this.#directory, canRepair, signal).catch((error: unknown): Event => {
+    const onWaiting = (): void => {
+      this.lease.set({ waitsToLand: true });
+      this.#store();
+      this.#deps.onPlaceFreed?.();
+    };
+    const event = await step(this.#directory, canRepair, signal, onWaiting).catch((error: unknown): Event => {
       if (signal.aborted && verify) this.lease.set({ interrupted: oneLine(`verify: ${verify}`, 300) });
       return { type: "checked", outcome: signal.aborted ? undefined : failure(error) };
     });
+    this.lease.set({ waitsToLand: undefined });
     this.send(event);
   }
 

@@ -74,7 +74,7 @@ const needsVerify = ({ record: { plan }, verb }: VerbCall): boolean =>
 /** The run's `verify` runs again, under the same checks as a launch. */
 async function applySaved(call: VerbCall, lease: Lease, signal: AbortSignal): Promise<Attempt> {
   const { store, record } = lease;
-  let directory: Pick<WorkingDirectory, "work" | "verify"> = { work: workFor(lease) };
+  let directory: Pick<WorkingDirectory, "work" | "verify" | "terms"> = { work: workFor(lease) };
   if (needsVerify(call)) {
     const { parent } = requireSession(call.session);
     checkDepth();
@@ -88,7 +88,7 @@ async function applySaved(call: VerbCall, lease: Lease, signal: AbortSignal): Pr
   const isRequested = call.verb.action === "apply" && !call.caller.isScript;
   return apply(
     lease,
-    { work, verify: directory.verify, verifiedTree, markers: call.verb.markers, isRequested },
+    { work, verify: directory.verify, terms: directory.terms, verifiedTree, markers: call.verb.markers, isRequested },
     signal,
   );
 }

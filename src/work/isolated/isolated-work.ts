@@ -32,7 +32,7 @@ import type { OpaqueCall, Verified, Verify, Work } from "../work.ts";
 import { type History, historyOf } from "./history.ts";
 import { poolOf } from "./pool.ts";
 import { findReverted } from "./reverted.ts";
-import { verifyInView } from "./verifying.ts";
+import { recordTrial, type Trial, verifyInView } from "./verifying.ts";
 import { installText, notLandedText, secretsNote } from "./warnings.ts";
 import { type Cleared, placeOf, Workspace } from "./workspace.ts";
 
@@ -72,6 +72,8 @@ export class IsolatedWork implements Work {
   /** False while the checkpoint is known to equal the workspace. */
   #mayDiffer = true;
   #ranCommands = false;
+  /** The changed files of the tree that `verify` is running on. */
+  #tried?: readonly RawPath[];
   readonly #mutex = new Mutex();
 
   constructor(lease: Lease, options = NO_COMMANDS) {
@@ -92,7 +94,7 @@ export class IsolatedWork implements Work {
       isHosted: Boolean(record.hosted),
       settings: options.view,
       gitStart: () => this.gitStart,
-      changed: () => this.history.paths(this.commits),
+      changed: async () => [...(this.#tried ?? (await this.history.paths(this.commits)))],
       inTurn: (work) => this.#mutex.run(work),
       progress: (text) => options.progress?.(text),
       onMissed: (secrets) => lease.hint(secretsNote(secrets)),
@@ -427,20 +429,30 @@ export class IsolatedWork implements Work {
     if (view.wasEntered) this.lease.warn("install-needed", installText(manifests));
   }
 
-  /** What `verify` itself writes is no part of the work, and is taken out again. */
   async verify(verify: Verify, signal: AbortSignal): Promise<Verified> {
-    const { lease, view, workspace, project } = this;
     await this.open();
     const [tree, changed] = await Promise.all([
-      project.repo.treeOf(this.commits.after),
+      this.project.repo.treeOf(this.commits.after),
       this.history.paths(this.commits),
     ]);
+    const trial = await this.tryTree(tree, changed, verify, signal);
+    recordTrial(this.lease, changed, trial);
+    return trial.verified;
+  }
+
+  /**
+   * Runs `verify` in this workspace on any tree, in which `changed` differ from the user's files, and records nothing.
+   * The workspace must have been opened. It has the run's files again afterwards, without what `verify` wrote.
+   */
+  async tryTree(tree: string, changed: readonly RawPath[], verify: Verify, signal: AbortSignal): Promise<Trial> {
+    const { record, view, workspace, project } = this;
     workspace.mark(this.#verifyMark);
+    this.#tried = changed;
     try {
-      const verified = await verifyInView({ lease, view, changed, verify, signal });
-      lease.addEvidence({ check: "verify", ok: verified.ok, detail: verified.detail, tree });
-      return verified;
+      if (tree !== (await project.repo.treeOf(this.commits.after))) await workspace.checkOut(tree);
+      return { ...(await verifyInView({ record, view, changed, verify, signal })), tree };
     } finally {
+      this.#tried = undefined;
       await this.#afterVerify(false);
     }
   }

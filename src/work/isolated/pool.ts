@@ -35,7 +35,7 @@ export function poolOf(store: Store, root: string, waiter?: Waiter) {
   function taken(): string[] {
     const isTaken = (record: RunRecord): boolean =>
       record.changes.recovery !== undefined ||
-      (record.status === "running" && store.ownerOf(record.id).state === "alive");
+      (record.status === "running" && !record.waitsToLand && store.ownerOf(record.id).state === "alive");
     return holders()
       .filter((record) => isWriters(record) && isTaken(record))
       .map(({ id }) => id);

@@ -1,5 +1,6 @@
 import { type RawPath, toText } from "../../git/paths.ts";
 import type { Lease } from "../../store/lease.ts";
+import type { RunRecord } from "../../store/record.ts";
 import { isManifest } from "../view/names.ts";
 import type { WorkspaceView } from "../view/view.ts";
 import type { Verified } from "../work.ts";
@@ -9,7 +10,7 @@ import { BLIND_WITHOUT_CHANGES, blindText, installText } from "./warnings.ts";
 const SUDO_REFUSED = /^sudo: .*(owned by uid|setuid|no new privileges)/m;
 
 export interface Verifying {
-  lease: Lease;
+  record: RunRecord;
   view: WorkspaceView;
   /** The files that the run has changed. */
   changed: readonly RawPath[];
@@ -17,12 +18,18 @@ export interface Verifying {
   signal: AbortSignal;
 }
 
-/** Runs `verify` in a view of what will land, and warns where its verdict says less than it seems to. */
-export async function verifyInView({ lease, view, changed, verify, signal }: Verifying): Promise<Verified> {
-  const { record } = lease;
-  const files = changed.map(toText);
-  const manifests = files.filter(isManifest);
-  const withChildsInstall = manifests.length > 0 && view.wasEntered;
+/** What `verify` showed on one tree. */
+export interface Trial {
+  tree: string;
+  verified: Verified;
+  /** The changed files that it is known not to have read. */
+  unread: ReadonlySet<RawPath>;
+  withChildsInstall: boolean;
+}
+
+/** Runs `verify` in a view of the workspace's files. */
+export async function verifyInView({ record, view, changed, verify, signal }: Verifying): Promise<Omit<Trial, "tree">> {
+  const withChildsInstall = changed.map(toText).some(isManifest) && view.wasEntered;
   const check = { signal, withChildsInstall, watched: changed };
   let checked = await view.check(check, verify);
   // A script that the command calls may use sudo, which no one could tell beforehand.
@@ -38,16 +45,23 @@ export async function verifyInView({ lease, view, changed, verify, signal }: Ver
 
   // One that was cut short has no verdict, so what is known of the last one stands.
   signal.throwIfAborted();
-  const { result, readNone } = checked;
-  const blind = files.length ? readNone && blindText(files) : record.plan.mode !== "inspect" && BLIND_WITHOUT_CHANGES;
-  if (result.ok) lease.set({ hints: undefined });
-  lease.warn("verify-blind", (result.ok && blind) || undefined);
-  lease.warn(
-    "install-needed",
-    installText(
-      manifests,
-      withChildsInstall ? "used" : record.plan.mode === "sandbox" && !result.ok ? "gone" : undefined,
-    ),
-  );
-  return result;
+  return { verified: checked.result, unread: checked.unread, withChildsInstall };
+}
+
+/** Makes a trial the run's evidence, and warns where its verdict says less than it seems to. */
+export function recordTrial(
+  lease: Lease,
+  changed: readonly RawPath[],
+  { tree, verified, unread, withChildsInstall }: Trial,
+): void {
+  const { mode } = lease.record.plan;
+  const { ok, detail } = verified;
+  const files = changed.map(toText);
+  const readNone = changed.every((path) => unread.has(path));
+  const blind = files.length ? readNone && blindText(files) : mode !== "inspect" && BLIND_WITHOUT_CHANGES;
+  if (ok) lease.set({ hints: undefined });
+  lease.warn("verify-blind", (ok && blind) || undefined);
+  const install = withChildsInstall ? "used" : mode === "sandbox" && !ok ? "gone" : undefined;
+  lease.warn("install-needed", installText(files.filter(isManifest), install));
+  lease.addEvidence({ check: "verify", ok, detail, tree });
 }

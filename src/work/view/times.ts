@@ -64,13 +64,14 @@ function recordsReads(folder: string): boolean {
   return atimeMs > UNREAD * 1000;
 }
 
-/** Returns a function that says whether none of these files has been read since. It says false where that is unknown. */
-export function watchReads(root: string, paths: readonly RawPath[], scratch: string): () => boolean {
-  const files = paths.filter((path) => isFileIn(root, path)).map((path) => onDisk(root, path));
-  for (const file of files) lutimesSync(file, UNREAD, (statOf(file)?.mtimeMs ?? 0) / 1000);
+/** Returns a function that gives those of these files that are known not to have been read since. */
+export function watchReads(root: string, paths: readonly RawPath[], scratch: string): () => Set<RawPath> {
+  const statsOf = (path: RawPath) => statOf(onDisk(root, path));
   // An empty file may be looked at without a read, and the absence of a deleted one leaves no trace.
-  const isKnown = files.length === paths.length && files.every((file) => statOf(file)?.size) && recordsReads(scratch);
-  return () => isKnown && files.every((file) => statOf(file)?.atimeMs === UNREAD * 1000);
+  const files = paths.filter((path) => isFileIn(root, path) && statsOf(path)?.size);
+  for (const path of files) lutimesSync(onDisk(root, path), UNREAD, (statsOf(path)?.mtimeMs ?? 0) / 1000);
+  const known = files.length && recordsReads(scratch) ? files : [];
+  return () => new Set(known.filter((path) => statsOf(path)?.atimeMs === UNREAD * 1000));
 }
 
 /** Whether anything at `path` has been made, changed or deleted since `time`. */

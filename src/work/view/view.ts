@@ -67,8 +67,8 @@ export interface Check {
 
 export interface Checked<T> {
   result: T;
-  /** Whether it is known to have read none of the watched files. */
-  readNone: boolean;
+  /** The watched files that the command is known not to have read. */
+  unread: Set<RawPath>;
   /** Whether the user compiled in the checkout meanwhile, so that it may have taken their build for its own. */
   wasBuiltMeanwhile: boolean;
   /** Whether it may have seen a file that came into the checkout meanwhile, without the rest of that change. */
@@ -321,12 +321,12 @@ export class WorkspaceView implements View {
   check<T>(check: Check, verify: () => Promise<T>): Promise<Checked<T>> {
     const { root, checkout, folder } = this.#parts;
     return this.#runSeparately(check, async ({ layers, files }) => {
-      const readNone = watchReads(root, check.watched ?? [], folder.scratch);
+      const unread = watchReads(root, check.watched ?? [], folder.scratch);
       const startedAt = Date.now();
       const result = await verify();
       const wasBuiltMeanwhile =
         layers.kind === "mount" && this.#builds(files).some((path) => hasNewObjects(checkout, path, startedAt));
-      return { result, readNone: readNone(), wasBuiltMeanwhile, hasLeaked: layers.hasLeaked() };
+      return { result, unread: unread(), wasBuiltMeanwhile, hasLeaked: layers.hasLeaked() };
     });
   }
 
