@@ -9,6 +9,7 @@ import { agents } from "./scenarios/agents.ts";
 import { buildCargo, buildGo, buildVitest } from "./scenarios/build.ts";
 import { inspect } from "./scenarios/inspect.ts";
 import { prompt } from "./scenarios/prompt.ts";
+import { queue } from "./scenarios/queue.ts";
 import { readers } from "./scenarios/readers.ts";
 import { remote } from "./scenarios/remote.ts";
 import { sandbox } from "./scenarios/sandbox.ts";
@@ -29,6 +30,7 @@ const SCENARIOS = Object.entries({
   readers,
   writer,
   shell,
+  queue,
   sandbox,
   inspect,
   "build-cargo": buildCargo,
