@@ -1,0 +1,96 @@
+// Carries an edit over to another version of its file. Git's merge gives up when two changes touch neighbouring lines.
+// This gives up only when the edit changes a line that the other version lacks, or lies in the midst of such lines.
+
+/** Comparing costs the square of this. Texts that differ in more lines match only at their two ends. */
+const MOST_DIFFERENCES = 4000;
+const NONE = -1;
+
+/** The lines from `start` up to `end` give way to those from `newStart` up to `newEnd`. */
+type Hunk = Record<"start" | "end" | "newStart" | "newEnd", number>;
+
+const linesOf = (text: string): string[] => text.match(/[^\n]*\n|[^\n]+/g) ?? [];
+
+/** Myers's algorithm: the pairs of indexes of a longest common subsequence. */
+function commonLines(a: readonly string[], b: readonly string[]): [number, number][] {
+  // For each number of differences, how far into `a` each diagonal reaches.
+  const rounds: Int32Array[] = [];
+  const reach = (round: number, diagonal: number): number => rounds[round]?.[(diagonal + round) / 2] ?? NONE;
+  const stepTo = (round: number, diagonal: number): { from: number; x: number } => {
+    const [left, above] = [reach(round - 1, diagonal - 1), reach(round - 1, diagonal + 1)];
+    return left < above ? { from: diagonal + 1, x: above } : { from: diagonal - 1, x: left + 1 };
+  };
+  let diagonal = a.length - b.length;
+  while (reach(rounds.length - 1, diagonal) < a.length) {
+    const round = rounds.length;
+    if (round > MOST_DIFFERENCES) return [];
+    rounds.push(
+      new Int32Array(round + 1).map((_, nth) => {
+        const own = 2 * nth - round;
+        let { x } = stepTo(round, own);
+        while (x < a.length && a[x] === b[x - own]) x++;
+        return x;
+      }),
+    );
+  }
+  const pairs: [number, number][] = [];
+  for (let round = rounds.length - 1; round >= 0; round--) {
+    const { from, x: first } = stepTo(round, diagonal);
+    for (let x = reach(round, diagonal) - 1; x >= first; x--) pairs.push([x, x - diagonal]);
+    diagonal = from;
+  }
+  return pairs;
+}
+
+/** For each line of `a`, its index in `b`, or `NONE`. */
+function placesIn(a: readonly string[], b: readonly string[]): number[] {
+  const shorter = Math.min(a.length, b.length);
+  let [head, tail] = [0, 0];
+  while (head < shorter && a[head] === b[head]) head++;
+  while (head + tail < shorter && a.at(-1 - tail) === b.at(-1 - tail)) tail++;
+  const places = a.map((_, at) => (at < head ? at : at >= a.length - tail ? at + b.length - a.length : NONE));
+  for (const [x, y] of commonLines(a.slice(head, a.length - tail), b.slice(head, b.length - tail)))
+    places[head + x] = head + y;
+  return places;
+}
+
+function hunksOf(before: readonly string[], after: readonly string[]): Hunk[] {
+  const hunks: Hunk[] = [];
+  let [start, newStart] = [0, 0];
+  for (const [end, newEnd] of [...placesIn(before, after), after.length].entries()) {
+    if (newEnd === NONE) continue;
+    if (start < end || newStart < newEnd) hunks.push({ start, end, newStart, newEnd });
+    [start, newStart] = [end + 1, newEnd + 1];
+  }
+  return hunks;
+}
+
+/** `onto` with the change from `before` to `after`, or undefined if that needs lines which `onto` lacks. */
+export function carryLines(before: string, after: string, onto: string): string | undefined {
+  const [old, changed, target] = [linesOf(before), linesOf(after), linesOf(onto)];
+  const places = placesIn(old, target);
+  const placeOf = (at: number): number => (at < 0 ? NONE : (places[at] ?? target.length));
+  const isKept = (at: number): boolean => places[at] !== NONE;
+  const parts: string[][] = [];
+  let done = 0;
+  for (const { start, end, newStart, newEnd } of hunksOf(old, changed)) {
+    const [removed, added] = [places.slice(start, end), changed.slice(newStart, newEnd)];
+    let at = placeOf(start);
+    if (removed.every((place) => place === NONE)) {
+      // What `onto` has between the nearest lines that both have.
+      let [above, below] = [start - 1, end];
+      while (!isKept(above)) above--;
+      while (!isKept(below)) below++;
+      const between = target.slice(placeOf(above) + 1, placeOf(below)).join("");
+      const isMadeAlready = added.length ? `\n${between}`.includes(`\n${added.join("")}`) : !between;
+      if (isMadeAlready) continue;
+      if (removed.length || (above < start - 1 && below > end)) return undefined;
+      at = above === start - 1 && (below > end || end < old.length) ? placeOf(above) + 1 : placeOf(below);
+    } else if (removed.some((place, nth) => place === NONE || place !== at + nth)) return undefined;
+    if (at < done) return undefined;
+    parts.push(target.slice(done, at), added);
+    done = at + removed.length;
+  }
+  const lines = [...parts, target.slice(done)].flat();
+  // A last line with no line end would run into one that is put after it.
+  return lines.slice(0, -1).every((line) => line.endsWith("\n")) ? lines.join("") : undefined;
+}
