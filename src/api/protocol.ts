@@ -23,6 +23,9 @@ export interface Outcome {
   /** The report that `belay_manage` would give. */
   text: string;
   runs: Run[];
+  /** From `commit`. */
+  branch?: string;
+  commits?: { run: string; commit: string }[];
 }
 
 /** The part of Pi's `ExtensionContext` that says which session is calling. */

@@ -1,5 +1,15 @@
 import { Refusal } from "./refusal.ts";
-import { isObject, oneOf, optionalLimit, optionalMessage, readFields, unwrapJson, word } from "./values.ts";
+import {
+  isObject,
+  oneOf,
+  optionalLimit,
+  optionalMessage,
+  type Reader,
+  readerOf,
+  readFields,
+  unwrapJson,
+  word,
+} from "./values.ts";
 
 /** Each action, with the fields that it takes. */
 const FIELDS = {
@@ -12,9 +22,10 @@ const FIELDS = {
   resume: ["id", "message", "timeoutMs"],
   ask: ["id", "message", "timeoutMs"],
   stop: ["id"],
-  apply: ["id"],
-  undo: ["id"],
+  apply: ["id", "paths", "markers"],
+  undo: ["id", "all", "last"],
   discard: ["id"],
+  commit: ["id", "branch", "message"],
   agents: ["message"],
 } as const satisfies Record<string, readonly string[]>;
 
@@ -22,7 +33,10 @@ export type Action = keyof typeof FIELDS;
 export const ACTIONS = Object.keys(FIELDS) as Action[];
 
 /** The actions that are done to one run. Every surface offers each of them. */
-export type VerbName = Exclude<Action, "list" | "agents">;
+export type VerbName = Exclude<Action, "list" | "agents" | "commit">;
+
+/** Whose spelling a message uses for a next step. The default is the tool's, which the API shares. */
+export type Surface = "tool" | "slash" | "cli";
 
 export interface Verb {
   action: VerbName;
@@ -37,23 +51,56 @@ export interface Verb {
   skipsVerify?: boolean;
   /** For `undo`: also the files that someone else may have changed at the same time. */
   all?: boolean;
+  /** For `apply`: only these files and folders. */
+  paths?: string[];
+  /** For `undo`: only the newest landing. */
+  last?: boolean;
+  surface?: Surface;
 }
 
-export interface ManageRequest {
+export interface CommitRequest {
+  /** Runs or workflows, in the order of their commits. */
+  runs: string[];
+  branch?: string;
+  message?: string;
+  surface?: Surface;
+}
+
+export interface Committed {
+  branch: string;
+  commits: { run: string; commit: string }[];
+  /** The same in words, with what was left out. */
+  text: string;
+}
+
+export interface ManageRequest extends Pick<Verb, "paths" | "markers" | "all" | "last"> {
   action: Action;
   id?: string;
   message?: string;
   timeoutMs?: number;
+  branch?: string;
 }
+
+/** Models fill the fields that they do not want with `false` and `[]`. */
+const switchedOn: Reader<true | undefined> = (value, field) => (readerOf("flag")(value, field) ? true : undefined);
+const someNames: Reader<string[] | undefined> = (value, field) => {
+  const names = readerOf("list")(value, field) as string[] | undefined;
+  return names?.length ? names : undefined;
+};
 
 /** Reads the arguments of `belay_manage`. */
 export function readManageRequest(value: unknown): ManageRequest {
   const source = unwrapJson(value);
   const { action, ...fields } = readFields<Partial<ManageRequest>>(isObject(source) ? source : {}, {
     action: oneOf(ACTIONS),
-    id: word,
+    id: (value, field) => (Array.isArray(value) ? someNames(value, field)?.join(",") : word(value, field)),
     message: optionalMessage,
     timeoutMs: optionalLimit,
+    branch: word,
+    paths: someNames,
+    markers: switchedOn,
+    all: switchedOn,
+    last: switchedOn,
   });
   if (!action) throw new Refusal(`"action" is missing. Give one of ${ACTIONS.join(", ")}.`);
   const taken: readonly string[] = FIELDS[action];

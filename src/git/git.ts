@@ -36,12 +36,12 @@ export function envWithoutGit(): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("GIT_")));
 }
 
-function run(args: readonly string[], call: GitCall, env: NodeJS.ProcessEnv): Promise<Buffer> {
+function run(args: readonly string[], call: GitCall, env: NodeJS.ProcessEnv, pinned = PINNED): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     call.signal?.throwIfAborted();
     const isOwn = env === NO_GIT_CONFIG;
     const start = () =>
-      spawn("git", [...PINNED, ...args], {
+      spawn("git", [...pinned, ...args], {
         cwd: call.cwd,
         env: { ...envWithoutGit(), LC_ALL: "C", GIT_OPTIONAL_LOCKS: "0", ...env, ...call.env },
         // In a group of its own, so that Ctrl-C in the terminal does not end a checkpoint.
@@ -105,6 +105,13 @@ export function ownGit(args: readonly string[], call: GitCall): Promise<Buffer> 
 /** Git under the user's configuration, which has their way to a server. */
 export function usersGit(args: readonly string[], call: GitCall): Promise<Buffer> {
   return run(args, call, Object.fromEntries(Object.entries(process.env).filter(([name]) => USERS_OWN.test(name))));
+}
+
+/** Git as the user's `git commit` has it, with their identity, attributes and line ends, but with no hooks. */
+export function committingGit(args: readonly string[], call: GitCall): Promise<Buffer> {
+  const isKept = (name: string): boolean => USERS_OWN.test(name) || /^GIT_(AUTHOR|COMMITTER)_/.test(name);
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => isKept(name)));
+  return run(args, call, env, ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]);
 }
 
 /** A read-only question to the user's repository. It fetches nothing that a partial clone lacks, and keeps no trace. */

@@ -1,9 +1,11 @@
+import type { Surface } from "../contract/manage.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { isIsolated } from "../contract/run.ts";
 import { inRounds, sideOf } from "../git/edits.ts";
 import type { Edit, Entry } from "../git/entry.ts";
 import { mergeEdits } from "../git/merge.ts";
 import { type RawPath, toText } from "../git/paths.ts";
+import { stepText } from "../reports/words.ts";
 import { type Commits, canApply, canDiscard, landedPart } from "../rules/lifecycle/changes.ts";
 import type { Lease } from "../store/lease.ts";
 import type { RunRecord } from "../store/record.ts";
@@ -12,7 +14,8 @@ import { listed } from "../text/plain.ts";
 import { IsolatedWork } from "../work/isolated/isolated-work.ts";
 import { Project } from "../work/project.ts";
 import type { Candidate, Obstacle } from "./attempt.ts";
-import { differingFiles, editsOf } from "./observe.ts";
+import { differingFiles, editsOf, namesOf } from "./observe.ts";
+import { landPart, type Selection, select } from "./part.ts";
 import { LandingQueue } from "./queue.ts";
 import { transfer } from "./transfer.ts";
 
@@ -102,25 +105,58 @@ async function putInTree(
   return obstacle;
 }
 
-function notAppliedText(id: string, obstacle: Obstacle): string {
+function notAppliedText(id: string, obstacle: Obstacle, surface: Surface | undefined): string {
   switch (obstacle.kind) {
     case "conflict":
-      return `The changes conflict with the tree in ${listed(obstacle.files, 20)}. Nothing was applied, and they are kept. "belay apply ${id} --markers" writes the conflict into the files.`;
+      return `The changes conflict with the tree in ${listed(obstacle.files, 20)}. Nothing was applied, and they are kept. ${stepText(surface, "apply", id, "markers")} writes the conflict into the files.`;
     case "branch":
-      return `${obstacle.text} Nothing was applied, and the changes are kept. "belay apply ${id}" lands them all the same.`;
-    case "verify":
-      return `Nothing was applied, and the changes are kept; "belay apply ${id} --no-verify" skips the check.\n${obstacle.verified.detail}`;
+      return `${obstacle.text} Nothing was applied, and the changes are kept. ${stepText(surface, "apply", id)} lands them all the same.`;
+    case "verify": {
+      const skip = surface === "cli" ? ` ${stepText(surface, "apply", id, "no-verify")} skips the check.` : "";
+      return `Nothing was applied, and the changes are kept. Once the cause has gone, ${stepText(surface, "apply", id)} tries again.${skip}\n${obstacle.verified.detail}`;
+    }
   }
 }
 
+/** Undefined if the selection is all that the run holds, which lands as usual. */
+async function applyPart(
+  { record: { id, changes } }: Lease,
+  { work, ...candidate }: Partial<Candidate>,
+  { selection, surface }: { selection: Selection; surface?: Surface },
+  signal: AbortSignal,
+): Promise<Attempt | undefined> {
+  if (!work) throw new Refusal(`Run ${id} did not work in a workspace, so it cannot hold a part. Give no paths.`);
+  if (candidate.markers) throw new Refusal("Conflict markers are written for a whole run. Give no paths with them.");
+  if (!canApply(changes) || changes.repair) {
+    const why = changes.repair ? "its child is settling a conflict" : `its changes are "${changes.state}"`;
+    throw new Refusal(`Run ${id} holds no files to choose from: ${why}. Give no paths.`);
+  }
+  const { chosen, rest } = await select(work, selection);
+  if (!rest.length) return undefined;
+  const obstacle = await landPart({ ...candidate, work }, chosen, signal);
+  if (obstacle) return { ok: false, message: notAppliedText(id, obstacle, surface) };
+  const [applied, held] = [chosen, rest].map((edits) => namesOf(edits.map(({ path }) => path)));
+  return {
+    ok: true,
+    message: `${candidate.verify ? "Verified and applied" : "Applied"}: ${applied}. Still held: ${held}.`,
+  };
+}
+
 /** Puts changes that are not in the tree into it, whole or not at all. Only an isolated writer's have `work`. */
-export async function apply(lease: Lease, candidate: Partial<Candidate>, signal: AbortSignal): Promise<Attempt> {
+export async function apply(
+  lease: Lease,
+  candidate: Partial<Candidate>,
+  signal: AbortSignal,
+  { selection, surface }: { selection?: Selection; surface?: Surface } = {},
+): Promise<Attempt> {
+  const part = selection && (await applyPart(lease, candidate, { selection, surface }, signal));
+  if (part) return part;
   const { record } = lease;
   const { work, verify, markers } = candidate;
   const obstacle = await putInTree(lease, candidate, signal);
   if (obstacle) {
     lease.update();
-    return { ok: false, message: notAppliedText(record.id, obstacle) };
+    return { ok: false, message: notAppliedText(record.id, obstacle, surface) };
   }
   const { marked } = record.changes;
   if (work && record.plan.verify && (marked || !verify)) {

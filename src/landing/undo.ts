@@ -1,17 +1,23 @@
+import type { Surface, Verb } from "../contract/manage.ts";
 import { Refusal } from "../contract/refusal.ts";
-import { leftOf, sideOf } from "../git/edits.ts";
+import { isIsolated } from "../contract/run.ts";
+import { leftOf, reversed, sideOf } from "../git/edits.ts";
 import type { Edit } from "../git/entry.ts";
+import { mergeEdits } from "../git/merge.ts";
 import type { RawPath } from "../git/paths.ts";
+import { stepText } from "../reports/words.ts";
 import { type ChangeEvent, type Commits, canUndo, landedPart } from "../rules/lifecycle/changes.ts";
 import { movedRefsText } from "../rules/refs.ts";
 import type { Lease } from "../store/lease.ts";
 import { oneLine } from "../text/plain.ts";
+import { historyOf } from "../work/isolated/history.ts";
 import { Project } from "../work/project.ts";
 import type { Attempt } from "./apply.ts";
 import { differingFiles, editsOf, namesOf } from "./observe.ts";
 import { transfer } from "./transfer.ts";
 
 const ONCE_BACK = 'If they are stashed or on another branch, "undo" works once they are back.';
+const FOUND_NOTHING = `The undo found nothing: the changes are not in the checkout now. ${ONCE_BACK}`;
 
 /** The applied runs that changed one of these files after `edits` had. */
 async function laterRuns({ store, record }: Lease, { repo }: Project, edits: readonly Edit[]): Promise<string[]> {
@@ -55,21 +61,61 @@ async function rejoined(
   return { before, after };
 }
 
-function nothingToUndo({ record }: Lease): Refusal {
+function nothingToUndo({ record }: Lease, surface: Surface | undefined): Refusal {
   const { id, changes, movedRefs = [] } = record;
-  const rest = changes.partlyUndone && `"belay undo ${id} --all" takes back the files that were left.`;
+  const rest = changes.partlyUndone && `${stepText(surface, "undo", id, "all")} takes back the files that were left.`;
   const lead = `Run ${id} has nothing to undo: its changes are "${changes.state}".`;
   return new Refusal([lead, rest, movedRefsText(movedRefs)].filter(Boolean).join(" "));
 }
 
+async function blockedText(lease: Lease, project: Project, edits: readonly Edit[], conflicts: RawPath[]) {
+  const blocked = edits.filter(({ path }) => conflicts.includes(path));
+  const runs = await laterRuns(lease, project, blocked).catch(() => []);
+  const first = runs.length ? `First undo the later run ${runs.join(" and ")}, or take` : "Take";
+  const way = `Nothing was undone. ${first} those edits back, or use "diff" and undo it by hand.`;
+  return `Later edits conflict with the undo in ${namesOf(conflicts)}. ${way}`;
+}
+
+/** Takes back the newest landing, which is then held. Undefined if the run has no other, so that all of it is undone. */
+async function undoLast(lease: Lease, all: boolean, signal: AbortSignal): Promise<Attempt | undefined> {
+  const { id, plan, changes } = lease.record;
+  const { commits, last, marked } = changes;
+  const whole = 'A plain "undo" takes back all of its changes.';
+  if (all) throw new Refusal('"all" and "last" do not go together. Give one of them.');
+  if (!isIsolated(plan.mode)) throw new Refusal(`Run ${id} wrote in the checkout, so it has no landings. ${whole}`);
+  if (!commits || !canUndo(changes, false)) return undefined;
+  if (!last || marked) throw new Refusal(`Run ${id} has no newest landing that can be taken back alone. ${whole}`);
+  const project = Project.of(lease);
+  const { repo } = project;
+  const edits = await repo.edits(last.before, last.after);
+  const landed = await repo.treeOf(landedPart(commits).after);
+  const { tree, stuck } = await project.exclusively(() => mergeEdits(repo, landed, edits.map(reversed)));
+  const paths = stuck.map(({ path }) => path);
+  if (stuck.length) return { ok: false, message: await blockedText(lease, project, edits, paths) };
+  if (!commits.earlier?.length && tree === (await repo.treeOf(commits.before))) return undefined;
+  const history = historyOf(repo, id);
+  const event = async (made: readonly Edit[]): Promise<ChangeEvent | undefined> => {
+    if (!made.length) return undefined;
+    const checkpoint = await history.describe(await history.withLanded(commits, { tree }));
+    return { type: "checkpointed", checkpoint: { ...checkpoint, last: undefined } };
+  };
+  const { conflicts, made } = await transfer(lease, { direction: "undo", around: last.after, edits, event, signal });
+  if (conflicts.length) return { ok: false, message: await blockedText(lease, project, edits, conflicts) };
+  if (!made.length) return { ok: false, message: FOUND_NOTHING };
+  const files = namesOf(made.map(({ path }) => path));
+  return { ok: true, message: `Its newest landing is undone in ${files}, and is held for "apply" or "discard".` };
+}
+
 /** Takes applied changes back, keeping later edits. `all` includes the files that others may have changed too. */
-export async function undo(lease: Lease, all: boolean, signal: AbortSignal): Promise<Attempt> {
+export async function undo(lease: Lease, { all = false, last, surface }: Verb, signal: AbortSignal): Promise<Attempt> {
+  const newest = last && (await undoLast(lease, all, signal));
+  if (newest) return newest;
   const { changes } = lease.record;
   const { state, partlyUndone, commits, shared = [] } = changes;
   const project = Project.of(lease);
   // What a stash or another branch hid from the last undo may be back.
   const back = state === "undone" ? await differingFiles(project, changes) : new Set();
-  if (!commits || !(canUndo(changes, all) || back.size)) throw nothingToUndo(lease);
+  if (!commits || !(canUndo(changes, all) || back.size)) throw nothingToUndo(lease, surface);
 
   const isChosen = ({ path }: Edit): boolean =>
     shared.includes(path) ? all && (state !== "undone" || Boolean(partlyUndone)) : state !== "undone" || back.has(path);
@@ -95,24 +141,23 @@ export async function undo(lease: Lease, all: boolean, signal: AbortSignal): Pro
     signal,
   });
 
-  if (conflicts.length) {
-    const blocked = [...earlier, ...edits].filter(({ path }) => conflicts.includes(path));
-    const runs = await laterRuns(lease, project, blocked).catch(() => []);
-    const first = runs.length ? `First undo the later run ${runs.join(" and ")}, or take` : "Take";
-    const way = `Nothing was undone. ${first} those edits back, or use "diff" and undo it by hand.`;
-    return { ok: false, message: `Later edits conflict with the undo in ${namesOf(conflicts)}. ${way}` };
-  }
-  if (chosen.size && !made.length)
-    return { ok: false, message: `The undo found nothing: the changes are not in the checkout now. ${ONCE_BACK}` };
+  if (conflicts.length)
+    return { ok: false, message: await blockedText(lease, project, [...earlier, ...edits], conflicts) };
+  if (chosen.size && !made.length) return { ok: false, message: FOUND_NOTHING };
   const written = new Set(made.map(({ path }) => path));
-  return { ok: true, message: undoneText(lease, chosen.difference(written), written.difference(chosen)) };
+  return { ok: true, message: undoneText(lease, chosen.difference(written), written.difference(chosen), surface) };
 }
 
-function undoneText({ record: { id, changes } }: Lease, missing: Set<RawPath>, renamed: Set<RawPath>): string {
+function undoneText(
+  { record: { id, changes } }: Lease,
+  missing: Set<RawPath>,
+  renamed: Set<RawPath>,
+  surface?: Surface,
+): string {
   const why = "they may hold work that is not the child's";
   return [
     changes.partlyUndone
-      ? `Undone, except for these files, as ${why}: ${namesOf(changes.shared ?? [])}. "belay undo ${id} --all" reverts or deletes them too.`
+      ? `Undone, except for these files, as ${why}: ${namesOf(changes.shared ?? [])}. ${stepText(surface, "undo", id, "all")} reverts or deletes them too.`
       : "The changes are undone.",
     missing.size &&
       (renamed.size

@@ -32,11 +32,14 @@ function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   });
 }
 
+export const askHooks = (host: Host, command: string, signal: AbortSignal) =>
+  unlessAborted(askPermissionHooks(host, command), signal);
+
 /** Runs a `verify` or `setup` command. Nothing that it starts outlives it. */
 export async function runCommand(host: Host, spec: Command): Promise<CommandResult> {
   const { session, sdk } = host;
   const { command, blocked } = spec.asParent
-    ? await unlessAborted(askPermissionHooks(host, spec.command), spec.signal)
+    ? await askHooks(host, spec.command, spec.signal)
     : { command: spec.command, blocked: undefined };
   if (blocked) return { ok: false, blocked: true, ending: "was blocked", output: blocked };
 

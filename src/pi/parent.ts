@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Parent } from "../drivers/child.ts";
 import { checkSandbox } from "../exec/sandbox.ts";
 import { PiChild } from "./child/session.ts";
-import { runCommand } from "./command.ts";
+import { askHooks, runCommand } from "./command.ts";
 import { Dialogs } from "./dialogs.ts";
 import { flagsToPassOn } from "./flags.ts";
 import { type Host, installedPackages, isTrusted } from "./host.ts";
@@ -16,7 +16,12 @@ const CONNECT_MS = 60_000;
 
 const nameOf = (model: { provider: string; id: string }): string => `${model.provider}/${model.id}`;
 
-export function piParent(host: Host, canAnswer: boolean): Parent {
+export interface PiParent extends Parent {
+  /** What its permission hooks make of a `bash` call. Nothing runs. */
+  askHooks(command: string, signal: AbortSignal): ReturnType<typeof askHooks>;
+}
+
+export function piParent(host: Host, canAnswer: boolean): PiParent {
   const { sdk, pi, session } = host;
   const dialogs = new Dialogs(() => session.extensionRunner.getUIContext());
   return {
@@ -58,6 +63,7 @@ export function piParent(host: Host, canAnswer: boolean): Parent {
     conversationIn: (file) => (existsSync(file) ? conversationOf(sdk.SessionManager.open(file)) : ""),
     seedTranscript: (file, cwd, conversation) => seedTranscript(sdk, file, cwd, conversation),
     run: (command) => runCommand(host, command),
+    askHooks: (command, signal) => askHooks(host, command, signal),
     runUsersShell: (shell) => runUsersShell(host, shell),
     confirm: (title, message) => dialogs.confirm(title, message),
     choose: async (choice) => (session.extensionRunner.hasUI() ? dialogs.choose(choice) : undefined),

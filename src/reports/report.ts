@@ -1,7 +1,7 @@
 // Reports for the parent's model. Everything that a child wrote is inert, capped and marked as the child's.
 import { ANSWER_LIMIT, isActive, isKeptOut, type Report, type Run } from "../contract/run.ts";
 import { clip, counted, inert, listed, oneLine } from "../text/plain.ts";
-import { dollars, statusOf, warningLine } from "./words.ts";
+import { dollars, statusOf, warningLine, withItsEnd } from "./words.ts";
 
 export const CALL_LIMIT = 48_000;
 const CUT_NOTE_ROOM = 40;
@@ -25,10 +25,14 @@ function nextStep({ run, question }: Report): string | undefined {
   if (isActive(run))
     return question ? 'answer with "steer", then "wait"' : '"wait", or go on: its result will be sent to you';
   if (run.changes.state === "conflict")
-    return '"diff" to see them; settle the files and "apply", or "resume" or "discard"';
+    return '"diff" to see them; "resume" to have the child settle them, "apply" with "markers" to do it yourself, or "discard"';
   if (run.reason === "budget") return 'ask the user to raise the cap in belay.json, then "resume"';
+  if (run.reason === "blocked")
+    return 'get the runs that it comes after to land, and it goes on by itself; or "stop" it';
   if (run.status === "paused")
     return question ? '"resume" with the answer as its message' : '"resume" to go on; nothing is lost';
+  if (run.reason === "verify" && run.changes.state === "held")
+    return '"resume" with a hint; or, once the cause has gone, "apply", which verifies again';
   if (run.status === "failed") return '"resume" to try again';
   if (isKeptOut(run)) return 'ask the user where the changes belong; "apply" lands them on the checkout as it is';
   if (run.changes.state === "held") return '"diff" to review, then "apply" or "discard"';
@@ -40,6 +44,7 @@ export const openingOf = (id: string): string => `<run id="${id}"`;
 
 function heading(report: Report, room: number): string {
   const { run, notes, question } = report;
+  const failureRoom = Math.min(1500, Math.floor(room / 2));
   const facts = [
     isKeptOut(run) && `${run.changes.state.toUpperCase()}: its changes are not in the tree.`,
     `${run.name} (${run.agent}, ${run.mode}): ${statusOf(run)}; ${usageOf(run)}`,
@@ -50,8 +55,11 @@ function heading(report: Report, room: number): string {
         !ok && check !== "verify" && !run.error?.includes(detail) && `UNPROVEN: ${oneLine(detail, 400)}`,
     ),
     nextStep(report) && `Next (belay_manage): ${nextStep(report)}`,
-    run.error &&
-      `Error: ${oneLine(run.error.length > 1500 ? `${run.error.slice(0, 300)} … ${run.error.slice(-1100)}` : run.error, 1500)}`,
+    run.error && `Error: ${withItsEnd(run.error, failureRoom)}`,
+    ...run.evidence.map(
+      ({ check, ok, detail }) =>
+        !ok && check === "verify" && !run.error?.includes(detail) && `Verify: ${withItsEnd(detail, failureRoom)}`,
+    ),
     ...run.evidence.map(({ ok, detail }) => ok && `Verified: ${oneLine(detail, 300)}`),
     run.interrupted && `Cut short: ${run.interrupted}`,
     ...notes.map((note) => `Note: ${note}`),

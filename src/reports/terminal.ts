@@ -1,11 +1,15 @@
 // Reports for a person at a shell.
+import type { Surface } from "../contract/manage.ts";
 import { isActive, isIsolated, type Report, type Run } from "../contract/run.ts";
-import { clip, counted, inert, oneLine, shellWord } from "../text/plain.ts";
+import { clip, counted, inert, shellWord } from "../text/plain.ts";
 import { changesOf, usageOf } from "./report.ts";
-import { statusOf } from "./words.ts";
+import { statusOf, withItsEnd } from "./words.ts";
 
-function nextCommands({ id, status, reason, mode, changes, warnings }: Run): string[] {
+function nextCommands({ id, status, reason, mode, changes, warnings }: Run, surface: Surface): string[] {
+  const program = surface === "slash" ? "/belay" : "belay";
   if (isActive({ status })) return [];
+  if (reason === "blocked")
+    return ["it goes on by itself once the runs that it comes after have landed", `${program} stop ${id}`];
   const isInTree = (changes.state === "applied") !== warnings.some(({ code }) => code === "tree-differs");
   return [
     ...(status === "paused" || status === "failed" ? ["resume"] : []),
@@ -13,7 +17,11 @@ function nextCommands({ id, status, reason, mode, changes, warnings }: Run): str
     ...(changes.state === "none"
       ? []
       : ["diff", isInTree ? "undo" : changes.state === "conflict" ? "apply --markers" : "apply"]),
-  ].map((command) => `belay ${command} ${id}`);
+  ].map((command) => {
+    const [verb, ...flags] = command.split(" ");
+    // In Pi, a shell takes one command.
+    return [program, verb, id, ...flags, ...(verb === "shell" && surface === "slash" ? ["COMMAND"] : [])].join(" ");
+  });
 }
 
 export function rows(pairs: readonly (readonly [string, string | undefined])[]): string[] {
@@ -23,21 +31,23 @@ export function rows(pairs: readonly (readonly [string, string | undefined])[]):
 }
 
 /** How a run stands and what can be done next. */
-export function summary({ run, notes, question }: Report): string {
+export function summary({ run, notes, question }: Report, surface: Surface = "cli"): string {
   const lines = rows([
     ["error", run.error],
     ...run.warnings.map(({ code, text }) => ["warning", `${text} (${code})`] as const),
     ["cut short", run.interrupted],
     ["asks", question],
     ["changes", changesOf(run, 20) ?? (isIsolated(run.mode) ? "none" : undefined)],
-    ...run.evidence.map(({ check, detail }) => [check, oneLine(detail, 200)] as const),
+    ...run.evidence.map(
+      ({ check, detail }) => [check, withItsEnd(detail, run.error?.includes(detail) ? 200 : 600)] as const,
+    ),
     ...notes.map((note) => ["note", note] as const),
-    ["next", nextCommands(run).join("  |  ")],
+    ["next", nextCommands(run, surface).join("  |  ")],
   ]);
   return inert([`${run.id}  ${statusOf(run)}  ${run.name}  (${usageOf(run)})`, ...lines].join("\n"));
 }
 
-export function details(report: Report, recentCalls: readonly string[]): string {
+export function details(report: Report, recentCalls: readonly string[], surface?: Surface): string {
   const { run } = report;
   const { checkpoint } = run;
   const lines = rows([
@@ -47,7 +57,7 @@ export function details(report: Report, recentCalls: readonly string[]): string 
     ["checkpoint", checkpoint && `git --git-dir=${shellWord(checkpoint.repo)} show ${checkpoint.commit}:FILE`],
     ...recentCalls.map((call, index) => [index ? "" : "last calls", call] as const),
   ]);
-  return [summary(report), inert(lines.join("\n"))].join("\n");
+  return [summary(report, surface), inert(lines.join("\n"))].join("\n");
 }
 
 export function table(runs: readonly Run[]): string {

@@ -1,4 +1,5 @@
 // How every view words these. It is on Pi's start-up path, so it stays apart from the reports.
+import type { Surface } from "../contract/manage.ts";
 import type { Warning } from "../contract/run.ts";
 import { oneLine } from "../text/plain.ts";
 
@@ -10,3 +11,17 @@ export const warningLine = ({ code, text }: Warning, room = 600): string =>
   `WARNING (${oneLine(code, 40)}): ${oneLine(text, room)}`;
 
 export const dollars = (cost: number): string => `$${cost.toFixed(cost < 0.1 ? 4 : 2)}`;
+
+/** A verb with one of its options, as it is asked for on a surface. */
+export function stepText(surface: Surface | undefined, action: string, id: string, option?: string): string {
+  if (!surface || surface === "tool") return `"${action}"${option ? ` with "${option}"` : ""}`;
+  const flag = option ? ` --${option}${option === "branch" ? " NAME" : ""}` : "";
+  return `"${surface === "cli" ? "belay" : "/belay"} ${action} ${id}${flag}"`;
+}
+
+/** One line of a failure. It keeps the end, where a command's output says what went wrong. */
+export function withItsEnd(text: string, room: number): string {
+  const line = oneLine(text, Infinity);
+  const head = Math.floor(room / 5);
+  return line.length > room ? `${line.slice(0, head)} … ${line.slice(head + 3 - room)}`.toWellFormed() : line;
+}

@@ -38,7 +38,8 @@ export const workflowOpening = ({ id, attempt }: Pick<WorkflowRun, "id" | "attem
 
 export function workflowReport(workflow: WorkflowRun): string {
   const result = childText(resultText(workflow));
-  const cut = result.length > ANSWER_LIMIT ? `\nCut. "belay workflow show ${workflow.id}" prints all of it.` : "";
+  const cut =
+    result.length > ANSWER_LIMIT ? `\nCut. The user can see all of it with "belay workflow show ${workflow.id}".` : "";
   const quoted = result ? `\n<child-answer>\n${clip(result, ANSWER_LIMIT)}\n</child-answer>${cut}` : "";
   const summary = workflowSummary(workflow, `belay_workflow with resume "${workflow.id}"`);
   return `${workflowOpening(workflow)}\n${summary}${quoted}\n</workflow>`;

@@ -11,6 +11,8 @@ export interface Caller {
   approved?: boolean;
   /** Set for a workflow's script. Its `apply` is no one's word that the work may land on whatever branch is there. */
   isScript?: boolean;
+  /** Set for a model. It throws unless the model may run the shell command that its request amounts to. */
+  permit?(command: string): Promise<void>;
   /** Outside Pi: told whom a verb is waiting for. */
   onWait?(text: string): void;
 }

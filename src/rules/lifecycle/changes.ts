@@ -50,6 +50,8 @@ export interface Changes {
   readonly recovery?: "checkpoint" | "landing";
   /** How many times `apply`, `undo` and `discard` have succeeded. Not each of them changes the state. */
   readonly verbs?: number;
+  /** The commits that `commit` has made in the user's repository, newest first, each with the run's work as it then was. */
+  readonly committed?: readonly { commit: string; work: Commits }[];
 }
 
 /** Facts about the changes that leave their state as it is. */
@@ -100,7 +102,8 @@ export const stateOf = ({ files, isInTree }: Checkpoint): ChangeState =>
   isInTree ? (files.length ? "applied" : "none") : "held";
 
 export function nextChanges(changes: Changes, event: ChangeEvent): Changes {
-  return { ...(changes.verbs && { verbs: changes.verbs }), ...follow(changes, event) };
+  const { verbs, committed } = changes;
+  return { ...(verbs && { verbs }), ...(committed && { committed }), ...follow(changes, event) };
 }
 
 function follow(changes: Changes, event: ChangeEvent): Changes {
@@ -108,7 +111,9 @@ function follow(changes: Changes, event: ChangeEvent): Changes {
   switch (event.type) {
     case "checkpointed": {
       const { isInTree: _, tree: __, ...facts } = event.checkpoint;
-      return { ...(event.replaces ? {} : changes), ...facts, state: stateOf(event.checkpoint) };
+      // A run that goes on from its landing has still made that landing.
+      const stays = changes.state === "applied" && changes.last && !changes.marked ? { last: changes.last } : {};
+      return { ...(event.replaces ? stays : changes), ...facts, state: stateOf(event.checkpoint) };
     }
     case "noted":
       return { ...changes, ...event.facts };
@@ -125,14 +130,14 @@ function follow(changes: Changes, event: ChangeEvent): Changes {
       const undone = { files, commits: whole && { ...whole, landed: undefined } };
       // What it did after it had landed was never in the tree, so the user has not turned that down.
       if (hasUnappliedWork({ changes }) && commits?.landed)
-        return { ...changes, ...undone, state: "held", recovery: undefined };
+        return { ...changes, ...undone, state: "held", recovery: undefined, last: undefined };
       const partlyUndone = !event.all && shared.length > 0;
       return { ...undone, state: "undone", shared, alsoOwn: changes.alsoOwn, partlyUndone };
     }
     case "discarded":
       if (changes.state === "applied") return { ...changes, generation: undefined, recovery: undefined };
       return commits?.landed && event.landedFiles
-        ? { state: "applied", files: event.landedFiles, commits: landedPart(commits) }
+        ? { state: "applied", files: event.landedFiles, commits: landedPart(commits), last: changes.last }
         : { ...changes, state: "discarded", generation: undefined, recovery: undefined };
   }
 }

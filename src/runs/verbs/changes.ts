@@ -86,10 +86,13 @@ async function applySaved(call: VerbCall, lease: Lease, signal: AbortSignal): Pr
   const work = directory.work instanceof IsolatedWork ? directory.work : undefined;
   const verifiedTree = driverOf(record.plan).verifiedTree?.(record);
   const isRequested = call.verb.action === "apply" && !call.caller.isScript;
+  const { paths, surface } = call.verb;
+  const selection = paths && { paths, cwd: call.session?.parent.cwd ?? process.cwd() };
   return apply(
     lease,
     { work, verify: directory.verify, terms: directory.terms, verifiedTree, markers: call.verb.markers, isRequested },
     signal,
+    { selection, surface },
   );
 }
 
@@ -99,7 +102,7 @@ export function applyRun(call: VerbCall): Promise<Result> {
 }
 
 export const undoRun = (call: VerbCall): Promise<Result> =>
-  withSavedWork(call, (lease, signal) => undo(lease, Boolean(call.verb.all), signal));
+  withSavedWork(call, (lease, signal) => undo(lease, call.verb, signal));
 
 export const discardRun = (call: VerbCall): Promise<Result> =>
   usingReserve(call.store.folder, () => withSavedWork(call, discard));

@@ -100,12 +100,17 @@ export function apiCalls(pi: ExtensionAPI, parent: ExtensionContext, runs: Runs,
     return result;
   }
 
-  function outcomeOf({ content, details, isError }: ToolResult): Outcome {
+  function outcomeOf({ content, details, isError, committed }: ToolResult): Outcome {
     const withQuestion = (run: Run): Outcome["runs"][number] => {
       const question = runs.session.read(run.id)?.question;
       return question ? { ...run, question } : run;
     };
-    return { ok: !isError, text: content.map(({ text }) => text).join(""), runs: details.runs.map(withQuestion) };
+    return {
+      ok: !isError,
+      text: content.map(({ text }) => text).join(""),
+      runs: details.runs.map(withQuestion),
+      ...committed,
+    };
   }
 
   return { call, catchUp };

@@ -28,7 +28,10 @@ const collect: Handler = async (cli, [reference], { approve }) => {
     reports.push(runs.report(record));
   }
   if (json) printJson(named ? reports[0]?.run : reports.map(({ run }) => run));
-  else printRuns(reports.map(summary).join("\n") || "No run of this project is waiting to be collected.");
+  else
+    printRuns(
+      reports.map((report) => summary(report)).join("\n") || "No run of this project is waiting to be collected.",
+    );
   const codes = reports.map(({ run }) => exitCodeOf(run));
   return codes.includes(EXIT.failed) ? EXIT.failed : Math.max(EXIT.done, ...codes);
 };

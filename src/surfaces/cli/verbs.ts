@@ -23,9 +23,10 @@ const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 export async function act(
   { runs, packageRoot }: Cli,
   reference: string,
-  verb: Verb,
+  asked: Verb,
   approve?: unknown,
 ): Promise<CliResult> {
+  const verb: Verb = { ...asked, surface: "cli" };
   const cancelling = new AbortController();
   const cancel = (): void => cancelling.abort();
   // No signal, however often it comes, ends the process in the middle of a write to the user's files.
@@ -84,7 +85,10 @@ const SPELLINGS: Record<Exclude<VerbName, "status" | "diff" | "resume">, Spellin
   },
   undo: {
     description: "take a run's changes back, keeping later edits",
-    options: [["--all", "also files that someone else may have changed at the same time"]],
+    options: [
+      ["--all", "also files that someone else may have changed at the same time"],
+      ["--last", "only its newest landing"],
+    ],
   },
   apply: {
     description: "put a run's changes into the tree",
@@ -129,6 +133,21 @@ const shell: Handler = async (cli, [id, ...words], { approve }) => {
   return code;
 };
 
+const commit: Handler = async ({ runs, json }, ids, { branch, message }) => {
+  const cancelling = new AbortController();
+  const cancel = (): void => cancelling.abort();
+  // No signal ends the process between the move of the branch and that of the index.
+  for (const signal of SIGNALS) process.on(signal, cancel);
+  try {
+    const caller = { signal: cancelling.signal, onWait: warn };
+    const { text, ...committed } = await runs.commit({ runs: ids, branch, message, surface: "cli" }, caller);
+    if (json) warn(text);
+    return printDone(json, committed, inert(text));
+  } finally {
+    for (const signal of SIGNALS) process.off(signal, cancel);
+  }
+};
+
 const gc: Handler = async ({ runs, json }) => {
   const collected = await runs.collectGarbage();
   const { workspaces, problems } = collected;
@@ -148,15 +167,30 @@ const adopt: Handler = async ({ runs, json }, [path = ""]) => {
 
 export function addVerbCommands(belay: Command, add: Add): void {
   for (const [action, spelling] of Object.entries(SPELLINGS) as [VerbName, Spelling][]) {
-    const handle: Handler = async (cli, [id = "", text], { timeout, markers, verify = true, all, approve }) => {
-      const flags = { markers: Boolean(markers), skipsVerify: !verify, all: Boolean(all) };
-      const fields = { message: spelling.message && message(text, "message"), timeoutMs: readTimeout(timeout) };
+    const handle: Handler = async (
+      cli,
+      [id = "", ...rest],
+      { timeout, markers, verify = true, all, last, approve },
+    ) => {
+      const flags = { markers: Boolean(markers), skipsVerify: !verify, all: Boolean(all), last: Boolean(last) };
+      const paths = action === "apply" && rest.length ? rest : undefined;
+      const fields = {
+        message: spelling.message && message(rest[0], "message"),
+        timeoutMs: readTimeout(timeout),
+        paths,
+      };
       return (spelling.print ?? printAttempt)(await act(cli, id, { action, ...fields, ...flags }, approve), cli);
     };
     const command = add(belay, action, spelling.description, handle).argument(...RUN_ID);
     if (spelling.message) command.argument("<message>", spelling.message);
+    if (action === "apply")
+      command.argument("[paths...]", 'after "--": only these files and folders; the rest stays held');
     for (const option of spelling.options ?? []) command.option(...option);
   }
+  add(belay, "commit", "make one git commit for each run, with none of your own edits", commit)
+    .argument("<ids...>", "runs or workflows, in the order of their commits")
+    .option("--branch <name>", "make or extend this branch, and leave HEAD, the index and your files alone")
+    .option("--message <text>", "the commit message (default: from the run)");
   add(belay, "shell", "open a shell, or run one command, in an isolated run's view; edits are kept as the run's", shell)
     .argument(...RUN_ID)
     .argument("[command...]", 'after "--": a program and its arguments, or one quoted line for the shell')

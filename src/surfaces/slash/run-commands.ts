@@ -1,5 +1,6 @@
 // The subcommands of `/belay` that act on runs. They speak to the user, so none counts as a report to the parent.
 
+import { parseArgs } from "node:util";
 import { searchAgents } from "../../agents/search.ts";
 import type { Verb, VerbName } from "../../contract/manage.ts";
 import { Refusal } from "../../contract/refusal.ts";
@@ -7,7 +8,7 @@ import { ANSWER_LIMIT, hasUnappliedWork, isActive, isIsolated } from "../../cont
 import { details, summary, table } from "../../reports/terminal.ts";
 import { checkHasView, type Result, type RunHandle, type Runs, suits } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
-import { clip, counted, oneLine } from "../../text/plain.ts";
+import { attempt, clip, counted, oneLine } from "../../text/plain.ts";
 import type { Started } from "./subcommand.ts";
 import { type SlashContext, type Subcommand, splitWord } from "./subcommand.ts";
 
@@ -32,7 +33,7 @@ interface Spelling {
 
 /** Says how a run ends. */
 export function whenSettled(run: RunHandle, { runs, say }: SlashContext): Started {
-  return { goesOn: true, ended: run.settled.then(() => say(summary(runs.report(run.record)))) };
+  return { goesOn: true, ended: run.settled.then(() => say(summary(runs.report(run.record), "slash"))) };
 }
 
 async function consentsToDiscard(record: RunRecord, { confirm, say }: SlashContext): Promise<boolean> {
@@ -42,6 +43,10 @@ async function consentsToDiscard(record: RunRecord, { confirm, say }: SlashConte
   return false;
 }
 
+/** Words, of which one in quotes may hold spaces. */
+const wordsOf = (text: string): string[] =>
+  [...text.matchAll(/"([^"]*)"|'([^']*)'|\S+/g)].map(([word, double, single]) => double ?? single ?? word);
+
 const asMessage = (message: string): Partial<Verb> => ({ message: message || undefined });
 
 const SPELLINGS: Record<VerbName, Spelling> = {
@@ -49,7 +54,7 @@ const SPELLINGS: Record<VerbName, Spelling> = {
     usage: "show ID",
     text({ record }, runs) {
       const report = runs.report(record);
-      return `${details(report, runs.recentCalls(record.id))}\n\n${report.run.answer}`.trimEnd();
+      return `${details(report, runs.recentCalls(record.id), "slash")}\n\n${report.run.answer}`.trimEnd();
     },
   },
   diff: {
@@ -60,14 +65,22 @@ const SPELLINGS: Record<VerbName, Spelling> = {
       return patch.toString("utf8", 0, MOST_DIFF_BYTES) + cut;
     },
   },
-  wait: { usage: "wait ID", begun: "Waiting for", text: ({ record }, runs) => summary(runs.report(record)) },
+  wait: { usage: "wait ID", begun: "Waiting for", text: ({ record }, runs) => summary(runs.report(record), "slash") },
   pause: { usage: "pause ID", begun: "Pausing" },
   steer: { usage: "steer ID MESSAGE", takes: /./, fields: asMessage },
   resume: { usage: "resume ID [MESSAGE]", takes: /^/, fields: asMessage, begun: "Resumed" },
   ask: { usage: "ask ID QUESTION", takes: /./, fields: asMessage, text: ({ message }) => clip(message, ANSWER_LIMIT) },
   stop: { usage: "stop ID" },
-  apply: { usage: "apply ID [--markers]", takes: /^(--markers)?$/, fields: (flag) => ({ markers: Boolean(flag) }) },
-  undo: { usage: "undo ID [--all]", takes: /^(--all)?$/, fields: (flag) => ({ all: Boolean(flag) }) },
+  apply: {
+    usage: "apply ID [--markers | -- PATH…]",
+    takes: /^(--markers|--\s+\S.*)?$/s,
+    fields: (rest) => (/^--\s/.test(rest) ? { paths: wordsOf(rest).slice(1) } : { markers: Boolean(rest) }),
+  },
+  undo: {
+    usage: "undo ID [--all | --last]",
+    takes: /^(--all|--last)?$/,
+    fields: (flag) => ({ all: flag === "--all", last: flag === "--last" }),
+  },
   discard: { usage: "discard ID", consents: consentsToDiscard },
 };
 
@@ -79,18 +92,23 @@ function subcommandOf(action: VerbName, { usage, takes = /^$/, fields, consents,
       const { runs, signal, say } = context;
       const [reference, rest] = splitWord(typed.trim());
       if (!reference || !takes.test(rest)) throw new Refusal(`Usage: /belay ${usage}`);
-      const record = runs.find(reference);
-      if (consents && !(await consents(record, context))) return undefined;
-      if (action === "apply" && record.plan.verify && suits(action, record))
+      // These two also take a workflow's id.
+      const record = action === "diff" || action === "undo" ? undefined : runs.find(reference);
+      if (record && consents && !(await consents(record, context))) return undefined;
+      if (action === "apply" && record?.plan.verify && suits(action, record))
         say(`Applying ${record.id}, which may have to pass its "verify" again. "/belay cancel" cancels that.`);
-      const { run, done } = await runs.begin(record.id, { action, ...fields?.(rest) }, { signal });
+      const { run, done } = await runs.begin(
+        record?.id ?? reference,
+        { action, ...fields?.(rest), surface: "slash" },
+        { signal },
+      );
       const tell = (result: Result): undefined => {
         const said = text?.(result, runs) ?? result.message;
         if (!result.ok) throw new Refusal(said);
         say(said);
       };
       if (!run) return tell(await done);
-      if (begun) say(`${begun} ${record.id}.`);
+      if (begun) say(`${begun} ${run.record.id}.`);
       return text ? { ended: done.then(tell) } : whenSettled(run, context);
     },
   };
@@ -117,6 +135,16 @@ export const RUN_COMMANDS: Record<string, Subcommand> = {
     },
   },
   ...Object.fromEntries(verbs),
+  commit: {
+    usage: "commit ID… [--branch NAME] [--message TEXT]",
+    fits: (record) => !isActive(record) && !["none", "discarded"].includes(record.changes.state),
+    async run(typed, { runs, signal, say }) {
+      const options = { branch: { type: "string" }, message: { type: "string" } } as const;
+      const read = attempt(() => parseArgs({ args: wordsOf(typed), options, allowPositionals: true }));
+      if (!read?.positionals.length) throw new Refusal(`Usage: /belay ${this.usage}. Put quotes around the text.`);
+      say((await runs.commit({ runs: read.positionals, ...read.values, surface: "slash" }, { signal })).text);
+    },
+  },
   shell: {
     usage: "shell ID COMMAND",
     fits: (record) => isIsolated(record.plan.mode) && !isActive(record),
@@ -129,7 +157,11 @@ export const RUN_COMMANDS: Record<string, Subcommand> = {
       say(`Running it in the view of ${record.id}.`);
       const request = { command: line.replace(/^--\s+/, ""), isTimed: true };
       const ended = runs.shell(record.id, request, { signal }).then(({ code, output, hasChanged, report }) => {
-        const lines = [output.slice(-MOST_OUTPUT).trimEnd(), `Exit code ${code}.`, hasChanged && summary(report)];
+        const lines = [
+          output.slice(-MOST_OUTPUT).trimEnd(),
+          `Exit code ${code}.`,
+          hasChanged && summary(report, "slash"),
+        ];
         say(lines.filter(Boolean).join("\n"));
       });
       return { ended };

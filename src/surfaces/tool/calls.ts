@@ -1,5 +1,6 @@
 import { searchAgents } from "../../agents/search.ts";
-import type { ManageRequest, Verb } from "../../contract/manage.ts";
+import type { Committed, ManageRequest, Verb } from "../../contract/manage.ts";
+import { Refusal } from "../../contract/refusal.ts";
 import { isActive, type Report, type Run } from "../../contract/run.ts";
 import type { Batch } from "../../contract/task.ts";
 import { abortIsShutdown } from "../../pi/host.ts";
@@ -9,6 +10,7 @@ import type { RunRecord } from "../../store/record.ts";
 import { clip } from "../../text/plain.ts";
 import { detailsOf, type Receipts, type ReportDetails } from "../extension/delivery.ts";
 import type { Follow } from "../tui/monitor.ts";
+import { commitCall } from "./commit-call.ts";
 
 const MOST_A_CALL = 64;
 export const SENT_AWAY = "The user sent this to the background. Do not wait: results will be sent to you.";
@@ -27,6 +29,7 @@ export interface ToolResult {
   content: { type: "text"; text: string }[];
   details: ReportDetails;
   isError: boolean;
+  committed?: Omit<Committed, "text">;
 }
 
 /** `given` are the reports that the text holds in full. */
@@ -65,12 +68,18 @@ export function delegate(call: Call, { tasks, background }: Batch): Promise<Tool
 }
 
 /** What `belay_manage` does. */
-export function manage(call: Call, { action, id, message, timeoutMs }: ManageRequest): Promise<ToolResult> {
+export function manage(call: Call, request: ManageRequest): Promise<ToolResult> {
+  const { action, id, message, timeoutMs, paths, markers, all, last } = request;
   const { runs } = call;
   return asCaller(call, async (caller) => {
     if (action === "agents") return toolResult(searchAgents(await runs.agents(), message ?? ""), []);
+    if (action === "commit") {
+      const { text, ...committed } = await commitCall(runs, request, caller, call.isParent ?? true);
+      const records = runs.store.readAll(committed.commits.map(({ run }) => run));
+      return { ...toolResult(childText(text), runsIn(reportsOf(runs, records))), committed };
+    }
     if (id !== undefined && action !== "list")
-      return act(call, id, { action, message: message || undefined, timeoutMs }, caller);
+      return act(call, id, { action, message: message || undefined, timeoutMs, paths, markers, all, last }, caller);
     await runs.recover();
     return action === "wait" ? waitForAll(call, timeoutMs, caller) : list(runs);
   });
@@ -79,6 +88,10 @@ export function manage(call: Call, { action, id, message, timeoutMs }: ManageReq
 async function act(call: Call, reference: string, verb: Verb, caller: Caller): Promise<ToolResult> {
   const { runs, delivery, follow } = call;
   const { action } = verb;
+  if (action !== "diff" && action !== "undo" && runs.store.workflows.read(reference))
+    throw new Refusal(
+      `${reference} is a run of a workflow. "diff", "undo" and "commit" take its id, and belay_workflow resumes it. For "${action}", name one of its steps.`,
+    );
   const { run, done } = await runs.begin(reference, verb, caller, call.isParent ?? true);
   const replaced = run && action === "resume" ? delivery.takeReplaced(run.record.id) : [];
   const canLeave = action === "wait" || action === "resume";
@@ -134,7 +147,7 @@ function status({ runs, delivery }: Call, record: RunRecord): ToolResult {
 function diff(runs: Runs, record: RunRecord, patch: Buffer): ToolResult {
   const text = childText(patch.toString("utf8", 0, CALL_LIMIT * 4));
   const room = CALL_LIMIT - 200;
-  const cut = text.length > room ? `\nCut. "belay diff ${record.id}" prints all of it.` : "";
+  const cut = text.length > room ? `\nCut. The user can see all of it with "belay diff ${record.id}".` : "";
   const shown = patch.length ? clip(text, room) + cut : `Run ${record.id} has changed no file.`;
   return toolResult(shown, [runs.report(record).run]);
 }

@@ -38,7 +38,7 @@ export const MANAGE = {
   name: "belay_manage",
   label: "Manage runs",
   description:
-    "Manage runs. steer: message or answer a running child. ask: a side question to an idle one. stop: retire it. agents: search them by message.",
+    "Manage runs. steer: message or answer a running child. ask: a side question to an idle one. stop: retire it. agents: search them by message. commit: a git commit for each id (a,b).",
   parameters: {
     type: "object",
     required: ["action"],
@@ -47,6 +47,11 @@ export const MANAGE = {
       id: field("string", 'Id, prefix, name or "last"'),
       message: field("string"),
       timeoutMs: field("integer", "wait: how long. resume, ask: the child's time limit"),
+      branch: field("string"),
+      paths: schemaOf({ type: "list", description: "apply only these" }),
+      markers: field("boolean"),
+      all: field("boolean"),
+      last: field("boolean", "undo one landing"),
     },
   },
 };

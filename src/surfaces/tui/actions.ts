@@ -35,7 +35,7 @@ function runOf(item: Item): RunRecord {
 }
 
 async function act(action: VerbName, { runs, item, text, signal }: Press, id = runOf(item).id): Promise<Result> {
-  const result = await runs.act(id, { action, message: text || undefined }, { signal });
+  const result = await runs.act(id, { action, message: text || undefined, surface: "slash" }, { signal });
   if (!result.ok) throw new Refusal(result.message);
   return result;
 }

@@ -3,7 +3,7 @@
 import { isActive, type Run, type Warning } from "../../contract/run.ts";
 import { isObject } from "../../contract/values.ts";
 import type { Sdk } from "../../pi/host.ts";
-import { warningLine } from "../../reports/words.ts";
+import { warningLine, withItsEnd } from "../../reports/words.ts";
 import type { LiveRun } from "../../runs/service.ts";
 import { clip, counted, inert, listed, oneLine } from "../../text/plain.ts";
 import { type Paint, renderRows } from "./row.ts";
@@ -95,7 +95,7 @@ function factsOf(run: Run, block: string, theme: Theme): string[] {
     run.error ? theme.fg("error", inert(run.error)) : "",
     run.changes.files.length ? theme.fg("muted", inert(`${run.changes.state}: ${listed(run.changes.files, 20)}`)) : "",
     ...run.evidence.map(({ check, ok, detail }) =>
-      theme.fg(ok ? "success" : "warning", oneLine(`${ok ? "✓" : "✗"} ${check}: ${detail}`, 400)),
+      theme.fg(ok ? "success" : "warning", withItsEnd(`${ok ? "✓" : "✗"} ${check}: ${detail}`, 400)),
     ),
     ...notes.map((note) => theme.fg("muted", note)),
   ].filter(Boolean);
@@ -142,7 +142,7 @@ export function resultView(sdk: Sdk, theme: Theme, { content, details }: Shown, 
     for (const line of warned.slice(0, COLLAPSED_WARNINGS)) addLine(theme.fg("warning", line));
     const failed = runs.find(({ error }) => error);
     const gist = answer ?? (runs.length === 1 && blocks.size ? runs[0]?.answer : "");
-    if (failed) addLine(theme.fg("error", oneLine(`${failed.name}: ${failed.error}`, 300)));
+    if (failed) addLine(theme.fg("error", withItsEnd(`${failed.name}: ${failed.error}`, 300)));
     else if (gist) addLine(theme.fg("toolOutput", oneLine(gist, 300)));
     if (answer || lines.length > shown.length || !runs.every(isActive) || runs.length > COLLAPSED_ROWS)
       addLine(theme.fg("dim", `${sdk.keyText("app.tools.expand")} to expand`));

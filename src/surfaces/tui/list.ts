@@ -1,7 +1,7 @@
 // The tree of runs with its timeline, and the selection in it.
 
 import { isActive } from "../../contract/run.ts";
-import { statusOf } from "../../reports/words.ts";
+import { statusOf, withItsEnd } from "../../reports/words.ts";
 import type { Runs } from "../../runs/service.ts";
 import { counted, oneLine } from "../../text/plain.ts";
 import { type Body, windowOf } from "./frame.ts";
@@ -20,7 +20,7 @@ export function aboutItem(item: Item): string {
   if (item.kind === "workflow") return oneLine(`${item.id} · ${item.record.error ?? item.record.file}`, 400);
   const { id, name, plan, error, question } = item.record;
   return oneLine(
-    `${id} · ${question ?? error ?? `${name} · ${[...new Set([plan.agent, plan.mode])].join(", ")} · ${plan.model}`}`,
+    `${id} · ${question ?? (error && withItsEnd(error, 160)) ?? `${name} · ${[...new Set([plan.agent, plan.mode])].join(", ")} · ${plan.model}`}`,
     400,
   );
 }

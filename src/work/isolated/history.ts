@@ -82,6 +82,17 @@ export function historyOf(repo: Repository, run: string) {
     return setApart.length ? { ...commits, earlier: setApart } : commits;
   }
 
+  /** The same work, of which `part` is what is in the user's tree. */
+  async function withLanded(
+    commits: Commits,
+    part: Pick<Draft, "tree" | "files">,
+  ): Promise<Commits & { landed: string }> {
+    const { before, after } = commits;
+    const whole = { message: "The rest is held", tree: await repo.treeOf(after), parents: [after, before, 0] };
+    const [landed = "", next = ""] = await repo.commit([{ ...part, message: "What has landed" }, whole], { run });
+    return { ...commits, landed, after: next };
+  }
+
   async function paths({ before, after, earlier = [] }: Commits): Promise<RawPath[]> {
     return [...new Set([...earlier, ...(await repo.edits(before, after))].map(({ path }) => path))].sort();
   }
@@ -92,7 +103,7 @@ export function historyOf(repo: Repository, run: string) {
     return { commits, files, isInTree: !unlanded.length, tree: await repo.treeOf(commits.after) };
   }
 
-  return { start, add, rebase, paths, describe };
+  return { start, add, rebase, withLanded, paths, describe };
 }
 
 export type History = ReturnType<typeof historyOf>;
