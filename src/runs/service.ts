@@ -3,7 +3,7 @@
 import type { Catalog } from "../agents/load.ts";
 import { loadSettings } from "../config/settings.ts";
 import type { Detachable, Detached, ShellResult } from "../contract/cli.ts";
-import type { Verb } from "../contract/manage.ts";
+import type { CommitRequest, Committed, Verb } from "../contract/manage.ts";
 import type { Report } from "../contract/run.ts";
 import type { Ceiling } from "../contract/schedule.ts";
 import type { ProjectCode, Task } from "../contract/task.ts";
@@ -27,7 +27,9 @@ import { openShell, type ShellRequest } from "./shell.ts";
 import { pauseOnSignals } from "./signals.ts";
 import type { RunHandle, Supervisor } from "./supervisor/supervisor.ts";
 import { type Begun, type Result, requireSession } from "./verbs/call.ts";
+import { commit } from "./verbs/commit.ts";
 import { VERBS } from "./verbs/table.ts";
+import { actOnSteps, stepsWithChanges } from "./verbs/workflow.ts";
 import { blockersOf, waitFor, watch } from "./wait.ts";
 
 export { troubleOf } from "../drivers/choose.ts";
@@ -77,6 +79,9 @@ export class Runs {
     await this.recover();
     // A wait that is cancelled pauses its run, however early that comes.
     if (verb.action !== "wait") checkNotCancelled(caller);
+    const steps = stepsWithChanges(this.store, reference, verb.action);
+    if (steps)
+      return { done: actOnSteps(steps, verb, async (id) => (await this.begin(id, verb, caller, isParent)).done) };
     const call = { store: this.store, session: this.#session, record: this.find(reference), verb, caller };
     const perform = (): Promise<Result | Begun> => VERBS[verb.action].perform(call);
     const isOwn = isParent && CHANGE_VERBS.includes(verb.action);
@@ -86,6 +91,11 @@ export class Runs {
 
   async act(reference: string, verb: Verb, caller: Caller): Promise<Result> {
     return (await this.begin(reference, verb, caller)).done;
+  }
+
+  async commit(request: CommitRequest, caller: Caller): Promise<Committed> {
+    await this.recover();
+    return commit({ store: this.store, find: (reference) => this.find(reference) }, request, caller);
   }
 
   waitFor(runs: readonly RunHandle[], signal: AbortSignal, timeoutMs?: number): Promise<void> {

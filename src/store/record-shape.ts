@@ -54,6 +54,7 @@ export const isChanges = fields<Changes>({
   reverted: optional(listOf(fields({ path: text }))),
   recovery: optional(text),
   verbs: optional(number),
+  committed: optional(listOf(fields({ commit: text, work: commits }))),
 });
 
 const remoteState = fields<RemoteState>({
