@@ -27,7 +27,7 @@ test("a line is never joined to a last one that has no line end", () => {
 
 test("an edit carried onto its own start gives its end, however its lines repeat", () => {
   const lines = fc.array(fc.constantFrom("a\n", "b\n", "}\n", "\n"), { maxLength: 20 }).map((all) => all.join(""));
-  fc.assert(
+  return fc.assert(
     fc.property(lines, lines, (before, after) => carryLines(before, after, before) === after),
     RUNS,
   );
@@ -49,5 +49,5 @@ test("of edits to different lines, the result has all of the run's and none of t
     expect(carryLines(before, after, by(all))).toBe(result);
     expect(carryLines(before, after, result)).toBe(result);
   };
-  fc.assert(fc.property(fates, holds), RUNS);
+  return fc.assert(fc.property(fates, holds), RUNS);
 });
