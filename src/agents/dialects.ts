@@ -2,6 +2,7 @@
 
 import { dirname } from "node:path";
 import { resolveEntry } from "../config/policy.ts";
+import { allProtected, protectedPaths } from "../config/protect.ts";
 import { lower } from "../config/settings.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { MODES, THINKING_LEVELS } from "../contract/run.ts";
@@ -117,6 +118,9 @@ const READERS: Record<string, KeyReader> = {
   verify: optional(
     ({ profile }, value, key) => (profile.verify = word(typeof value === "boolean" ? String(value) : value, key)),
   ),
+  protect: optional(({ profile }, value, key) => {
+    profile.protect = allProtected(profile.protect, protectedPaths(value, key));
+  }),
   evidence: optional(({ profile }, value, key) => (profile.evidence = readEvidence(value, key))),
   "runner launcher hooks": (_draft, value, key) => {
     if (!isEmpty(value))

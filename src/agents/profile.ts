@@ -18,6 +18,7 @@ export interface Profile extends ProfileRights, ProfileExtensions {
   timeoutMs?: number;
   maxTurns?: number;
   verify?: string;
+  protect?: readonly string[];
   evidence?: EvidenceRules;
   skills?: readonly string[];
   /** From the project, so what it runs needs approval. */

@@ -14,6 +14,8 @@ export interface Kind<T extends object> {
   name: string;
   /** Raise it when an older Belay would misread the file. A new optional field needs no new format. */
   format: number;
+  /** The format to write a value in, if an earlier one says all of it. An older Belay can then still read it. */
+  formatFor?(value: T): number;
   /** What a value of the current format looks like. */
   shape: ShapeOf<T>;
   /** For each earlier format, by its number, the function that turns a value into one of the next format. */
@@ -61,7 +63,8 @@ export function parseStored<T extends object>(kind: Kind<T>, source: string, tex
   return value;
 }
 
-export function storedText<T extends object>({ format }: Kind<T>, value: NoInfer<T>): string {
+export function storedText<T extends object>(kind: Kind<T>, value: NoInfer<T>): string {
+  const format = kind.formatFor?.(value) ?? kind.format;
   // The number comes first in the text, and wins over one that the value was read with.
   return `${JSON.stringify(Object.assign({ format }, value, { format }))}\n`;
 }

@@ -7,6 +7,7 @@ import type { Limits } from "../rules/lifecycle/state.ts";
 import { NO_POLICY, type Policy } from "../rules/rights/policy.ts";
 import { readJsonFile } from "./json-file.ts";
 import { type PolicyLists, PROJECTS_POLICY, policyOf, USERS_POLICY } from "./policy.ts";
+import { allProtected, protectedPaths } from "./protect.ts";
 import { remote } from "./remote.ts";
 import {
   DEFAULT_SANDBOX,
@@ -31,6 +32,9 @@ export interface Settings extends Limits {
   /** Commands for isolated writers: to prepare a new workspace, and to check a task that has no `verify` of its own. */
   setup?: string;
   verify?: string;
+  crossCheck: boolean;
+  /** Paths, as in .gitignore, that no isolated writer may change. */
+  protect?: readonly string[];
   sandbox: SandboxSettings;
   workspaceView: (typeof WORKSPACE_VIEWS)[number];
   /** An absolute path. Without it, workspaces are with the rest of Belay's state. */
@@ -56,6 +60,7 @@ export const DEFAULT_SETTINGS: Settings = {
   maxWorktrees: 4,
   repairs: 2,
   verifyMs: 600_000,
+  crossCheck: true,
   retainDays: 14,
   sandbox: DEFAULT_SANDBOX,
   workspaceView: "auto",
@@ -86,6 +91,8 @@ const READERS: Readers<SettingsFile> = {
   retainDays: amount,
   setup: word,
   verify: word,
+  crossCheck: flag,
+  protect: protectedPaths,
   sandbox,
   workspaceView: oneOf(WORKSPACE_VIEWS),
   workspaceDir: folder,
@@ -138,6 +145,7 @@ export async function loadSettings(agentDir: string, trustedProject: string | un
     ...project,
     policy: policyOf(lists),
     fromProject: { setup: code("setup"), verify: code("verify") },
+    protect: allProtected(user.protect, project.protect),
     maxTokens: lower(user.maxTokens, project.maxTokens),
     maxCost: lower(user.maxCost, project.maxCost),
   };
@@ -148,10 +156,10 @@ export function settingsForHostedRun(
   own: Settings,
   { limits, sandbox }: { limits: Partial<Settings>; sandbox: RequestedSandbox },
 ): Settings {
-  const { graceTurns, graceMs, stallMs, repairs, verifyMs } = { ...own, ...limits };
+  const { graceTurns, graceMs, stallMs, repairs, verifyMs, crossCheck } = { ...own, ...limits };
   return {
     ...own,
-    ...{ timeoutMs: undefined, graceTurns, graceMs, stallMs, repairs, verifyMs },
+    ...{ timeoutMs: undefined, graceTurns, graceMs, stallMs, repairs, verifyMs, crossCheck },
     sandbox: narrowerSandbox(own.sandbox, sandbox),
   };
 }

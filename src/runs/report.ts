@@ -35,6 +35,9 @@ function warningsOf({ warnings = [], evidence, changes, movedRefs = [] }: RunRec
   const isGone = ["none", "undone", "discarded"].includes(changes.state);
   const isOver: Record<string, boolean> = {
     "verify-blind": !evidence.some(({ check, ok }) => check === "verify" && ok),
+    "base-fails": !evidence.some(({ check, ok }) => check === "verify" && !ok),
+    "tests-changed": isGone,
+    "tests-prove-nothing": isGone,
     "install-needed": isGone,
     "merged-conflict": isGone,
     "branch-changed": isGone,

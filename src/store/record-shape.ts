@@ -131,4 +131,13 @@ const isRunRecord = fields<StoredRun>({
   ...RESULT_FIELDS,
 });
 
-export const RUN: Kind<StoredRun> = { name: "run record", format: 1, shape: isRunRecord };
+/** Format 2 only adds `protect`. A release that would not enforce it must refuse the run, and can read all others. */
+export const formatOfPlan = ({ protect }: Pick<Plan, "protect">): number => (protect ? 2 : 1);
+
+export const RUN: Kind<StoredRun> = {
+  name: "run record",
+  format: 2,
+  formatFor: ({ plan }) => formatOfPlan(plan),
+  migrations: { 1: (old) => old },
+  shape: isRunRecord,
+};

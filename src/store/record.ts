@@ -58,7 +58,7 @@ export interface RemoteState {
 
 /** The settings of the user whose run a worker has. */
 export interface Hosted {
-  limits: Omit<Limits, "timeoutMs" | "maxTurns"> & { verifyMs: number };
+  limits: Omit<Limits, "timeoutMs" | "maxTurns"> & { verifyMs: number; crossCheck?: boolean };
   /** A list travels in `hosts`, because an older worker would take one in `network` for true. */
   sandbox: { network: boolean; hosts?: readonly string[]; loopback?: boolean; env: readonly string[] };
 }

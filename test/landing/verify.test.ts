@@ -112,7 +112,7 @@ test("what verify writes does not land, even after a repair", async ({ world, re
 });
 
 test("verifyMs ends a verify, with its processes", async ({ world, repo, clock }) => {
-  world.settings({ verifyMs: 60_000, repairs: 0 });
+  world.settings({ verifyMs: 60_000, repairs: 0, crossCheck: false });
   const hold = holdPoint(world.folder("hold"));
   const result = world.delegate(writer(world, "f", "x", hold.command));
   await hold.reached();

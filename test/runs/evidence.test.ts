@@ -94,3 +94,9 @@ test("the command line takes a schema, and a replayed step gives its output", as
   expect(again.json).toMatchObject({ replayed: 1, result: { n: 1 } });
   expect(requests).toHaveLength(2);
 });
+
+test("a claim that tests pass is flagged when their last run failed", async ({ world }) => {
+  const { task } = world.script(bash("make test"), say("All tests pass."));
+  const { run } = await world.delegate({ task, mode: "direct" });
+  expect(run.evidence).toMatchObject([{ check: "claims", ok: false, detail: expect.stringContaining("failed") }]);
+});

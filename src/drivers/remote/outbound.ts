@@ -50,7 +50,7 @@ function assignmentOf(
   from: Usage,
 ): Assignment {
   const { project, remote: _here, ...plan } = record.plan;
-  const { timeoutMs, maxTurns, graceTurns, graceMs, stallMs, repairs, verifyMs, sandbox } = settings;
+  const { timeoutMs, maxTurns, graceTurns, graceMs, stallMs, repairs, verifyMs, crossCheck, sandbox } = settings;
   const { tokens, cost } = allowance();
   const upTo = (used: number, more: number | undefined): number | undefined =>
     more === undefined ? more : used + more;
@@ -67,7 +67,7 @@ function assignmentOf(
       // A scout's `verify` is about the checkout, so it runs here.
       verify: isIsolated(plan.mode) ? plan.verify : undefined,
     },
-    limits: { graceTurns, graceMs, stallMs, repairs, verifyMs },
+    limits: { graceTurns, graceMs, stallMs, repairs, verifyMs, crossCheck },
     sandbox: requestedSandbox({ ...sandbox, network: network() }),
     from,
     allowance: { tokens: upTo(record.usage.tokens, tokens), cost: upTo(record.usage.cost, cost) },

@@ -11,7 +11,7 @@ import type { Repository } from "../../git/repository.ts";
 import type { Spend } from "../../rules/budget.ts";
 import type { Outcome } from "../../rules/lifecycle/state.ts";
 import type { Hosted, Plan, RunRecord } from "../../store/record.ts";
-import { HOSTED_FIELDS, isUsage, PLAN_FIELDS, RESULT_FIELDS } from "../../store/record-shape.ts";
+import { formatOfPlan, HOSTED_FIELDS, isUsage, PLAN_FIELDS, RESULT_FIELDS } from "../../store/record-shape.ts";
 import type { Store } from "../../store/store.ts";
 import type { Trees } from "../../work/isolated/transit.ts";
 import type { RemoteStore } from "./remote-store.ts";
@@ -57,10 +57,12 @@ export interface RunTransfer {
   files: Record<string, Buffer>;
 }
 
-/** Format 1 calls the assignment `brief`. */
+/** The file calls the assignment `brief`. */
 const MANIFEST_KIND: Kind<{ brief: Assignment; progress: Progress }> = {
   name: "manifest",
-  format: 1,
+  format: 2,
+  formatFor: ({ brief }) => formatOfPlan(brief.plan),
+  migrations: { 1: (old) => old },
   shape: fields({
     brief: fields<Assignment>({
       ...HOSTED_FIELDS,

@@ -1,5 +1,6 @@
 // A false alarm costs more than a missed claim, so only plain statements about the child's own work count.
 import { oneLine } from "../../text/plain.ts";
+import { isProse } from "./test-files.ts";
 
 /** A tool call that ran. */
 export interface Call {
@@ -58,13 +59,18 @@ function ownLines(answer: string): string[] {
   });
 }
 
+const sentencesOf = (line: string): string[] =>
+  line
+    .replace(/^(?:[-+]|\d+[.)]) /, "")
+    .split(/(?<=[.!?;]) /)
+    .filter((sentence) => sentence.length <= 1000 && !HYPOTHETICAL.test(sentence));
+
 function claimsIn(answer: string, { isWriter, hasVerify }: Pick<Activity, "isWriter" | "hasVerify">): Claim[] {
   const found = new Map<Claim["of"], string>();
   for (const [index, line] of ownLines(answer).entries()) {
     // "Added a.ts" is a writer's report where it opens the answer. Elsewhere it may describe someone's commit.
     const mayBeTerse = isWriter && index === 0;
-    for (const sentence of line.replace(/^(?:[-+]|\d+[.)]) /, "").split(/(?<=[.!?;]) /)) {
-      if (sentence.length > 1000 || HYPOTHETICAL.test(sentence)) continue;
+    for (const sentence of sentencesOf(line)) {
       const clauses = sentence.split(/,? but /).map((clause) => clause.split(DENIED)[0] ?? "");
       for (const [of, pattern] of [...(SAYS_I.test(sentence) ? FIRST_PERSON : []), ...(mayBeTerse ? TERSE : [])])
         if (!found.has(of) && clauses.some((clause) => pattern.test(clause))) found.set(of, sentence);
@@ -88,4 +94,35 @@ export function unbackedClaims(answer: string, activity: Activity): Claim[] {
   return claimsIn(answer, activity).filter(
     ({ of }) => !(of === "changes" && activity.changedFiles) && !activity.calls.some((call) => shows(call, of)),
   );
+}
+
+const RAN_AND_PASS = /\btests?,? and (?:they|it|all|everything)(?: all| now)? pass(?:e[sd])?[.!]?$/i;
+const RUNS_TESTS =
+  /^\s*(?:\w+=\S* )*(?:(?:npx|uv run|poetry run|timeout \S+|python[\d.]* -m) )*(?:\S*\/)?(?:pytest|unittest|vitest|jest|mocha|ctest|phpunit|rspec|tox|(?:p?npm|yarn|bun|node|deno|cargo|go|mvnw?|gradlew?|make|composer)(?: run| -\S+)* (?:--)?test)\b/;
+const EDITS_FILES = /\b(?:sed|perl) (?:-\w+ )*-p?i\b|\bgit (?:apply|restore|revert)\b/;
+
+const commandsIn = ({ kind, argument }: Call): string[] => (kind === "shell" ? argument.split(/&&|[;|\n]/) : []);
+
+/**
+ * A claim that tests pass, with what speaks against it: their last run failed, or was on files that have changed since.
+ * With a `verify`, Belay runs them on the final files itself.
+ */
+export function doubtedPass(answer: string, activity: Activity): { sentence: string; doubt: string } | undefined {
+  const isClaim = (text: string): boolean => (PASSES.test(text) || RAN_AND_PASS.test(text)) && !DENIED.test(text);
+  const claim = activity.hasVerify ? undefined : ownLines(answer).flatMap(sentencesOf).find(isClaim);
+  if (!claim) return undefined;
+  const { calls } = activity;
+  const at = calls.findLastIndex((call) => commandsIn(call).some((command) => RUNS_TESTS.test(command)));
+  const [run, later] = [calls[at], calls.slice(at + 1)];
+  if (!run) return undefined;
+  const isEdit = ({ kind, ok, argument }: Call): boolean =>
+    ok && (kind === "write" ? !isProse(argument) : kind === "shell" && EDITS_FILES.test(argument));
+  // A command or a tool that is not known here may have run them again.
+  if (later.some((call) => !isEdit(call) && call.ok && shows(call, "tests"))) return undefined;
+  const sentence = oneLine(claim, 100);
+  const command = `\`${oneLine(run.argument, 100)}\``;
+  // The exit code of a pipeline or a list is that of its last command.
+  if (!run.ok && RUNS_TESTS.test(commandsIn(run).at(-1) ?? ""))
+    return { sentence, doubt: `their last run, ${command}, failed` };
+  return later.some(isEdit) ? { sentence, doubt: `it changed files after their last run, ${command}` } : undefined;
 }

@@ -1,6 +1,6 @@
 import type { Evidence } from "../../contract/run.ts";
 import { counted, listed, quoted } from "../../text/plain.ts";
-import { type Activity, unbackedClaims } from "./claims.ts";
+import { type Activity, doubtedPass, unbackedClaims } from "./claims.ts";
 
 export type Level = "none" | "warn" | "require";
 
@@ -42,6 +42,8 @@ function claims(rules: EvidenceRules, seen: Observed): Finding[] {
     ({ of, sentence }) =>
       `The answer says "${sentence}", but ${of === "tests" ? "no test run" : "no change to a file"} was seen.`,
   );
+  const doubted = doubtedPass(seen.prose, seen);
+  if (doubted) details.push(`The answer says "${doubted.sentence}", but ${doubted.doubt}.`);
   if (!details.length && !level) return [];
   const detail = details.join(" ") || "No claim of changes or tests lacks evidence.";
   return [{ check: "claims", ok: !details.length, detail, required: level === "require" }];

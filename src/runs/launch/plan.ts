@@ -4,6 +4,7 @@ import { isAbsolute, resolve } from "node:path";
 import type { Profile } from "../../agents/profile.ts";
 import { isFolder } from "../../base/files.ts";
 import { expandHome, realTarget } from "../../base/paths.ts";
+import { allProtected, protectedPaths } from "../../config/protect.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { hasWorkspace, isIsolated, type Thinking } from "../../contract/run.ts";
 import type { ProjectCode, Task } from "../../contract/task.ts";
@@ -165,6 +166,17 @@ function evidenceFor({ evidence, name, file }: Profile, tools: readonly string[]
   );
 }
 
+/** A reader changes nothing, so it needs no list. The setting is for isolated writers alone. */
+function protectFor(task: Task, profile: Profile, granted: Grant, { settings }: Launcher): string[] | undefined {
+  const asked = allProtected(task.protect && protectedPaths(task.protect, "protect"), profile.protect);
+  if (isIsolated(granted.mode)) return allProtected(asked, settings.protect);
+  if (!asked || !canWrite(granted)) return undefined;
+  const source = task.protect?.length ? '"protect"' : `The "protect" of ${profile.file}`;
+  throw new Refusal(
+    `${source} cannot be enforced, since a child in mode "${granted.mode}" changes the checkout as it goes. Use mode "worktree" or "sandbox".`,
+  );
+}
+
 export function planTask(task: Task, profile: Profile, launcher: Launcher): Planned {
   const { parent, settings } = launcher;
   if (profile.refusal)
@@ -207,6 +219,7 @@ export function planTask(task: Task, profile: Profile, launcher: Launcher): Plan
     verify: task.verify ?? profile.verify ?? (isIsolated(mode) ? settings.verify : undefined),
     schema: task.schema,
     evidence: evidenceFor(profile, tools),
+    protect: protectFor(task, profile, granted, launcher),
     apply: task.apply,
     remote: task.remote || undefined,
   };
@@ -230,7 +243,9 @@ export function planAgain(earlier: Plan, launcher: Launcher, isHosted = false): 
   if (model !== plan.model) throw new Refusal(`Its model ${plan.model} is not available. Set that provider up again.`);
   const rules = toolRules(launcher);
   const { files: skills } = planSkills(undefined, plan.skills, settings.policy.skills, parent.skills());
-  return { ...plan, skills, tools: plan.tools.filter((tool) => !denialOf(tool, plan.mode, {}, rules, ceiling)) };
+  const tools = plan.tools.filter((tool) => !denialOf(tool, plan.mode, {}, rules, ceiling));
+  const protect = isIsolated(plan.mode) ? allProtected(plan.protect, settings.protect) : undefined;
+  return { ...plan, skills, tools, protect };
 }
 
 /** A side question gets the run's observing tools only. */

@@ -1,14 +1,18 @@
-import { hasWorkspace } from "../../contract/run.ts";
+import { hasWorkspace, isIsolated } from "../../contract/run.ts";
 import type { WorkingDirectory } from "../../drivers/driver.ts";
 import { reopenConflict } from "../../landing/attempt.ts";
 import { isWriter } from "../../rules/rights/capability.ts";
 import type { Lease } from "../../store/lease.ts";
 import { oneLine } from "../../text/plain.ts";
+import { CrossChecks } from "../../work/checks/cross-checks.ts";
 import { DirectWork } from "../../work/direct/direct-work.ts";
 import { IsolatedWork } from "../../work/isolated/isolated-work.ts";
 import type { Verified, Work } from "../../work/work.ts";
 import type { Launcher } from "../launch/launcher.ts";
 import { type DirectoryContext, type Place, type ViewListener, workspaceDirectory } from "./workspace-directory.ts";
+
+/** `crossChecks` is set for an isolated writer with a `verify`, unless the settings turn them off. */
+export type CheckedDirectory = WorkingDirectory & { crossChecks?: CrossChecks };
 
 const refuse = (): Promise<never> => Promise.reject(new Error("This child only reads."));
 const nothing = async (): Promise<undefined> => undefined;
@@ -36,7 +40,7 @@ export function directoryFor(
   { parent, settings }: Pick<Launcher, "parent" | "settings">,
   signal: AbortSignal,
   listener?: ViewListener,
-): WorkingDirectory {
+): CheckedDirectory {
   const { id, plan } = lease.record;
   const run: DirectoryContext["run"] = (command, { cwd, isolation }, { asParent }) =>
     parent.run({ run: id, timeoutMs: settings.verifyMs, signal, command, cwd, isolation, asParent });
@@ -54,6 +58,8 @@ export function directoryFor(
     return { ok, blocked, detail: `\`${oneLine(written, 200)}\` ${ending}${ok ? "." : `:\n${output}`}` };
   };
   const { sandbox, setup, workspaceView, verifyMs } = settings;
-  const terms = JSON.stringify([parent.session, written, plan.cwd, plan.mode, sandbox, setup, workspaceView, verifyMs]);
-  return { ...directory, verify, terms };
+  const conditions = JSON.stringify([written, plan.cwd, plan.mode, sandbox, setup, workspaceView, verifyMs]);
+  const isCrossChecked = settings.crossCheck && isIsolated(plan.mode) && work instanceof IsolatedWork;
+  const crossChecks = isCrossChecked ? new CrossChecks(work, verify, conditions) : undefined;
+  return { ...directory, verify, crossChecks, terms: JSON.stringify([parent.session, conditions]) };
 }

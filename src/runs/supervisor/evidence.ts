@@ -13,6 +13,8 @@ import { canWrite, capabilityOf } from "../../rules/rights/capability.ts";
 import type { Lease } from "../../store/lease.ts";
 import type { Plan, RunRecord } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";
+import { listed } from "../../text/plain.ts";
+import { protectedAmong } from "../../work/checks/protect.ts";
 import { Project } from "../../work/project.ts";
 import { TreeWatch } from "../../work/tree-watch.ts";
 
@@ -62,6 +64,19 @@ async function treeOf({ store, record: { plan, changes }, waiter }: Lease): Prom
   return changes.commits && new Project(store, plan.project).repo.treeOf(changes.commits.after).catch(() => undefined);
 }
 
+/** What has landed before was either checked then, or applied by someone who chose to. */
+async function protection({ store, record: { plan, changes } }: Lease): Promise<Finding[]> {
+  if (!plan.protect || !changes.commits) return [];
+  const { repo } = new Project(store, plan.project);
+  const { landed, before, after } = changes.commits;
+  const edited = (await repo.edits(landed ?? before, after)).map(({ path }) => path);
+  const files = await protectedAmong(repo, plan.protect, edited);
+  const detail = files.length
+    ? `These files are protected, and must be as they were: ${listed(files, 12)}.`
+    : "No protected file changed.";
+  return [{ check: "protect", ok: !files.length, detail, required: true }];
+}
+
 function textsIn(value: unknown): string[] {
   if (typeof value === "string") return [value];
   return typeof value === "object" && value ? Object.values(value).flatMap(textsIn) : [];
@@ -107,7 +122,7 @@ export async function examine(
       return calls;
     },
   };
-  findings.push(...judge(seen, plan.evidence));
+  findings.push(...(await protection(lease)), ...judge(seen, plan.evidence));
   if (!findings.length) return undefined;
 
   const tree = await treeOf(lease);

@@ -22,6 +22,7 @@ import type { Position } from "../../rules/refs.ts";
 import type { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { messageOf } from "../../text/plain.ts";
+import { protectedAmong } from "../checks/protect.ts";
 import { LastSeen, staleWrite } from "../last-seen.ts";
 import { Project } from "../project.ts";
 import { PathSet } from "../view/folders.ts";
@@ -213,6 +214,7 @@ export class IsolatedWork implements Work {
       if (afresh) {
         if (commits) this.#seen.forget();
         lease.warn("merged-conflict", undefined);
+        this.#forgetCrossChecks();
         if (commits)
           lease.note(`Its earlier changes were ${state} when it went on. They remain in commit ${commits.after}.`);
         const { tree, skipped } = await project.baseline([]);
@@ -288,6 +290,20 @@ export class IsolatedWork implements Work {
     );
   }
 
+  /** A child with no shell cannot delete a file, so no repair could mend the making of a protected one. */
+  async #checkMayCreate(path: RawPath): Promise<void> {
+    const { protect, tools } = this.record.plan;
+    if (!protect || tools.includes("bash") || this.record.changes.files.includes(toText(path))) return;
+    const [file] = await protectedAmong(this.project.repo, protect, [path]);
+    if (file) throw new Error(`${file} is protected, so you may not create it. Do the task without it.`);
+  }
+
+  /** They were about the work as it was. A merge with others' edits leaves them standing. */
+  #forgetCrossChecks(): void {
+    this.lease.warn("tests-changed", undefined);
+    this.lease.warn("tests-prove-nothing", undefined);
+  }
+
   async writeFile(path: string, content: string, basis?: Buffer): Promise<void> {
     await this.open();
     await this.#mutex.run(async () => {
@@ -296,6 +312,7 @@ export class IsolatedWork implements Work {
       const bytes = Buffer.from(content);
       const old = readEntry(file);
       if (!old && statOf(file)) throw new Error(`${path} is not a file.`);
+      if (!old) await this.#checkMayCreate(inner);
       if (!basis && (await this.#losesUnseen(inner, old, bytes))) throw staleWrite(path);
       const entry = entryOf(old?.entry.mode ?? REGULAR, bytes);
       const found = await this.#foundAt([inner]);
@@ -305,6 +322,7 @@ export class IsolatedWork implements Work {
         blobs: [bytes, ...found.blobs],
       });
       const files = [...new Set([...this.record.changes.files, toText(inner)])].sort();
+      this.#forgetCrossChecks();
       this.keep({ commits, files, isInTree: false });
       this.#written?.add(inner);
       // The next snapshot also mends the checkpoint if this write fails.
@@ -390,6 +408,7 @@ export class IsolatedWork implements Work {
     const { commits, reverted } = isSame
       ? { ...this.record.changes, commits: this.commits }
       : await this.#add(message, tree);
+    if (!isSame) this.#forgetCrossChecks();
     const described = await history.describe(commits);
     const { state, files } = this.record.changes;
     // A conflict, an undo or a discard stands until the work changes.

@@ -63,5 +63,7 @@ export function recordTrial(
   lease.warn("verify-blind", (ok && blind) || undefined);
   const install = withChildsInstall ? "used" : mode === "sandbox" && !ok ? "gone" : undefined;
   lease.warn("install-needed", installText(files.filter(isManifest), install));
+  const isAsBefore = lease.record.evidence.some((seen) => seen.check === "verify" && seen.tree === tree);
+  if (ok || !isAsBefore) lease.warn("base-fails", undefined);
   lease.addEvidence({ check: "verify", ok, detail, tree });
 }
