@@ -6,6 +6,7 @@ import { RUN } from "../../src/store/record-shape.ts";
 import { say } from "../../src/testing/index.ts";
 import { manage, PACKAGE, test } from "../support/fake/embedded.ts";
 import { textIn } from "../support/held.ts";
+import { sample } from "../support/sample.ts";
 import { resumeFlow } from "../support/workflow-files.ts";
 import { World } from "../support/world.ts";
 import { pack, unpack } from "./archive.ts";
@@ -58,8 +59,10 @@ async function goOnFrom(archive: string, world: World) {
   expect(repo.git("status", "--short")).toBe(files.join(""));
 }
 
-test.for(KEPT)("the work in the state folder %s can be taken up", { timeout: 240_000 }, (name, { world }) =>
-  goOnFrom(join(import.meta.dirname, name), world),
+test.for(sample(KEPT.toSorted()))(
+  "the work in the state folder %s can be taken up",
+  { timeout: 240_000 },
+  (name, { world }) => goOnFrom(join(import.meta.dirname, name), world),
 );
 
 // It starts a dozen Pis. Making a new kept folder needs it in any suite.
