@@ -18,6 +18,7 @@ import { IsolatedWork } from "../work/isolated/isolated-work.ts";
 import { Workspace } from "../work/isolated/workspace.ts";
 import { Project } from "../work/project.ts";
 import { dropCheckpoints, prune } from "../work/prune.ts";
+import { awaitedRuns, dropSpentDependent } from "./after/dependents.ts";
 
 /** Runs by their ids: those that were removed, and those whose workspace was. */
 export interface Collected {
@@ -32,6 +33,8 @@ interface Collection {
   /** Whether the file has not changed for `retainDays`. */
   isOld(file: string): boolean;
   keep?(id: string): boolean;
+  /** A dependent needs their records and answers when it starts. */
+  awaited: ReadonlySet<string>;
   signal?: AbortSignal;
 }
 
@@ -62,12 +65,12 @@ async function collectWorkspace({ store, collected, isOld, signal }: Collection,
 }
 
 async function collectRun(collection: Collection, id: string): Promise<void> {
-  const { store, collected, signal } = collection;
+  const { store, collected, awaited, signal } = collection;
   const file = store.recordFile(id);
   const isOld = (): boolean => collection.isOld(file);
   // Any workflow that is still stored can be resumed, and replays its finished steps from their runs.
   const canGo = (record: RunRecord): boolean =>
-    isFinished(record) && isOld() && !(record.workflow && store.workflows.read(record.workflow));
+    isFinished(record) && isOld() && !awaited.has(id) && !(record.workflow && store.workflows.read(record.workflow));
   const mayFreeWorkspace = (record: RunRecord): boolean =>
     (canSpareWorkspace(store, record) || (hasEnded(record) && record.changes.recovery === "checkpoint" && isOld())) &&
     existsSync(new Workspace(new Project(store, record.plan.project), id).folder);
@@ -109,7 +112,7 @@ export async function collect(store: Store, keep?: (id: string) => boolean, sign
   const { retainDays } = await loadSettings(store.agentDir, undefined);
   const collected: Collected = { runs: [], workspaces: [], problems: [] };
   const isOld = (file: string): boolean => Date.now() - (statOf(file)?.mtimeMs ?? Infinity) >= retainDays * DAY_MS;
-  const collection = { store, collected, isOld, keep, signal };
+  const collection = { store, collected, isOld, keep, awaited: awaitedRuns(store), signal };
   const each = async (folder: string, names: string[], act: (name: string, path: string) => unknown): Promise<void> => {
     for (const name of names) {
       if (signal?.aborted) return;
@@ -126,6 +129,7 @@ export async function collect(store: Store, keep?: (id: string) => boolean, sign
     removeDeadDrafts(store.folder);
     await each("workflows", namesIn(join(store.folder, "workflows")), (id, at) => collectWorkflow(collection, id, at));
     await each("runs", store.ids(), (id) => keep?.(id) || collectRun(collection, id));
+    await each("dependents", namesIn(join(store.folder, "dependents")), (name) => dropSpentDependent(store, name));
     await each("sessions", namesIn(join(store.folder, "sessions")), (_, file) => {
       const ids = readStoredLines(SESSION_INDEX, file).flatMap(({ runs }) => runs);
       if (ids.length && !ids.some((id) => existsSync(join(store.folder, "runs", id)))) rmSync(file, { force: true });

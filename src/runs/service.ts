@@ -11,6 +11,7 @@ import type { Parent } from "../drivers/child.ts";
 import { isUnattended } from "../drivers/choose.ts";
 import type { RunRecord } from "../store/record.ts";
 import { Store } from "../store/store.ts";
+import { BlockedRuns } from "./after/blocked-runs.ts";
 import { type Caller, checkNotCancelled } from "./caller.ts";
 import { type Collected, collect, collectIfDue } from "./gc.ts";
 import { detachRun, runDetached } from "./launch/detach.ts";
@@ -33,6 +34,7 @@ import { actOnSteps, stepsWithChanges } from "./verbs/workflow.ts";
 import { blockersOf, waitFor, watch } from "./wait.ts";
 
 export { troubleOf } from "../drivers/choose.ts";
+export { ceilingOfDependent } from "./after/dependents.ts";
 export { type Caller, noSignal } from "./caller.ts";
 export { retire } from "./launch/admit.ts";
 export type { Launcher } from "./launch/launcher.ts";
@@ -53,12 +55,15 @@ export class Runs {
   readonly cwd: string;
   readonly packageRoot: string;
   readonly #session?: Session;
+  /** Missing in a Pi that serves one command, and ends with it. */
+  readonly blocked?: BlockedRuns;
 
   constructor({ agentDir, cwd }: Pick<Parent, "agentDir" | "cwd">, packageRoot: string, parent?: Parent) {
     this.store = new Store(agentDir);
     this.cwd = cwd;
     this.packageRoot = packageRoot;
     this.#session = parent && new Session(parent, this.store);
+    if (parent?.canAnswer) this.blocked = new BlockedRuns(this.session);
   }
 
   /** The runs of this Pi session, with their events. */
@@ -158,6 +163,8 @@ export class Runs {
     // First, since a crashed run's work is saved against its project.
     const unmoved = await followMove(this.store, this.cwd);
     const recovered = await recoverCrashed(this.store);
+    // So that a "wait" right after a landing finds the runs that it has unblocked.
+    await this.blocked?.resumeReady();
     return { ...recovered, problems: [...unmoved, ...recovered.problems] };
   }
 

@@ -38,6 +38,8 @@ interface SessionEvents {
   jobEnded: [];
   /** A run has a result or a question. */
   news: [record: RunRecord];
+  /** A queued run waits for another process, and the queue has looked at the store again. */
+  polled: [];
   /** A verb has changed a run that has a result. */
   changed: [record: RunRecord];
   /** A run goes on. Its last answer is still in the store, and will be replaced. */
@@ -77,7 +79,10 @@ export class Session extends EventEmitter<SessionEvents> {
     this.setMaxListeners(0);
     this.parent = parent;
     this.store = store;
-    this.#queue = queueOf(store, this.#active);
+    this.#queue = queueOf(store, this.#active, {
+      isLeaving: (id) => this.#leaving.has(id),
+      onPolled: () => this.tell("polled"),
+    });
     for (const record of store.readAll(store.idsOfSession(parent.session))) this.#enrol(record);
     storedLate.on("stored", this.#onStoredLate);
   }

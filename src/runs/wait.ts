@@ -4,6 +4,7 @@ import { driverOf } from "../drivers/choose.ts";
 import { SHORT_GRACE_MS } from "../rules/lifecycle/state.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
+import { attempt } from "../text/plain.ts";
 import { recoverCrashed } from "./recovery.ts";
 import type { Session } from "./session.ts";
 import type { RunHandle } from "./supervisor/supervisor.ts";
@@ -11,9 +12,31 @@ import type { RunHandle } from "./supervisor/supervisor.ts";
 const WATCH_MS = 100;
 const BACKGROUND_WATCH_MS = 500;
 
-/** The children with questions, if they hold every place while one of `waited` is queued: that wait cannot end. */
+/** The active runs that these wait for through `after`, directly or not, in whichever process. */
+function activeDependencies(session: Session, dependents: readonly RunRecord[]): RunRecord[] {
+  const ids = new Set(dependents.flatMap(({ after = [] }) => after));
+  const found: RunRecord[] = [];
+  for (const id of ids) {
+    const record = attempt(() => session.read(id));
+    if (!record || !isActive(record)) continue;
+    found.push(record);
+    for (const next of record.after ?? []) ids.add(next);
+  }
+  return found;
+}
+
+/**
+ * The children whose questions keep a wait for `waited` from ending: a dependency that asks, or those that hold every
+ * place while one of `waited` or of its dependencies needs one.
+ */
 export function blockersOf(session: Session, waited: readonly RunRecord[]): RunRecord[] {
-  if (!waited.some(({ id }) => session.supervisorOf(id)?.phase === "queued")) return [];
+  const isQueued = ({ id }: RunRecord): boolean => session.supervisorOf(id)?.phase === "queued";
+  const queued = waited.filter(isQueued);
+  const dependencies = activeDependencies(session, queued);
+  const asking = dependencies.filter(({ question }) => question);
+  const needsPlace = (record: RunRecord): boolean =>
+    isQueued(record) && !dependencies.some(({ id }) => record.after?.includes(id));
+  if (asking.length || ![...queued, ...dependencies].some(needsPlace)) return asking;
   const started = session
     .supervisors()
     .filter(({ phase, record }) => phase !== "queued" && driverOf(record.plan).takesPlace);
@@ -42,12 +65,12 @@ export function waitFor(
   const timer = timeoutMs === undefined ? undefined : setTimeout(resolve, timeoutMs);
   if (signal.aborted) pause();
   signal.addEventListener("abort", pause);
-  session.on("news", check);
+  session.on("news", check).on("polled", check);
   check();
   return promise.finally(() => {
     clearTimeout(timer);
     signal.removeEventListener("abort", pause);
-    session.off("news", check);
+    session.off("news", check).off("polled", check);
   });
 }
 

@@ -131,7 +131,8 @@ export class Execution implements Job {
     };
     try {
       const step = { ...this.#steps.read(task, options), phase: phase && oneLine(String(phase), 80) };
-      return this.#inPlace(() => this.#take(step).catch(refused));
+      const take = (): Promise<Run | undefined> => this.#take(step).catch(refused);
+      return this.#inPlace(() => take().finally(() => step.announce(undefined)));
     } catch (error) {
       refused(error);
       return forever();

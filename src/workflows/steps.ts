@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import type { Waiter } from "../base/waiting.ts";
+import { Refusal } from "../contract/refusal.ts";
 import { isActive, isKeptOut } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
 import { isObject, oneOf, wrong } from "../contract/values.ts";
@@ -8,6 +9,7 @@ import { canWrite } from "../rules/rights/capability.ts";
 import type { Caller, Launcher, RunHandle, Runs } from "../runs/service.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { StepEntry, WorkflowRecord } from "../store/workflows.ts";
+import { quoted } from "../text/plain.ts";
 import { TreeWatch } from "../work/tree-watch.ts";
 import { agentTypes, taskOf } from "./options.ts";
 
@@ -18,6 +20,10 @@ export interface Step {
   isolate: boolean;
   /** Only shown. It is no part of the key, so renaming a phase repeats no step. */
   phase?: string;
+  /** The ids of the runs that its `after` names, once those have been launched or replayed. */
+  after: Promise<string | undefined>[];
+  /** Gives its own run to later steps, or nothing if it has none. */
+  announce(run: string | undefined): void;
 }
 
 const isFinished = (record: RunRecord): boolean => record.status === "completed" && !isKeptOut(record);
@@ -31,6 +37,8 @@ export class Steps {
   readonly #journal: Map<string, StepEntry>;
   readonly #tree: TreeWatch;
   readonly #counts = new Map<string, number>();
+  /** The run of the newest step with each name. */
+  readonly #named = new Map<string, Promise<string | undefined>>();
   #landings?: Commits[];
 
   /** With `keep`, a finished reader is replayed even if the tree has changed. */
@@ -52,7 +60,20 @@ export class Steps {
     const request = hash("sha256", JSON.stringify(sorted)).slice(0, 24);
     const count = (this.#counts.get(request) ?? 0) + 1;
     this.#counts.set(request, count);
-    return { key: `${request}-${count}`, task: { remote: this.#workflow.remote, ...task }, isolate };
+    const after = (task.after ?? []).map((reference) => this.#dependency(reference));
+    const { promise, resolve: announce } = Promise.withResolvers<string | undefined>();
+    if (task.name) this.#named.set(task.name.toLowerCase(), promise);
+    return { key: `${request}-${count}`, task: { remote: this.#workflow.remote, ...task }, isolate, after, announce };
+  }
+
+  /** A name never means a run outside the workflow: an earlier run of the same workflow has all the same names. */
+  #dependency(reference: string): Promise<string | undefined> {
+    const wanted = reference.toLowerCase();
+    const found = this.#named.get(wanted) ?? this.#runs.store.read(wanted)?.id;
+    if (found) return Promise.resolve(found);
+    throw new Refusal(
+      `"after" names ${quoted(reference)}, which is neither an earlier step's name nor a run's id. Ask for that step first.`,
+    );
   }
 
   /** Call when one of the workflow's runs may have changed the tree. */
@@ -73,7 +94,7 @@ export class Steps {
 
   /** `started` is told of a child that is really launched. It is not called for a step that is replayed. */
   async take(
-    { key, task, isolate, phase }: Step,
+    { key, task, isolate, phase, after: dependencies, announce }: Step,
     caller: Caller,
     mayLaunch: () => boolean,
     started: (run: RunHandle) => void,
@@ -89,19 +110,26 @@ export class Steps {
     ) {
       if (!entry.done) this.#note({ ...entry, done: true });
       this.#workflow.replayed++;
+      announce(earlier.id);
       // It may have been retired since.
       return { ...earlier, status: "completed" };
     }
 
-    const goesOn = earlier && !finished && earlier.status !== "stopped";
+    const after = (await Promise.all(dependencies)).filter((id) => id !== undefined);
+    if (after.length < dependencies.length) return undefined;
+    // A dependency that was launched anew has another id, which the earlier run would never see land.
+    const isOutdated = earlier?.status !== "stopped" && earlier?.after?.some((id) => !after.includes(id));
+    if (earlier && isOutdated) await this.#runs.act(earlier.id, { action: "stop" }, caller);
+    const goesOn = earlier && !finished && !isOutdated && earlier.status !== "stopped";
     const tree = goesOn ? entry.tree : await this.#tree.now();
     if (!mayLaunch()) return undefined;
     const [run] = goesOn
       ? [(await this.#runs.begin(earlier.id, { action: "resume" }, caller)).run]
-      : await this.#runs.start([task], caller, { workflow: this.#workflow.id, isolate });
+      : await this.#runs.start([{ ...task, after }], caller, { workflow: this.#workflow.id, isolate });
     if (!run) return undefined;
     const { record } = run;
     this.#note({ key, run: record.id, done: false, tree, phase });
+    announce(record.id);
     started(run);
     await run.settled;
     if (record.changes.commits) this.forgetLandings();

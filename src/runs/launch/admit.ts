@@ -2,15 +2,20 @@ import type { Settings } from "../../config/settings.ts";
 import type { Verb } from "../../contract/manage.ts";
 import { about, CapReached, Refusal } from "../../contract/refusal.ts";
 import { hasUnappliedWork, isActive, isIsolated } from "../../contract/run.ts";
+import type { Ceiling } from "../../contract/schedule.ts";
 import { whereElse } from "../../drivers/choose.ts";
 import { projectAround } from "../../git/paths.ts";
 import { statusOf } from "../../reports/words.ts";
 import { nearestCap } from "../../rules/budget.ts";
+import { formerStatusNote, hasLanded } from "../../rules/dependencies.ts";
 import { GIT_TOOL } from "../../rules/rights/capability.ts";
 import { rememberFolder } from "../../store/folders.ts";
 import { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { attempt, counted, messageOf } from "../../text/plain.ts";
+import { isBlocked } from "../after/dependencies.ts";
+import { addDependent, awaitedRuns } from "../after/dependents.ts";
+import type { Reference } from "../after/resolve.ts";
 import type { Session } from "../session.ts";
 import type { Draft } from "./draft.ts";
 import type { Launcher } from "./launcher.ts";
@@ -33,7 +38,7 @@ const worthKeeping = ({ status, workflow }: RunRecord): number =>
 
 export function retire(lease: Lease, why: string): void {
   if (lease.record.status === "stopped") return;
-  lease.note(`Its status was ${statusOf(lease.record)} when ${why}.`);
+  lease.note(`${formerStatusNote(statusOf(lease.record))} ${why}.`);
   lease.update({ status: "stopped", reason: undefined, question: undefined });
 }
 
@@ -43,21 +48,33 @@ function isSetAside({ store }: Session, record: RunRecord): boolean {
   return (attempt(() => store.workflows.read(record.workflow ?? "")?.status) ?? "completed") === "completed";
 }
 
-/** Retires the oldest idle runs until `wanted` more fit. Finished ones go before paused ones. */
-function makeRoom(session: Session, { maxSubagents }: Settings, wanted: number): void {
+/**
+ * Retires the oldest idle runs until `wanted` more fit. Finished ones go before paused ones.
+ * `needed` are the dependencies of the newcomers.
+ */
+function makeRoom(
+  session: Session,
+  { maxSubagents }: Settings,
+  wanted: number,
+  needed: readonly Reference[] = [],
+): void {
   const { store } = session;
   const living = session
     .unretired(maxSubagents - wanted)
     .filter((record) => !record.changes.recovery && !isSetAside(session, record));
   const over = living.length + wanted - maxSubagents;
   if (over <= 0) return;
+  const awaited = new Set([...awaitedRuns(store), ...needed]);
+  // A retired run cannot be resumed, so neither could go on.
+  const isInChain = (record: RunRecord): boolean => isBlocked(record) || (awaited.has(record.id) && !hasLanded(record));
   const spare = living
+    .filter((record) => !isInChain(record))
     .filter((record) => !isActive(record) && !hasUnappliedWork(record) && store.ownerOf(record.id).state === "free")
     .sort((a, b) => worthKeeping(a) - worthKeeping(b));
   if (spare.length < over) {
     throw new Refusal(
       `"maxSubagents" is ${maxSubagents}, which leaves room for ${counted(wanted - over + spare.length, "more run")}, not ${wanted}. ` +
-        "Wait for runs to finish, apply or stop those with unapplied work, or raise it in belay.json.",
+        `Wait for runs to finish, ${living.some(isBlocked) ? "stop those that are blocked, " : ""}apply or stop those with unapplied work, or raise it in belay.json.`,
     );
   }
   for (const { id } of spare.slice(0, over)) {
@@ -72,7 +89,7 @@ function makeRoom(session: Session, { maxSubagents }: Settings, wanted: number):
 }
 
 /** Stores all of the new runs, or none. */
-function create({ store, parent }: Session, drafts: readonly Draft[]): Lease[] {
+function create({ store, parent }: Session, drafts: readonly Draft[], ceiling?: Ceiling): Lease[] {
   const launchedIn = projectAround(parent.cwd);
   const made = new Map<Lease, Draft>();
   try {
@@ -89,7 +106,12 @@ function create({ store, parent }: Session, drafts: readonly Draft[]): Lease[] {
       rememberFolder(store.folder, folder);
     // First, so that no crash leaves a run whose result no session is owed.
     store.addToSession(parent.session, ids);
-    for (const [lease, { conversation, checkpoint, plan }] of made) {
+    for (const [lease, { conversation, checkpoint, plan, after }] of made) {
+      if (after?.length) {
+        lease.set({ after: after.flatMap((one) => (typeof one === "number" ? (ids[one] ?? []) : one)) });
+        // A detached Pi has its starter's rights as a ceiling, and it is the starter that takes up a blocked run.
+        addDependent(store, lease.record.id, parent.canAnswer ? ceiling : undefined);
+      }
       if (checkpoint) lease.advance({ type: "noted", facts: { commits: { before: checkpoint, after: checkpoint } } });
       if (conversation) parent.seedTranscript(store.transcriptFile(lease.record.id), plan.cwd, conversation);
       lease.update();
@@ -106,10 +128,16 @@ function create({ store, parent }: Session, drafts: readonly Draft[]): Lease[] {
   }
 }
 
-export function admitTasks(session: Session, { settings }: Launcher, drafts: readonly Draft[]): Lease[] {
+export function admitTasks(
+  session: Session,
+  { settings }: Launcher,
+  drafts: readonly Draft[],
+  ceiling?: Ceiling,
+): Lease[] {
   checkSpend(session, settings);
-  makeRoom(session, settings, drafts.length);
-  return create(session, drafts);
+  const needed = drafts.flatMap(({ after = [] }) => after);
+  makeRoom(session, settings, drafts.length, needed);
+  return create(session, drafts, ceiling);
 }
 
 export function admitAside(

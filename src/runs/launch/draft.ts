@@ -10,6 +10,7 @@ import type { Plan } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";
 import { oneLine } from "../../text/plain.ts";
 import { poolOf } from "../../work/isolated/pool.ts";
+import type { Reference } from "../after/resolve.ts";
 import { catalogOf, type Launcher } from "./launcher.ts";
 import { type Planned, planTask } from "./plan.ts";
 
@@ -26,6 +27,7 @@ export interface Draft extends Partial<Planned> {
   task: string;
   conversation?: string;
   asideOf?: string;
+  after?: readonly Reference[];
   /** For a side question: the commit with the files that it is about. */
   checkpoint?: string;
 }

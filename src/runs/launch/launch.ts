@@ -7,6 +7,8 @@ import type { Task } from "../../contract/task.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { driverOf, whereElse } from "../../drivers/choose.ts";
 import type { Lease } from "../../store/lease.ts";
+import type { RunRecord } from "../../store/record.ts";
+import { resolveAfter } from "../after/resolve.ts";
 import { type Caller, checkNotCancelled } from "../caller.ts";
 import { followMove, wayToAdopt } from "../moved/follow.ts";
 import { leaseIdle } from "../recovery.ts";
@@ -20,15 +22,17 @@ import { approve, type Launcher, launcherOf, projectCode } from "./launcher.ts";
 
 /** Refuses what a launch would refuse in these tasks, and gets their approvals. Nothing is stored or started. */
 export async function checkTasks(
-  { parent, store }: Session,
+  session: Session,
   tasks: readonly Task[],
   caller: Caller,
   step?: AsStep,
 ): Promise<{ launcher: Launcher; drafts: Draft[] }> {
   checkDepth();
+  const { parent, store } = session;
   await followMove(store, parent.cwd);
   const launcher = await launcherOf(parent, caller.ceiling);
-  const drafts = await draftTasks(store, launcher, tasks, step);
+  const after = resolveAfter(session, tasks);
+  const drafts = (await draftTasks(store, launcher, tasks, step)).map((draft, at) => ({ ...draft, after: after[at] }));
   const codes = drafts.flatMap(({ plan, code = [] }) => [...code, ...projectCode(plan, launcher.settings)]);
   await approve(store, parent, codes, caller.approved);
   return { launcher, drafts };
@@ -51,14 +55,21 @@ export async function launch(
   const { launcher, drafts } = await checkTasks(session, tasks, caller, step);
   for (const driver of new Set(drafts.map(({ plan }) => driverOf(plan))))
     await driver.checkReady?.(launcher.settings, session.parent);
-  return enqueue(session, launcher, caller, () => admitTasks(session, launcher, drafts));
+  return enqueue(session, launcher, caller, () => admitTasks(session, launcher, drafts, caller.ceiling));
 }
 
 /**
  * Starts a child from a run that no process has. `ask` starts one for a side question. `resume` goes on with the run,
  * or takes up one whose child goes on elsewhere. So do `pause` and `stop`, which no check may refuse.
+ * `isStillWanted` sees the run once no other process can change it.
  */
-export async function relaunch(session: Session, id: string, verb: Verb, caller: Caller): Promise<Supervisor> {
+export async function relaunch(
+  session: Session,
+  id: string,
+  verb: Verb,
+  caller: Caller,
+  isStillWanted?: (record: RunRecord) => boolean,
+): Promise<Supervisor> {
   checkDepth();
   const { parent, store } = session;
   const { action } = verb;
@@ -67,6 +78,7 @@ export async function relaunch(session: Session, id: string, verb: Verb, caller:
   const { record } = lease;
   const start = (admit: () => Lease[]): Supervisor => enqueue(session, launcher, caller, admit)[0] as Supervisor;
   try {
+    if (isStillWanted?.(record) === false) throw new Refusal(`Run ${id} has become ${record.status} meanwhile.`);
     const driver = driverOf(record.plan);
     if (action === "pause" || action === "stop") {
       if (!whereElse(record)) throw new Refusal(`Run ${id} has just come back, and is ${record.status}.`);

@@ -18,6 +18,7 @@ import type { Journal } from "../../store/journal.ts";
 import type { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { messageOf, oneLine } from "../../text/plain.ts";
+import { withBlock } from "../after/dependencies.ts";
 import { retryUntilStored } from "../overdue.ts";
 import { earlierTextFile, withEarlierText } from "./earlier-text.ts";
 import { type Miss, needsEvidence } from "./evidence.ts";
@@ -158,6 +159,12 @@ export class Supervisor implements DriverListener {
     this.#store();
   }
 
+  /** Its dependencies have landed. One write stores that and their answers, so no crash loses or repeats these. */
+  endWait(answers: string): void {
+    this.lease.set({ after: undefined });
+    this.steer(answers);
+  }
+
   #perform(effect: Effect): void {
     switch (effect.type) {
       case "run":
@@ -186,7 +193,7 @@ export class Supervisor implements DriverListener {
         void this.#finish(landWork, effect.canRepair);
         break;
       case "settle":
-        this.#settle(effect.outcome);
+        this.#settle(withBlock(this.lease.store, this.record, effect.outcome));
         break;
       case "setTimer":
         this.#timers.get(effect.timer)?.();

@@ -8,8 +8,9 @@ import type {
 import { isActive, type Report, type Run } from "../../contract/run.ts";
 import { textOf } from "../../pi/child/gate.ts";
 import { CALL_LIMIT, fullReports, openingOf } from "../../reports/report.ts";
-import { NO_ANSWER, noSignal, type RunHandle, type Runs, resultKeyOf } from "../../runs/service.ts";
+import { ceilingOfDependent, NO_ANSWER, noSignal, type RunHandle, type Runs, resultKeyOf } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
+import { attempt } from "../../text/plain.ts";
 import { watchVerbsByHand } from "./by-hand.ts";
 
 const MESSAGE_TYPE = "belay-result";
@@ -78,8 +79,10 @@ export class Delivery {
       if (record.asideOf || record.workflow) return;
       this.#asked.delete(record.id);
       this.#owed.set(record.id, record);
+      // A scheduled run that was blocked ends after its firing. As then, its result starts no turn.
+      const startsTurn = !attempt(() => ceilingOfDependent(runs.store, record.id));
       // After those who wait for this run have had their turn, and together with others that end now.
-      setImmediate(() => this.#sendIfIdle(true));
+      setImmediate(() => this.#sendIfIdle(startsTurn));
     });
     session.on("changed", (record) => this.#owed.has(record.id) && this.#owed.set(record.id, record));
     session.on("resumed", (id) => this.#replaced.push(...this.hand(this.owed().filter((record) => record.id === id))));
@@ -191,6 +194,7 @@ export class Delivery {
   async #beforeSettle({ entries }: AgentBeforeSettleEvent): Promise<BoundaryResult | undefined> {
     // Print mode exits when the parent settles, so there the parent is held while children run.
     const holds = this.#ctx.mode === "print" || this.#ctx.mode === "json";
+    if (holds) await this.#runs.blocked?.resumeReady();
     while (holds && !this.#owesAny && this.#runs.session.isBusy) {
       const ignored = ({ isAsking, record }: RunHandle): boolean => isAsking && this.#asked.has(record.id);
       for (const supervisor of this.#runs.session.supervisors().filter(ignored)) supervisor.steer(NO_ANSWER);

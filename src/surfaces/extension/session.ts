@@ -114,6 +114,8 @@ export class BelaySession {
     this.#parent?.api.catchUp();
     this.#parent?.delivery.catchUp();
     if (this.#parent) catchUpWorkflows(this.#parent);
+    // Last, since a resume replaces a result that the parent may still be owed.
+    runs.blocked?.watch(runs.session.records());
   }
 
   /** Pauses every run, and names the work that is not in the tree. */
