@@ -49,7 +49,7 @@ test("a cycle, or a name that is unknown or ambiguous, refuses the batch", async
   ]);
   expect(results.map(({ text }) => text)).toEqual([
     expect.stringContaining('cycle, so no task in it could start: "a" after "b" after "a"'),
-    expect.stringMatching(/^Task 2: "after" names "biuld".*"build"/),
+    expect.stringMatching(/^Task 2: "after" names "biuld".*Nearest: build/),
     expect.stringMatching(/^Task 3: .*several tasks/),
   ]);
   expect(storedRuns(world)).toEqual([]);
@@ -84,7 +84,7 @@ test("an apply in another process sets a blocked run going, and a wait finds it"
 });
 
 test("a quit blocks a waiting run, and the session's next start takes it up", async ({ world }) => {
-  const options = { args: ["--session", `${world.root}/session.jsonl`] };
+  const options = { args: ["--continue"] };
   const slow = held(say("Never."));
   const a = scout(world, "a", [once(slow.step, say("Answer of a."))]);
   const first = world.startRpc(options);

@@ -1,3 +1,4 @@
+import { Refusal } from "../../contract/refusal.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { messageOf } from "../../text/plain.ts";
 import { noSignal } from "../caller.ts";
@@ -9,11 +10,15 @@ import { ceilingOfDependent } from "./dependents.ts";
 /** Another process does not say when it lands a run. */
 const POLL_MS = 1000;
 
+interface Watch {
+  resuming?: Promise<void>;
+  hasWarned?: boolean;
+}
+
 /** Resumes a session's blocked runs once their dependencies have landed. That does not keep Pi open. */
 export class BlockedRuns {
   readonly #session: Session;
-  readonly #ids = new Set<string>();
-  #resuming: Promise<unknown> = Promise.resolve();
+  readonly #watched = new Map<string, Watch>();
   #timer?: NodeJS.Timeout;
 
   constructor(session: Session) {
@@ -24,44 +29,44 @@ export class BlockedRuns {
 
   /** A step is resumed by its workflow. */
   watch(records: readonly RunRecord[]): void {
-    for (const record of records) if (isBlocked(record) && !record.workflow) this.#ids.add(record.id);
+    for (const record of records) if (isBlocked(record) && !record.workflow) this.#watched.set(record.id, {});
     void this.resumeReady();
   }
 
   /** Resolves once those that can go on are queued. */
   resumeReady(): Promise<unknown> {
     const { store, isClosed } = this.#session;
-    if (isClosed) this.#ids.clear();
-    for (const id of this.#ids) {
+    if (isClosed) this.#watched.clear();
+    for (const [id, watch] of this.#watched) {
       // Whoever has it now may be resuming it, or may have yet to store that it is blocked.
-      if (store.ownerOf(id).state === "alive") continue;
+      if (watch.resuming || store.ownerOf(id).state === "alive") continue;
       const [record] = store.readAll([id]).filter(isBlocked);
-      if (record && unlandedOf(store, record).length) continue;
-      this.#ids.delete(id);
-      if (record) this.#resuming = Promise.all([this.#resuming, this.#resume(id)]).then(() => {});
+      if (!record) this.#watched.delete(id);
+      // As a job, so that the session is not idle between a landing and the start that follows from it.
+      else if (!unlandedOf(store, record).length)
+        watch.resuming = this.#session
+          .asJob(noSignal(), (signal) => this.#resume(id, watch, signal))
+          .finally(() => (watch.resuming = undefined));
     }
     clearInterval(this.#timer);
-    if (this.#ids.size) this.#timer = setInterval(() => void this.resumeReady(), POLL_MS).unref();
-    return this.#resuming;
+    if (this.#watched.size) this.#timer = setInterval(() => void this.resumeReady(), POLL_MS).unref();
+    return Promise.all([...this.#watched.values()].map(({ resuming }) => resuming));
   }
 
-  /** As a job, so that the session is not idle between a landing and the start that follows from it. */
-  #resume(id: string): Promise<void> {
+  async #resume(id: string, watch: Watch, signal: AbortSignal): Promise<void> {
     const session = this.#session;
     const { store } = session;
-    return session.asJob(noSignal(), async (signal) => {
-      try {
-        await relaunch(
-          session,
-          id,
-          { action: "resume" },
-          { signal, ceiling: ceilingOfDependent(store, id) },
-          isBlocked,
-        );
-      } catch (error) {
-        if (!signal.aborted && store.readAll([id]).some(isBlocked))
-          session.tell("warning", `Run ${id} could not go on by itself, and needs a "resume": ${messageOf(error)}`);
-      }
-    });
+    try {
+      await relaunch(session, id, { action: "resume" }, { signal, ceiling: ceilingOfDependent(store, id) }, isBlocked);
+    } catch (error) {
+      if (signal.aborted || !store.readAll([id]).some(isBlocked)) return;
+      // A fault such as a full disk may pass. A refusal stands, and asking again could repeat a dialog.
+      const isFinal = error instanceof Refusal;
+      if (isFinal) this.#watched.delete(id);
+      const next = isFinal ? 'and needs a "resume"' : "and Belay keeps trying";
+      if (isFinal || !watch.hasWarned)
+        session.tell("warning", `Run ${id} could not go on by itself, ${next}: ${messageOf(error)}`);
+      watch.hasWarned = true;
+    }
   }
 }
