@@ -1,6 +1,6 @@
 // A round, from its seed. The seed fixes what is done and on which cue; the machine decides how it interleaves.
 import { Dice } from "./dice.ts";
-import { STEPS, type Step } from "./steps.ts";
+import { readingOf, STEPS, type Step } from "./steps.ts";
 
 const FILE_STEPS = ["create", "replace", "share"] as const;
 const SHELL_STEPS = ["slowCommand", "remove", "leaveJobs"] as const;
@@ -36,7 +36,7 @@ export interface Child {
   mode: Mode;
   steps: Step[];
   /** More fields of its task. */
-  options: { timeoutMs?: number; verify?: string; apply?: boolean };
+  options: { timeoutMs?: number; verify?: string; apply?: boolean; after?: string[] };
 }
 
 export interface Parent {
@@ -70,8 +70,7 @@ export interface Plan {
   recoverer: "Pi" | "CLI";
 }
 
-function planChild(dice: Dice, name: string, hasDeadlines: boolean): Child {
-  const mode = dice.pick(MODES);
+function planChild(dice: Dice, name: string, hasDeadlines: boolean, mode = dice.pick(MODES)): Child {
   const kinds = dice.several(2, 4, () => dice.pick<keyof typeof STEPS>(STEPS_OF[mode]));
   const steps = kinds
     .filter((kind, index) => kind !== "contest" || kinds.indexOf(kind) === index)
@@ -82,6 +81,27 @@ function planChild(dice: Dice, name: string, hasDeadlines: boolean): Child {
     apply: isIsolated(mode) && dice.oneIn(6) ? false : undefined,
   };
   return { name, mode, steps, options };
+}
+
+/** Writers with one mode and one slow `verify`, which meet in the landing queue and go through it in batches. */
+function planCrowd(dice: Dice, parent: string, hasDeadlines: boolean): Child[] {
+  const mode = dice.pick<Mode>(["worktree", "sandbox"]);
+  const children = dice.several(4, 6, (index) => planChild(dice, `${parent}${index}`, hasDeadlines, mode));
+  return children.map((child) => ({ ...child, options: { ...child.options, verify: "sleep 0.3" } }));
+}
+
+/**
+ * Makes some children wait for earlier ones, and read a file of each. A contested line may never land, so no one waits
+ * for it. A dependent goes on by itself, so it has no deadline and no review that the parent would have to see to.
+ */
+function withDependents(dice: Dice, children: readonly Child[]): Child[] {
+  return children.map((child, index) => {
+    const sure = children.slice(0, index).filter(({ steps }) => !steps.some(({ isContested }) => isContested));
+    const after = sure.filter(() => dice.oneIn(2));
+    if (!after.length) return child;
+    const steps = [...after.flatMap(({ steps }) => readingOf(steps)), ...child.steps];
+    return { ...child, steps, options: { verify: child.options.verify, after: after.map(({ name }) => name) } };
+  });
 }
 
 function planFault(dice: Dice, children: readonly Child[], parents: number): Fault {
@@ -105,10 +125,13 @@ export const mayPreventLaunch = ({ waves: [first = []] }: Plan): boolean =>
 export function planRound(seed: number): Plan {
   const dice = new Dice(seed);
   const hasDeadlines = dice.oneIn(4);
-  const batches = (dice.oneIn(6) ? ["a", "b"] : ["a"]).map((name, _, all) => ({
-    name,
-    children: dice.several(2, all.length > 1 ? 2 : 4, (index) => planChild(dice, `${name}${index}`, hasDeadlines)),
-  }));
+  const isCrowded = dice.oneIn(4);
+  const batches = (dice.oneIn(6) ? ["a", "b"] : ["a"]).map((name, _, all) => {
+    const children = isCrowded
+      ? planCrowd(dice, name, hasDeadlines)
+      : dice.several(2, all.length > 1 ? 2 : 4, (index) => planChild(dice, `${name}${index}`, hasDeadlines));
+    return { name, children: dice.oneIn(3) ? withDependents(dice, children) : children };
+  });
   const everyone = batches.flatMap(({ children }) => children);
   const wave = (): Fault[] => dice.several(1, 4, () => planFault(dice, everyone, batches.length));
   const waves = dice.oneIn(4) ? [wave(), wave()] : [wave()];

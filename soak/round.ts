@@ -6,7 +6,7 @@ import { Actor, taskOf } from "./actor.ts";
 import { Faults, type Scene } from "./faults.ts";
 import { confirmedMarks, judgeCheckout, judgeWrites } from "./oracle/files.ts";
 import { judgeProcesses, processesOf } from "./oracle/processes.ts";
-import { judgeEnd, judgeResults } from "./oracle/results.ts";
+import { judgeEnd, judgeRequest, judgeResults } from "./oracle/results.ts";
 import { Pi } from "./pi.ts";
 import { type Fault, type FaultKind, mayPreventLaunch, type Parent, type Plan } from "./plan.ts";
 import { isActive, type Run, Stage } from "./stage.ts";
@@ -23,6 +23,7 @@ export interface Outcome {
   kept?: string;
   runs: number;
   resumes: number;
+  dependents: number;
   writes: number;
   usersEdits: number;
   struck: FaultKind[];
@@ -39,7 +40,8 @@ function launchOf({ children, hears }: Parent): Reply[] {
   return hears === "wait" ? [launch, call("belay_manage", { action: "wait" })] : [launch];
 }
 
-const isUnfinished = ({ status }: Run): boolean => status !== "completed";
+/** A blocked run must go on by itself. */
+const needsResume = ({ status, reason }: Run): boolean => status !== "completed" && reason !== "blocked";
 
 /** Resumes what is unfinished. In the calm, where all will finish, it then applies what was held for review. */
 function followUpOf({ children }: Parent, runs: readonly Run[], isCalm: boolean): Reply[] {
@@ -47,7 +49,7 @@ function followUpOf({ children }: Parent, runs: readonly Run[], isCalm: boolean)
     runs.filter((run) => run.name === name).map((run) => ({ run, isReviewed: options.apply === false })),
   );
   const resumes = own.flatMap(({ run }) =>
-    isUnfinished(run) ? { action: "resume", id: run.id, timeoutMs: NO_LIMIT_MS } : [],
+    needsResume(run) ? { action: "resume", id: run.id, timeoutMs: NO_LIMIT_MS } : [],
   );
   const applies = own.flatMap(({ run, isReviewed }) =>
     isCalm && isReviewed && run.changes.state !== "applied" ? { action: "apply", id: run.id } : [],
@@ -81,6 +83,7 @@ class Round implements Scene {
     for (const actor of this.#actors) {
       model.on(taskOf(actor.child), (request) => {
         const reply = actor.reply(request);
+        this.#complaints.push(...judgeRequest(actor.child, request));
         this.stage.log(`${actor.child.name} hears ${JSON.stringify(request.messages.at(-1)?.text)}`);
         this.#faults.cue(reply.calls ? "request" : "answer");
         return this.#faults.badReply() ?? reply;
@@ -113,6 +116,16 @@ class Round implements Scene {
         return pi.command({ type: "get_state" });
       }),
     );
+    await this.#quiet();
+  }
+
+  #quiet(): Promise<void> {
+    return until("every run had ended", () => {
+      const busy = this.stage.busyNames();
+      return [...this.#pis].every(
+        ([{ children }, pi]) => !pi.isAlive || !(pi.isBusy || children.some(({ name }) => busy.includes(name))),
+      );
+    });
   }
 
   /** The parent makes each of these replies at most once, whatever cuts its turn. */
@@ -137,16 +150,14 @@ class Round implements Scene {
     const meeting = setInterval(() => {
       haveMet ||= parents.length > 1 && targets().every(({ hasActiveRun }) => hasActiveRun);
     }, 50);
-    const quiet = (): Promise<void> =>
-      until("every run had ended", () => targets().every(({ pi, hasActiveRun }) => !hasActiveRun && !pi?.isBusy));
     try {
       await Promise.all(parents.map((parent) => this.#ask(parent, repliesOf(parent))));
-      await quiet();
+      await this.#quiet();
     } finally {
       clearInterval(meeting);
       await this.#faults.end();
     }
-    await quiet();
+    await this.#quiet();
     if (haveMet) this.struck("second Pi");
     for (const pi of this.#pis.values())
       if (!pi.isAlive && !pi.isDoomed) this.#complaints.push("Pi ended by itself: see the log");
@@ -183,7 +194,7 @@ class Round implements Scene {
         if (recoverer === "Pi") await this.#startPis();
         runs = await this.#judgeFiles();
         await this.#startPis();
-        this.#resumes += runs.filter(isUnfinished).length;
+        this.#resumes += runs.filter(needsResume).length;
         if (!index) for (const { reason } of runs) if (reason === "timeout") this.struck("deadline");
       }
       // A workspace in recovery holds its place against other writers, so those runs go first, as Belay says.
@@ -221,6 +232,7 @@ class Round implements Scene {
       kept: complaints.length ? stage.root : undefined,
       runs: new Set(this.#listed.map(({ id }) => id)).size,
       resumes: this.#resumes,
+      dependents: this.#actors.filter(({ child, hasBegun }) => child.options.after && hasBegun).length,
       writes: this.#actors.flatMap(confirmedMarks).length,
       usersEdits: this.user.edits.length,
       struck: this.#struck,

@@ -95,18 +95,29 @@ export class Stage {
     return runs;
   }
 
-  /** The names of the runs that are stored as active. It times the round and counts faults, and judges nothing. */
-  activeNames(): string[] {
+  /** The runs as they are stored. They time the round and count faults, and judge nothing. */
+  #stored(): (Run & { after?: string[] })[] {
     const folder = join(this.#agentDir, "belay", "runs");
     return (existsSync(folder) ? readdirSync(folder) : []).flatMap((id) => {
       try {
-        const run: Run = JSON.parse(readFileSync(join(folder, id, "run.json"), "utf8"));
-        return isActive(run) ? run.name : [];
+        return JSON.parse(readFileSync(join(folder, id, "run.json"), "utf8"));
       } catch {
         // It is just being made.
         return [];
       }
     });
+  }
+
+  activeNames(): string[] {
+    return this.#stored().flatMap((run) => (isActive(run) ? run.name : []));
+  }
+
+  /** With the blocked runs whose dependencies have all landed, which are about to be active. */
+  busyNames(): string[] {
+    const runs = this.#stored();
+    const landed = runs.filter(({ status, changes }) => status === "completed" && /none|applied/.test(changes.state));
+    const isReady = (after: string[] = []): boolean => after.every((id) => landed.some((run) => run.id === id));
+    return runs.flatMap((run) => (isActive(run) || (run.reason === "blocked" && isReady(run.after)) ? run.name : []));
   }
 
   /** Leaves the log and a copy of the disk in `root`. */

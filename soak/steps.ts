@@ -82,6 +82,12 @@ export const STEPS = {
   }),
 };
 
+/** Reads a file that one of these steps has written, if there is one. It succeeds only in a tree that has their work. */
+export function readingOf(steps: readonly Step[]): Step[] {
+  const mark = steps.flatMap(({ marks }) => marks).find(({ file, line }) => line && file !== SHARED);
+  return mark?.line ? [{ tool: "read", args: { path: mark.file }, success: mark.line, marks: [] }] : [];
+}
+
 export function startingFiles(steps: readonly Step[]): Record<string, string> {
   const files: Record<string, string> = { [SHARED]: "Shared\n", [CONTESTED]: "nobody\n" };
   for (const [file, text] of steps.flatMap(({ needs = {} }) => Object.entries(needs)))

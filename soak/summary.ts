@@ -19,6 +19,7 @@ export function summaryText(outcomes: readonly Outcome[]): string {
     `${total(({ complaints }) => Number(complaints.length > 0))} failed`,
     `${total(({ runs }) => runs)} runs`,
     `${total(({ resumes }) => resumes)} resumes`,
+    `${total(({ dependents }) => dependents)} runs that started after others`,
     `${total(({ writes }) => writes)} writes of children checked`,
     `${total(({ usersEdits }) => usersEdits)} edits of the user checked`,
     "Faults that met an active run:",

@@ -1,5 +1,6 @@
 // Judges what the parents were told, by their session files, and how the runs ended.
 import { existsSync, readFileSync } from "node:fs";
+import type { ModelRequest } from "../../src/testing/index.ts";
 import { answerOf } from "../actor.ts";
 import type { Child } from "../plan.ts";
 import { isActive, type Run } from "../stage.ts";
@@ -38,6 +39,15 @@ export function judgeResults(sessionFile: string, children: readonly Child[], li
     ...[...arrivals, ...answers].flatMap(([key, all]) => (all.length > 1 ? `result arrived twice: ${key}` : [])),
     ...results.flatMap((run) => (isOwn(run) ? [] : `result in another session: ${keyOf(run)}`)),
   ];
+}
+
+/** Every request of a dependent holds the answer of each run that it waited for, once. */
+export function judgeRequest({ name, options }: Child, { messages }: ModelRequest): string[] {
+  const text = messages.map((message) => message.text).join("\n");
+  return (options.after ?? []).flatMap((other) => {
+    const times = text.split(answerOf({ name: other })).length - 1;
+    return times === 1 ? [] : `dependent: ${name} was given the answer of ${other} ${times} times`;
+  });
 }
 
 /** After a resume with no faults. Only a contested line may keep changes out of the tree. */
