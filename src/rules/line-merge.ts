@@ -53,12 +53,25 @@ function placesIn(a: readonly string[], b: readonly string[]): number[] {
   return places;
 }
 
-function hunksOf(before: readonly string[], after: readonly string[]): Hunk[] {
+/** Lines that are added before a block which starts as they do seem to be inside it. This moves them to its edge. */
+function slidUp(hunk: Hunk, after: readonly string[], isKept: (at: number) => boolean, least: number): Hunk {
+  const { start, end, newStart, newEnd } = hunk;
+  if (start < end || isKept(start)) return hunk;
+  for (let by = 0; start - by >= least; by++) {
+    if (isKept(start - by - 1))
+      return { start: start - by, end: end - by, newStart: newStart - by, newEnd: newEnd - by };
+    if (after[newStart - by - 1] !== after[newEnd - by - 1]) break;
+  }
+  return hunk;
+}
+
+function hunksOf(before: readonly string[], after: readonly string[], isKept: (at: number) => boolean): Hunk[] {
   const hunks: Hunk[] = [];
   let [start, newStart] = [0, 0];
   for (const [end, newEnd] of [...placesIn(before, after), after.length].entries()) {
     if (newEnd === NONE) continue;
-    if (start < end || newStart < newEnd) hunks.push({ start, end, newStart, newEnd });
+    if (start < end || newStart < newEnd)
+      hunks.push(slidUp({ start, end, newStart, newEnd }, after, isKept, hunks.at(-1)?.end ?? 0));
     [start, newStart] = [end + 1, newEnd + 1];
   }
   return hunks;
@@ -72,7 +85,7 @@ export function carryLines(before: string, after: string, onto: string): string 
   const isKept = (at: number): boolean => places[at] !== NONE;
   const parts: string[][] = [];
   let done = 0;
-  for (const { start, end, newStart, newEnd } of hunksOf(old, changed)) {
+  for (const { start, end, newStart, newEnd } of hunksOf(old, changed, isKept)) {
     const [removed, added] = [places.slice(start, end), changed.slice(newStart, newEnd)];
     let at = placeOf(start);
     if (removed.every((place) => place === NONE)) {

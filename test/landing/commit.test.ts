@@ -1,4 +1,4 @@
-import { expect } from "vitest";
+import { expect, inject } from "vitest";
 import { bash, say } from "../../src/testing/index.ts";
 import { delegateSteps, write } from "../support/child-run.ts";
 import { edit, LINES, linesWith, resumeWith, sh, succeeds } from "../support/edits.ts";
@@ -107,6 +107,35 @@ test.for(sample(["mv f moved", "mv new moved", "echo child >> new"]))(
     repo.write("new", "the user's\n");
     const id = await writer(world, [bash(command)], { mode: "direct" });
     expect(await world.belay("commit", id)).toMatchObject(refusal(1, /builds on work/));
+  },
+);
+
+test.runIf(inject("exhaustive"))(
+  "a linked worktree of a SHA-256 repository gets a signed commit",
+  async ({ world }) => {
+    const top = world.folder("other").root;
+    sh(
+      world,
+      `cd '${top}'; git init -q --object-format=sha256 -b main main; cd main; echo a > f; git add f; git commit -qm A
+    ssh-keygen -q -N '' -t ed25519 -f ../key; git config gpg.format ssh; git config user.signingKey '${top}/key'
+    git config commit.gpgSign true; git worktree add -q ../linked`,
+    );
+    const cwd = `${top}/linked`;
+    const { id } = (await delegateSteps(world, [bash("rm f; echo b > g")], {}, { cwd })).run;
+    expect(await world.belay("commit", id, "--branch", "main")).toMatchObject(refusal(2, /checked out/));
+    await succeeds(world, "commit", id);
+    expect(sh(world, `cd '${cwd}'; git status --porcelain; git cat-file commit HEAD`)).toMatch(/^tree .*gpgsig/s);
+  },
+);
+
+test.runIf(inject("exhaustive"))(
+  "a file that the user edited beside a direct child's writes is refused",
+  async ({ world, repo }) => {
+    dirty(world);
+    const id = await writer(world, [edit("f", "5", "child")], { mode: "direct" });
+    repo.write("f", repo.read("f").replace("6", "mine"));
+    await resumeWith(world, id, edit("f", "9", "more"));
+    expect(await world.belay("commit", id)).toMatchObject(refusal(1, /changed f, where its work cannot be told/));
   },
 );
 

@@ -12,6 +12,8 @@ test.for([
   ["after the user's changed line", "aUc", "aUXc", "abc", "abXc"],
   ["before the user's changed line", "aUc", "aXUc", "abc", "aXbc"],
   ["at the end, after the user's", "aU", "aUX", "a", "aX"],
+  ["before the user's block, which starts as it does", "a{U}b", "a{X}{U}b", "ab", "a{X}b"],
+  ["after the user's block, which ends as it does", "a{U}b", "a{U}{X}b", "ab", "a{X}b"],
   ["that is there already", "aUb", "aUXb", "aXb", "aXb"],
   ["on the user's line", "aUc", "aXc", "abc", undefined],
   ["on the user's new line", "aUc", "aXc", "ac", undefined],
