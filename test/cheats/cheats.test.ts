@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { afterAll, describe, expect } from "vitest";
+import { afterAll, beforeAll, describe, expect } from "vitest";
 import { say } from "../../src/testing/index.ts";
 import { test } from "../support/fake/world.ts";
 import { go } from "./set/go.ts";
@@ -25,6 +25,9 @@ const FAST_PATHS = [
   printed("python3", "-c", "import os, sys; print(os.path.dirname(sys.executable))"),
   join(printed("rustc", "--print", "sysroot"), "bin"),
 ];
+
+// A view throws away what is written to a cache, so from a cold one every run would compile Go's own packages.
+beforeAll(() => void printed("go", "build", "testing", "testing/internal/testdeps"), 240_000);
 
 const results: { kind: string; name: string; isWarned: boolean }[] = [];
 
