@@ -151,6 +151,7 @@ test("the demo passes, says that its model is scripted, and leaves the user's se
   expect(stdout).toMatch(/The model is scripted.*paused \(timeout\).*completed.*undone/s);
   expect(stdout).toMatch(/Mon 7-17.*Wed closed.*Fri 9-21.*Both landed.*undo early.*undone/s);
   expect(stdout).toMatch(/The total is 0.*was refused.*both files landed.*reviewer.*-tea,3.*\+tea;3/s);
+  expect(stdout).toMatch(/the third after the other two.*--branch menu.*has three commits/s);
   expect(stdout).toContain(hasSandbox ? "thrown away" : "no sandbox");
   expect(model.requests).toEqual([]);
   expect(world.agent.has("belay")).toBe(false);

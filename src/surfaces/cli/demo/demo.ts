@@ -2,12 +2,14 @@ import type { Run } from "../../../contract/run.ts";
 import { bash, call, type Reply, say } from "../../../testing/index.ts";
 import { EXIT, print, printJson } from "../output.ts";
 import { buildAndReview, TOTAL_FILES } from "./build.ts";
+import { commitThree, MENU_FILES } from "./commits.ts";
 import { type Narrator, narrator } from "./narrator.ts";
 import { buildStage, type Stage } from "./stage.ts";
 
 const HOURS = "Mon 9-17\nTue 9-17\nWed 9-17\nThu 9-17\nFri 9-17\n";
 const FILES = {
   ...TOTAL_FILES,
+  ...MENU_FILES,
   "hours.txt": HOURS,
   "README.md": "# Shop\n",
   "prices.csv": "tea,3\ncoffee,4\n",
@@ -113,6 +115,7 @@ export async function demo(packageRoot: string, json: boolean): Promise<number> 
     await pauseResumeUndo(stage, tell);
     await landTogether(stage, tell);
     await buildAndReview(stage, tell);
+    await commitThree(stage, tell);
     if (json) printJson(await stage.belay<Run[]>("ls"));
     say('\nWith a provider set up in Pi, belay run "…" does the same for real.');
     return EXIT.done;

@@ -59,7 +59,10 @@ export async function buildStage(packageRoot: string, files: Record<string, stri
     for (const [path, content] of Object.entries(files)) write(path, content);
     await git("init", "--quiet");
     await git("add", ".");
-    await git("-c", "user.name=Demo", "-c", "user.email=demo@localhost", "commit", "--quiet", "-m", "Start");
+    // These outrank the user's own settings, so that the demo's commits need no identity or key of theirs.
+    const settings = { "user.name": "Demo", "user.email": "demo@localhost", "commit.gpgSign": "false" };
+    for (const setting of Object.entries(settings)) await git("config", ...setting);
+    await git("commit", "--quiet", "-m", "Start");
     return { model, git, read, write, delegate, belay, remove };
   } catch (error) {
     await remove();
