@@ -6,17 +6,17 @@ const graphs = fc
   .integer({ min: 1, max: 7 })
   .chain((size) => fc.array(fc.array(fc.nat(size - 1), { maxLength: 2 }), { minLength: size, maxLength: size }));
 
-test("a cycle is found exactly when some task could never start, and it is a real one", () => {
+test("a cycle is found exactly when some task could never start, and it is a real one", async () => {
   const property = fc.property(graphs, (edges) => {
     const started = new Set<number>();
     for (const _ of edges)
       for (const [task, after] of edges.entries()) if (after.every((one) => started.has(one))) started.add(task);
     const cycle = findCycle(edges);
     expect(cycle === undefined).toBe(started.size === edges.length);
-    expect(cycle?.at(-1)).toBe(cycle?.[0]);
+    expect(cycle?.slice(1).at(-1)).toBe(cycle?.[0]);
     for (const [at, next] of cycle?.slice(1).entries() ?? []) expect(edges[cycle[at]]).toContain(next);
   });
-  fc.assert(property, { seed: 1, numRuns: 500 });
+  await fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
 test("64 tasks that each wait for all before them are checked at once", () => {
