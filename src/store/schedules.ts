@@ -6,6 +6,7 @@ import { boolean, fields, number, oneFieldOf, optional, text, texts } from "../b
 import { type Kind, readEach, readStored, withId, writeStored } from "../base/stored.ts";
 import type { Ceiling, Schedule } from "../contract/schedule.ts";
 import { schedulesFolder, stateFolder } from "./layout.ts";
+import { formatOfPlan } from "./record-shape.ts";
 
 export const isCeiling = fields<Ceiling>({ active: texts, callable: texts, trusted: boolean });
 
@@ -25,7 +26,13 @@ const isSchedule = fields<Schedule>({
   last: optional(fields({ at: number, outcome: optional(isOutcome) })),
 });
 
-const SCHEDULE: Kind<Schedule> = { name: "schedule", format: 1, shape: isSchedule };
+const SCHEDULE: Kind<Schedule> = {
+  name: "schedule",
+  format: 2,
+  formatFor: ({ what }) => ("task" in what ? formatOfPlan(what.task) : 1),
+  migrations: { 1: (old) => old },
+  shape: isSchedule,
+};
 
 /** Schedules on disk, one file each. */
 export class ScheduleStore {

@@ -1,4 +1,5 @@
 // Plays the steps of one history, and asks the oracle after each.
+
 import { execFileSync } from "node:child_process";
 import { globSync, rmSync, writeFileSync } from "node:fs";
 import { expect } from "vitest";
@@ -6,6 +7,7 @@ import { bash, call, say } from "../../src/testing/index.ts";
 import { attempt } from "../../src/text/plain.ts";
 import { removeTree } from "../../src/work/isolated/scrub.ts";
 import type { World } from "../support/fake/world.ts";
+import { storedRuns } from "../support/held.ts";
 import { Child } from "./child.ts";
 import * as oracle from "./oracle.ts";
 import { changedFiles, type Tree, treeOf, warns, wordsIn, wordsOf } from "./oracle.ts";
@@ -23,6 +25,7 @@ export class History {
   #pi?: ReturnType<World["startRpc"]>;
   /** Whether a file has changed its name. A merge follows it there, and the report has the name that the child knew. */
   #hasMoves = false;
+  #follower?: { id: string; after: string; found?: string };
 
   constructor(
     readonly world: World,
@@ -62,6 +65,8 @@ export class History {
     const { repo } = this.world;
     this.log.push(`${child.name} ${JSON.stringify(step)}`);
     if (step.does.startsWith("user")) return this.#asUser(step);
+    if (step.does === "follow") return this.#follow(child);
+    if (step.does === "finish together") return this.#finishTogether();
     if (child.release && !["pause", "stop", "crash", "gc"].includes(step.does)) await child.release();
     if (CHILDS_STEPS.includes(step.does)) return (await this.#atWork(child, step)) && this.#asChild(child, step);
     const before = treeOf(repo);
@@ -229,6 +234,50 @@ export class History {
     const { commit, branch, rebases } = child.base;
     if (user.isRebasing) expect(user.rebases, "a landing in the middle of a new rebase").toBe(rebases);
     else if (user.branch() !== branch) expect(user.hasCommit(commit), "a landing on another branch").toBe(true);
+  }
+
+  /** Starts a reader that comes after the child, and notes how the child's run stands when the reader's model is asked. */
+  async #follow({ run }: Child) {
+    const { task } = this.world.script(() => {
+      const { status, changes } = storedRuns(this.world).find(({ id }) => id === run.id) ?? { changes: {} };
+      this.#follower.found = `${status} ${changes.state}`;
+      return say("Seen.");
+    });
+    const { id } = await (await this.#api()).launch({ task, agent: "scout", after: [run.id] });
+    this.#follower = { id, after: run.id };
+  }
+
+  async #finishTogether() {
+    const { repo } = this.world;
+    const before = treeOf(repo);
+    const finishing = this.#children.filter(({ ending }) => ending);
+    for (const child of finishing) Object.assign(child, { hasAnswered: true, hasWrittenSinceCheck: false });
+    await Promise.all(finishing.map((child) => child.reply(say("Done."))));
+    const after = treeOf(repo);
+    oracle.usersLinesSurvive(before, after, this.#children[0]);
+    const tested = ["a", "b", "c"].filter((file) => !this.#isIgnored(file));
+    if (changedFiles(before, after).length) expect([...wordsIn(after, tested)].join()).not.toContain("BAD");
+    for (const child of finishing) {
+      const hasLanded = !child.ending && child.run.changes.state === "applied";
+      expect([...wordsIn(after).intersection(child.words)], "its lines").toEqual(hasLanded ? [...child.words] : []);
+      if (hasLanded) for (const word of child.words) child.landed.add(word);
+      // One that was sent back with a conflict may settle it its own way.
+      for (const file of child.ending ? ["a", "b", "c"] : [])
+        for (const word of wordsOf(
+          child
+            .view(file)
+            ?.match(/^<{7}[\s\S]*?^={7}/gm)
+            ?.join(),
+        ))
+          child.mayRemove.add(word);
+      await this.#show(child);
+    }
+    const { run, ending } = this.#children.find((child) => child.run?.id === this.#follower.after);
+    if (!ending && run.status === "completed" && ["applied", "none"].includes(run.changes.state))
+      expect(await (await this.#api()).wait(this.#follower.id)).toMatchObject({ status: "completed" });
+    else expect(this.#follower.found, "a reader that began too early").toBeUndefined();
+    if (this.#follower.found) expect(this.#follower.found).toMatch(/^completed (applied|none)$/);
+    await (await this.#api()).manage({ action: "stop", id: this.#follower.id });
   }
 
   /** True if it has changed the checkout, and that has been judged. */

@@ -5,14 +5,14 @@ import { ScriptedModel } from "../../src/testing/index.ts";
 import { World } from "../support/fake/world.ts";
 import { History } from "./history.ts";
 import { treeOf } from "./oracle.ts";
-import { histories } from "./steps.ts";
+import { historiesFor } from "./steps.ts";
 
 const { MODEL_SEED = "1", MODEL_MINUTES } = process.env;
 const minutes = Number(MODEL_MINUTES ?? 0);
 const count = Number(process.env.MODEL_SEEDS ?? 20);
 
 async function play(seed: number) {
-  const property = fc.asyncProperty(fc.noBias(histories), async ({ tasks, steps }) => {
+  const property = fc.asyncProperty(fc.noBias(historiesFor(seed)), async ({ tasks, steps }) => {
     const model = await ScriptedModel.start();
     const world = new World(model);
     const history = new History(world, tasks);

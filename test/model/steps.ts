@@ -118,7 +118,27 @@ const scenes = fc.oneof(
   ),
 );
 
-export const histories = fc.record({
+const mixed = fc.record({
   tasks: fc.array(task, { minLength: 1, maxLength: 3 }),
   steps: fc.array(scenes, { minLength: 3, maxLength: 6, size: "max" }).map((all) => all.flat()),
 });
+
+/** Three verified writers finish at once, so that two of them land as a batch. A reader waits for one of them. */
+const queued = fc.record({
+  tasks: fc.constantFrom(...MODES.slice(3)).map((mode) => Array(3).fill({ mode, verifies: true, holds: false })),
+  steps: fc
+    .tuple(
+      fc.array(fc.tuple(kind("edit", { file, line, breaks: sometimes }), maybe(user)), { minLength: 3, maxLength: 3 }),
+      who,
+      fc.array(scenes, { maxLength: 2 }),
+    )
+    .map(([turns, followed, later]) => [
+      ...turns.flatMap((steps, who) => steps.flatMap((step) => (step ? { who, ...step } : []))),
+      { does: "follow", who: followed },
+      { does: "finish together", who: 0 },
+      ...later.flat(),
+    ]),
+});
+
+/** Every fifth seed is about the landing queue. */
+export const historiesFor = (seed: number) => (seed % 5 ? mixed : queued);

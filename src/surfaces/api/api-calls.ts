@@ -44,13 +44,18 @@ export function apiCalls(pi: ExtensionAPI, parent: ExtensionContext, runs: Runs,
     const ids = parent.sessionManager
       .getEntries()
       .flatMap((entry) => (entry.type === "custom" && entry.customType === ENTRY_TYPE ? entry.data : []));
-    if (ids.length) delivery.hand(runs.session.records().filter(({ id }) => ids.includes(id)));
+    if (ids.length) {
+      const records = runs.session.records().filter(({ id }) => ids.includes(id));
+      for (const { id, reason } of records) if (reason === "blocked") own.add(id);
+      delivery.hand(records);
+    }
   }
 
   function withhold(record: RunRecord): void {
     if (!own.has(record.id)) return;
     delivery.hand([record]);
-    if (!isActive(record)) own.delete(record.id);
+    // A blocked run goes on by itself, and its next result is the extension's too.
+    if (!isActive(record) && record.reason !== "blocked") own.delete(record.id);
   }
 
   /** The results of these runs go to the extension, and not to the parent. */

@@ -19,8 +19,10 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
   run: {
     usage: "run AGENT TASK",
     async run(rest, context) {
-      const [agent, task] = splitWord(rest);
-      const [run] = await context.runs.start([readTask({ agent, task })], { signal: context.signal });
+      const [agent, typed] = splitWord(rest);
+      const [option = "", after] = /^\s*--after[\s=]+(\S+)\s*/.exec(typed) ?? [];
+      const task = readTask({ agent, after, task: typed.slice(option.length) });
+      const [run] = await context.runs.start([task], { signal: context.signal });
       context.say(`Started ${run?.record.id}.`);
       return run && whenSettled(run, context);
     },

@@ -28,7 +28,7 @@ export function notLandedText(
     left.ignored.length &&
       `Ignored output, which does not land and goes with the workspace: ${listed(left.ignored, 8)}.`,
     left.inGit.length &&
-      `Its repository holds work that does not land: ${listed(left.inGit, 8)}. "belay shell ${id}" opens it.`,
+      `Its repository holds work that does not land: ${listed(left.inGit, 8)}. The user can open it with "belay shell ${id}".`,
   ]
     .filter(Boolean)
     .join(" ");
