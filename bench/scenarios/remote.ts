@@ -7,16 +7,23 @@ import { scenario } from "../scenario.ts";
 import type { Stage } from "../stage.ts";
 
 const SLOW_MS = 4000;
+const VERIFY = "sleep 3";
 /** A worker takes 4 at once, so every pool gets two waves of work. */
 const RUNS_PER_WORKER = 8;
 let serial = 0;
 
 /** Writers of one `write` and an answer, from the call to the parent's next request. */
-async function timeWriters(stage: Stage, count: number, remote: boolean, delayMs = 0): Promise<number> {
+async function timeWriters(
+  stage: Stage,
+  count: number,
+  remote: boolean,
+  delayMs = 0,
+  verify?: string,
+): Promise<number> {
   const names = Array.from({ length: count }, () => `remote-${++serial}.txt`);
   for (const path of names)
     stage.model.on(`Write ${path}`, call("write", { path, content: path }, { delayMs }), say(path, { delayMs }));
-  const tasks = names.map((path) => ({ task: `Write ${path}`, mode: "worktree", remote }));
+  const tasks = names.map((path) => ({ task: `Write ${path}`, mode: "worktree", remote, verify }));
   const parent = stage.model.on("Delegate", call("belay_delegate", { tasks }), say("Done."));
   await stage.pi("Delegate to writers.");
   if (names.some((path) => stage.read(path) !== path)) throw new Error("A write did not land.");
@@ -34,6 +41,9 @@ export const remote = scenario({
     one: { label: "Remote writers a minute with a slow model: one worker" },
     two: { label: "Two workers" },
     four: { label: "Four workers" },
+    oneVerified: { label: "The same with a `verify` of 3 s: one worker" },
+    twoVerified: { label: "Two workers, verified" },
+    fourVerified: { label: "Four workers, verified" },
   },
   async prepare(stage) {
     stage.commit({ "README.md": "Hello.\n" });
@@ -42,12 +52,15 @@ export const remote = scenario({
   },
   finish: (pool) => pool.close(),
   async measure(stage, _belay, pool) {
-    const perMinute = async (workers: number): Promise<number> => {
+    const perMinute = async (workers: number, verify?: string): Promise<number> => {
       await pool.resize(workers);
       const runs = workers * RUNS_PER_WORKER;
-      return (runs * 60_000) / (await timeWriters(stage, runs, true, SLOW_MS));
+      return (runs * 60_000) / (await timeWriters(stage, runs, true, SLOW_MS, verify));
     };
-    const [four, two, one] = [await perMinute(4), await perMinute(2), await perMinute(1)];
-    return { four, two, one, local: await timeWriters(stage, 1, false), remote: await timeWriters(stage, 1, true) };
+    const [four, fourVerified] = [await perMinute(4), await perMinute(4, VERIFY)];
+    const [two, twoVerified] = [await perMinute(2), await perMinute(2, VERIFY)];
+    const [one, oneVerified] = [await perMinute(1), await perMinute(1, VERIFY)];
+    const single = { local: await timeWriters(stage, 1, false), remote: await timeWriters(stage, 1, true) };
+    return { ...single, one, two, four, oneVerified, twoVerified, fourVerified };
   },
 });

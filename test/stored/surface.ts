@@ -35,11 +35,19 @@ async function slashCommands(world: World) {
   const pi = world.startRpc();
   await pi.request({ type: "prompt", message: "/belay help" });
   const { message } = await pi.event(({ method }) => method === "notify");
-  return message.split("\n").map((usage: string) => `slash ${usage}`);
+  return (message as string).split("\n").flatMap((usage) => {
+    const optional = / \[([^\]]*)\]/g;
+    const needed = `slash ${usage.replace(optional, "")}`;
+    const choices = [...usage.matchAll(optional)].flatMap(([, part]) => part.split(" | "));
+    return [needed, ...choices.map((choice) => `${needed} [${choice}]`)];
+  });
 }
 
 function* commandFacts(path: string, command: Command): Generator<string> {
-  yield [path, ...command.registeredArguments.map(({ required }) => (required ? "<value>" : "[value]"))].join(" ");
+  const values = command.registeredArguments.map(({ required }) => (required ? "<value>" : "[value]"));
+  // The command may end before each optional value.
+  for (let count = 0; count <= values.length; count++)
+    if (values[count] !== "<value>") yield [path, ...values.slice(0, count)].join(" ");
   for (const alias of command.aliases()) yield `${path}, also called ${alias}`;
   for (const { short, long, required, optional, mandatory } of command.options)
     for (const flag of [short, long].filter(Boolean))
