@@ -1,4 +1,3 @@
-import { rmSync } from "node:fs";
 import { join, relative } from "node:path";
 import { realTarget } from "../base/paths.ts";
 import { fields, optional, text } from "../base/shape.ts";
@@ -85,8 +84,8 @@ export class LastSeen {
       if (!this.#seen.has(path) && !isOthers(path)) this.note(path, after?.blob);
   }
 
-  forget(): void {
-    this.#loaded = new Map();
-    rmSync(this.#file, { force: true });
+  /** The child has been told that its work is gone, so a file that went with it hides nothing that it has not seen. */
+  noteMissing(present: ReadonlyMap<RawPath, unknown>): void {
+    for (const path of this.#seen.keys()) if (!present.has(path)) this.note(path, undefined);
   }
 }

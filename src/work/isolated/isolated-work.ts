@@ -212,12 +212,12 @@ export class IsolatedWork implements Work {
         lease.warn("branch-changed", undefined);
       }
       if (afresh) {
-        if (commits) this.#seen.forget();
         lease.warn("merged-conflict", undefined);
         this.#forgetCrossChecks();
         if (commits)
           lease.note(`Its earlier changes were ${state} when it went on. They remain in commit ${commits.after}.`);
         const { tree, skipped } = await project.baseline([]);
+        if (commits) this.#seen.noteMissing(await project.repo.files(tree));
         if (skipped.length) lease.note(skippedNote(skipped));
         const checkpoint = { files: [], isInTree: true, commits: await history.start(tree, commits) };
         lease.advance({ type: "checkpointed", checkpoint, replaces: true });

@@ -87,3 +87,16 @@ test("an isolated child that is resumed cannot write the user's newer lines away
   expect(resumed.answers[0]).toMatch(REFUSED);
   expect([resumed.run, repo.read("f")]).toMatchObject([LANDED, whole]);
 });
+
+test("nor after an undo, though it may make a file again that went with the undo", async ({ world, repo }) => {
+  repo.commit({ f: LINES });
+  const own = linesWith({ 1: "first" });
+  const { run } = await delegateSteps(world, [write("f", own), write("new")], { mode: "worktree" });
+  repo.write("f", linesWith({ 1: "first", 5: "user" }));
+  await world.belay("undo", run.id);
+
+  const { answers } = await resumeWith(world, run.id, write("f", own), write("new"));
+
+  expect(answers[0]).toMatch(REFUSED);
+  expect([repo.read("f"), repo.read("new")]).toEqual([linesWith({ 5: "user" }), "child\n"]);
+});
