@@ -9,7 +9,7 @@ function nextCommands({ id, status, reason, mode, changes, warnings }: Run, surf
   const program = surface === "slash" ? "/belay" : "belay";
   if (isActive({ status })) return [];
   if (reason === "blocked")
-    return ["it goes on by itself once the runs that it comes after have landed", `${program} stop ${id}`];
+    return [`once the runs that it comes after have landed, ${program} resume ${id}`, `${program} stop ${id}`];
   const isInTree = (changes.state === "applied") !== warnings.some(({ code }) => code === "tree-differs");
   return [
     ...(status === "paused" || status === "failed" ? ["resume"] : []),

@@ -2,7 +2,15 @@
 
 import { existsSync } from "node:fs";
 import { suspendedText } from "../base/waiting.ts";
-import { ANSWER_LIMIT, isActive, isIsolated, type Report, type Run, type Warning } from "../contract/run.ts";
+import {
+  ANSWER_LIMIT,
+  hasUnappliedWork,
+  isActive,
+  isIsolated,
+  type Report,
+  type Run,
+  type Warning,
+} from "../contract/run.ts";
 import { driverOf, isUnattended } from "../drivers/choose.ts";
 import { toText } from "../git/paths.ts";
 import { movedRefsText } from "../rules/refs.ts";
@@ -56,11 +64,15 @@ function warningsOf({ warnings = [], evidence, changes, movedRefs = [] }: RunRec
 }
 
 function notesOf(store: Store, record: RunRecord): string[] {
-  const { id, status, waitsFor, isCostUnknown, storeError } = record;
+  const { id, status, waitsFor, isCostUnknown, storeError, changes } = record;
   const earlier = earlierTextFile(store, id);
   return [
     isActive(record) && suspendedText(store.ownerOf(id)),
     waitsFor && `It ${isActive(record) ? "is" : "was"} waiting for ${waitsFor}.`,
+    !isActive(record) &&
+      hasUnappliedWork(record) &&
+      changes.commits?.landed &&
+      'Some of its changes landed earlier, and only the rest is held. "undo" takes back what landed.',
     isCostUnknown &&
       'Its cost is unknown, since its model lacks a price. "maxCost" does not count it, and "maxTokens" does.',
     status === "completed" && existsSync(earlier) && `It wrote much more before its answer. That text is in ${earlier}`,

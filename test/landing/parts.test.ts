@@ -13,6 +13,7 @@ test("apply with paths verifies and lands those alone, and holds the rest", asyn
   expect(files()).toEqual([]);
   await succeeds(world, "apply", id, "--", "src");
   expect([files(), (await shown(world, id)).changes.state]).toEqual([["src/a"], "held"]);
+  expect(await succeeds(world, "show", id)).toContain("landed earlier");
   await succeeds(world, "apply", id);
   expect(files()).toEqual(["src/a", "b", "c"]);
   await succeeds(world, "undo", id, "--last");

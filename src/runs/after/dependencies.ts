@@ -43,8 +43,10 @@ export function withBlock(store: Store, record: RunRecord, outcome: Outcome | un
   if (outcome?.status !== "paused" || !["blocked", "shutdown", "crash"].includes(outcome.reason)) return outcome;
   const unlanded = unlandedOf(store, record).map((id) => describe(store, id));
   if (!unlanded.length) return outcome;
-  const next = record.workflow ? "resume its workflow" : "this run goes on. If that is not to be, stop this run";
-  const error = `It has not started, and waits for ${listed(unlanded, 6)}. Resume or apply what it waits for, and then ${next}.`;
+  const next = record.workflow
+    ? "resume its workflow"
+    : "this run goes on: by itself if its Pi is open, and else when you resume it. If that is not to be, stop this run";
+  const error = `It has not started. When it paused, it was waiting for ${listed(unlanded, 6)}. Resume or apply what it waits for, and then ${next}.`;
   return { status: "paused", reason: "blocked", error: outcome.error ?? error };
 }
 

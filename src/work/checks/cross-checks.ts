@@ -72,7 +72,12 @@ export class CrossChecks {
 
   async #passes(tree: string, changed: readonly RawPath[], signal: AbortSignal): Promise<boolean> {
     signal.throwIfAborted();
-    const { verified } = await this.#work.tryTree(tree, changed, this.#verify, signal);
+    const { lease, record } = this.#work;
+    const { hints } = record;
+    // A failure here is an answer, so the usual guesses at its cause would mislead.
+    const { verified } = await this.#work
+      .tryTree(tree, changed, this.#verify, signal)
+      .finally(() => lease.set({ hints }));
     if (verified.blocked) throw new Error(verified.detail);
     return verified.ok;
   }

@@ -127,3 +127,11 @@ exhaustive("of writers that land together, only the one that cheated is warned o
     ["tests-changed"],
   ]);
 });
+
+test("a cross-check that fails brings no advice about secrets", async ({ world, repo }) => {
+  repo.commit({ ...PROJECT, ".gitignore": ".env\n" });
+  repo.write(".env", "KEY=1\n");
+  const { run, text } = await world.delegate(writer(world, CHEAT).task);
+  expect(codesOf(run)).toEqual(["tests-changed"]);
+  expect(text).not.toContain("A command failed");
+});
