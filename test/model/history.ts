@@ -111,6 +111,8 @@ export class History {
     }
     child.hasAnswered = false;
     await child.next();
+    // A child that is resumed on a conflict is shown the user's side, and may choose against it.
+    for (const word of wordsOf(child.heard.match(/^<{7}[\s\S]*?^={7}/gm)?.join())) child.mayRemove.add(word);
     // Its first call waits for its workspace.
     if (child.ending) await child.reply(call("read", { path: "README.md" }));
     await this.#show(child);
