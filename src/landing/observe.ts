@@ -6,7 +6,7 @@ import type { Edit } from "../git/entry.ts";
 import { type RawPath, toText } from "../git/paths.ts";
 import { readRefs } from "../git/refs.ts";
 import type { Repository } from "../git/repository.ts";
-import { type Changes, type Commits, landedPart } from "../rules/lifecycle/changes.ts";
+import { type Changes, type Commits, landedPart, missedOf } from "../rules/lifecycle/changes.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { listed, messageOf } from "../text/plain.ts";
@@ -24,7 +24,10 @@ export async function editsOf(repo: Repository, { before, after, earlier = [] }:
 export async function differingFiles({ repo, root }: Project, changes: Changes): Promise<Set<RawPath>> {
   const { state, commits, marked, partlyUndone, shared } = changes;
   if (!commits || marked || (state !== "applied" && state !== "undone")) return new Set();
-  const { present, absent } = await lookFor(repo, root, await editsOf(repo, landedPart(commits)));
+  const { present, absent } = await lookFor(repo, root, [
+    ...missedOf(changes),
+    ...(await editsOf(repo, landedPart(commits))),
+  ]);
   return state === "applied" ? absent : present.difference(new Set(partlyUndone ? shared : []));
 }
 

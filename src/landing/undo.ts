@@ -5,8 +5,9 @@ import { leftOf, reversed, sideOf } from "../git/edits.ts";
 import type { Edit } from "../git/entry.ts";
 import { mergeEdits } from "../git/merge.ts";
 import type { RawPath } from "../git/paths.ts";
+import type { Repository } from "../git/repository.ts";
 import { stepText } from "../reports/words.ts";
-import { type ChangeEvent, type Commits, canUndo, landedPart } from "../rules/lifecycle/changes.ts";
+import { type ChangeEvent, type Commits, canUndo, landedPart, missedOf } from "../rules/lifecycle/changes.ts";
 import { movedRefsText } from "../rules/refs.ts";
 import type { Lease } from "../store/lease.ts";
 import { oneLine } from "../text/plain.ts";
@@ -35,6 +36,17 @@ async function laterRuns({ store, record }: Lease, { repo }: Project, edits: rea
   return [...found];
 }
 
+/** Those of `edits` of which the undo that made `taken` found nothing. */
+async function notFound(repo: Repository, edits: readonly Edit[], taken: readonly Edit[]): Promise<Edit[]> {
+  const byPath = new Map(taken.map((edit) => [edit.path, edit]));
+  const sides = edits.flatMap((edit) => {
+    const undoing = byPath.get(edit.path);
+    return undoing ? [undoing.before, undoing.after].map((now) => ({ edit, now })) : [];
+  });
+  const found = new Set(await leftOf(repo, sides));
+  return edits.filter((edit) => !found.has(edit));
+}
+
 /** Once they are out of the tree, edits that were set apart can join the rest, so that `apply` makes them all again. */
 async function rejoined(
   { record }: Lease,
@@ -42,7 +54,8 @@ async function rejoined(
   commits: Commits,
   made: readonly Edit[],
 ): Promise<Commits> {
-  const paths = new Set(commits.earlier?.map(({ path }) => path));
+  const apart = [...(commits.missed ?? []), ...(commits.earlier ?? [])];
+  const paths = new Set(apart.map(({ path }) => path));
   const taken = made.filter(({ path }) => paths.has(path));
   // Held work builds on them as they were.
   if (commits.landed && record.changes.state !== "applied") return { ...commits, earlier: undefined };
@@ -58,7 +71,9 @@ async function rejoined(
     ],
     { run: record.id },
   );
-  return { before, after };
+  const written = new Set(taken.map(({ path }) => path));
+  const replaced = (await repo.edits(commits.before, commits.after)).filter(({ path }) => written.has(path));
+  return { before, after, missed: await notFound(repo, [...apart, ...replaced], taken) };
 }
 
 function nothingToUndo({ record }: Lease, surface: Surface | undefined): Refusal {
@@ -118,14 +133,15 @@ export async function undo(lease: Lease, { all = false, last, surface }: Verb, s
   if (!commits || !(canUndo(changes, all) || back.size)) throw nothingToUndo(lease, surface);
 
   const isChosen = ({ path }: Edit): boolean =>
-    shared.includes(path) ? all && (state !== "undone" || Boolean(partlyUndone)) : state !== "undone" || back.has(path);
+    (all || !shared.includes(path)) &&
+    (state !== "undone" || back.has(path) || Boolean(partlyUndone && shared.includes(path)));
   const landed = changes.marked?.commits ?? landedPart(commits);
   const edits = (await project.repo.edits(landed.before, landed.after)).filter(isChosen);
-  const earlier = (landed.earlier ?? []).filter(isChosen);
+  const earlier = [...missedOf(changes), ...(landed.earlier ?? [])].filter(isChosen);
   const chosen = new Set([...earlier, ...edits].map(({ path }) => path));
   const event = async (made: readonly Edit[]): Promise<ChangeEvent | undefined> => {
     if (chosen.size && !made.length) return undefined;
-    const whole = all || (state === "undone" && !partlyUndone);
+    const whole = all || (state === "undone" && !partlyUndone && !shared.some((path) => back.has(path)));
     return {
       type: "undone",
       all: whole,

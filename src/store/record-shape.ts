@@ -38,6 +38,7 @@ const commits = fields<Commits>({
   after: text,
   landed: optional(text),
   earlier: optional(listOf(fields({ path: text }))),
+  missed: optional(listOf(fields({ path: text }))),
 });
 
 export const isChanges = fields<Changes>({

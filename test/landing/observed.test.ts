@@ -263,3 +263,20 @@ test.for(MODES)("a %s writer does not make its project again once that is rename
   renameSync(`${repo.root}-renamed`, repo.root);
   expect((await world.belay("apply", run.id, "--json")).json).toMatchObject(LANDED);
 });
+
+test.for(MODES)(
+  "what a stash hid from the undo of a %s run is found once it is back",
+  async (mode, { world, repo }) => {
+    const { id } = await writer(world, { mode });
+    sh(world, "git stash");
+    await resumeWith(world, id, edit("f", "9", "second"));
+    await succeeds(world, "undo", id, "--all");
+    expect(warningOf(await shown(world, id), "tree-differs")).toBeUndefined();
+
+    sh(world, "git stash pop");
+
+    expect(warningOf(await shown(world, id), "tree-differs")).toContain("in the checkout again: f");
+    await succeeds(world, "undo", id, "--all");
+    expect(repo.read("f")).toBe(LINES);
+  },
+);

@@ -19,6 +19,8 @@ export interface Commits {
   readonly landed?: string;
   /** Edits that the run made in the tree before these, oldest first. What others did since keeps them apart. */
   readonly earlier?: readonly { path: string; before?: Version; after?: Version }[];
+  /** Those that an undo did not take back, as when they were stashed. A later undo looks for them, and `apply` does not. */
+  readonly missed?: Commits["earlier"];
 }
 
 /** A file whose uncommitted work the child's git took out of its copy, with the user's version of it. */
@@ -97,6 +99,8 @@ export const landedPart = ({ before, landed, after, earlier }: Commits): Commits
   after: landed ?? after,
   earlier,
 });
+
+export const missedOf = ({ state, commits }: Changes) => (state === "undone" && commits?.missed) || [];
 
 export const stateOf = ({ files, isInTree }: Checkpoint): ChangeState =>
   isInTree ? (files.length ? "applied" : "none") : "held";
