@@ -45,21 +45,27 @@ test("a result that met a full disk is stored once there is room, and the run ca
   expect(pi.results[1].text).not.toContain("could not be stored");
 });
 
-for (const [what, files] of sample(
-  Object.entries({ "the claim": /claims/, "the checkout's lock": /projects.*lock/ }),
-)) {
-  test(`a crashed run is still recovered after a start with no room for ${what}`, async ({ world }) => {
+for (const { what, files, says } of sample([
+  { what: "the claim", files: /claims/, says: "could not be recovered" },
+  { what: "the checkout's lock", files: /projects.*lock/, says: "paused 1 run" },
+])) {
+  test(`a crashed run is still recovered after a start with no room for ${what}`, async ({ world, repo }) => {
     const hold = holdPoint(world.folder("hold"));
-    const crashing = world.startPi([delegate({ task: world.script(bash("touch f"), bash(hold.command)).task })], {
-      ownProcess: true,
-    });
+    const crashing = world.startPi(
+      [delegate({ task: world.script(bash("touch f"), bash(`touch g; ${hold.command}`)).task })],
+      {
+        ownProcess: true,
+      },
+    );
     await hold.reached();
     await crashing.kill("SIGKILL");
 
     // Only Pi loads the extension that fills the disk. Its claim on the run ends with its process.
     beforeWrites(world, files, "throw noSpace();");
-    expect((await world.pi([], { ownProcess: true })).stderr).toContain("could not be recovered");
+    expect((await world.pi([], { ownProcess: true })).stderr).toContain(says);
     expect((await world.belay("ls", "--json")).json).toMatchObject([{ status: "paused", reason: "crash" }]);
+    expect(await world.belay("undo", "last", "--all")).toMatchObject({ code: 0 });
+    expect([repo.has("f"), repo.has("g")]).toEqual([false, false]);
   });
 }
 
