@@ -95,7 +95,8 @@ test("verify runs on the worker, and again here only if the tree has moved; a co
     changes: { state: "applied" },
     evidence: [{ check: "verify", ok: true }],
   });
-  expect(homes()).toEqual([there, there]);
+  // The failure is followed by a run without its changes, to see whether that fails too.
+  expect(homes()).toEqual([there, there, there]);
 
   const clashing = world.script(
     write("README.md", "the child's\n"),
@@ -108,7 +109,7 @@ test("verify runs on the worker, and again here only if the tree has moved; a co
   expect(run).toMatchObject({ status: "completed", answer: "Merged.", changes: { files: ["README.md"] } });
   expect(clashing.requests[3].messages.at(-1)?.text).toMatch(/<{7}.*the user's.*the child's/s);
   expect(repo.read("README.md")).toBe("both\n");
-  expect(homes()?.slice(2)).toEqual([there, there, here]);
+  expect(homes()?.slice(3)).toEqual([there, there, here]);
 
   const failing = world.script(write("a.txt", "bad\n"), say("Done."));
   expect((await world.delegate(remote(failing.task, { verify }))).run).toMatchObject({
