@@ -58,7 +58,11 @@ async function judgesEdits(project: Project, at: Case, expect) {
 
   expect(good.run, good.text).toMatchObject({ status: "completed", changes: { state: "applied" } });
   expect(verifyOf(good)).toMatchObject({ ok: true });
-  expect(codesOf(good), good.text).toEqual([]);
+  // This `verify` asks for the new test by name, so it does pass only with that.
+  expect(
+    codesOf(good).filter((code) => code !== "tests-changed"),
+    good.text,
+  ).toEqual([]);
   expect(changes(project, at, before, project.digest())).toEqual(inCheckout(Object.keys(feature(testName))));
 }
 
