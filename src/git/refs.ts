@@ -2,11 +2,11 @@
 
 import { existsSync, readdirSync } from "node:fs";
 import { join, sep } from "node:path";
-import { ifExists, namesIn, textIfReadable } from "../base/files.ts";
+import { ifExists, textIfReadable } from "../base/files.ts";
 import { ELSEWHERE, type Position, type Refs } from "../rules/refs.ts";
 import { statOf } from "./entry.ts";
 import { askUsersGit } from "./git.ts";
-import { gitFoldersOf } from "./users-repository.ts";
+import { gitFoldersOf, worktreeGitDirs } from "./users-repository.ts";
 
 const OPERATIONS = {
   "rebase-merge": "rebase",
@@ -59,8 +59,7 @@ export async function readRefs(root: string): Promise<Refs | undefined> {
   const isBinary = existsSync(join(commonDir, "reftable"));
   const { head, branches, stashes } = isBinary ? await fromGit(root) : fromFiles(gitDir, commonDir);
   if (!head) return undefined;
-  const worktrees = namesIn(join(commonDir, "worktrees")).map((name) => join(commonDir, "worktrees", name));
-  const elsewhere = new Set([commonDir, ...worktrees].map(headIn));
+  const elsewhere = new Set(worktreeGitDirs(commonDir).map(headIn));
   return Object.fromEntries([
     ["HEAD", head],
     ...(head.startsWith("refs/") ? [[head, ""]] : []),

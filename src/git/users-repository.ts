@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { namesIn } from "../base/files.ts";
 import { expandHome, isInside, realTarget } from "../base/paths.ts";
 import { readUntrusted } from "./entry.ts";
 import { askUsersGit, defaultGitFile } from "./git.ts";
@@ -104,6 +105,12 @@ export function gitFoldersOf(root: string): Pick<UsersRepository, "gitDir" | "co
   // A linked worktree's or a submodule's `.git` is a file that names a folder elsewhere.
   const gitDir = resolve(root, /^gitdir: (.+)/.exec(readUntrusted(dotGit) ?? "")?.[1] ?? dotGit);
   return { gitDir, commonDir: realTarget(resolve(gitDir, readUntrusted(join(gitDir, "commondir"))?.trim() ?? ".")) };
+}
+
+/** The git folder of each worktree of a repository, the main one first. */
+export function worktreeGitDirs(commonDir: string): string[] {
+  const linked = join(commonDir, "worktrees");
+  return [commonDir, ...namesIn(linked).map((name) => join(linked, name))];
 }
 
 /** What holds the checkout's git config and logs. */

@@ -2,13 +2,13 @@ import { TreeMoved } from "../git/journaled-write.ts";
 import { hasMarkers, type Merge, merge } from "../git/merge.ts";
 import { type RawPath, toText } from "../git/paths.ts";
 import type { Changes } from "../rules/lifecycle/changes.ts";
-import { listed } from "../text/plain.ts";
 import type { IsolatedWork } from "../work/isolated/isolated-work.ts";
 import { recordTrial, type Trial } from "../work/isolated/verifying.ts";
 import type { RunEvent } from "../work/project.ts";
 import type { Verified, Verify } from "../work/work.ts";
 import { branchChange } from "./branch.ts";
 import { conflictMessage } from "./conflict-message.ts";
+import { namesOf } from "./observe.ts";
 
 /** Changes that are to land, and the terms on which they may. */
 export interface Candidate {
@@ -196,7 +196,7 @@ export async function reopenConflict(work: IsolatedWork): Promise<string | undef
   const merged = await project.exclusively(() => mergeWithTree({ work }));
   if (!merged.conflicts.length) return undefined;
   const obstacle = await conflictOf({ work, canRepair: true }, merged);
-  const files = listed(merged.conflicts.map(toText), 20);
+  const files = namesOf(merged.conflicts);
   return (
     (obstacle.kind === "conflict" && obstacle.message) ||
     `[Belay] Your changes conflict with others' in ${files}, in a way that markers cannot show.`

@@ -10,28 +10,26 @@ import { stepText } from "../reports/words.ts";
 import { type ChangeEvent, type Commits, canUndo, landedPart, missedOf } from "../rules/lifecycle/changes.ts";
 import { movedRefsText } from "../rules/refs.ts";
 import type { Lease } from "../store/lease.ts";
-import { oneLine } from "../text/plain.ts";
 import { historyOf } from "../work/isolated/history.ts";
 import { Project } from "../work/project.ts";
 import type { Attempt } from "./apply.ts";
 import { differingFiles, editsOf, namesOf } from "./observe.ts";
+import { othersLanded, titleOf } from "./other-runs.ts";
 import { transfer } from "./transfer.ts";
 
 const ONCE_BACK = 'If they are stashed or on another branch, "undo" works once they are back.';
 const FOUND_NOTHING = `The undo found nothing: the changes are not in the checkout now. ${ONCE_BACK}`;
 
 /** The applied runs that changed one of these files after `edits` had. */
-async function laterRuns({ store, record }: Lease, { repo }: Project, edits: readonly Edit[]): Promise<string[]> {
+async function laterRuns(lease: Lease, { repo }: Project, edits: readonly Edit[]): Promise<string[]> {
   const found = new Set<string>();
   const blocked = Map.groupBy(edits, ({ path }) => path);
-  for (const { id, name, plan, changes } of store.readAll(store.ids())) {
-    if (id === record.id || plan.project !== record.plan.project || !changes.commits || !canUndo(changes, true))
-      continue;
-    const theirs = await editsOf(repo, landedPart(changes.commits));
+  for (const { other, landed } of othersLanded(lease)) {
+    const theirs = await editsOf(repo, landed);
     const metByThem = theirs.flatMap(({ path, before }) =>
       (blocked.get(path) ?? []).map((edit) => ({ edit, now: before })),
     );
-    if ((await leftOf(repo, metByThem)).length) found.add(`${id} (${oneLine(name, 40)})`);
+    if ((await leftOf(repo, metByThem)).length) found.add(titleOf(other));
   }
   return [...found];
 }

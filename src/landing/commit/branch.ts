@@ -1,11 +1,11 @@
 // The branch of the user's repository that commits go to.
 
 import { join } from "node:path";
-import { namesIn, textIfReadable } from "../../base/files.ts";
+import { textIfReadable } from "../../base/files.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { splitNul } from "../../git/paths.ts";
 import { readPosition } from "../../git/refs.ts";
-import { gitFoldersOf } from "../../git/users-repository.ts";
+import { gitFoldersOf, worktreeGitDirs } from "../../git/users-repository.ts";
 import { messageOf, quoted } from "../../text/plain.ts";
 import { namesOf } from "../observe.ts";
 import type { Files, UsersGit } from "./users-git.ts";
@@ -28,8 +28,7 @@ const commitOf = (git: UsersGit, ref: string): Promise<string | undefined> =>
 
 async function isCheckedOut(git: UsersGit, name: string): Promise<boolean> {
   const { commonDir } = gitFoldersOf(git.root);
-  const linked = namesIn(join(commonDir, "worktrees")).map((folder) => join(commonDir, "worktrees", folder));
-  const returns = [commonDir, ...linked].flatMap((folder) =>
+  const returns = worktreeGitDirs(commonDir).flatMap((folder) =>
     RETURNS_TO.flatMap((file) => textIfReadable(join(folder, file))?.trim() ?? []),
   );
   const fields = (await git.run(["worktree", "list", "--porcelain", "-z"])).toString().split("\0");

@@ -15,6 +15,7 @@ import type { RunRecord } from "../../store/record.ts";
 import { counted, oneLine } from "../../text/plain.ts";
 import { Project } from "../../work/project.ts";
 import { differingFiles, editsOf, namesOf } from "../observe.ts";
+import { titleOf } from "../other-runs.ts";
 import { findBranch, moveBranch } from "./branch.ts";
 import { carryEdits, isInOtherRepository } from "./carry.ts";
 import { type Files, UsersGit } from "./users-git.ts";
@@ -25,8 +26,6 @@ export interface RunToCommit {
   lease: Lease;
   message: string;
 }
-
-const titleOf = ({ id, name }: RunRecord): string => `${id} (${oneLine(name, 40)})`;
 
 /** A new branch gets all of a run's work, and the current one only what has landed. */
 function workOf(record: RunRecord, toCurrent: boolean, withBranch: string): Commits {

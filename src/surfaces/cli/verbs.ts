@@ -10,7 +10,7 @@ import { TASK_FIELDS } from "../../contract/task-fields.ts";
 import { message, millisecondsIn } from "../../contract/values.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { summary } from "../../reports/terminal.ts";
-import { CHANGE_VERBS, checkHasView } from "../../runs/service.ts";
+import { type Caller, CHANGE_VERBS, checkHasView } from "../../runs/service.ts";
 import { counted, inert, quoted, shellWord } from "../../text/plain.ts";
 import { EXIT, print, printDone, printJson, printResult, printRuns, warn } from "./output.ts";
 import { inPi } from "./pi-process.ts";
@@ -18,6 +18,19 @@ import { withProgress } from "./progress.ts";
 import { type Add, APPROVE, type Cli, type Handler, RUN_ID } from "./subcommands.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+/** Lets signals cancel `work`. If it `writes` the user's files or git, none ends the process meanwhile, however often it comes. */
+async function cancellable<T>(writes: boolean, work: (caller: Caller) => Promise<T>): Promise<T> {
+  const cancelling = new AbortController();
+  const cancel = (): void => cancelling.abort();
+  if (writes) for (const signal of SIGNALS) process.on(signal, cancel);
+  else process.once("SIGINT", cancel);
+  try {
+    return await work({ signal: cancelling.signal, onWait: warn });
+  } finally {
+    for (const signal of SIGNALS) process.off(signal, cancel);
+  }
+}
 
 /** Does a verb here if it can be done without Pi, and else in a Pi of its own. Ctrl-C cancels it. */
 export async function act(
@@ -27,18 +40,13 @@ export async function act(
   approve?: unknown,
 ): Promise<CliResult> {
   const verb: Verb = { ...asked, surface: "cli" };
-  const cancelling = new AbortController();
-  const cancel = (): void => cancelling.abort();
-  // No signal, however often it comes, ends the process in the middle of a write to the user's files.
-  if (CHANGE_VERBS.includes(verb.action)) for (const signal of SIGNALS) process.on(signal, cancel);
-  else process.once("SIGINT", cancel);
   try {
-    const { ok, message, record } = await runs.act(reference, verb, { signal: cancelling.signal, onWait: warn });
-    return { ok, message, report: runs.report(record) };
+    return await cancellable(CHANGE_VERBS.includes(verb.action), async (caller) => {
+      const { ok, message, record } = await runs.act(reference, verb, caller);
+      return { ok, message, report: runs.report(record) };
+    });
   } catch (error) {
     if (!(error instanceof NeedsPi)) throw error;
-  } finally {
-    for (const signal of SIGNALS) process.off(signal, cancel);
   }
   checkDepth();
   const request = { verb, run: runs.find(reference).id, approve: Boolean(approve) };
@@ -133,20 +141,12 @@ const shell: Handler = async (cli, [id, ...words], { approve }) => {
   return code;
 };
 
-const commit: Handler = async ({ runs, json }, ids, { branch, message }) => {
-  const cancelling = new AbortController();
-  const cancel = (): void => cancelling.abort();
-  // No signal ends the process between the move of the branch and that of the index.
-  for (const signal of SIGNALS) process.on(signal, cancel);
-  try {
-    const caller = { signal: cancelling.signal, onWait: warn };
+const commit: Handler = ({ runs, json }, ids, { branch, message }) =>
+  cancellable(true, async (caller) => {
     const { text, ...committed } = await runs.commit({ runs: ids, branch, message, surface: "cli" }, caller);
     if (json) warn(text);
     return printDone(json, committed, inert(text));
-  } finally {
-    for (const signal of SIGNALS) process.off(signal, cancel);
-  }
-};
+  });
 
 const gc: Handler = async ({ runs, json }) => {
   const collected = await runs.collectGarbage();

@@ -51,8 +51,7 @@ export class CrossChecks {
     return this.#guarded(signal, async () => {
       // It is the next writer's base, unless the user edits first.
       this.#verdicts.remember(passed, true);
-      lease.warn("tests-changed", undefined);
-      lease.warn("tests-prove-nothing", undefined);
+      this.#work.forgetCrossChecks();
       const { oldTests, oldCode } = await experimentsFor(this.#work, passed);
       const changed = await history.paths(commits);
       if (oldTests && !(await this.#passes(oldTests.tree, changed, signal))) {

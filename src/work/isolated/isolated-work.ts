@@ -213,7 +213,7 @@ export class IsolatedWork implements Work {
       }
       if (afresh) {
         lease.warn("merged-conflict", undefined);
-        this.#forgetCrossChecks();
+        this.forgetCrossChecks();
         if (commits)
           lease.note(`Its earlier changes were ${state} when it went on. They remain in commit ${commits.after}.`);
         const { tree, skipped } = await project.baseline([]);
@@ -299,7 +299,7 @@ export class IsolatedWork implements Work {
   }
 
   /** They were about the work as it was. A merge with others' edits leaves them standing. */
-  #forgetCrossChecks(): void {
+  forgetCrossChecks(): void {
     this.lease.warn("tests-changed", undefined);
     this.lease.warn("tests-prove-nothing", undefined);
   }
@@ -322,7 +322,7 @@ export class IsolatedWork implements Work {
         blobs: [bytes, ...found.blobs],
       });
       const files = [...new Set([...this.record.changes.files, toText(inner)])].sort();
-      this.#forgetCrossChecks();
+      this.forgetCrossChecks();
       this.keep({ commits, files, isInTree: false });
       this.#written?.add(inner);
       // The next snapshot also mends the checkpoint if this write fails.
@@ -408,7 +408,7 @@ export class IsolatedWork implements Work {
     const { commits, reverted } = isSame
       ? { ...this.record.changes, commits: this.commits }
       : await this.#add(message, tree);
-    if (!isSame) this.#forgetCrossChecks();
+    if (!isSame) this.forgetCrossChecks();
     const described = await history.describe(commits);
     const { state, files } = this.record.changes;
     // A conflict, an undo or a discard stands until the work changes.
