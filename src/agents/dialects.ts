@@ -101,6 +101,10 @@ const READERS: Record<string, KeyReader> = {
   model: optional(
     ({ profile }, value, key) => (profile.model = isOneOf(value, "inherit") ? undefined : word(value, key)),
   ),
+  fallbackmodels: optional(({ profile, problems }, value, key) => {
+    if (!profile.fromProject) profile.fallbackModels = words(value, key);
+    else problems.push(`A project's agent cannot turn on "${key}". Move the list to your own belay.json.`);
+  }),
   thinking: optional(({ profile }, value, key) => {
     if (!isOneOf(value, "inherit")) profile.thinking = value === false ? "off" : oneOf(THINKING_LEVELS)(value, key);
   }),

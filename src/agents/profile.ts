@@ -14,6 +14,7 @@ export interface Profile extends ProfileRights, ProfileExtensions {
   prefersInspect?: boolean;
   /** `provider/id` or an alias. */
   model?: string;
+  fallbackModels?: readonly string[];
   thinking?: Thinking;
   timeoutMs?: number;
   maxTurns?: number;

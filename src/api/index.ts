@@ -1,4 +1,5 @@
 import type { ManageRequest } from "../contract/manage.ts";
+import type { Overview } from "../contract/run.ts";
 import type { Task as ReadTask } from "../contract/task.ts";
 import {
   API_CHANNEL,
@@ -11,7 +12,7 @@ import {
   type Run,
 } from "./protocol.ts";
 
-export type { ManageRequest, Outcome, Progress, Run };
+export type { ManageRequest, Outcome, Overview, Progress, Run };
 export { API_VERSION };
 
 export interface Task extends Omit<ReadTask, "schema"> {
@@ -36,6 +37,8 @@ export interface Belay {
   wait(id: string, options?: WaitOptions): Promise<Run>;
   /** `wait`, with a call to `onProgress` at the start, on changes, and at the end. */
   watch(id: string, onProgress: (progress: Progress) => void, options?: WaitOptions): Promise<Run>;
+  /** What needs the user, what is running, and what has finished within `since`, such as "12h". Default: a day. */
+  status(options?: { since?: string }): Promise<Overview>;
   /** Any action of `belay_manage`. */
   manage(request: ManageRequest, options?: Pick<WaitOptions, "signal">): Promise<Outcome>;
 }
@@ -67,6 +70,7 @@ export function connect(pi: { events: { emit(channel: string, data: unknown): vo
     launch: launch as Belay["launch"],
     wait: (id, options) => watch(id, undefined, options),
     watch,
+    status: async (options) => (await send({ method: "status", since: options?.since })).overview as Overview,
     manage: (request, options) => send({ method: "manage", request, signal: options?.signal }),
   };
 }

@@ -1,15 +1,12 @@
 // What the client in another extension and Belay say to each other over `pi.events`.
 import type { ManageRequest } from "../contract/manage.ts";
-import type { Run as StoredRun } from "../contract/run.ts";
+import type { Overview, Run } from "../contract/run.ts";
 
 export const API_CHANNEL = "belay:api";
 /** Goes up with each change that an older client or an older Belay would misread. */
 export const API_VERSION = 1;
 
-export interface Run extends StoredRun {
-  /** What the child is waiting to have answered, with `steer`. */
-  question?: string;
-}
+export type { Run };
 
 export interface Progress extends Pick<Run, "id" | "name" | "status" | "reason" | "usage" | "changes" | "question"> {
   /** The running tool and its main argument. */
@@ -23,6 +20,8 @@ export interface Outcome {
   /** The report that `belay_manage` would give. */
   text: string;
   runs: Run[];
+  /** From `status`. */
+  overview?: Overview;
   /** From `commit`. */
   branch?: string;
   commits?: { run: string; commit: string }[];
@@ -35,6 +34,7 @@ export interface Context {
 
 export type Request =
   | { method: "launch"; tasks: unknown }
+  | { method: "status"; since?: string }
   | { method: "manage"; request: ManageRequest; signal?: AbortSignal; onProgress?(progress: Progress): void };
 
 /** Pi calls listeners at once, so Belay has filled this in by the time that `emit` returns. */

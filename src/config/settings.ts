@@ -1,11 +1,25 @@
 import { join } from "node:path";
 import { Refusal } from "../contract/refusal.ts";
 import type { Remote } from "../contract/remote.ts";
+import type { Thinking } from "../contract/run.ts";
+import { THINKING_LEVELS } from "../contract/run.ts";
 import type { ProjectCode } from "../contract/task.ts";
-import { amount, flag, oneOf, optionalLimit, type Readers, section, wholeNumber, word } from "../contract/values.ts";
+import {
+  amount,
+  flag,
+  oneOf,
+  optionalLimit,
+  type Readers,
+  section,
+  wholeNumber,
+  word,
+  words,
+} from "../contract/values.ts";
 import type { Limits } from "../rules/lifecycle/state.ts";
 import { NO_POLICY, type Policy } from "../rules/rights/policy.ts";
 import { readJsonFile } from "./json-file.ts";
+import type { AgentsSettings } from "./models.ts";
+import { agentsSettings, mergeAgents } from "./models.ts";
 import { type PolicyLists, PROJECTS_POLICY, policyOf, USERS_POLICY } from "./policy.ts";
 import { allProtected, protectedPaths } from "./protect.ts";
 import { remote } from "./remote.ts";
@@ -23,6 +37,14 @@ const WORKSPACE_VIEWS = ["auto", "mount", "copy"] as const;
 export interface Settings extends Limits {
   maxTokens?: number;
   maxCost?: number;
+  /** For children whose task and agent name none. */
+  model?: string;
+  thinking?: Thinking;
+  agents: AgentsSettings;
+  fallbackModels: readonly string[];
+  /** How long a run may wait, in all, for usage limits to end. */
+  quotaWaitMs: number;
+  repeatLimit: number;
   hibernateMs: number;
   concurrency: number;
   maxSubagents: number;
@@ -54,6 +76,10 @@ export const DEFAULT_SETTINGS: Settings = {
   graceTurns: 5,
   graceMs: 120_000,
   stallMs: 600_000,
+  agents: new Map(),
+  fallbackModels: [],
+  quotaWaitMs: 0,
+  repeatLimit: 12,
   hibernateMs: 30_000,
   concurrency: 16,
   maxSubagents: 64,
@@ -82,6 +108,12 @@ const READERS: Readers<SettingsFile> = {
   stallMs: wholeNumber(1),
   maxTokens: wholeNumber(0, Number.MAX_SAFE_INTEGER),
   maxCost: amount,
+  model: word,
+  thinking: oneOf(THINKING_LEVELS),
+  agents: agentsSettings,
+  fallbackModels: words,
+  quotaWaitMs: wholeNumber(0),
+  repeatLimit: wholeNumber(0),
   hibernateMs: wholeNumber(0),
   concurrency: wholeNumber(1),
   maxSubagents: wholeNumber(1),
@@ -108,7 +140,7 @@ export function lower(a: number | undefined, b: number | undefined): number | un
 }
 
 /** A project's file may not set these: they would grant rights, or reach beyond the project. */
-const USERS_ONLY = ["sandbox", "workspaceDir", "guards", "agentScope", "retainDays", "remote"];
+const USERS_ONLY = ["sandbox", "workspaceDir", "guards", "agentScope", "retainDays", "remote", "fallbackModels"];
 const PROJECTS_READERS = {
   ...READERS,
   ...PROJECTS_POLICY,
@@ -125,7 +157,7 @@ export function settingsFiles(agentDir: string, project: string) {
   };
 }
 
-/** The user's settings, then a trusted project's, which can lower a spend cap but never raise it. */
+/** The user's settings, then a trusted project's, which can lower a spend cap or a wait but never raise it. */
 export async function loadSettings(agentDir: string, trustedProject: string | undefined): Promise<Settings> {
   const files = settingsFiles(agentDir, trustedProject ?? "");
   const { file } = files.project;
@@ -146,6 +178,8 @@ export async function loadSettings(agentDir: string, trustedProject: string | un
     policy: policyOf(lists),
     fromProject: { setup: code("setup"), verify: code("verify") },
     protect: allProtected(user.protect, project.protect),
+    agents: mergeAgents(user.agents, project.agents),
+    quotaWaitMs: Math.min(user.quotaWaitMs ?? 0, project.quotaWaitMs ?? Infinity),
     maxTokens: lower(user.maxTokens, project.maxTokens),
     maxCost: lower(user.maxCost, project.maxCost),
   };
@@ -156,10 +190,12 @@ export function settingsForHostedRun(
   own: Settings,
   { limits, sandbox }: { limits: Partial<Settings>; sandbox: RequestedSandbox },
 ): Settings {
-  const { graceTurns, graceMs, stallMs, repairs, verifyMs, crossCheck } = { ...own, ...limits };
+  const { graceTurns, graceMs, stallMs, repairs, verifyMs, crossCheck, repeatLimit } = { ...own, ...limits };
   return {
     ...own,
-    ...{ timeoutMs: undefined, graceTurns, graceMs, stallMs, repairs, verifyMs, crossCheck },
+    ...{ timeoutMs: undefined, graceTurns, graceMs, stallMs, repairs, verifyMs, crossCheck, repeatLimit },
+    // The user's fallbacks are in the plan, and the waiting is done on their side.
+    ...{ fallbackModels: [], quotaWaitMs: 0 },
     sandbox: narrowerSandbox(own.sandbox, sandbox),
   };
 }

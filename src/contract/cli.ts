@@ -13,13 +13,40 @@ export const CLI_COMMAND = "belay-cli";
 export const REQUEST_FILE = "request.json";
 export const REPLY_FILE = "reply.json";
 
+/** What the user's flags add to a request. */
+export interface Terms {
+  approve?: boolean;
+  quotaWaitMs?: number;
+}
+
 export type CliRequest = { tasks: Task[]; ceiling?: Ceiling } | { verb: Verb; run: string };
 
 /** A task to launch, or a run to resume. */
-export type Detachable = { approve?: boolean } & (
-  | { tasks: Task[] }
-  | { resume: string; message?: string; timeoutMs?: number }
-);
+export type Detachable = Terms & ({ tasks: Task[] } | ({ resume: string } & ResumeFields));
+
+export type ResumeFields = Pick<Verb, "message" | "timeoutMs" | "model" | "maxCost">;
+
+/** Has a Pi stand in for an earlier session, and wake what that session left waiting. */
+export interface WakeRequest {
+  wake: string;
+  /** Set if it is answered as soon as it has begun, and goes on alone: the process that waits for that answer. */
+  starter?: number;
+}
+
+/** How a run or a workflow stands after a wake. `obstacle` says why it was not woken. */
+export interface Woken {
+  id: string;
+  status: string;
+  reason?: string;
+  obstacle?: string;
+}
+
+/** What `resume --all` came to. */
+export interface ResumedAll {
+  reports: Report[];
+  workflows: WorkflowRun[];
+  refusals: string[];
+}
 
 /** A launch that is answered as soon as it has begun, by a Pi that goes on alone. */
 export interface Detached {
@@ -76,13 +103,19 @@ export interface Answers {
 type Exchange =
   | [CliRequest, CliResult]
   | [Collect, Report[]]
+  | [WakeRequest, Woken[]]
+  | [{ resumeAll: ResumeFields }, ResumedAll]
   | [ShellStart, ShellResult]
   | [{ trial: VerifyTrial }, Finding[]]
   | [{ worker: true }, WorkerSummary]
   | [{ workflow: WorkflowStart }, WorkflowRun]
   | [{ schedule: ScheduleRequest }, Schedule];
 
-export type AnyRequest = (Exchange[0] | Inquiry) & { approve?: boolean };
+export type AnyRequest = (Exchange[0] | Inquiry) &
+  Terms & {
+    /** Set by a timer, which comes again. The Pi then ends with its work, and waits for no usage limit. */
+    isTick?: boolean;
+  };
 
 export type ResultOf<Request, Each extends Exchange = Exchange> = Request extends Inquiry
   ? Answers[Request["inspect"]]

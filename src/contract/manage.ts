@@ -19,7 +19,7 @@ const FIELDS = {
   wait: ["id", "timeoutMs"],
   steer: ["id", "message"],
   pause: ["id"],
-  resume: ["id", "message", "timeoutMs"],
+  resume: ["id", "message", "timeoutMs", "model", "background", "all"],
   ask: ["id", "message", "timeoutMs"],
   stop: ["id"],
   apply: ["id", "paths", "markers"],
@@ -43,6 +43,9 @@ export interface Verb {
   message?: string;
   /** For `wait`, how long. For `resume` and `ask`, the child's time limit. */
   timeoutMs?: number;
+  /** For `resume`: the model to go on with, and a new cap in dollars. */
+  model?: string;
+  maxCost?: number;
   /** For `diff`: a patch that `git apply` takes whole. */
   binary?: boolean;
   /** For `apply`: a conflict is written into the files. */
@@ -73,7 +76,8 @@ export interface Committed {
   text: string;
 }
 
-export interface ManageRequest extends Pick<Verb, "paths" | "markers" | "all" | "last"> {
+export interface ManageRequest extends Pick<Verb, "paths" | "markers" | "all" | "last" | "model"> {
+  background?: boolean;
   action: Action;
   id?: string;
   message?: string;
@@ -96,6 +100,8 @@ export function readManageRequest(value: unknown): ManageRequest {
     id: (value, field) => (Array.isArray(value) ? someNames(value, field)?.join(",") : word(value, field)),
     message: optionalMessage,
     timeoutMs: optionalLimit,
+    model: word,
+    background: switchedOn,
     branch: word,
     paths: someNames,
     markers: switchedOn,
@@ -106,7 +112,9 @@ export function readManageRequest(value: unknown): ManageRequest {
   const taken: readonly string[] = FIELDS[action];
   const extra = Object.keys(fields).find((field) => !taken.includes(field));
   if (extra) throw new Refusal(`"${action}" does not take "${extra}". Leave it out.`);
-  if (!fields.id && taken.includes("id") && action !== "wait" && action !== "status") {
+  const resumesAll = action === "resume" && fields.all;
+  if (resumesAll && fields.id) throw new Refusal('"resume" takes "id" or "all", not both. Leave one out.');
+  if (!fields.id && taken.includes("id") && action !== "wait" && action !== "status" && !resumesAll) {
     throw new Refusal(`"${action}" needs "id": a run's id, a prefix of it, its name, or "last".`);
   }
   if (!fields.message && (action === "steer" || action === "ask")) throw new Refusal(`"${action}" needs "message".`);

@@ -5,11 +5,13 @@ export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhig
 export type Thinking = (typeof THINKING_LEVELS)[number];
 
 export type Status = "queued" | "running" | "paused" | "completed" | "failed" | "stopped";
-export type PauseReason = "timeout" | "turns" | "budget" | "stalled" | "user" | "shutdown" | "crash" | "blocked";
+export type PauseReason =
+  "timeout" | "turns" | "budget" | "stalled" | "user" | "shutdown" | "crash" | "blocked" | "quota" | "loop";
 export type FailureReason = "provider" | "empty" | "schema" | "evidence" | "verify" | "error";
 export type ChangeState = "none" | "held" | "applied" | "conflict" | "undone" | "discarded";
 
 export const ANSWER_LIMIT = 16_000;
+export const TASK_SHOWN = 500;
 
 export interface Evidence {
   check: string;
@@ -30,6 +32,7 @@ export type WarningCode =
   | "merged-conflict"
   | "branch-changed"
   | "refs-moved"
+  | "model-fallback"
   | "tree-differs";
 
 /** A fact that the parent and the user must see. It blocks nothing, and goes when it stops being true. */
@@ -42,6 +45,8 @@ export interface Usage {
   turns: number;
   toolCalls: number;
   tokens: number;
+  /** Those of `tokens` that the provider read from its cache. Missing if there are none. */
+  cachedTokens?: number;
   cost: number;
   ms: number;
 }
@@ -50,12 +55,21 @@ export interface Usage {
 export interface Run {
   id: string;
   name: string;
+  /** Its first `TASK_SHOWN` characters. */
+  task: string;
   agent: string;
   model: string;
   mode: Mode;
   status: Status;
   reason?: PauseReason | FailureReason;
   error?: string;
+  /** Times are in ISO 8601. */
+  startedAt: string;
+  endedAt?: string;
+  /** When a usage limit is expected to end. */
+  retryAt?: string;
+  /** What the child has asked, and has had no answer to. */
+  question?: string;
   /** At most `ANSWER_LIMIT` characters. `answerFile` holds the whole text. */
   answer: string;
   answerFile: string;
@@ -78,8 +92,12 @@ export interface Run {
 export interface Report {
   run: Run;
   notes: string[];
-  /** The question that the child is waiting to have answered. */
-  question?: string;
+  /** Set while it is paused and will be woken: whether a live process is there to do that. */
+  waker?: "process" | "timer";
+  /** Why it was not woken when its time came. */
+  obstacle?: string;
+  /** Set on a step: the run of a workflow that it belongs to. */
+  workflow?: string;
   /** Tells this result from every other. Unset while the run is active. */
   resultKey?: string;
 }
@@ -108,4 +126,16 @@ export function hasWorkspace(mode: Mode): boolean {
 /** Whether a child of this mode is an isolated writer: it works in a workspace, and its changes can land. */
 export function isIsolated(mode: Mode): boolean {
   return mode === "worktree" || mode === "sandbox";
+}
+
+/** Whether a run or a workflow is paused until a usage limit ends. */
+export const waitsForQuota = ({ status, reason }: { status: string; reason?: string }): boolean =>
+  status === "paused" && reason === "quota";
+
+/** What `status` shows of a project. */
+export interface Overview<Item = Run> {
+  needsYou: Item[];
+  running: Item[];
+  finished: Item[];
+  usage: { tokens: number; cost: number };
 }

@@ -13,6 +13,7 @@ export interface ScheduleRequest {
   when: { cron: string } | { delayMs: number };
   what: Scheduled;
   approve?: boolean;
+  quotaWaitMs?: number;
 }
 
 /** How a firing ended: the run or the run of a workflow that it started, or why it started none. */
@@ -29,6 +30,8 @@ export interface Schedule {
   cron?: Recurrence;
   what: Scheduled;
   ceiling: Ceiling;
+  /** How long what it starts may wait for usage limits. Without it, the setting holds. */
+  quotaWaitMs?: number;
   /** Missing once there is no occurrence left. */
   dueAt?: number;
   /** Without an outcome, it is still going, or its process died. */

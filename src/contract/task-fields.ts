@@ -18,6 +18,8 @@ export interface Task {
   cwd?: string;
   timeoutMs?: number;
   maxTurns?: number;
+  /** Its own cap, in dollars. */
+  maxCost?: number;
   verify?: string;
   /** A JSON Schema, as JSON text. */
   schema?: string;
@@ -73,6 +75,7 @@ export const TASK_FIELDS = {
     option: ["--timeout <time>", "pause after this long: 90s, 10m, 2h; a bare number is milliseconds, and 0 sets none"],
   },
   maxTurns: { type: "limit", option: ["--max-turns <turns>", "ask the child to wrap up after this many turns"] },
+  maxCost: { type: "amount", option: ["--max-cost <dollars>", "pause once it has cost this much"] },
   verify: {
     type: "word",
     description: "Shell command, such as the tests, that must pass on the result. A failure goes back to the child",

@@ -75,6 +75,9 @@ export function wholeNumber(least: number, most = LARGEST): Reader<number> {
 /** Models fill the optional numbers that they do not want with 0. */
 export const optionalLimit: Reader<number | undefined> = (value, field) => wholeNumber(0)(value, field) || undefined;
 
+export const optionalAmount: Reader<number | undefined> = (value, field) =>
+  amount(typeof value === "string" ? value.replace(/^\s*\$/, "") : value, field) || undefined;
+
 export const DAY_MS = 86_400_000;
 
 /** A time such as "90s", or NaN. A bare number is milliseconds, as everywhere in Belay. */
@@ -83,6 +86,16 @@ export function millisecondsIn(text: string): number {
   const [, amount, unit = "ms"] = /^(\d+(?:\.\d+)?)\s*([a-z]+)?$/.exec(text.trim().toLowerCase()) ?? [];
   return Math.ceil(Number(amount) * Number(units[unit]));
 }
+
+/** The time that an option such as `--since` gives. */
+export function readTime(value: unknown, option: string): number {
+  const ms = millisecondsIn(`${value}`);
+  if (ms <= 3650 * DAY_MS) return ms;
+  throw new Refusal(`${option} must be a time such as 90s, 10m, 2h or 3d, up to ten years, not ${quoted(value)}.`);
+}
+
+export const optionalTime = (value: unknown, option: string): number | undefined =>
+  value === undefined ? undefined : readTime(value, option);
 
 export function oneOf<Name extends string>(names: readonly Name[]): Reader<Name | undefined> {
   return unlessZero((value, field) => {
@@ -109,8 +122,8 @@ const schema: Reader<string | undefined> = (value, field) => {
   return message(JSON.stringify(value), field);
 };
 
-/** `message` is long text that reaches the child unchanged, `word` is trimmed, and a `limit` of 0 means none. */
-export type ValueType = "message" | "word" | "flag" | "list" | "limit" | "schema";
+/** `message` is long text that reaches the child unchanged, `word` is trimmed, and a `limit` or `amount` of 0 means none. */
+export type ValueType = "message" | "word" | "flag" | "list" | "limit" | "amount" | "schema";
 
 /** The reader of a type of value, or of one of these names. */
 export function readerOf(type: ValueType | readonly string[]): Reader<unknown> {
@@ -120,6 +133,7 @@ export function readerOf(type: ValueType | readonly string[]): Reader<unknown> {
     flag: unlessZero(flag),
     list: unlessZero(words),
     limit: optionalLimit,
+    amount: optionalAmount,
     schema,
   };
   return typeof type === "string" ? readers[type] : oneOf(type);

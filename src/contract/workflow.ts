@@ -17,6 +17,11 @@ export interface WorkflowStart extends WorkflowRequest {
   approve?: boolean;
   remote?: boolean;
   ceiling?: Ceiling;
+  /** For the steps that name no model, and for those that a resume goes on with. */
+  model?: string;
+  quotaWaitMs?: number;
+  /** Set if it goes on by itself, under this ceiling. Then it repeats no step that has a result. */
+  wake?: { ceiling?: Ceiling };
 }
 
 /** A run of a workflow, as the CLI's `--json` prints it. */
@@ -27,6 +32,8 @@ export interface WorkflowRun {
   status: "running" | "paused" | "completed" | "failed";
   reason?: PauseReason;
   error?: string;
+  /** When the usage limit that it waits for is expected to end, in ISO 8601. */
+  retryAt?: string;
   /** What the workflow returned. */
   result?: unknown;
   /** How often it has been started, resumes included. */

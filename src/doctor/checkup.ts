@@ -7,6 +7,7 @@ import { realTarget } from "../base/paths.ts";
 import { readTextFile } from "../base/text-file.ts";
 import { DEFAULT_SETTINGS, type Settings, settingsFiles } from "../config/settings.ts";
 import type { Remote } from "../contract/remote.ts";
+import { MODES } from "../contract/run.ts";
 import { type Finding, findingOf } from "../contract/setup.ts";
 import type { Parent } from "../drivers/child.ts";
 import { remoteDriver } from "../drivers/remote/driver.ts";
@@ -19,7 +20,7 @@ import { matchesTool, readToolName } from "../rules/rights/tool-names.ts";
 import { catalogOf } from "../runs/launch/launcher.ts";
 import type { Runs } from "../runs/service.ts";
 import { nearest } from "../text/nearest.ts";
-import { attempt, counted, quoted } from "../text/plain.ts";
+import { attempt, counted, messageOf, quoted } from "../text/plain.ts";
 import { removeTree } from "../work/isolated/scrub.ts";
 import { chooseView, mindsDotFolder } from "../work/view/choose.ts";
 import { listWorkflows } from "../workflows/discovery.ts";
@@ -31,6 +32,33 @@ function model(parent: Parent): Finding {
     const fix = "Start Pi and use /login, or set a provider's API key.";
     return { level: "warning", subject: "model", message: "Pi has no model with credentials.", fix };
   }
+}
+
+/** The settings that name models and agents. */
+function modelSettings(parent: Parent, settings: Settings, { agents }: Catalog): Finding[] {
+  const subject = "model";
+  const named = [
+    settings.model,
+    ...settings.fallbackModels,
+    ...[...settings.agents.values()].map(({ model }) => model),
+  ];
+  const known = [...agents.map(({ name }) => name.toLowerCase()), ...MODES];
+  const unusable = [...new Set(named)].flatMap((name): Finding[] => {
+    try {
+      if (name) chooseModel(name, parent.models());
+      return [];
+    } catch (error) {
+      return [findingOf("error", subject, `In belay.json, ${messageOf(error)}`, "Name another model.")];
+    }
+  });
+  const unknown = [...settings.agents.keys()].filter((name) => !known.includes(name));
+  return [
+    ...unusable,
+    ...unknown.map((name): Finding => {
+      const message = `The setting "agents" names ${quoted(name)}, which is no agent here.`;
+      return { level: "warning", subject, message, fix: `Correct or remove it. ${nearest(name, known)}` };
+    }),
+  ];
 }
 
 function agents({ agents, problems }: Catalog): Finding[] {
@@ -164,6 +192,7 @@ export async function checkParent(runs: Runs, providerHookFiles: readonly string
   return [
     ...(settings ? [await view(runs, settings)] : []),
     model(parent),
+    ...(settings ? modelSettings(parent, settings, catalog) : []),
     ...agents(catalog),
     ...misreadFiles(parent, catalog, runs.packageRoot),
     ...(settings

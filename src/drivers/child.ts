@@ -7,6 +7,7 @@ import type { HostGate } from "../exec/sandbox.ts";
 import type { View, ViewFiles } from "../exec/view.ts";
 import type { Validator } from "../rules/evidence/output.ts";
 import type { Reply } from "../rules/lifecycle/verdict.ts";
+import type { ProviderFailure } from "../rules/providers/failure.ts";
 import type { ExtensionPlan, ParentExtension } from "../rules/rights/extensions.ts";
 import type { ParentTools } from "../rules/rights/grant.ts";
 import type { ModelCatalog } from "../rules/rights/model.ts";
@@ -42,7 +43,7 @@ export interface ChildListener {
   /** The last message given to the child is in its transcript. */
   heard(): void;
   said(text: string): void;
-  spent(tokens: number, cost: number): void;
+  spent(tokens: number, cost: number, cachedTokens?: number): void;
   /** Called before the next request is made, so a `tell` or `halt` from inside it takes effect in time. */
   turnEnded(more: boolean): void;
   /** A rejection keeps the call from running. */
@@ -50,6 +51,8 @@ export interface ChildListener {
   /** What the running call has printed so far. */
   printed?(text: string): void;
   callEnded(call: ToolCall, ok: boolean, text: string): Promise<void>;
+  /** Every call has this, a refused one too. Two calls with the same arguments and result have the same digest. */
+  callAnswered(digest: string): void;
   /** Brackets a command that an extension runs in the child's view. Resolves with the function that ends it. */
   extensionCommand(summary: string): Promise<() => Promise<void>>;
   writeFile(path: string, content: string, basis?: Buffer): Promise<void>;
@@ -58,9 +61,19 @@ export interface ChildListener {
   note(text: string): void;
 }
 
+/** Stands between a child and its model's provider, so that no child asks one that is known to refuse. */
+export interface RequestGate {
+  /** False keeps the request from being made. */
+  mayAsk(signal: AbortSignal): Promise<boolean>;
+  /** The reply has begun. */
+  answered(): void;
+  /** True if trying again at once is no use. */
+  failed(failure: ProviderFailure): boolean;
+}
+
 export interface Child {
   /** Resolves with the model's last reply when the child's loop is over. */
-  run(text: string, listener: ChildListener): Promise<Reply | undefined>;
+  run(text: string, listener: ChildListener, requests: RequestGate): Promise<Reply | undefined>;
   tell(text: string): void;
   /** No new tool call and no new model request. */
   halt(): void;
@@ -180,10 +193,10 @@ export interface Parent {
   models(): ModelCatalog;
   thinking(): Thinking;
   validator(): Promise<Validator>;
-  /** Its conversation without the pending call, for `seedTranscript`. */
-  conversation(): string;
+  /** Its conversation without the pending call, for `seedTranscript` and a child with this plan. */
+  conversation(plan: Plan): string;
   /** A child's conversation, in the same form. */
-  conversationIn(transcriptFile: string): string;
+  conversationIn(transcriptFile: string, plan: Plan): string;
   seedTranscript(transcriptFile: string, cwd: string, conversation: string): void;
   open(spec: ChildSpec): Promise<Child>;
   run(command: Command): Promise<CommandResult>;

@@ -46,6 +46,8 @@ export interface DriverContext {
   listener: DriverListener;
   clock: Clock;
   idle: IdleChildren;
+  /** When someone last asked for the run. 0 if it goes on by itself. */
+  askedAt: number;
   /** The hosts that the run's sandbox may reach. */
   network(): Network;
   /** What a child that keeps its own limits may spend before it must come back for more. */
@@ -58,6 +60,8 @@ export interface Ending {
   /** Unset if the child was cut short. */
   outcome?: Outcome;
   answer: string;
+  /** Set if another model can take over: what to tell the child as it does. */
+  again?: string;
   /** Whether the child goes on without this process. */
   hasLeft?: boolean;
 }

@@ -1,5 +1,6 @@
 // Where the user's repository stands. It is read from git's files, since this is asked around every direct command.
 
+import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { join, sep } from "node:path";
 import { ifExists, textIfReadable } from "../base/files.ts";
@@ -66,6 +67,13 @@ export async function readRefs(root: string): Promise<Refs | undefined> {
     ...branches.map(([name, id]) => [name, name !== head && elsewhere.has(name) ? ELSEWHERE : id]),
     ...stashes.map((id) => [`stash ${id}`, id]),
   ]);
+}
+
+/** The branch's full name, or the commit. Empty outside a repository. */
+export function readHead(root: string): string {
+  const { gitDir, commonDir } = gitFoldersOf(root);
+  if (!existsSync(join(commonDir, "reftable"))) return headIn(gitDir);
+  return spawnSync("git", ["symbolic-ref", "HEAD"], { cwd: root, encoding: "utf8" }).stdout?.trim() ?? "";
 }
 
 export async function readPosition(root: string): Promise<Position | undefined> {

@@ -11,17 +11,27 @@ import type { Skill, SkillCatalog } from "../rules/rights/skills.ts";
 import { attempt } from "../text/plain.ts";
 import type { Host } from "./host.ts";
 
+/** Through these an extension allows, blocks or redacts a tool call, or keeps something from the model. */
+export const GUARDING_HOOKS = ["tool_call", "tool_result", "context", "context_with_system"];
+
 export function parentExtensions({ session }: Host): ParentExtension[] {
-  return session.resourceLoader.getExtensions().extensions.map(({ path, resolvedPath, sourceInfo, tools }) => {
-    const isFile = isAbsolute(resolvedPath);
-    const { source, origin, baseDir } = sourceInfo;
-    const ofPackage =
-      origin === "package" ? [source, ...shortNames(source), ...(baseDir ? shortNames(baseDir) : [])] : [];
-    const own = isFile
-      ? [resolvedPath, realTarget(resolvedPath), ...shortNames(resolvedPath)]
-      : [path, ...shortNames(path.replace(/^<inline:(.*)>$/, "$1"))];
-    return { path: resolvedPath, names: [...new Set([...ofPackage, ...own])], tools: [...tools.keys()] };
-  });
+  return session.resourceLoader
+    .getExtensions()
+    .extensions.map(({ path, resolvedPath, sourceInfo, tools, handlers }) => {
+      const isFile = isAbsolute(resolvedPath);
+      const { source, origin, baseDir } = sourceInfo;
+      const ofPackage =
+        origin === "package" ? [source, ...shortNames(source), ...(baseDir ? shortNames(baseDir) : [])] : [];
+      const own = isFile
+        ? [resolvedPath, realTarget(resolvedPath), ...shortNames(resolvedPath)]
+        : [path, ...shortNames(path.replace(/^<inline:(.*)>$/, "$1"))];
+      return {
+        path: resolvedPath,
+        names: [...new Set([...ofPackage, ...own])],
+        tools: [...tools.keys()],
+        hasHooks: GUARDING_HOOKS.some((event) => handlers.get(event)?.length),
+      };
+    });
 }
 
 const PROVIDER_HOOKS = ["before_provider_request", "before_provider_headers"];

@@ -2,13 +2,14 @@ import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Parent } from "../drivers/child.ts";
 import { checkSandbox } from "../exec/sandbox.ts";
+import { askedConversation, forkedConversation } from "./child/prefix.ts";
 import { PiChild } from "./child/session.ts";
 import { askHooks, runCommand } from "./command.ts";
 import { Dialogs } from "./dialogs.ts";
 import { flagsToPassOn } from "./flags.ts";
 import { type Host, installedPackages, isTrusted } from "./host.ts";
 import { parentExtensions, skillCatalog } from "./inventory.ts";
-import { conversationOf, seedTranscript } from "./transcript.ts";
+import { seedTranscript } from "./transcript.ts";
 import { runUsersShell } from "./users-shell.ts";
 
 /** As long as Pi's own `codemode` waits for a server. */
@@ -21,13 +22,14 @@ export interface PiParent extends Parent {
   askHooks(command: string, signal: AbortSignal): ReturnType<typeof askHooks>;
 }
 
-export function piParent(host: Host, canAnswer: boolean): PiParent {
+/** `standsInFor` is the id of an earlier session, whose runs and spend this one takes as its own. */
+export function piParent(host: Host, canAnswer: boolean, standsInFor?: string): PiParent {
   const { sdk, pi, session } = host;
   const dialogs = new Dialogs(() => session.extensionRunner.getUIContext());
   return {
     agentDir: sdk.getAgentDir(),
     cwd: session.sessionManager.getCwd(),
-    session: session.sessionId,
+    session: standsInFor ?? session.sessionId,
     canAnswer,
     get hasForeignShell() {
       return session.extensionRunner.getToolDefinition("bash") !== undefined;
@@ -59,8 +61,8 @@ export function piParent(host: Host, canAnswer: boolean): PiParent {
     },
     thinking: () => session.thinkingLevel,
     validator: () => sdk.loadValidator(),
-    conversation: () => conversationOf(session.sessionManager),
-    conversationIn: (file) => (existsSync(file) ? conversationOf(sdk.SessionManager.open(file)) : ""),
+    conversation: (plan) => forkedConversation(session, plan),
+    conversationIn: (file, plan) => (existsSync(file) ? askedConversation(sdk.SessionManager.open(file), plan) : ""),
     seedTranscript: (file, cwd, conversation) => seedTranscript(sdk, file, cwd, conversation),
     run: (command) => runCommand(host, command),
     askHooks: (command, signal) => askHooks(host, command, signal),

@@ -1,7 +1,8 @@
 // Reports for the parent's model. Everything that a child wrote is inert, capped and marked as the child's.
+
 import { ANSWER_LIMIT, isActive, isKeptOut, type Report, type Run } from "../contract/run.ts";
 import { clip, counted, inert, listed, oneLine } from "../text/plain.ts";
-import { dollars, statusOf, warningLine, withItsEnd } from "./words.ts";
+import { dollars, statusOf, wakeText, warningLine, withItsEnd } from "./words.ts";
 
 export const CALL_LIMIT = 48_000;
 const CUT_NOTE_ROOM = 40;
@@ -13,7 +14,8 @@ export function childText(text: string): string {
 
 export function usageOf({ usage }: Run): string {
   const cost = usage.cost ? `, ${dollars(usage.cost)}` : "";
-  return `${counted(usage.turns, "turn")}, ${counted(usage.tokens, "token")}${cost}, ${(usage.ms / 1000).toFixed(1)} s`;
+  const cached = usage.cachedTokens ? ` (${Math.round((100 * usage.cachedTokens) / usage.tokens)}% cached)` : "";
+  return `${counted(usage.turns, "turn")}, ${counted(usage.tokens, "token")}${cached}${cost}, ${(usage.ms / 1000).toFixed(1)} s`;
 }
 
 export function changesOf({ changes }: Run, most: number): string | undefined {
@@ -21,12 +23,17 @@ export function changesOf({ changes }: Run, most: number): string | undefined {
   return `${changes.state}: ${listed(changes.files, most) || "only shared files"}`;
 }
 
-function nextStep({ run, question }: Report): string | undefined {
+function nextStep({ run, waker }: Report): string | undefined {
+  const { question } = run;
+  if (waker) return "nothing: its result will be sent to you. Do not resume it unless the user asks";
+  if (run.retryAt) return 'tell the user; "resume" after that time, or with another "model" if they want one';
+  if (run.reason === "loop") return '"resume" with a message that says what to do differently';
   if (isActive(run))
     return question ? 'answer with "steer", then "wait"' : '"wait", or go on: its result will be sent to you';
   if (run.changes.state === "conflict")
     return '"diff" to see them; "resume" to have the child settle them, "apply" with "markers" to do it yourself, or "discard"';
-  if (run.reason === "budget") return 'ask the user to raise the cap in belay.json, then "resume"';
+  if (run.reason === "budget")
+    return 'ask the user, then "resume". That renews its own "maxCost"; a cap in belay.json must be raised first';
   if (run.reason === "blocked")
     return 'get the runs that it comes after to land, and it goes on by itself; or "stop" it';
   if (run.status === "paused")
@@ -43,7 +50,8 @@ function nextStep({ run, question }: Report): string | undefined {
 export const openingOf = (id: string): string => `<run id="${id}"`;
 
 function heading(report: Report, room: number): string {
-  const { run, notes, question } = report;
+  const { run, notes } = report;
+  const { question } = run;
   const failureRoom = Math.min(1500, Math.floor(room / 2));
   const facts = [
     isKeptOut(run) && `${run.changes.state.toUpperCase()}: its changes are not in the tree.`,
@@ -54,6 +62,7 @@ function heading(report: Report, room: number): string {
       ({ check, ok, detail }) =>
         !ok && check !== "verify" && !run.error?.includes(detail) && `UNPROVEN: ${oneLine(detail, 400)}`,
     ),
+    wakeText(report),
     nextStep(report) && `Next (belay_manage): ${nextStep(report)}`,
     run.error && `Error: ${withItsEnd(run.error, failureRoom)}`,
     ...run.evidence.map(
@@ -122,7 +131,7 @@ export function briefReports(reports: readonly Report[]): string {
     const { run } = report;
     const parts = [
       `${run.id} ${run.name}: ${statusOf(run)}`,
-      report.question && "has a question",
+      run.question && "has a question",
       run.status === "completed" && run.evidence.some(({ ok }) => !ok) && "unproven",
       run.warnings.length > 0 && `warnings: ${run.warnings.map(({ code }) => code).join(", ")}`,
       changesOf(run, 3) && `changes ${changesOf(run, 3)}`,

@@ -1,18 +1,24 @@
 // Reports for a person at a shell.
+
 import type { Surface } from "../contract/manage.ts";
 import { isActive, isIsolated, type Report, type Run } from "../contract/run.ts";
-import { clip, counted, inert, shellWord } from "../text/plain.ts";
+import { clip, counted, inert, oneLine, shellWord } from "../text/plain.ts";
 import { changesOf, usageOf } from "./report.ts";
-import { statusOf, withItsEnd } from "./words.ts";
+import { dollars, statusOf, timeOf, wakeText, withItsEnd } from "./words.ts";
 
-function nextCommands({ id, status, reason, mode, changes, warnings }: Run, surface: Surface): string[] {
+export function nextCommands({ run, waker }: Report, surface: Surface): string[] {
+  const { id, status, reason, mode, changes, warnings, question, retryAt } = run;
   const program = surface === "slash" ? "/belay" : "belay";
-  if (isActive({ status })) return [];
+  if (isActive({ status })) return question ? [`${program} steer ${id} ANSWER`] : [];
+  if (question && status === "paused") return [`${program} resume ${id} ANSWER`];
+  const elsewhere = `${program} resume ${id} --model MODEL`;
+  if (waker) return [elsewhere, `${program} pause ${id}`];
   if (reason === "blocked")
     return [`once the runs that it comes after have landed, ${program} resume ${id}`, `${program} stop ${id}`];
   const isInTree = (changes.state === "applied") !== warnings.some(({ code }) => code === "tree-differs");
   return [
     ...(status === "paused" || status === "failed" ? ["resume"] : []),
+    ...(retryAt ? ["resume --model MODEL"] : []),
     ...(reason === "verify" && isIsolated(mode) && changes.state === "held" ? ["shell"] : []),
     ...(changes.state === "none"
       ? []
@@ -31,18 +37,20 @@ export function rows(pairs: readonly (readonly [string, string | undefined])[]):
 }
 
 /** How a run stands and what can be done next. */
-export function summary({ run, notes, question }: Report, surface: Surface = "cli"): string {
+export function summary(report: Report, surface: Surface = "cli"): string {
+  const { run, notes } = report;
   const lines = rows([
     ["error", run.error],
     ...run.warnings.map(({ code, text }) => ["warning", `${text} (${code})`] as const),
     ["cut short", run.interrupted],
-    ["asks", question],
+    ["asks", run.question],
+    ["limit", wakeText(report)],
     ["changes", changesOf(run, 20) ?? (isIsolated(run.mode) ? "none" : undefined)],
     ...run.evidence.map(
       ({ check, detail }) => [check, withItsEnd(detail, run.error?.includes(detail) ? 200 : 600)] as const,
     ),
     ...notes.map((note) => ["note", note] as const),
-    ["next", nextCommands(run, surface).join("  |  ")],
+    ["next", nextCommands(report, surface).join("  |  ")],
   ]);
   return inert([`${run.id}  ${statusOf(run)}  ${run.name}  (${usageOf(run)})`, ...lines].join("\n"));
 }
@@ -52,6 +60,8 @@ export function details(report: Report, recentCalls: readonly string[], surface?
   const { checkpoint } = run;
   const lines = rows([
     ["agent", `${run.agent}, ${run.mode} mode, ${run.model}`],
+    ["task", run.task === run.name ? undefined : oneLine(run.task, 500)],
+    ["started", timeOf(run.startedAt, true)],
     ["workspace", run.workspace],
     ["tools", run.tools.join(" ") || "none"],
     ["checkpoint", checkpoint && `git --git-dir=${shellWord(checkpoint.repo)} show ${checkpoint.commit}:FILE`],
@@ -64,12 +74,14 @@ export function table(runs: readonly Run[]): string {
   const changes = ({ changes }: Run): string =>
     changes.state === "none" ? "-" : `${changes.state}, ${counted(changes.files.length, "file")}`;
   const cells = [
-    ["ID", "STATUS", "MODE", "CHANGES", "NAME"],
+    ["ID", "STATUS", "MODE", "CHANGES", "STARTED", "COST", "NAME"],
     ...runs.map((run) => [
       run.id,
       statusOf(run) + (run.warnings.length ? " !" : ""),
       run.mode,
       changes(run),
+      timeOf(run.startedAt, true),
+      run.usage.cost ? dollars(run.usage.cost) : "-",
       clip(inert(run.name), 60),
     ]),
   ];
@@ -106,3 +118,12 @@ export function unappliedNotice(runs: readonly Run[]): string {
 
 export const unattendedNotice = (runs: number): string =>
   `Belay has left ${counted(runs, "run")} with the workers. "belay collect" takes the results.`;
+
+/** What a quit has paused, and how to go on with it. */
+export function pausedNotice(paused: readonly { id: string; name: string }[], surface: Surface): string {
+  const program = surface === "slash" ? "/belay" : "belay";
+  const lines = paused.slice(0, 10).map(({ id, name }) => `  ${id}  ${oneLine(name, 60)}`);
+  const more = paused.length > 10 ? [`  and ${paused.length - 10} more`] : [];
+  const way = `To go on: ${program} resume --all. To see how they stand: ${program} status.`;
+  return inert([`Belay paused ${counted(paused.length, "run")}. The work is kept:`, ...lines, ...more, way].join("\n"));
+}

@@ -1,6 +1,7 @@
 // How every view words these. It is on Pi's start-up path, so it stays apart from the reports.
+
 import type { Surface } from "../contract/manage.ts";
-import type { Warning } from "../contract/run.ts";
+import type { Report, Warning } from "../contract/run.ts";
 import { oneLine } from "../text/plain.ts";
 
 export function statusOf({ status, reason }: { status: string; reason?: string }): string {
@@ -11,6 +12,24 @@ export const warningLine = ({ code, text }: Warning, room = 600): string =>
   `WARNING (${oneLine(code, 40)}): ${oneLine(text, room)}`;
 
 export const dollars = (cost: number): string => `$${cost.toFixed(cost < 0.1 ? 4 : 2)}`;
+
+/** Local time: "03:10" within a day of now, and else "2026-03-01 03:10". */
+export function timeOf(
+  time: string | number,
+  withDate = Math.abs(new Date(time).getTime() - Date.now()) > 20 * 3_600_000,
+): string {
+  const date = new Date(time);
+  const local = new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString();
+  return local.slice(withDate ? 0 : 11, 16).replace("T", " ");
+}
+
+/** What becomes of a run that has met a usage limit, or that will be woken. */
+export function wakeText({ run: { retryAt }, waker }: Pick<Report, "run" | "waker">): string | undefined {
+  const when = retryAt ? ` at ${timeOf(retryAt)}` : "";
+  if (waker === "process") return `It goes on by itself${when}.`;
+  if (waker) return `It goes on${when} if a timer runs "belay schedule tick".`;
+  return retryAt && `Its provider's usage limit is expected to end${when}.`;
+}
 
 /** A verb with one of its options, as it is asked for on a surface. */
 export function stepText(surface: Surface | undefined, action: string, id: string, option?: string): string {

@@ -2,7 +2,7 @@ import { ANSWER_LIMIT, hasUnappliedWork } from "../contract/run.ts";
 import type { WorkflowIndex, WorkflowRun } from "../contract/workflow.ts";
 import { clip, counted, inert, listed, oneLine } from "../text/plain.ts";
 import { briefReports, childText } from "./report.ts";
-import { statusOf, warningLine } from "./words.ts";
+import { dollars, statusOf, timeOf, warningLine } from "./words.ts";
 
 const MOST_WARNINGS = 10;
 
@@ -18,15 +18,19 @@ export function workflowSummary(workflow: WorkflowRun, resume: string): string {
   const warned = runs.flatMap(({ id, name, warnings }) =>
     warnings.map((warning) => `${id} ${oneLine(name, 40)}: ${warningLine(warning, 400)}`),
   );
+  const cost = runs.reduce((sum, { usage }) => sum + usage.cost, 0);
   const lines = [
-    `Workflow ${name} (${id}): ${statusOf(workflow)}; ${counted(runs.length, "step")}${failed ? `, ${failed} failed` : ""}${replayed ? `, ${replayed} replayed` : ""}`,
+    `Workflow ${name} (${id}): ${statusOf(workflow)}; ${counted(runs.length, "step")}${failed ? `, ${failed} failed` : ""}${replayed ? `, ${replayed} replayed` : ""}${cost ? `; ${dollars(cost)}` : ""}`,
     ...warned.slice(0, MOST_WARNINGS),
     warned.length > MOST_WARNINGS && `(${counted(warned.length - MOST_WARNINGS, "more warning")}: see its steps)`,
     error && `Error: ${oneLine(error, 1500)}`,
     files.length && `Changes applied: ${listed(files, 20)}`,
     ...log.slice(-10),
     briefReports(open.slice(0, 20).map((run) => ({ run, notes: [] }))),
+    workflow.retryAt &&
+      `It waits for a usage limit until ${timeOf(workflow.retryAt)}. It then goes on by itself, in the Pi that started it or from "belay schedule tick".`,
     (status === "paused" || status === "failed") &&
+      !workflow.retryAt &&
       `Next: ${status === "failed" ? "mend the cause, then " : ""}${resume}. Finished steps are replayed, except readers whose files have changed.`,
   ];
   return childText(lines.filter(Boolean).join("\n"));

@@ -11,6 +11,12 @@ export interface Caller {
   approved?: boolean;
   /** Set for a workflow's script. Its `apply` is no one's word that the work may land on whatever branch is there. */
   isScript?: boolean;
+  /** From the user's flag. It takes the place of the setting. */
+  quotaWaitMs?: number;
+  /** Set if no one asks now, and a run goes on by itself. That renews none of its caps. */
+  isWake?: boolean;
+  /** When the user asked, if that was not just now, as for the steps of a workflow. */
+  askedAt?: number;
   /** Set for a model. It throws unless the model may run the shell command that its request amounts to. */
   permit?(command: string): Promise<void>;
   /** Outside Pi: told whom a verb is waiting for. */

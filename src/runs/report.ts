@@ -10,13 +10,14 @@ import {
   type Report,
   type Run,
   type Warning,
+  waitsForQuota,
 } from "../contract/run.ts";
 import { driverOf, isUnattended } from "../drivers/choose.ts";
 import { toText } from "../git/paths.ts";
 import { movedRefsText } from "../rules/refs.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
-import { clip, listed, oneLine } from "../text/plain.ts";
+import { attempt, clip, listed, oneLine } from "../text/plain.ts";
 import { Workspace } from "../work/isolated/workspace.ts";
 import { Project, repositoryOf } from "../work/project.ts";
 import { earlierTextFile } from "./supervisor/earlier-text.ts";
@@ -63,6 +64,18 @@ function warningsOf({ warnings = [], evidence, changes, movedRefs = [] }: RunRec
   ];
 }
 
+/** A step goes on with its workflow. */
+export function wakerOf(store: Store, record: RunRecord): Report["waker"] {
+  if (!record.workflow || record.status !== "paused") return store.wakes.wakerOf(record);
+  const [workflow] = attempt(() => [store.workflows.read(record.workflow ?? "")]) ?? [];
+  if (!workflow || !["quota", "crash", "shutdown"].includes(record.reason ?? "")) return undefined;
+  return workflow.status === "running"
+    ? waitsForQuota(record)
+      ? "process"
+      : undefined
+    : store.wakes.wakerOf(workflow);
+}
+
 function notesOf(store: Store, record: RunRecord): string[] {
   const { id, status, waitsFor, isCostUnknown, storeError, changes } = record;
   const earlier = earlierTextFile(store, id);
@@ -83,20 +96,33 @@ function notesOf(store: Store, record: RunRecord): string[] {
   ].flatMap((note) => note || []);
 }
 
+const isoOf = (time: number | undefined): string | undefined =>
+  time === undefined ? time : new Date(time).toISOString();
+
+/** The first release stored only how long a run worked. */
+export const endOf = (record: RunRecord): number | undefined =>
+  isActive(record) ? undefined : (record.endedAt ?? record.createdAt + record.usage.ms);
+
 export function reportOf(store: Store, record: RunRecord): Report {
   const { id, name, plan, status, reason, error, changes, interrupted, evidence, usage, question } = record;
-  const notes = notesOf(store, record);
+  const obstacle = status === "paused" ? store.wakes.read(record.workflow ?? id)?.obstacle : undefined;
+  const notes = [...(obstacle ? [obstacle] : []), ...notesOf(store, record)];
   const resultKey = isActive(record) ? undefined : resultKeyOf(record);
   const fits = status === "completed" || evidence.some(({ check, ok }) => check === "schema" && ok);
   const run = {
     id,
     name,
+    task: record.task ?? name,
     agent: plan.agent,
-    model: plan.model,
+    model: record.fallback ?? plan.model,
     mode: plan.mode,
     status,
     reason,
     error,
+    startedAt: isoOf(record.createdAt),
+    endedAt: isoOf(endOf(record)),
+    retryAt: status === "stopped" ? undefined : isoOf(record.retryAt),
+    question,
     answer: clip(store.readAnswer(id), ANSWER_LIMIT),
     answerFile: store.answerFile(id),
     output: fits ? record.output : undefined,
@@ -109,8 +135,9 @@ export function reportOf(store: Store, record: RunRecord): Report {
     warnings: warningsOf(record),
     usage,
   };
+  const waker = wakerOf(store, record);
   // A copy, without the fields that are unset.
-  return JSON.parse(JSON.stringify({ run, notes, question, resultKey }));
+  return JSON.parse(JSON.stringify({ run, notes, waker, obstacle, workflow: record.workflow, resultKey }));
 }
 
 /** A run as a view shows it at this moment. Making one reads nothing from the disk. */

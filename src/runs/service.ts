@@ -1,12 +1,14 @@
 // All that a surface or a client knows of runs.
 
 import type { Catalog } from "../agents/load.ts";
+import { systemClock } from "../base/clock.ts";
 import { loadSettings } from "../config/settings.ts";
-import type { Detachable, Detached, ShellResult } from "../contract/cli.ts";
+import type { Detachable, Detached, ShellResult, Woken } from "../contract/cli.ts";
 import type { CommitRequest, Committed, Verb } from "../contract/manage.ts";
-import type { Report } from "../contract/run.ts";
+import type { Overview, Report } from "../contract/run.ts";
 import type { Ceiling } from "../contract/schedule.ts";
 import type { ProjectCode, Task } from "../contract/task.ts";
+import { DAY_MS } from "../contract/values.ts";
 import type { Parent } from "../drivers/child.ts";
 import { isUnattended } from "../drivers/choose.ts";
 import type { RunRecord } from "../store/record.ts";
@@ -14,13 +16,14 @@ import { Store } from "../store/store.ts";
 import { BlockedRuns } from "./after/blocked-runs.ts";
 import { type Caller, checkNotCancelled } from "./caller.ts";
 import { type Collected, collect, collectIfDue } from "./gc.ts";
-import { detachRun, runDetached } from "./launch/detach.ts";
+import { detachRun, detachWaker, runDetached } from "./launch/detach.ts";
 import type { AsStep } from "./launch/draft.ts";
 import { checkTasks, launch, relaunch } from "./launch/launch.ts";
 import { approve, catalogOf, ceilingOf, type Launcher, launcherOf } from "./launch/launcher.ts";
 import { belongsTo, findRun, runsOfProject } from "./lookup.ts";
 import { adoptFolder, followMove, strandedNotice } from "./moved/follow.ts";
 import type { Moved } from "./moved/move.ts";
+import { overviewOf } from "./overview.ts";
 import { type Recovered, recoverCrashed } from "./recovery.ts";
 import { type LiveRun, liveRunOf, recentCalls, reportOf } from "./report.ts";
 import { Session } from "./session.ts";
@@ -39,7 +42,8 @@ export { type Caller, noSignal } from "./caller.ts";
 export { retire } from "./launch/admit.ts";
 export type { Launcher } from "./launch/launcher.ts";
 export { GO_ON } from "./launch/resume-message.ts";
-export { type LiveRun, resultKeyOf } from "./report.ts";
+export { hooksOf, worksInPlace } from "./quota/waiting.ts";
+export { endOf, type LiveRun, resultKeyOf } from "./report.ts";
 export type { Job } from "./session.ts";
 export { checkHasView } from "./shell.ts";
 export { NO_ANSWER, type RunHandle, type Supervisor } from "./supervisor/supervisor.ts";
@@ -55,8 +59,8 @@ export class Runs {
   readonly cwd: string;
   readonly packageRoot: string;
   readonly #session?: Session;
-  /** Missing in a Pi that serves one command, and ends with it. */
-  readonly blocked?: BlockedRuns;
+  /** Missing in a Pi that serves one command, until it calls `goOnAfterLandings`. */
+  blocked?: BlockedRuns;
 
   constructor({ agentDir, cwd }: Pick<Parent, "agentDir" | "cwd">, packageRoot: string, parent?: Parent) {
     this.store = new Store(agentDir);
@@ -69,6 +73,12 @@ export class Runs {
   /** The runs of this Pi session, with their events. */
   get session(): Session {
     return requireSession(this.#session);
+  }
+
+  /** Has the session's blocked runs go on once what they wait for has landed. */
+  goOnAfterLandings(): void {
+    this.blocked ??= new BlockedRuns(this.session);
+    this.blocked.watch(this.session.records());
   }
 
   /** Queues all of the tasks, or none. */
@@ -132,6 +142,16 @@ export class Runs {
     const all = this.store.readAll(this.store.ids(), onProblem);
     const records = all.filter(belongsTo(this.cwd)).map((own) => this.#session?.supervisorOf(own.id)?.record ?? own);
     return { records, stranded: strandedNotice(this.store, this.cwd, all) };
+  }
+
+  /** `among` are the runs to look at, in place of all of the project's. */
+  overview(sinceMs = DAY_MS, among?: readonly RunRecord[]): Overview<Report> {
+    const isHere = belongsTo(this.cwd);
+    // Side questions cost money too.
+    const records =
+      among ?? this.store.readAll(this.store.ids()).filter((one) => isHere({ ...one, asideOf: undefined }));
+    const current = records.map((record) => this.#session?.supervisorOf(record.id)?.record ?? record);
+    return overviewOf(this.store, current, systemClock.wallTime() - sinceMs);
   }
 
   /** Makes the runs, workflows and schedules of a folder that was at `path` this project's. */
@@ -206,8 +226,17 @@ export class Runs {
     return detachRun(this.#session, this.packageRoot, request, this.cwd);
   }
 
-  runDetached(request: Detached, launched: (report: Report) => void): Promise<void> {
-    return runDetached(this.session, request, launched);
+  runDetached(request: Detached): Promise<Report> {
+    return runDetached(this.session, request);
+  }
+
+  detachWaker(): Promise<Woken[]> {
+    return detachWaker(this.session, this.packageRoot);
+  }
+
+  /** Resumes a run that goes on by itself, unless someone has done something else with it meanwhile. */
+  wake(id: string, caller: Caller, isStillWanted: (record: RunRecord) => boolean): Promise<RunHandle> {
+    return relaunch(this.session, id, { action: "resume" }, { ...caller, isWake: true }, isStillWanted);
   }
 
   /** Resumes a run for a worker, which needs more of it than a handle gives. */

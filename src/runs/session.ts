@@ -1,18 +1,21 @@
-import { EventEmitter } from "node:events";
+import { EventEmitter, once } from "node:events";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { systemClock } from "../base/clock.ts";
-import { settingsForHostedRun } from "../config/settings.ts";
+import { lower, settingsForHostedRun } from "../config/settings.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { hasUnappliedWork, isActive, isIsolated, type PauseReason } from "../contract/run.ts";
 import type { Parent } from "../drivers/child.ts";
 import { driverOf } from "../drivers/choose.ts";
 import type { DrivenChild } from "../drivers/driver.ts";
 import { IdleChildren } from "../drivers/local/idle-children.ts";
+import { readHead } from "../git/refs.ts";
 import { nearestCap, type Spend, shareOf } from "../rules/budget.ts";
 import { queued, SHORT_GRACE_MS } from "../rules/lifecycle/state.ts";
 import { canWrite } from "../rules/rights/capability.ts";
 import type { Lease } from "../store/lease.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
+import type { Wake } from "../store/wakes.ts";
 import { messageOf } from "../text/plain.ts";
 import { poolOf } from "../work/isolated/pool.ts";
 import { asideDirectory } from "./launch/aside.ts";
@@ -21,11 +24,15 @@ import type { Launcher } from "./launch/launcher.ts";
 import { takeOrders } from "./orders.ts";
 import { storedLate } from "./overdue.ts";
 import { type ActiveRun, queueOf } from "./queue.ts";
+import { leaveWake, waitOrFail, worksInPlace } from "./quota/waiting.ts";
 import { examine, needsEvidence } from "./supervisor/evidence.ts";
 import { networkOf } from "./supervisor/hosts.ts";
 import { Supervisor } from "./supervisor/supervisor.ts";
 
 const WARN_AT = 0.8;
+
+/** What counts against a run's own `maxCost`. */
+const ownSpend = ({ usage, costAtResume = 0 }: RunRecord): Spend => ({ ...usage, cost: usage.cost - costAtResume });
 
 /** Something that launches runs over time, such as a workflow. It is paused and waited for along with them. */
 export interface Job {
@@ -42,12 +49,16 @@ interface SessionEvents {
   polled: [];
   /** A verb has changed a run that has a result. */
   changed: [record: RunRecord];
+  /** A run has joined the queue. */
+  queued: [record: RunRecord];
   /** A run goes on. Its last answer is still in the store, and will be replaced. */
   resumed: [id: string];
   /** A run's changes have been through `count` more verbs that the parent need not be told of. */
   knownVerbs: [id: string, count: number];
   /** Another process has taken up one of the session's runs. */
   left: [id: string];
+  /** A wake has been left for a run or a workflow. */
+  wake: [id: string];
   /** Something that the user should hear of, and that is no run's result. */
   warning: [text: string];
   /** The first run became active, or the last one settled. */
@@ -60,6 +71,8 @@ export class Session extends EventEmitter<SessionEvents> {
   readonly store: Store;
   readonly idle = new IdleChildren();
   readonly spend: Spend = { tokens: 0, cost: 0 };
+  /** The part of `spend` that is not this session's own runs'. */
+  #inherited: Spend = { tokens: 0, cost: 0 };
   readonly #active = new Map<string, ActiveRun>();
   /** The session's runs, in the order of their launch, and whether each is known to be retired. */
   readonly #members = new Map<string, { retired: boolean; isolated: boolean; writes: boolean }>();
@@ -112,6 +125,15 @@ export class Session extends EventEmitter<SessionEvents> {
 
   get isBusy(): boolean {
     return this.#active.size + this.#jobs.size > 0;
+  }
+
+  /** Resolves once no run and no job is left. */
+  async whenIdle(): Promise<void> {
+    // What follows from a result, such as a dependent's start, begins a moment after it.
+    do {
+      while (this.isBusy) await once(this, "busy");
+      await nextTurn();
+    } while (this.isBusy);
   }
 
   addJob(job: Job): void {
@@ -216,16 +238,30 @@ export class Session extends EventEmitter<SessionEvents> {
     this.spend.cost += usage.cost;
   }
 
+  /** Counts against this session's caps what another has spent. */
+  inherit(spend: Spend): void {
+    this.spend.tokens += spend.tokens - this.#inherited.tokens;
+    this.spend.cost += spend.cost - this.#inherited.cost;
+    this.#inherited = spend;
+  }
+
+  /** Lets a run or a workflow go on by itself, on no better terms than it has now. */
+  leaveWake(launcher: Launcher, wake: Partial<Wake> & { id: string }): void {
+    leaveWake(this.store, launcher, this.#inherited, wake);
+    this.tell("wake", wake.id);
+  }
+
   /** Queues runs that the launch boundary has checked and stored. Each keeps the settings that it was launched with. */
-  enqueue(leases: readonly Lease[], launcher: Launcher): Supervisor[] {
+  enqueue(leases: readonly Lease[], launcher: Launcher, askedAt: number): Supervisor[] {
     const wasIdle = !this.isBusy;
-    const supervisors = leases.map((lease) => this.#supervise(lease, launcher));
+    const supervisors = leases.map((lease) => this.#supervise(lease, launcher, askedAt));
     if (wasIdle) this.tell("busy", true);
+    for (const { record } of supervisors) this.tell("queued", record);
     this.#queue.startNext();
     return supervisors;
   }
 
-  #supervise(lease: Lease, launcher: Launcher): Supervisor {
+  #supervise(lease: Lease, launcher: Launcher, askedAt: number): Supervisor {
     const { parent, idle } = this;
     const { record } = lease;
     const { id, plan, hosted } = record;
@@ -248,15 +284,22 @@ export class Session extends EventEmitter<SessionEvents> {
           directoryOrScouts(lease, { parent, settings }, signal, listener),
         startChild: (directory, listener) =>
           driver.start({
-            ...{ lease, settings, parent, directory, listener, idle, clock: systemClock },
+            ...{ lease, settings, parent, directory, listener, idle, askedAt, clock: systemClock },
             network: () => networkOf(lease, settings.sandbox),
-            allowance: () => shareOf(this.spend, settings, sharers()),
+            allowance: () => {
+              const { tokens, cost } = shareOf(this.spend, settings, sharers());
+              return { tokens, cost: lower(cost, shareOf(ownSpend(record), plan, 1).cost) };
+            },
             warn: (text) => this.#warnOnce(text),
           }),
         examine: (answer, directory) => examine(lease, parent, answer, directory),
         onQuestion: launcher.canAnswer && !record.workflow ? () => this.tell("news", record) : undefined,
         onSpend: (tokens, cost) => this.#spent(tokens, cost),
         onPlaceFreed: () => this.#safely(() => this.#queue.startNext()),
+        atLimit: (outcome) =>
+          waitOrFail(lease, outcome, settings.quotaWaitMs, () =>
+            this.leaveWake(launcher, { id, branch: worksInPlace(plan) ? readHead(plan.project) : undefined }),
+          ),
         onSettled: (child) => this.#settled(record, child),
       },
     );
@@ -277,7 +320,8 @@ export class Session extends EventEmitter<SessionEvents> {
     this.spend.tokens += tokens;
     this.spend.cost += cost;
     for (const { supervisor, settings } of [...this.#active.values()]) {
-      const { share } = nearestCap(this.spend, settings);
+      const { record } = supervisor;
+      const share = Math.max(nearestCap(this.spend, settings).share, nearestCap(ownSpend(record), record.plan).share);
       if (share >= WARN_AT) supervisor.send(share >= 1 ? { type: "pause", reason: "budget" } : { type: "budgetLow" });
     }
   }

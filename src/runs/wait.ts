@@ -6,6 +6,7 @@ import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { attempt } from "../text/plain.ts";
 import { recoverCrashed } from "./recovery.ts";
+import { wakerOf } from "./report.ts";
 import type { Session } from "./session.ts";
 import type { RunHandle } from "./supervisor/supervisor.ts";
 
@@ -77,7 +78,7 @@ export function waitFor(
 /**
  * Follows a run through the store, whichever process has it: gives its record now, and again from time to time until
  * it has a result, no process has it, or `signal` aborts. A watch in the background does not keep this process open,
- * and outlasts the run's owner.
+ * and outlasts the run's owner. A pause from which the run will be woken is no result.
  */
 export async function* watch(
   store: Store,
@@ -92,9 +93,12 @@ export async function* watch(
     const record = store.read(id);
     if (!record) return;
     yield record;
-    if (!isActive(record) || signal.aborted || !(isOwned || inBackground)) return;
-    await sleep(inBackground ? BACKGROUND_WATCH_MS : WATCH_MS, undefined, { signal, ref: !inBackground }).catch(
-      () => {},
-    );
+    const waker = wakerOf(store, record);
+    const goesOn = isActive(record) ? isOwned || inBackground : waker === "process" || (waker && inBackground);
+    if (!goesOn || signal.aborted) return;
+    await sleep(inBackground || waker ? BACKGROUND_WATCH_MS : WATCH_MS, undefined, {
+      signal,
+      ref: !inBackground,
+    }).catch(() => {});
   }
 }

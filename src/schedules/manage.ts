@@ -22,7 +22,10 @@ async function timing(when: ScheduleRequest["when"]): Promise<Pick<Schedule, "cr
 }
 
 /** Refuses now what would be refused at firing, and asks for approvals while someone is there to give them. */
-export async function addSchedule(runs: Runs, { when, what, approve }: ScheduleRequest): Promise<Schedule> {
+export async function addSchedule(
+  runs: Runs,
+  { when, what, approve, quotaWaitMs }: ScheduleRequest,
+): Promise<Schedule> {
   checkDepth();
   const { parent } = runs.session;
   const times = await timing(when);
@@ -35,7 +38,7 @@ export async function addSchedule(runs: Runs, { when, what, approve }: ScheduleR
     await loadWorkflow(source.file, await readApproved(runs, source, approve));
   }
   const id = `s${randomBytes(4).toString("hex")}`;
-  const schedule = { id, cwd: parent.cwd, createdAt: Date.now(), ...times, what, ceiling };
+  const schedule = { id, cwd: parent.cwd, createdAt: Date.now(), ...times, what, ceiling, quotaWaitMs };
   rememberFolder(runs.store.folder, projectAround(parent.cwd));
   new ScheduleStore(parent.agentDir).write(schedule);
   return schedule;

@@ -1,14 +1,8 @@
 import { Refusal } from "../contract/refusal.ts";
 import type { Scheduled, ScheduleRequest } from "../contract/schedule.ts";
 import { readTask } from "../contract/task.ts";
-import { DAY_MS, flag, millisecondsIn, optionalMessage } from "../contract/values.ts";
+import { flag, optionalMessage, optionalTime, readTime } from "../contract/values.ts";
 import { quoted } from "../text/plain.ts";
-
-function readTime(value: unknown, option: string): number {
-  const ms = millisecondsIn(`${value}`);
-  if (ms <= 3650 * DAY_MS) return ms;
-  throw new Refusal(`${option} must be a time such as 90s, 10m, 2h or 3d, up to ten years, not ${quoted(value)}.`);
-}
 
 function readWhat({ workflow, ...options }: Record<string, unknown>, text: string): Scheduled {
   if (workflow === undefined) {
@@ -30,9 +24,14 @@ function readWhat({ workflow, ...options }: Record<string, unknown>, text: strin
 
 /** Reads the options of `schedule add`, and the task or the workflow's input that follows them. */
 export function readScheduleRequest(options: Record<string, unknown>, text: string): ScheduleRequest {
-  const { cron, in: delay, approve, ...rest } = options;
+  const { cron, in: delay, approve, waitForQuota, "wait-for-quota": wait = waitForQuota, ...rest } = options;
   if ((cron === undefined) === (delay === undefined))
     throw new Refusal('Say when, with either --cron "0 9 * * 1-5" or --in 2h.');
   const when = cron === undefined ? { delayMs: readTime(delay, "--in") } : { cron: `${cron}`.trim() };
-  return { when, what: readWhat(rest, text), approve: approve === true };
+  return {
+    when,
+    what: readWhat(rest, text),
+    approve: approve === true,
+    quotaWaitMs: optionalTime(wait, "--wait-for-quota"),
+  };
 }

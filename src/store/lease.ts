@@ -114,7 +114,7 @@ export class Lease {
 
   /** After its release: shows those who hold `record` what another process has stored since. */
   reread(): void {
-    const unset = { reason: undefined, interrupted: undefined, question: undefined };
+    const unset = { reason: undefined, interrupted: undefined, question: undefined, retryAt: undefined };
     Object.assign(this.record, unset, this.store.read(this.record.id));
   }
 

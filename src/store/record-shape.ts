@@ -8,7 +8,14 @@ import type { Hosted, Plan, RemoteState, RunRecord } from "./record.ts";
 /** In the first release, a provider that gives no figure makes the sum NaN, which JSON stores as null. */
 const sum: Shape = (value) => value === null || number(value);
 
-export const isUsage = fields<Usage>({ turns: number, toolCalls: number, tokens: sum, cost: sum, ms: number });
+export const isUsage = fields<Usage>({
+  turns: number,
+  toolCalls: number,
+  tokens: sum,
+  cachedTokens: optional(number),
+  cost: sum,
+  ms: number,
+});
 
 /** A plan travels to a worker without its project. */
 export const PLAN_FIELDS: Record<keyof Omit<Plan, "project">, Shape> = {
@@ -19,12 +26,15 @@ export const PLAN_FIELDS: Record<keyof Omit<Plan, "project">, Shape> = {
   skills: optional(texts),
   extensions: optional(isObject),
   model: text,
+  fallbackModels: optional(texts),
   thinking: text,
   prompt: text,
   replacesPrompt: optional(boolean),
   cwd: text,
   timeoutMs: optional(number),
   maxTurns: optional(number),
+  maxCost: optional(number),
+  quotaWaitMs: optional(number),
   verify: optional(text),
   schema: optional(text),
   evidence: optional(isObject),
@@ -80,6 +90,7 @@ export const RESULT_FIELDS = {
   evidence: listOf(fields<Evidence>({ check: text, ok: boolean, detail: text, tree: optional(text) })),
   warnings: optional(listOf(fields<Warning>({ code: text, text }))),
   refusedHosts: optional(texts),
+  fallback: optional(text),
   output: anything,
   notes: texts,
   hints: optional(texts),
@@ -108,7 +119,12 @@ export const fromStored = ({ away, guest, ...rest }: StoredRun): RunRecord => ({
 const isRunRecord = fields<StoredRun>({
   id: text,
   name: text,
+  task: optional(text),
   createdAt: number,
+  endedAt: optional(number),
+  retryAt: optional(number),
+  costAtResume: optional(number),
+  quotaWaitedMs: optional(number),
   revision: optional(number),
   launchedIn: text,
   plan: fields<Plan>({ ...PLAN_FIELDS, project: text }),
@@ -132,13 +148,22 @@ const isRunRecord = fields<StoredRun>({
   ...RESULT_FIELDS,
 });
 
-/** Format 2 only adds `protect`. A release that would not enforce it must refuse the run, and can read all others. */
-export const formatOfPlan = ({ protect }: Pick<Plan, "protect">): number => (protect ? 2 : 1);
+/**
+ * Each later format only adds restrictions: 2 `protect`, and 3 `maxCost`. A release that would not enforce one must
+ * refuse the run, and can read all others.
+ */
+export const formatOfPlan = ({ protect, maxCost }: Pick<Plan, "protect" | "maxCost">): number =>
+  maxCost ? 3 : protect ? 2 : 1;
+
+/** The formats of each kind of file that holds a plan. */
+export const PLAN_FORMATS: Pick<Kind<object>, "format" | "migrations"> = {
+  format: 3,
+  migrations: { 1: (old) => old, 2: (old) => old },
+};
 
 export const RUN: Kind<StoredRun> = {
   name: "run record",
-  format: 2,
+  ...PLAN_FORMATS,
   formatFor: ({ plan }) => formatOfPlan(plan),
-  migrations: { 1: (old) => old },
   shape: isRunRecord,
 };

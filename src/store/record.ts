@@ -18,6 +18,8 @@ export interface Plan {
   /** What its agent says about extensions. */
   extensions?: ProfileExtensions;
   model: string;
+  /** Its agent's, which take the place of the setting. */
+  fallbackModels?: readonly string[];
   thinking: Thinking;
   /** The agent's own instructions. */
   prompt: string;
@@ -28,6 +30,8 @@ export interface Plan {
   /** Limits from the task or its agent, which outrank the settings. */
   timeoutMs?: number;
   maxTurns?: number;
+  maxCost?: number;
+  quotaWaitMs?: number;
   verify?: string;
   schema?: string;
   evidence?: EvidenceRules;
@@ -67,7 +71,11 @@ export interface Hosted {
 export interface RunRecord {
   readonly id: string;
   readonly name: string;
+  /** The start of its task. The first release did not store it. */
+  readonly task?: string;
   readonly createdAt: number;
+  /** When it last came to a result. */
+  readonly endedAt?: number;
   /** Counts its writes, so that journaled progress is laid only over the write that it followed. */
   readonly revision?: number;
   /** The parent's project, which lists the run even if its `cwd` is elsewhere. */
@@ -85,6 +93,13 @@ export interface RunRecord {
   readonly reason?: Run["reason"];
   readonly error?: string;
   readonly interrupted?: string;
+  /** When the usage limit that paused or failed it is expected to end. */
+  readonly retryAt?: number;
+  /** Where it stood when someone last resumed it. `maxCost` and `quotaWaitMs` count from there, through any wake. */
+  readonly costAtResume?: number;
+  readonly quotaWaitedMs?: number;
+  /** The model that has taken over from the plan's. */
+  readonly fallback?: string;
   /** What the child asked and has had no answer to. */
   readonly question?: string;
   /** Messages that the child's transcript does not hold yet. At first, that is the task. */

@@ -6,7 +6,7 @@ import { boolean, fields, number, oneFieldOf, optional, text, texts } from "../b
 import { type Kind, readEach, readStored, withId, writeStored } from "../base/stored.ts";
 import type { Ceiling, Schedule } from "../contract/schedule.ts";
 import { schedulesFolder, stateFolder } from "./layout.ts";
-import { formatOfPlan } from "./record-shape.ts";
+import { formatOfPlan, PLAN_FORMATS } from "./record-shape.ts";
 
 export const isCeiling = fields<Ceiling>({ active: texts, callable: texts, trusted: boolean });
 
@@ -22,15 +22,15 @@ const isSchedule = fields<Schedule>({
     workflow: fields({ workflow: fields({ name: text, input: optional(text) }) }),
   }),
   ceiling: isCeiling,
+  quotaWaitMs: optional(number),
   dueAt: optional(number),
   last: optional(fields({ at: number, outcome: optional(isOutcome) })),
 });
 
 const SCHEDULE: Kind<Schedule> = {
   name: "schedule",
-  format: 2,
+  ...PLAN_FORMATS,
   formatFor: ({ what }) => ("task" in what ? formatOfPlan(what.task) : 1),
-  migrations: { 1: (old) => old },
   shape: isSchedule,
 };
 

@@ -9,6 +9,7 @@ import { Journal } from "./journal.ts";
 import { claimsFolder, sessionIndex, stateFolder } from "./layout.ts";
 import type { RunRecord } from "./record.ts";
 import { fromStored, RUN } from "./record-shape.ts";
+import { WakeStore } from "./wakes.ts";
 import { WorkflowStore } from "./workflows.ts";
 
 const isId = (name: string): boolean => /^[a-z0-9]{10}$/.test(name);
@@ -29,11 +30,13 @@ export class Store {
   readonly agentDir: string;
   readonly folder: string;
   readonly workflows: WorkflowStore;
+  readonly wakes: WakeStore;
 
   constructor(agentDir: string) {
     this.agentDir = agentDir;
     this.folder = stateFolder(agentDir);
     this.workflows = new WorkflowStore(this.folder);
+    this.wakes = new WakeStore(this.folder);
   }
 
   #file(id: string, name: string): string {

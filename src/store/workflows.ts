@@ -17,6 +17,10 @@ export interface WorkflowRecord extends Omit<WorkflowRun, "runs"> {
   ceiling?: Ceiling;
   /** Whether its steps run on workers, unless they say otherwise. */
   remote?: boolean;
+  model?: string;
+  /** How long it may wait for usage limits, if a flag said so, and how much of that it has used. */
+  quotaWaitMs?: number;
+  quotaWaitedMs?: number;
 }
 
 /** A line of a workflow's journal; the last for a `key` counts. `tree` is the project as a read-only step found it. */
@@ -41,6 +45,10 @@ const WORKFLOW: Kind<WorkflowRecord> = {
     input: optional(text),
     ceiling: optional(isCeiling),
     remote: optional(boolean),
+    model: optional(text),
+    quotaWaitMs: optional(number),
+    quotaWaitedMs: optional(number),
+    retryAt: optional(text),
     status: among<WorkflowRecord["status"]>("running", "paused", "completed", "failed"),
     reason: optional(text),
     error: optional(text),

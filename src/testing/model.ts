@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, quoted } from "../text/plain.ts";
 import { httpError, type ModelRequest, type Reply, type Step } from "./replies.ts";
-import { readRequest, writeReply } from "./wire.ts";
+import { CHAT, readRequest, type Wire, writeReply } from "./wire.ts";
 
 interface Script {
   matches(text: string): boolean;
@@ -21,10 +21,15 @@ export class ScriptedModel {
   readonly #scripts: Script[] = [];
   readonly #server: Server = createServer((request, response) => this.#serve(request, response));
 
-  private constructor() {}
+  readonly #wires: readonly Wire[];
 
-  static async start(): Promise<ScriptedModel> {
-    const model = new ScriptedModel();
+  private constructor(wires: readonly Wire[]) {
+    this.#wires = wires;
+  }
+
+  /** `wires` are more formats for it to speak. Belay's own tests use them, and they are no part of the public interface. */
+  static async start(wires: readonly Wire[] = []): Promise<ScriptedModel> {
+    const model = new ScriptedModel(wires);
     await once(model.#server.listen(0, "127.0.0.1"), "listening");
     return model;
   }
@@ -88,14 +93,15 @@ export class ScriptedModel {
   }
 
   async #serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+    const wire = this.#wires.find(({ serves }) => serves(incoming.url ?? "")) ?? CHAT;
     try {
-      const request = await readRequest(incoming);
+      const request = await readRequest(wire, incoming);
       this.requests.push(request);
       const reply = await this.#reply(request);
       if (reply.delayMs) await sleep(reply.delayMs, undefined, { ref: false });
-      writeReply(response, reply);
+      writeReply(wire, response, reply);
     } catch (error) {
-      writeReply(response, httpError(400, `The script failed: ${messageOf(error)}`));
+      writeReply(wire, response, httpError(400, `The script failed: ${messageOf(error)}`));
     }
   }
 

@@ -9,7 +9,7 @@ export interface ModelRequest {
   /** The names of the tools that it offered. */
   tools: string[];
   headers: Record<string, string | string[] | undefined>;
-  /** The body as it was sent, in the format of OpenAI's chat completions. */
+  /** The body as it was sent, by default in the format of OpenAI's chat completions. */
   body: Record<string, unknown>;
 }
 
@@ -18,13 +18,13 @@ export interface Reply {
   calls?: { name: string; args: unknown }[];
   /** Ends the reply with the provider's reason for a length limit. */
   cutOff?: boolean;
-  /** Answers with this HTTP error instead. */
-  error?: { status: number; message: string };
+  /** Answers with this HTTP error instead. `body` takes the place of the usual one around `message`. */
+  error?: { status: number; message: string; headers?: Record<string, string>; body?: unknown };
   /** Sends nothing more, ever. Any `text` goes out first. */
   silent?: boolean;
   delayMs?: number;
-  /** Default: 100 in, 10 out. */
-  tokens?: { input: number; output: number };
+  /** Default: 100 in, 10 out. `cached` is a part of `input`. */
+  tokens?: { input: number; output: number; cached?: number };
 }
 
 export type Step = Reply | ((request: ModelRequest) => Reply | Promise<Reply>);

@@ -136,7 +136,7 @@ export async function hostRun(host: Host, ticket: Ticket, attempt: Attempt): Pro
     const { id, status, reason, error, usage } = supervisor.record;
     // What stops this worker is no reason to stop the run.
     const movesOn = reason === "shutdown" || (reason === "budget" && (await usedUpCap(runs)) !== undefined);
-    const outcome = { status, reason, error } as Outcome;
+    const outcome = { ...supervisor.outcome, status, reason, error } as Outcome;
     try {
       await checkpoint(supervisor, movesOn ? undefined : outcome);
     } catch (cause) {

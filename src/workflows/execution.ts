@@ -1,3 +1,4 @@
+import { systemClock } from "../base/clock.ts";
 import type { Waiter } from "../base/waiting.ts";
 import type { Settings } from "../config/settings.ts";
 import { CapReached, Refusal, unnumbered } from "../contract/refusal.ts";
@@ -13,7 +14,7 @@ import { locate } from "./load.ts";
 import { type Step, Steps } from "./steps.ts";
 import type { Workflow } from "./types.ts";
 
-type Ending = Pick<WorkflowRecord, "status" | "reason" | "error" | "result">;
+type Ending = Pick<WorkflowRecord, "status" | "reason" | "error" | "result" | "retryAt">;
 
 const LOG_LINES = 40;
 /** A step that cannot go on never returns to the script, so that no `catch` or `parallel` can take a pause for a failure. */
@@ -37,6 +38,8 @@ export class Execution implements Job {
   readonly #width: number;
   #busy = 0;
   #paused: PauseReason[] = [];
+  /** The steps that wait for a usage limit to end, each with the way to cancel its timer. */
+  readonly #limited = new Map<RunRecord, () => void>();
   /** Set when no more steps may start. */
   #halted?: Ending;
   #returned?: Ending;
@@ -46,15 +49,25 @@ export class Execution implements Job {
   #results = 0;
   readonly #failures: RunRecord[] = [];
 
-  constructor(runs: Runs, launcher: Launcher, record: WorkflowRecord, { approve, keep }: WorkflowStart) {
+  constructor(runs: Runs, launcher: Launcher, record: WorkflowRecord, request: WorkflowStart) {
+    const { approve, wake } = request;
     const { settings } = launcher;
     this.#runs = runs;
     this.record = record;
     this.#settings = settings;
-    this.#caller = { signal: this.#pausing.signal, ceiling: record.ceiling, approved: approve, isScript: true };
+    const mayWaitMs = record.quotaWaitMs ?? settings.quotaWaitMs;
+    this.#caller = {
+      signal: this.#pausing.signal,
+      ceiling: wake?.ceiling ?? record.ceiling,
+      approved: approve,
+      isScript: true,
+      isWake: wake !== undefined,
+      askedAt: systemClock.wallTime(),
+      quotaWaitMs: mayWaitMs ? Math.max(0, mayWaitMs - (record.quotaWaitedMs ?? 0)) : record.quotaWaitMs,
+    };
     const onWait: Waiter["onWait"] = (blocker) =>
       blocker && runs.session.tell("warning", `Workflow run ${record.id} waits for ${blocker.text}.`);
-    this.#steps = new Steps(runs, launcher, record, { signal: this.#pausing.signal, onWait }, keep);
+    this.#steps = new Steps(runs, launcher, record, { signal: this.#pausing.signal, onWait }, request);
     // Running and paused steps together stay within `maxSubagents`, so that none of them is retired.
     this.#width = Math.max(1, Math.min(settings.concurrency, Math.floor(settings.maxSubagents / 2)));
   }
@@ -103,16 +116,26 @@ export class Execution implements Job {
     this.record.log = [...this.record.log.slice(1 - LOG_LINES), oneLine(line, 300)];
   }
 
-  async #inPlace<T>(work: () => Promise<T | undefined>): Promise<T> {
-    if (this.#busy >= this.#width) await new Promise<void>((resolve) => this.#waiting.push(resolve));
-    else this.#busy++;
+  /** A step that waits for a usage limit keeps its place, or every later step would be launched only to wait too. */
+  #fillPlaces(): void {
+    while (this.#waiting.length && this.#busy + this.#limited.size < this.#width) {
+      this.#busy++;
+      this.#waiting.shift()?.();
+    }
+  }
+
+  async #inPlace<T>(work: () => Promise<T | undefined>, isFirst = false): Promise<T> {
+    await new Promise<void>((resolve) => {
+      if (isFirst) this.#waiting.unshift(resolve);
+      else this.#waiting.push(resolve);
+      this.#fillPlaces();
+    });
     try {
       const result = this.#halted || this.#isOver ? undefined : await work();
       if (result !== undefined && !this.#halted) return result;
     } finally {
-      const next = this.#waiting.shift();
-      if (next) next();
-      else this.#busy--;
+      this.#busy--;
+      this.#fillPlaces();
       this.#endIfQuiet();
     }
     return forever();
@@ -131,21 +154,31 @@ export class Execution implements Job {
     };
     try {
       const step = { ...this.#steps.read(task, options), phase: phase && oneLine(String(phase), 80) };
-      const take = (): Promise<Run | undefined> => this.#take(step).catch(refused);
-      return this.#inPlace(() => take().finally(() => step.announce(undefined)));
+      return new Promise((resolve, reject) => {
+        const take = (caller: Caller): void => {
+          const again = (): void => take({ ...caller, isWake: true });
+          const taking = (): Promise<Run | undefined> => this.#take(step, caller, again).catch(refused);
+          this.#inPlace(() => taking().finally(() => step.announce(undefined)), caller !== this.#caller).then(
+            resolve,
+            reject,
+          );
+        };
+        take(this.#caller);
+      });
     } catch (error) {
       refused(error);
       return forever();
     }
   }
 
-  async #take(step: Step): Promise<Run | undefined> {
+  /** `again` takes the step once more, if a usage limit ends while other steps keep this attempt going. */
+  async #take(step: Step, caller: Caller, again: () => void): Promise<Run | undefined> {
     const started = (run: RunHandle): void => {
       this.#live.add(run);
       void run.settled.then(() => this.#live.delete(run));
       if (this.#halted) run.pause(this.#halted.reason ?? "user");
     };
-    const record = await this.#steps.take(step, this.#caller, () => !this.#halted, started);
+    const record = await this.#steps.take(step, caller, () => !this.#halted, started);
     if (!record) return undefined;
     if (record.status === "completed" || record.status === "failed") {
       this.#results++;
@@ -155,9 +188,14 @@ export class Execution implements Job {
 
     const reason = (record.reason ?? "user") as PauseReason;
     this.#log(`Step "${record.name}" (${record.id}) is ${record.status}.`);
+    if (reason === "quota") {
+      const atItsEnd = (): void => void (this.#halted || (this.#limited.delete(record) && again()));
+      const leftMs = (record.retryAt ?? 0) - systemClock.wallTime();
+      this.#limited.set(record, systemClock.after(Math.min(leftMs, 2 ** 31 - 1), atItsEnd));
+    } else this.#paused.push(reason);
     // One step's own limit does not hold up the others.
-    if (this.#paused.push(reason) >= this.#width || reason === "budget" || reason === "shutdown")
-      this.#halt({ status: "paused", reason });
+    if (reason === "budget" || reason === "shutdown") this.#halt({ status: "paused", reason });
+    else if (this.#paused.length >= this.#width) this.#halt({ status: "paused", reason });
     return undefined;
   }
 
@@ -184,13 +222,24 @@ export class Execution implements Job {
     return { ...this.#returned, status: "failed", error: `Every step failed. "${first.name}" (${first.id}): ${cause}` };
   }
 
+  /** Set if a step waits for a usage limit. The time until then counts as waited. */
+  #untilLimitEnds(): Ending | undefined {
+    if (!this.#limited.size) return undefined;
+    const end = Math.min(...[...this.#limited.keys()].map(({ retryAt = 0 }) => retryAt));
+    this.record.quotaWaitedMs = (this.record.quotaWaitedMs ?? 0) + Math.max(0, end - systemClock.wallTime());
+    return { status: "paused", reason: "quota", retryAt: new Date(end).toISOString() };
+  }
+
   /** After a turn of the event loop, in which the script may ask for its next steps. */
   #endIfQuiet(): void {
     setImmediate(() => {
       const [reason] = this.#paused;
-      const ending = this.#halted ?? (reason ? ({ status: "paused", reason } as const) : this.#afterReturn());
-      if (this.#busy || this.#isOver || !ending) return;
+      if (this.#busy || this.#isOver) return;
+      const paused = reason && ({ status: "paused", reason } as const);
+      const ending = this.#halted ?? this.#untilLimitEnds() ?? paused ?? this.#afterReturn();
+      if (!ending) return;
       this.#isOver = true;
+      for (const cancel of this.#limited.values()) cancel();
       Object.assign(this.record, ending);
       try {
         this.#runs.store.workflows.write(this.record);

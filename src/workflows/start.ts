@@ -6,6 +6,8 @@ import type { ProjectCode } from "../contract/task.ts";
 import type { WorkflowIndex, WorkflowRun, WorkflowStart } from "../contract/workflow.ts";
 import { checkDepth } from "../drivers/child.ts";
 import { projectAround, projectOf } from "../git/paths.ts";
+import { readHead } from "../git/refs.ts";
+import { chooseModel } from "../rules/rights/model.ts";
 import type { Runs } from "../runs/service.ts";
 import { rememberFolder } from "../store/folders.ts";
 import type { Store } from "../store/store.ts";
@@ -24,7 +26,7 @@ export function placesOf(runs: Runs, isTrusted = runs.session.parent.isTrusted()
   return { packageRoot, agentDir: store.agentDir, cwd, project: isTrusted ? projectOf(cwd) : undefined };
 }
 
-function workflowRunsIn(store: Store, cwd: string): WorkflowRecord[] {
+export function workflowRunsIn(store: Store, cwd: string): WorkflowRecord[] {
   const project = projectAround(cwd);
   return store.workflows.all().filter((record) => record.project === project);
 }
@@ -60,7 +62,8 @@ export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise
   if (request.resume) await runs.recover();
   const earlier = request.resume ? findWorkflowRun(store, runs.cwd, request.resume, request.name) : undefined;
   const ceiling = earlier?.ceiling ?? request.ceiling;
-  const launcher = await runs.launcher(ceiling);
+  const launcher = await runs.launcher(request.wake?.ceiling ?? ceiling);
+  if (request.model) chooseModel(request.model, session.parent.models());
   const places = placesOf(runs, launcher.isTrusted);
 
   if (earlier && earlier.cwd !== places.cwd)
@@ -86,6 +89,9 @@ export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise
       input: request.input ?? earlier?.input,
       ceiling,
       remote: earlier?.remote || request.remote || undefined,
+      model: request.model ?? earlier?.model,
+      quotaWaitMs: request.quotaWaitMs ?? earlier?.quotaWaitMs,
+      quotaWaitedMs: request.wake && earlier?.quotaWaitedMs,
       status: "running",
       attempt: (earlier?.attempt ?? 0) + 1,
       replayed: 0,
@@ -95,6 +101,10 @@ export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise
     rememberFolder(store.folder, record.project);
     store.workflows.write(record);
     store.addToSession(session.parent.session, [], [id]);
+    if (!request.wake) store.wakes.remove(id);
+    // From its start, so that a timer also takes it up after a crash.
+    if (record.quotaWaitMs ?? launcher.settings.quotaWaitMs)
+      session.leaveWake(launcher, { id, branch: readHead(record.project) });
     session.addJob(execution);
     void execution.start(workflow);
     return execution;
@@ -106,7 +116,7 @@ export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise
 
 export function workflowRunOf(service: Runs, record: WorkflowRecord): WorkflowRun {
   const { store } = service;
-  const { id, name, file, status, reason, error, result, attempt, replayed, failed, log } = record;
+  const { id, name, file, status, reason, error, retryAt, result, attempt, replayed, failed, log } = record;
   const steps = [...store.workflows.steps(id).values()];
   const runs = steps.flatMap(({ run, done }) =>
     store.readAll([run]).map((step) => {
@@ -115,7 +125,7 @@ export function workflowRunOf(service: Runs, record: WorkflowRecord): WorkflowRu
       return { ...shown, answer: clip(shown.answer, Math.max(200, Math.floor(ANSWERS_A_REPORT / steps.length))) };
     }),
   );
-  return { id, name, file, status, reason, error, result, attempt, replayed, failed, log, runs };
+  return { id, name, file, status, reason, error, retryAt, result, attempt, replayed, failed, log, runs };
 }
 
 /** The workflows that can be run here, and this project's runs of them. */

@@ -4,6 +4,7 @@ import { Refusal } from "../contract/refusal.ts";
 import { isActive, isKeptOut } from "../contract/run.ts";
 import type { Task } from "../contract/task.ts";
 import { isObject, oneOf, wrong } from "../contract/values.ts";
+import type { WorkflowStart } from "../contract/workflow.ts";
 import type { Commits } from "../rules/lifecycle/changes.ts";
 import { canWrite } from "../rules/rights/capability.ts";
 import type { Caller, Launcher, RunHandle, Runs } from "../runs/service.ts";
@@ -28,12 +29,17 @@ export interface Step {
 
 const isFinished = (record: RunRecord): boolean => record.status === "completed" && !isKeptOut(record);
 
+const isInterrupted = (record: RunRecord): boolean =>
+  isActive(record) || ["quota", "crash", "shutdown", "blocked"].includes(record.reason ?? "");
+
 /** One workflow's steps against its journal: replayed, continued or launched. */
 export class Steps {
   readonly #runs: Runs;
   readonly #agentFor: (type: unknown) => unknown;
   readonly #workflow: WorkflowRecord;
   readonly #keep: boolean;
+  /** Set if this attempt was asked to go on with another model. */
+  readonly #newModel?: string;
   readonly #journal: Map<string, StepEntry>;
   readonly #tree: TreeWatch;
   readonly #counts = new Map<string, number>();
@@ -42,11 +48,12 @@ export class Steps {
   #landings?: Commits[];
 
   /** With `keep`, a finished reader is replayed even if the tree has changed. */
-  constructor(runs: Runs, launcher: Launcher, workflow: WorkflowRecord, waiter: Waiter, keep = false) {
+  constructor(runs: Runs, launcher: Launcher, workflow: WorkflowRecord, waiter: Waiter, request: WorkflowStart) {
     this.#runs = runs;
     this.#agentFor = agentTypes(launcher);
     this.#workflow = workflow;
-    this.#keep = keep;
+    this.#keep = Boolean(request.keep || request.wake);
+    this.#newModel = request.model;
     this.#journal = runs.store.workflows.steps(workflow.id);
     this.#tree = new TreeWatch(runs.store, workflow.project, waiter);
   }
@@ -63,7 +70,13 @@ export class Steps {
     const after = (task.after ?? []).map((reference) => this.#dependency(reference));
     const { promise, resolve: announce } = Promise.withResolvers<string | undefined>();
     if (task.name) this.#named.set(task.name.toLowerCase(), promise);
-    return { key: `${request}-${count}`, task: { remote: this.#workflow.remote, ...task }, isolate, after, announce };
+    return {
+      key: `${request}-${count}`,
+      task: { remote: this.#workflow.remote, model: this.#workflow.model, ...task },
+      isolate,
+      after,
+      announce,
+    };
   }
 
   /** A name never means a run outside the workflow: an earlier run of the same workflow has all the same names. */
@@ -115,6 +128,11 @@ export class Steps {
       return { ...earlier, status: "completed" };
     }
 
+    // No one is there to decide that a step which failed, or met a limit of its own, deserves another try.
+    if (caller.isWake && earlier && !finished && !isInterrupted(earlier)) {
+      announce(earlier.id);
+      return earlier;
+    }
     const after = (await Promise.all(dependencies)).filter((id) => id !== undefined);
     if (after.length < dependencies.length) return undefined;
     // A dependency that was launched anew has another id, which the earlier run would never see land.
@@ -124,7 +142,7 @@ export class Steps {
     const tree = goesOn ? entry.tree : await this.#tree.now();
     if (!mayLaunch()) return undefined;
     const [run] = goesOn
-      ? [(await this.#runs.begin(earlier.id, { action: "resume" }, caller)).run]
+      ? [(await this.#runs.begin(earlier.id, { action: "resume", model: this.#newModel }, caller)).run]
       : await this.#runs.start([{ ...task, after }], caller, { workflow: this.#workflow.id, isolate });
     if (!run) return undefined;
     const { record } = run;

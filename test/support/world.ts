@@ -7,6 +7,7 @@ import { test as base, expect } from "vitest";
 import { call, ScriptedModel, type Step, say } from "../../src/testing/index.ts";
 import { Folder } from "./folder.ts";
 import { Process } from "./process.ts";
+import { WIRES } from "./wires/index.ts";
 
 export const PACKAGE = dirname(fileURLToPath(new URL("../../package.json", import.meta.url)));
 const BIN = join(PACKAGE, "node_modules", ".bin");
@@ -139,7 +140,7 @@ export class World {
 export const test = base.extend<{ model: ScriptedModel; world: World; repo: Folder }>({
   // biome-ignore lint/correctness/noEmptyPattern: Vitest reads a fixture's dependencies from this pattern.
   model: async ({}, use) => {
-    const model = await ScriptedModel.start();
+    const model = await ScriptedModel.start(WIRES);
     await use(model);
     await model.close();
   },

@@ -5,6 +5,7 @@ import type { Plan } from "../../store/record.ts";
 import { messageOf } from "../../text/plain.ts";
 import type { Child, ParentServices, ToolCall } from "../child.ts";
 import type { DrivenChild, Driver, DriverContext, Ending } from "../driver.ts";
+import { Models } from "./models.ts";
 
 /** How long a tool that was cut has to return, before the run goes on without it. */
 const ABANDON_MS = 2000;
@@ -24,23 +25,32 @@ export function extensionsFor(plan: Plan, parent: ParentServices, { policy }: Se
 class LocalChild implements DrivenChild {
   readonly #context: DriverContext;
   #child?: Child;
-  #isHalted = false;
+  readonly #models: Models;
+  readonly #halting = new AbortController();
   /** Ends `run` without waiting for the child. */
   #giveUp = (): void => {};
   #cancelAbandon?: () => void;
 
   constructor(context: DriverContext) {
     this.#context = context;
+    this.#models = new Models(context);
   }
 
   run(text: string): Promise<Ending> {
     const givenUp = Promise.withResolvers<Ending>();
     this.#giveUp = () => givenUp.resolve({ answer: "" });
-    return Promise.race([this.#run(text), givenUp.promise]).finally(() => this.#cancelAbandon?.());
+    return Promise.race([this.#run(text), givenUp.promise]).finally(() => {
+      this.#cancelAbandon?.();
+      this.#models.endProbe();
+    });
   }
 
   async #run(text: string): Promise<Ending> {
     const { lease, directory, listener } = this.#context;
+    const { signal } = this.#halting;
+    // Before anything is made for it, so that a queue behind a usage limit costs nothing.
+    if (text && !(await this.#models.mayAsk(signal))) return (await this.#withoutModel()) ?? { answer: "" };
+    if (text) this.#models.announce();
     lease.set({ status: "running" });
     // What an earlier answer showed says nothing of the next one.
     lease.dropEvidence(({ check }) => check !== "verify");
@@ -49,14 +59,25 @@ class LocalChild implements DrivenChild {
     const briefing = !this.#child && text ? await directory.briefing?.() : undefined;
     if (!this.#child && text) {
       const child = await this.#open();
-      if (this.#isHalted) return child.close().then(() => ({ answer: "" }));
+      if (signal.aborted) return child.close().then(() => ({ answer: "" }));
       this.#child = child;
     }
     // A run with no message has come from another worker with its answer.
     const reply = this.#child
-      ? await this.#child.run(briefing ? `${text}\n\n${briefing}` : text, listener)
+      ? await this.#child.run(briefing ? `${text}\n\n${briefing}` : text, listener, this.#models)
       : { text: lease.store.readAnswer(lease.record.id), stopReason: "stop" };
-    return { outcome: verdict(reply), answer: reply?.text ?? "" };
+    return (await this.#withoutModel()) ?? { outcome: verdict(reply), answer: reply?.text ?? "" };
+  }
+
+  /** Set if the model stood in the way. A fallback takes over in a new session, on the same transcript. */
+  async #withoutModel(): Promise<Ending | undefined> {
+    if (!this.#models.isInTheWay() || this.#halting.signal.aborted) return undefined;
+    const outcome = this.#models.giveUp();
+    if (outcome) return { outcome, answer: "" };
+    const child = this.#child;
+    this.#child = undefined;
+    await child?.close();
+    return { answer: "", again: "[Belay] Your last request did not reach the model. Go on from where you stopped." };
   }
 
   async #open(): Promise<Child> {
@@ -70,7 +91,7 @@ class LocalChild implements DrivenChild {
       parent.open({
         id,
         name,
-        plan: record.plan,
+        plan: { ...record.plan, model: this.#models.current },
         cwd: directory.cwd,
         isolation: directory.isolation,
         isHosted: Boolean(hosted),
@@ -86,7 +107,7 @@ class LocalChild implements DrivenChild {
   }
 
   halt(): void {
-    this.#isHalted = true;
+    this.#halting.abort();
     if (this.#child) this.#child.halt();
     else this.#giveUp();
   }

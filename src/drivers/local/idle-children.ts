@@ -3,8 +3,8 @@ import type { RunRecord } from "../../store/record.ts";
 import type { Child } from "../child.ts";
 
 /** Changes whenever the run goes on, in any process, or its rights change. */
-const versionOf = ({ results, usage, plan }: RunRecord, rules: unknown): string =>
-  JSON.stringify([results, usage.ms, plan, rules]);
+const versionOf = ({ results, usage, plan, fallback }: RunRecord, rules: unknown): string =>
+  JSON.stringify([results, usage.ms, plan, fallback, rules]);
 
 /** Keeps a child in memory for a while after its result, so that a quick resume finds its extensions as they were. */
 export class IdleChildren {

@@ -148,10 +148,14 @@ export class RemoteChild implements DrivenChild {
   /** Usage only grows: what a worker spent before it died was spent. */
   #count(seen: Usage): void {
     const { usage } = this.#lease.record;
-    const most = (key: keyof Usage): number => Math.max(usage[key], seen[key]);
+    const most = (key: keyof Usage): number => Math.max(usage[key] ?? 0, seen[key] ?? 0);
     this.#lease.set({ usage: { ...usage, turns: most("turns"), toolCalls: most("toolCalls"), ms: most("ms") } });
     if (seen.tokens > usage.tokens || seen.cost > usage.cost)
-      this.#context.listener.spent(most("tokens") - usage.tokens, most("cost") - usage.cost);
+      this.#context.listener.spent(
+        most("tokens") - usage.tokens,
+        most("cost") - usage.cost,
+        most("cachedTokens") - (usage.cachedTokens ?? 0),
+      );
   }
 
   #saw(status: "queued" | "running" | undefined, usage?: Usage, trouble?: string): void {

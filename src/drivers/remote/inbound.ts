@@ -28,7 +28,7 @@ export async function mirror(lease: Lease, remoteStore: RemoteStore, signal?: Ab
   const { evidence, hints, output, interrupted, warnings, refusedHosts, tools, outcome } = progress;
   const plan = { ...record.plan, tools: record.plan.tools.filter((tool) => tools.includes(tool)) };
   const remoteState = record.remoteState && { ...record.remoteState, isBack: outcome !== undefined };
-  lease.set({ plan, remoteState, evidence, hints, output, interrupted });
+  lease.set({ plan, remoteState, evidence, hints, output, interrupted, fallback: progress.fallback });
   // An older worker sends none.
   if (warnings) lease.set({ warnings, refusedHosts });
   return { commit, progress };

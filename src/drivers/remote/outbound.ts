@@ -49,7 +49,8 @@ function assignmentOf(
   { lease: { record }, settings, parent, allowance, network }: DriverContext,
   from: Usage,
 ): Assignment {
-  const { project, remote: _here, ...plan } = record.plan;
+  // Its own cap is part of its allowance, and any waiting is done here.
+  const { project, remote: _here, maxCost: _cap, quotaWaitMs: _wait, ...plan } = record.plan;
   const { timeoutMs, maxTurns, graceTurns, graceMs, stallMs, repairs, verifyMs, crossCheck, sandbox } = settings;
   const { tokens, cost } = allowance();
   const upTo = (used: number, more: number | undefined): number | undefined =>
@@ -64,10 +65,11 @@ function assignmentOf(
       skills: plan.skills?.flatMap((file) => parent.skills().find(file)).map(({ name }) => name),
       timeoutMs: plan.timeoutMs ?? timeoutMs,
       maxTurns: plan.maxTurns ?? maxTurns,
+      fallbackModels: plan.fallbackModels ?? settings.fallbackModels,
       // A scout's `verify` is about the checkout, so it runs here.
       verify: isIsolated(plan.mode) ? plan.verify : undefined,
     },
-    limits: { graceTurns, graceMs, stallMs, repairs, verifyMs, crossCheck },
+    limits: { graceTurns, graceMs, stallMs, repairs, verifyMs, crossCheck, repeatLimit: settings.repeatLimit },
     sandbox: requestedSandbox({ ...sandbox, network: network() }),
     from,
     allowance: { tokens: upTo(record.usage.tokens, tokens), cost: upTo(record.usage.cost, cost) },

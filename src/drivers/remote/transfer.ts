@@ -11,7 +11,14 @@ import type { Repository } from "../../git/repository.ts";
 import type { Spend } from "../../rules/budget.ts";
 import type { Outcome } from "../../rules/lifecycle/state.ts";
 import type { Hosted, Plan, RunRecord } from "../../store/record.ts";
-import { formatOfPlan, HOSTED_FIELDS, isUsage, PLAN_FIELDS, RESULT_FIELDS } from "../../store/record-shape.ts";
+import {
+  formatOfPlan,
+  HOSTED_FIELDS,
+  isUsage,
+  PLAN_FIELDS,
+  PLAN_FORMATS,
+  RESULT_FIELDS,
+} from "../../store/record-shape.ts";
 import type { Store } from "../../store/store.ts";
 import type { Trees } from "../../work/isolated/transit.ts";
 import type { RemoteStore } from "./remote-store.ts";
@@ -32,7 +39,16 @@ export interface Assignment extends Hosted {
 export interface Progress
   extends Pick<
     RunRecord,
-    "inbox" | "usage" | "evidence" | "warnings" | "refusedHosts" | "notes" | "hints" | "output" | "interrupted"
+    | "inbox"
+    | "usage"
+    | "evidence"
+    | "warnings"
+    | "refusedHosts"
+    | "notes"
+    | "hints"
+    | "output"
+    | "interrupted"
+    | "fallback"
   > {
   /** Temporal's count of the workers that have had it. A lower one can never take it from a higher. */
   attempt: number;
@@ -45,8 +61,8 @@ export interface Progress
 }
 
 /** The part of a run's progress that goes from its record as it is, in either direction. */
-export function progressIn({ usage, evidence, warnings, refusedHosts, plan }: RunRecord) {
-  return { usage, evidence, warnings, refusedHosts, tools: plan.tools };
+export function progressIn({ usage, evidence, warnings, refusedHosts, fallback, plan }: RunRecord) {
+  return { usage, evidence, warnings, refusedHosts, fallback, tools: plan.tools };
 }
 
 export interface RunTransfer {
@@ -60,9 +76,8 @@ export interface RunTransfer {
 /** The file calls the assignment `brief`. */
 const MANIFEST_KIND: Kind<{ brief: Assignment; progress: Progress }> = {
   name: "manifest",
-  format: 2,
+  ...PLAN_FORMATS,
   formatFor: ({ brief }) => formatOfPlan(brief.plan),
-  migrations: { 1: (old) => old },
   shape: fields({
     brief: fields<Assignment>({
       ...HOSTED_FIELDS,
@@ -83,6 +98,7 @@ const MANIFEST_KIND: Kind<{ brief: Assignment; progress: Progress }> = {
           status: among("completed", "failed", "paused", "stopped"),
           reason: optional(text),
           error: optional(text),
+          limit: optional(fields({ retryAt: number, isGuess: boolean })),
         }),
       ),
     }),

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import type {
   Extension,
   ToolCallEvent,
@@ -33,6 +34,9 @@ export class Gate {
   readonly #owner: GateOwner;
   readonly #running = new Map<string, ToolCall & { cuttable: boolean }>();
 
+  /** The tool and arguments of each call that has been asked for, and has no result yet. */
+  readonly #asked = new Map<string, unknown>();
+
   /** `fileWriters` are the tools whose writes Belay makes itself. */
   constructor(granted: readonly string[], fileWriters: readonly string[], owner: GateOwner) {
     this.#granted = granted;
@@ -54,7 +58,7 @@ export class Gate {
       return this.#check(event as ToolCallEvent);
     };
     const first: Extension["handlers"] = new Map([["tool_call", [enter]]]);
-    first.set("tool_execution_start", [async (event) => recordCall(this.#owner.origin, event as AskedCall)]);
+    first.set("tool_execution_start", [async (event) => this.#noteAsked(event as AskedCall & { toolCallId: string })]);
     const last: Extension["handlers"] = new Map();
     last.set("tool_call", [(event) => this.#admit(event as ToolCallEvent)]);
     last.set("tool_execution_end", [(event) => this.#ended(event as ToolExecutionEndEvent)]);
@@ -63,6 +67,11 @@ export class Gate {
       ...extensions,
       extensionWithHandlers(host, "<belay:journal>", last),
     ];
+  }
+
+  #noteAsked(call: AskedCall & { toolCallId: string }): void {
+    this.#asked.set(call.toolCallId, [call.toolName, call.args]);
+    recordCall(this.#owner.origin, call);
   }
 
   #check({ toolName }: ToolCallEvent): ToolCallEventResult | undefined {
@@ -103,6 +112,8 @@ export class Gate {
   }
 
   async #ended({ toolCallId, isError, result }: ToolExecutionEndEvent): Promise<void> {
+    this.#owner.listener().callAnswered(hash("sha256", JSON.stringify([this.#asked.get(toolCallId), result?.content])));
+    this.#asked.delete(toolCallId);
     const call = this.#running.get(toolCallId);
     if (!call) return;
     call.cuttable = false;

@@ -3,6 +3,7 @@ import type { LoadExtensionsResult, ResourceLoader } from "@earendil-works/pi-co
 import { isInside, realTarget } from "../../base/paths.ts";
 import type { SandboxSettings } from "../../config/sandbox.ts";
 import type { ChildSpec, Isolation } from "../../drivers/child.ts";
+import type { Plan } from "../../store/record.ts";
 import { listed } from "../../text/plain.ts";
 import type { Host } from "../host.ts";
 import { skillsOf } from "../inventory.ts";
@@ -14,6 +15,9 @@ const ROLE =
 
 const SCHEMA_ROLE =
   "A program reads your final message. It must be one JSON value, and nothing else, that fits this JSON Schema:";
+
+/** What every child is told of its place, and of the answer that it owes. */
+export const roleOf = ({ schema }: Plan): string[] => [ROLE, ...(schema ? [`${SCHEMA_ROLE}\n${schema}`] : [])];
 
 function shellRole({ sandbox, hosts }: Isolation, isHosted: boolean): string {
   if (!sandbox) return "";
@@ -35,7 +39,7 @@ function workspaceRole(isolation: Isolation, { plan, isHosted = false }: ChildSp
       ? "The copy is thrown away when you finish: try what you like in it, and nothing that you change reaches the user."
       : "When you finish, your changes to the files are merged into the user's; do not commit. What commands write to ignored places does not land, and the final check runs without it.";
   return [
-    `You work in your own copy of the project, ${isolation.root}. Use paths in it only, even if the task names the project by another path.`,
+    "You work in your own copy of the project, which holds your working folder. Use paths in it only, even if the task names the project by another path.",
     ignored,
     plan.tools.includes("bash")
       ? shellRole(isolation, isHosted)
@@ -69,10 +73,13 @@ export function childResources(host: Host, spec: ChildSpec, extensions: LoadExte
     !isHosted && plan.cwd === session.sessionManager.getCwd()
       ? parent.getAgentsFiles()
       : { agentsFiles: sdk.loadProjectContextFiles({ cwd: isHosted ? cwd : plan.cwd, agentDir: sdk.getAgentDir() }) };
-  // An isolated child's prompt names only its workspace.
+  // An isolated child's prompt names its workspace only once, at the end, so that its siblings share the rest.
   const moved = (path: string): string => {
     const real = isolation && realTarget(path);
-    return real && isInside(isolation.checkout, real) ? join(isolation.root, relative(isolation.checkout, real)) : path;
+    if (real && isInside(isolation.root, real)) return relative(cwd, real);
+    return real && isInside(isolation.checkout, real)
+      ? relative(cwd, join(isolation.root, relative(isolation.checkout, real)))
+      : path;
   };
   const skills = skillsOf(host, plan.skills).map((skill) => ({
     ...skill,
@@ -93,7 +100,7 @@ export function childResources(host: Host, spec: ChildSpec, extensions: LoadExte
         ROLE,
         isolation ? workspaceRole(isolation, spec) : "",
         plan.replacesPrompt ? "" : plan.prompt,
-        plan.schema ? `${SCHEMA_ROLE}\n${plan.schema}` : "",
+        ...roleOf(plan).slice(1),
       ].filter(Boolean),
     getAppendSystemPromptSources: () => [],
     extendResources: () => {},

@@ -1,6 +1,6 @@
 import type { Usage } from "@earendil-works/pi-ai";
 import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
-import type { Child, ChildListener, ChildSpec, Isolation, ToolCall } from "../../drivers/child.ts";
+import type { Child, ChildListener, ChildSpec, Isolation, RequestGate, ToolCall } from "../../drivers/child.ts";
 import { type Invocation, type Launch, launchIn } from "../../exec/launch.ts";
 import type { Reply } from "../../rules/lifecycle/verdict.ts";
 import { capabilityOf, GIT_TOOL, isWriter } from "../../rules/rights/capability.ts";
@@ -12,10 +12,12 @@ import { pathGuard } from "../path-guard.ts";
 import { Shell } from "../shell.ts";
 import { openTranscript } from "../transcript.ts";
 import { routeCommands } from "./extension-commands.ts";
-import { childExtensions, keepParentsProviders } from "./extensions.ts";
+import { childExtensions, extensionWithHandlers, keepParentsProviders } from "./extensions.ts";
 import { Gate, textOf } from "./gate.ts";
 import { showingGitAsBash } from "./git/hooks.ts";
 import { gitReaderOf, gitTool } from "./git/tool.ts";
+import { Prefix } from "./prefix.ts";
+import { ProviderResponse, replyOf } from "./reply.ts";
 import { childResources } from "./resources.ts";
 import { ownTools } from "./tools.ts";
 import { viewTools } from "./view-tools.ts";
@@ -32,6 +34,10 @@ export class PiChild implements Child {
   #session!: AgentSession;
   #gate!: Gate;
   #listener!: ChildListener;
+  #requests!: RequestGate;
+  #response = new ProviderResponse();
+  /** Set once the provider has refused in a way that no retry mends. */
+  #isRefused = false;
   #bound = false;
   #halting = new AbortController();
   #reply?: Reply;
@@ -110,6 +116,14 @@ export class PiChild implements Child {
       },
       guard: isolation && pathGuard(host, () => this.#isolation, cwd),
     });
+    const transcript = openTranscript(sdk, transcriptFile, cwd, journal);
+    const prefix = new Prefix(transcript, plan);
+    const handlers = prefix.handlers();
+    // Pi would pay for a summary of a child that has finished. A resume makes one if it is needed.
+    handlers.set("session_before_compact", [
+      async () => ({ cancel: this.#reply?.stopReason === "stop" && !this.#toldText }),
+    ]);
+    extensions.extensions.push(extensionWithHandlers(host, "<belay:requests>", handlers));
     extensions.extensions = this.#gate.around(host, extensions.extensions);
 
     // Warming the cache would be a model request after a pause.
@@ -125,9 +139,10 @@ export class PiChild implements Child {
       settingsManager: sdk.SettingsManager.inMemory(settings, {
         projectTrusted: parent.settingsManager.isProjectTrusted(),
       }),
-      sessionManager: openTranscript(sdk, transcriptFile, cwd, journal),
+      sessionManager: transcript,
     });
     keepParentsProviders(extensions);
+    prefix.attach(session);
     // A granted tool is declared to the child, even one that the parent reaches only through another tool.
     session.setActiveToolsByName([...plan.tools]);
     this.#session = session;
@@ -148,7 +163,8 @@ export class PiChild implements Child {
     agent.prepareRequest = async (request, signal) => {
       const prepared = await prepareRequest?.(request, signal);
       await this.#listener.beforeRequest();
-      if (this.#halting.signal.aborted) this.#abort();
+      this.#response = new ProviderResponse();
+      if (!(await this.#requests.mayAsk(this.#halting.signal))) this.#abort();
       // Silence adds up over retries.
       else if (this.#modelSpoke) this.#listener.modelBusy();
       this.#modelSpoke = false;
@@ -156,17 +172,19 @@ export class PiChild implements Child {
     };
     agent.onResponse = (response, model) => {
       this.#heardFromModel();
+      this.#response.began(response);
       return onResponse?.(response, model);
     };
     agent.onProviderStreamEvent = (data, model) => {
       this.#heardFromModel();
+      this.#response.streamed(data);
       return onProviderStreamEvent?.(data, model);
     };
     agent.finishTurn = async (turn, signal) => {
       const decision = await finishTurn?.(turn, signal);
       const { stopReason } = turn.message;
       if (stopReason !== "error" && stopReason !== "aborted") this.#listener.turnEnded(turn.toolResults.length > 0);
-      if (!this.#halting.signal.aborted) return decision ?? undefined;
+      if (!this.#halting.signal.aborted && !this.#isRefused) return decision ?? undefined;
       // Ending the loop is not enough: Pi would still retry, compact or take up a queued message.
       this.#abort();
       return { action: "end" };
@@ -181,6 +199,7 @@ export class PiChild implements Child {
 
   #observe(event: AgentSessionEvent): void {
     if (event.type === "message_update" || event.type === "compaction_start") this.#heardFromModel();
+    if (event.type === "message_update") this.#requests.answered();
     if (event.type === "compaction_end") {
       this.#listener.modelIdle();
       this.#spend(event.result?.usage);
@@ -195,8 +214,11 @@ export class PiChild implements Child {
       queueMicrotask(() => this.#listener.heard());
     }
     if (message.role !== "assistant") return;
-    const { stopReason, errorMessage: error } = message;
-    this.#reply = { text: textOf(message.content), stopReason, error };
+    const { stopReason, errorMessage = "" } = message;
+    this.#reply = replyOf(message);
+    if (stopReason === "error")
+      this.#isRefused = this.#requests.failed(this.#response.failure(errorMessage, this.#session.settingsManager));
+    else if (stopReason !== "aborted") this.#requests.answered();
     this.#modelSpoke ||= stopReason !== "error";
     if (this.#modelSpoke) this.#listener.modelIdle();
     this.#listener.said(this.#reply.text);
@@ -206,7 +228,7 @@ export class PiChild implements Child {
   #spend(usage: Usage | undefined, from: { provider?: string; model?: string } = {}): void {
     if (!usage?.totalTokens && !usage?.cost.total) return;
     const { provider = this.#session.model?.provider ?? "", model = this.#session.model?.id ?? "" } = from;
-    this.#listener.spent(usage.totalTokens, usage.cost.total);
+    this.#listener.spent(usage.totalTokens, usage.cost.total, usage.cacheRead);
     // No one reads a worker's session, which would grow for as long as it runs.
     if (this.#spec.isHosted) return;
     try {
@@ -239,7 +261,9 @@ export class PiChild implements Child {
     });
   }
 
-  async run(text: string, listener: ChildListener): Promise<Reply | undefined> {
+  async run(text: string, listener: ChildListener, requests: RequestGate): Promise<Reply | undefined> {
+    this.#requests = requests;
+    this.#isRefused = false;
     this.#listener = listener;
     this.#halting = new AbortController();
     this.#reply = undefined;

@@ -10,12 +10,21 @@ export interface Limits {
   graceMs: number;
   stallMs: number;
   repairs: number;
+  /** How many equal quick turns in a row pause the run. 0 means none. */
+  repeatLimit?: number;
+}
+
+/** The usage limit that a stretch ran into. */
+export interface LimitMet {
+  retryAt: number;
+  /** True if the provider gave no end, so that `retryAt` is only when to try again. */
+  isGuess: boolean;
 }
 
 export type Outcome =
   | { status: "completed" }
-  | { status: "failed"; reason: FailureReason; error: string }
-  | { status: "paused"; reason: PauseReason; error?: string }
+  | { status: "failed"; reason: FailureReason; error: string; limit?: LimitMet }
+  | { status: "paused"; reason: PauseReason; error?: string; limit?: LimitMet }
   | { status: "stopped"; error?: string };
 
 export type Timer = "wrapUp" | "deadline" | "stall" | "grace";
@@ -32,6 +41,8 @@ export interface State {
   childKeepsLimits?: boolean;
   repairs: number;
   turns: number;
+  /** The last turn, if it was quick, and how many times in a row it has come. */
+  repeated?: { turn: string; times: number };
   /** Time that counts against `timeoutMs`: `spentMs`, plus the time from `clockFrom` while that is set. */
   spentMs: number;
   clockFrom?: number;
@@ -54,7 +65,8 @@ export type Event =
   | { type: "unheard"; texts: readonly string[] }
   | { type: "modelBusy" | "modelIdle" }
   | { type: "waiting" | "answered" }
-  | { type: "turnEnded"; more: boolean }
+  /** `turn` stands for its calls and their results. It is unset if there were none, or if one took its time. */
+  | { type: "turnEnded"; more: boolean; turn?: string }
   | { type: "timer"; timer: Timer }
   | { type: "budgetLow" }
   /** `graceMs` can only shorten the grace that the limits give. */
@@ -62,8 +74,8 @@ export type Event =
   | { type: "stop" }
   /** The child cannot safely go on. */
   | { type: "broke"; error: string }
-  /** The child's loop is over. Without an outcome, it was cut short. */
-  | { type: "ended"; outcome?: Outcome }
+  /** The child's loop is over. Without an outcome, it was cut short. `again` sets it going with that message. */
+  | { type: "ended"; outcome?: Outcome; again?: string }
   | { type: "saved"; error?: string }
   /** The child goes on without this process, so the stretch ends here with no result. */
   | { type: "left" }

@@ -78,27 +78,38 @@ function halt(state: State, wanted: Outcome, now: number, mostGraceMs = Infinity
 
 const isOutOfTurns = ({ turns, limits }: State): boolean => turns >= limits.maxTurns + limits.graceTurns;
 
-function turnEnded(before: State, more: boolean, now: number): Transition {
-  let state = { ...before, turns: before.turns + 1 };
+const loopWarning = (times: number): string =>
+  `[Belay] You have made the same call ${times} times in a row, with the same result. Do something else, or answer with what stands in your way. To wait for something, sleep between your looks.`;
+
+function turnEnded(before: State, { more, turn }: Extract<Event, { type: "turnEnded" }>, now: number): Transition {
+  const { repeatLimit } = before.limits;
+  const times = turn && turn === before.repeated?.turn ? before.repeated.times + 1 : 1;
+  const repeated = turn && repeatLimit ? { turn, times } : undefined;
+  let state: State = { ...before, turns: before.turns + 1, repeated };
   const unread = state.inbox.slice(state.told);
   // A child that has just given its answer needs no warning.
   if (!more && !unread.length) return [state, []];
   if (isOutOfTurns(state)) return halt(state, { status: "paused", reason: "turns" }, now);
+  // One call is no repetition, however low the limit.
+  const repeats = (limit: number): boolean => repeated !== undefined && times === Math.max(2, limit);
+  if (repeats(repeatLimit ?? 0)) return halt(state, { status: "paused", reason: "loop" }, now);
+  const looping = repeats(Math.ceil((repeatLimit ?? 0) / 2)) ? [loopWarning(times)] : [];
   if (state.turns >= state.limits.maxTurns) state = warn(state, "turns");
 
   const due = (Object.keys(state.warnings) as Warning[]).filter((warning) => state.warnings[warning] === "due");
-  const text = [...unread, ...due.slice(0, 1).map(wrapUpMessage)].join("\n\n");
+  const text = [...unread, ...looping, ...due.slice(0, 1).map(wrapUpMessage)].join("\n\n");
   const warnings = { ...state.warnings, ...Object.fromEntries(due.map((warning) => [warning, "given"])) };
   return [{ ...state, warnings, told: state.inbox.length }, text ? [{ type: "tell", text }] : []];
 }
 
-function ended(state: State, outcome: Outcome | undefined, now: number): Transition {
+function ended(state: State, { outcome, again }: Extract<Event, { type: "ended" }>, now: number): Transition {
   const answered = outcome?.status === "completed";
   if (state.outcome) {
     // An answer that arrived whole stands, even as a limit falls.
     const stands = answered && state.outcome.status === "paused" && !state.inbox.length && !state.checks;
     return save(state, stands ? outcome : state.outcome, now);
   }
+  if (again !== undefined) return run({ ...state, inbox: state.inbox.length ? state.inbox : [again] });
   // A message that came too late for the last turn gets one of its own, if one is left.
   if (answered && state.inbox.length > state.told)
     return isOutOfTurns(state) ? save(state, { status: "paused", reason: "turns" }, now) : run(state);
@@ -142,7 +153,7 @@ function checked(before: State, outcome: Outcome | undefined, feedback: string |
 function whileWorking(state: State, event: Event, now: number): Transition {
   switch (event.type) {
     case "turnEnded":
-      return turnEnded(state, event.more, now);
+      return turnEnded(state, event, now);
     case "modelBusy":
       // A timer cannot fire while the process is busy, as it is throughout a child's set-up.
       if (stopClock(state, now).spentMs >= (state.limits.timeoutMs ?? Infinity))
@@ -191,7 +202,7 @@ export function transition(state: State, event: Event, now: number): Transition 
         ? [state, []]
         : save(state, state.outcome ?? { status: "paused", reason: "crash" }, now);
     case "ended":
-      return hasChild(state) ? ended(state, event.outcome, now) : [state, []];
+      return hasChild(state) ? ended(state, event, now) : [state, []];
     case "left":
       return hasChild(state) ? settle(state, undefined) : [state, []];
     case "accepted":

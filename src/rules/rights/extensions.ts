@@ -9,6 +9,8 @@ export interface ParentExtension {
   /** All that it can be called by: its package source, short names, and path. */
   names: readonly string[];
   tools: readonly string[];
+  /** Whether it can block or change a tool call, or what is sent to the model. */
+  hasHooks?: boolean;
 }
 
 /**

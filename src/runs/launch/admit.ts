@@ -1,7 +1,8 @@
+import { systemClock } from "../../base/clock.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { Verb } from "../../contract/manage.ts";
 import { about, CapReached, Refusal } from "../../contract/refusal.ts";
-import { hasUnappliedWork, isActive, isIsolated } from "../../contract/run.ts";
+import { hasUnappliedWork, isActive, isIsolated, TASK_SHOWN } from "../../contract/run.ts";
 import type { Ceiling } from "../../contract/schedule.ts";
 import { whereElse } from "../../drivers/choose.ts";
 import { projectAround } from "../../git/paths.ts";
@@ -11,14 +12,16 @@ import { formerStatusNote, hasLanded } from "../../rules/dependencies.ts";
 import { GIT_TOOL } from "../../rules/rights/capability.ts";
 import { rememberFolder } from "../../store/folders.ts";
 import { Lease } from "../../store/lease.ts";
-import type { RunRecord } from "../../store/record.ts";
+import type { Plan, RunRecord } from "../../store/record.ts";
 import { attempt, counted, messageOf } from "../../text/plain.ts";
 import { isBlocked } from "../after/dependencies.ts";
 import { addDependent, awaitedRuns } from "../after/dependents.ts";
 import type { Reference } from "../after/resolve.ts";
+import type { Caller } from "../caller.ts";
 import type { Session } from "../session.ts";
 import type { Draft } from "./draft.ts";
 import type { Launcher } from "./launcher.ts";
+import { modelNamed } from "./models.ts";
 import { planAgain, planAside } from "./plan.ts";
 import { resumeInbox, startsAfresh } from "./resume-message.ts";
 
@@ -96,8 +99,18 @@ function create({ store, parent }: Session, drafts: readonly Draft[], ceiling?: 
     for (const [index, draft] of drafts.entries()) {
       const { name, plan, task, asideOf, workflow, notes = [] } = draft;
       // The fraction keeps a batch in its order.
-      const createdAt = Date.now() + index / 1000;
-      const run = { name, createdAt, launchedIn, plan, asideOf, workflow, inbox: [task], notes };
+      const createdAt = systemClock.wallTime() + index / 1000;
+      const run = {
+        name,
+        task: task.slice(0, TASK_SHOWN).toWellFormed(),
+        createdAt,
+        launchedIn,
+        plan,
+        asideOf,
+        workflow,
+        inbox: [task],
+        notes,
+      };
       made.set(Lease.create(store, { ...run, status: "queued" }), draft);
     }
     const leases = [...made.keys()];
@@ -151,26 +164,44 @@ export function admitAside(
   const checkpoint = isIsolated(record.plan.mode) ? record.changes.commits?.after : undefined;
   // The question's copy of them comes without the run's repository.
   const tools = record.plan.tools.filter((tool) => !checkpoint || tool !== GIT_TOOL);
-  const plan = about(`Run ${record.id}`, () => planAside({ ...record.plan, tools, timeoutMs }, launcher));
+  const plan = about(`Run ${record.id}`, () =>
+    planAside({ ...record.plan, model: record.fallback ?? record.plan.model, tools, timeoutMs }, launcher),
+  );
   checkSpend(session, launcher.settings);
   const where = checkpoint ? " Your files are as you left them, but in a new folder, so use relative paths." : "";
   const task = `${message}\n\n[Belay] This is a side question. Answer it; do not go on with the task.${where}`;
-  const conversation = parent.conversationIn(store.transcriptFile(record.id));
+  const conversation = parent.conversationIn(store.transcriptFile(record.id), plan);
   return create(session, [{ name: record.name, plan, task, conversation, checkpoint, asideOf: record.id }]);
 }
 
-export function admitAgain(session: Session, launcher: Launcher, lease: Lease, { message, timeoutMs }: Verb): Lease[] {
+/** A plan with what the resume changes. */
+function amended(plan: Plan, { model, timeoutMs, maxCost }: Verb, launcher: Launcher, caller: Caller): Plan {
+  const chosen = model ? modelNamed(model, launcher, plan) : undefined;
+  return {
+    ...plan,
+    model: chosen?.model ?? plan.model,
+    thinking: chosen?.thinking ?? plan.thinking,
+    timeoutMs: timeoutMs ?? plan.timeoutMs,
+    maxCost: maxCost ?? plan.maxCost,
+    quotaWaitMs: (caller.isWake ? undefined : caller.quotaWaitMs) ?? plan.quotaWaitMs,
+  };
+}
+
+export function admitAgain(session: Session, launcher: Launcher, lease: Lease, verb: Verb, caller: Caller): Lease[] {
+  const { message, timeoutMs, model, maxCost } = verb;
   const { store, record } = lease;
   const { id, hosted } = record;
   const { settings } = launcher;
   const elsewhere = whereElse(record);
-  if (elsewhere && timeoutMs)
-    throw new Refusal(`Run ${id} is ${elsewhere}, so its time limit cannot be changed. Pause it first.`);
+  if (elsewhere && (timeoutMs || model || maxCost))
+    throw new Refusal(`Run ${id} is ${elsewhere}, so its limits and model cannot be changed. Pause it first.`);
   const plan = about(`Run ${id}`, () =>
-    planAgain({ ...record.plan, timeoutMs: timeoutMs ?? record.plan.timeoutMs }, launcher, Boolean(hosted)),
+    planAgain(amended(record.plan, verb, launcher, caller), launcher, Boolean(hosted)),
   );
   // One that goes on elsewhere already is only watched, which no cap prevents.
   if (!elsewhere) checkSpend(session, settings, record);
+  if (caller.isWake && record.usage.cost - (record.costAtResume ?? 0) >= (plan.maxCost ?? Infinity))
+    throw new CapReached(`Run ${id} has cost its "maxCost" of $${plan.maxCost}. A resume gives it that much again.`);
   if (!elsewhere && (!session.has(id) || isSetAside(session, record))) makeRoom(session, settings, 1);
   if (!session.has(id) && !hosted) store.addToSession(session.parent.session, [id]);
   if (elsewhere) {
@@ -180,11 +211,21 @@ export function admitAgain(session: Session, launcher: Launcher, lease: Lease, {
   const lost = record.plan.tools.filter((tool) => !plan.tools.includes(tool));
   const why = hosted ? "the worker's Pi or policy does not grant" : "the parent or the policy no longer grants";
   if (lost.length) lease.note(`${hosted ? "Run" : "Resumed"} without ${lost.join(", ")}, which ${why}.`);
-  const cleared = { reason: undefined, error: undefined, interrupted: undefined, question: undefined };
+  const cleared = {
+    reason: undefined,
+    error: undefined,
+    interrupted: undefined,
+    question: undefined,
+    retryAt: undefined,
+  };
   const inbox = hosted ? record.inbox : resumeInbox(record, message, plan.mode);
   if (startsAfresh(record, plan.mode)) {
     lease.advance({ type: "reset" });
     lease.warn("not-landed", undefined);
+  }
+  if (!caller.isWake) {
+    lease.set({ costAtResume: plan.maxCost && record.usage.cost, quotaWaitedMs: undefined });
+    store.wakes.remove(id);
   }
   lease.update({ ...cleared, inbox, plan, status: "queued" });
   session.tell("resumed", id);

@@ -6,6 +6,7 @@ import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { textIfExists } from "../../base/files.ts";
 import { expandHome } from "../../base/paths.ts";
+import type { WakeRequest, Woken } from "../../contract/cli.ts";
 import {
   CLI_FOLDER,
   type CliResult,
@@ -29,7 +30,12 @@ import { ceilingOf } from "./launcher.ts";
 const START_MS = 180_000;
 const LOG_FILE = "pi.log";
 
-async function start(packageRoot: string, request: Detached, cwd: string, flags: string[] = []): Promise<Report> {
+async function start<Reply>(
+  packageRoot: string,
+  request: Detached | WakeRequest,
+  cwd: string,
+  flags: string[] = [],
+): Promise<Reply> {
   const folder = mkdtempSync(join(tmpdir(), "belay-"));
   const read = (name: string): string | undefined => textIfExists(join(folder, name));
   // A file, since a write to a pipe fails once the starter has gone.
@@ -54,7 +60,7 @@ async function start(packageRoot: string, request: Detached, cwd: string, flags:
     pi.unref();
     for (const until = performance.now() + START_MS; ; await sleep(50)) {
       const reply = read(REPLY_FILE);
-      if (reply) return resultOf<CliResult>(reply).report;
+      if (reply) return resultOf<Reply>(reply);
       if (ending)
         throw new Refusal(`Pi could not start (${ending}). ${CHECK_PI}\n${read(LOG_FILE)?.slice(-2000)}`.trim());
       if (performance.now() > until) pi.kill("SIGKILL");
@@ -69,6 +75,11 @@ async function start(packageRoot: string, request: Detached, cwd: string, flags:
 const extensionsOf = (parent: Parent): string[] =>
   parent.extensions().flatMap(({ path }) => (path.startsWith("builtin:") ? [] : path));
 
+const flagsOf = (parent: Parent): string[] => [
+  ...(isPiProgram() ? (parent.piFlags?.() ?? []) : []),
+  parent.isTrusted() ? "--approve" : "--no-approve",
+];
+
 async function startFrom(session: Session, packageRoot: string, detach: Detachable): Promise<Report> {
   const { parent, spend } = session;
   // The Pi that resumes a run counts that run's spend itself.
@@ -78,9 +89,13 @@ async function startFrom(session: Session, packageRoot: string, detach: Detachab
     extensions: extensionsOf(parent),
     spend: { tokens: Math.max(0, spend.tokens - (own?.tokens ?? 0)), cost: Math.max(0, spend.cost - (own?.cost ?? 0)) },
   };
-  const flags = isPiProgram() ? (parent.piFlags?.() ?? []) : [];
-  const trust = limits.ceiling.trusted ? "--approve" : "--no-approve";
-  return start(packageRoot, { detach, starter: process.pid, limits }, parent.cwd, [...flags, trust]);
+  return (await start<CliResult>(packageRoot, { detach, starter: process.pid, limits }, parent.cwd, flagsOf(parent)))
+    .report;
+}
+
+/** Starts a Pi that outlives this one, and wakes what this session has left wakes for. */
+export function detachWaker({ parent }: Session, packageRoot: string): Promise<Woken[]> {
+  return start(packageRoot, { wake: parent.session, starter: process.pid }, parent.cwd, flagsOf(parent));
 }
 
 /**
@@ -95,7 +110,7 @@ export async function detachRun(
   cwd: string,
 ): Promise<Report> {
   checkDepth();
-  if (!session) return start(packageRoot, { detach: request, starter: process.pid }, cwd);
+  if (!session) return (await start<CliResult>(packageRoot, { detach: request, starter: process.pid }, cwd)).report;
   const record = "resume" in request ? session.read(request.resume) : undefined;
   if (record?.workflow || record?.asideOf)
     throw new Refusal(
@@ -107,12 +122,8 @@ export async function detachRun(
   return report;
 }
 
-/** In the detached Pi: launches the run, says so, and waits for its end. */
-export async function runDetached(
-  session: Session,
-  { detach, limits }: Detached,
-  launched: (report: Report) => void,
-): Promise<void> {
+/** In the detached Pi: launches the run. */
+export async function runDetached(session: Session, { detach, limits }: Detached): Promise<Report> {
   const loaded = extensionsOf(session.parent);
   const missing = limits?.extensions.filter((path) => !loaded.includes(path)) ?? [];
   if (missing.length) {
@@ -120,13 +131,17 @@ export async function runDetached(
       `The run was not detached: a new Pi does not load ${listed(missing, 6)}, which may limit what a child does. Resume it in this session.`,
     );
   }
-  Object.assign(session.spend, limits?.spend);
-  const caller = { signal: noSignal(), ceiling: limits?.ceiling, approved: detach.approve };
+  if (limits) session.inherit(limits.spend);
+  const caller = {
+    signal: noSignal(),
+    ceiling: limits?.ceiling,
+    approved: detach.approve,
+    quotaWaitMs: detach.quotaWaitMs,
+  };
   const [supervisor] =
     "tasks" in detach
       ? await launch(session, detach.tasks, caller)
       : [await relaunch(session, detach.resume, { ...detach, action: "resume" }, caller)];
   if (!supervisor) throw new Refusal("There is no task to run.");
-  launched(reportOf(session.store, supervisor.record));
-  await Promise.all(session.supervisors().map(({ settled }) => settled));
+  return reportOf(session.store, supervisor.record);
 }

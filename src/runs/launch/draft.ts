@@ -57,16 +57,14 @@ export async function draftTasks(
     ...(profile.addTools ?? []),
   ]);
   if (named.some((entry) => /mcp__|\*/i.test(entry))) await parent.toolsSettled();
-  let conversation: string | undefined;
   const drafts = profiled.map(({ task, profile }, index): Draft => {
     const planned = about(`Task ${index + 1}`, () =>
       planTask(task, step?.isolate ? isolated(profile) : profile, launcher),
     );
     const forks = task.fork || planned.plan.mode === "fork";
-    if (forks) conversation ??= parent.conversation();
     const name = oneLine(task.name ?? task.task, task.name ? 80 : 40);
-    const inherited = forks ? conversation : undefined;
-    return { ...planned, name, workflow: step?.workflow, task: task.task, conversation: inherited };
+    const conversation = forks ? parent.conversation(planned.plan) : undefined;
+    return { ...planned, name, workflow: step?.workflow, task: task.task, conversation };
   });
   for (const { plan } of drafts) driverOf(plan).checkSettings?.(settings, parent.agentDir);
   const projects = drafts.flatMap(({ plan }) => (isIsolated(plan.mode) ? plan.project : []));

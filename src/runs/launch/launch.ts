@@ -1,5 +1,6 @@
 // The launch boundary. Every child starts here, after the checks of depth, settings, rights and limits.
 
+import { systemClock } from "../../base/clock.ts";
 import { isFolder } from "../../base/files.ts";
 import type { Verb } from "../../contract/manage.ts";
 import { Refusal, ShuttingDown } from "../../contract/refusal.ts";
@@ -32,7 +33,11 @@ export async function checkTasks(
   await followMove(store, parent.cwd);
   const launcher = await launcherOf(parent, caller.ceiling);
   const after = resolveAfter(session, tasks);
-  const drafts = (await draftTasks(store, launcher, tasks, step)).map((draft, at) => ({ ...draft, after: after[at] }));
+  const drafts = (await draftTasks(store, launcher, tasks, step)).map((draft, at) => ({
+    ...draft,
+    plan: { ...draft.plan, quotaWaitMs: caller.quotaWaitMs },
+    after: after[at],
+  }));
   const codes = drafts.flatMap(({ plan, code = [] }) => [...code, ...projectCode(plan, launcher.settings)]);
   await approve(store, parent, codes, caller.approved);
   return { launcher, drafts };
@@ -42,7 +47,7 @@ export async function checkTasks(
 function enqueue(session: Session, launcher: Launcher, caller: Caller, admit: () => Lease[]): Supervisor[] {
   if (session.isClosed) throw new ShuttingDown();
   checkNotCancelled(caller);
-  return session.enqueue(admit(), launcher);
+  return session.enqueue(admit(), launcher, caller.isWake ? 0 : (caller.askedAt ?? systemClock.wallTime()));
 }
 
 /** Queues all of the tasks, or none. */
@@ -100,7 +105,7 @@ export async function relaunch(
     }
     await approve(store, parent, projectCode(record.plan, launcher.settings), caller.approved);
     await (whereElse(record) ? driver.load?.() : driver.checkReady?.(launcher.settings, parent));
-    return start(() => admitAgain(session, launcher, lease, verb));
+    return start(() => admitAgain(session, launcher, lease, verb, caller));
   } finally {
     // A resumed run's lease has passed to its supervisor.
     if (!session.supervisorOf(id)) lease.release();

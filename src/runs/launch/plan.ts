@@ -6,11 +6,9 @@ import { isFolder } from "../../base/files.ts";
 import { expandHome, realTarget } from "../../base/paths.ts";
 import { allProtected, protectedPaths } from "../../config/protect.ts";
 import { Refusal } from "../../contract/refusal.ts";
-import { hasWorkspace, isIsolated, type Thinking } from "../../contract/run.ts";
+import { hasWorkspace, isIsolated } from "../../contract/run.ts";
 import type { ProjectCode, Task } from "../../contract/task.ts";
-import type { ParentServices } from "../../drivers/child.ts";
 import { driverOf } from "../../drivers/choose.ts";
-import type { Driver } from "../../drivers/driver.ts";
 import { extensionsFor } from "../../drivers/local/driver.ts";
 import { projectOf } from "../../git/paths.ts";
 import type { EvidenceRules } from "../../rules/evidence/rules.ts";
@@ -18,15 +16,15 @@ import { checkSchema } from "../../rules/evidence/schema.ts";
 import { ASK_TOOL, canWrite, capabilityOf, isWriter, KNOWN_TOOLS, observes } from "../../rules/rights/capability.ts";
 import { toolDenials } from "../../rules/rights/extensions.ts";
 import { checkParentCanWrite, denialOf, type Grant, grant, type TaskRights } from "../../rules/rights/grant.ts";
-import { chooseModel, type ModelCatalog } from "../../rules/rights/model.ts";
 import type { Rules } from "../../rules/rights/policy.ts";
 import { planSkills } from "../../rules/rights/skills.ts";
 import { matchesTool, readToolName } from "../../rules/rights/tool-names.ts";
 import type { Plan } from "../../store/record.ts";
 import { slipOf } from "../../text/nearest.ts";
-import { listed, messageOf, quoted } from "../../text/plain.ts";
+import { listed, quoted } from "../../text/plain.ts";
 import { asScout, scoutNote, whyNoInspect } from "./inspect.ts";
 import type { Launcher } from "./launcher.ts";
+import { checkFallbacks, modelFor, modelNamed } from "./models.ts";
 
 export interface Planned {
   plan: Plan;
@@ -82,37 +80,6 @@ export function checkCanRun(plan: Pick<Plan, "mode" | "verify" | "remote">, laun
     );
   }
   if (mode === "sandbox" && (verify || !driverOf(plan).hasOwnSetup)) launcher.parent.checkSandbox();
-}
-
-/** A child with its own credentials may name a model that has none here. */
-function modelsFor(parent: ParentServices, name: string | undefined, { hasOwnSetup }: Driver): ModelCatalog {
-  const catalog = parent.models();
-  try {
-    if (hasOwnSetup) chooseModel(name, catalog);
-    return catalog;
-  } catch {
-    return name ? { ...catalog, hasCredentials: () => true } : catalog;
-  }
-}
-
-/** An agent file is written for many set-ups, so an alias in it that matches nothing here means the parent's model. */
-function modelFor(
-  task: Task,
-  profile: Profile,
-  parent: ParentServices,
-  notes: string[],
-): { model: string; thinking?: Thinking } {
-  try {
-    return chooseModel(task.model ?? profile.model, modelsFor(parent, task.model, driverOf(task)));
-  } catch (error) {
-    if (task.model || !profile.model) throw error;
-    if (profile.model.includes("/")) throw new Refusal(`In ${profile.file}, ${messageOf(error)}`);
-    const inherited = chooseModel(undefined, parent.models());
-    notes.push(
-      `Its agent asks for the model ${quoted(profile.model)}, which matches none here, so it ran on the parent's.`,
-    );
-    return inherited;
-  }
 }
 
 function notesOn({ mode, tools, decisions, whyScout }: Granted): string[] {
@@ -195,7 +162,8 @@ export function planTask(task: Task, profile: Profile, launcher: Launcher): Plan
   }
   const skills = planSkills(task.skills, profile.skills, settings.policy.skills, parent.skills());
   const notes = [...(profile.notes ?? []), ...notesOn(granted), ...missedDenials(tools, launcher), ...skills.notes];
-  const { model, thinking } = modelFor(task, profile, parent, notes);
+  const { model, thinking } = modelFor(task, profile, launcher, notes);
+  const own = settings.agents.get(profile.name.toLowerCase()) ?? {};
   const folder = resolve(parent.cwd, expandHome(task.cwd ?? ""));
   const cwd = checkFolder(folder, 'Name one that exists, or leave "cwd" out.');
   const plan: Plan = {
@@ -209,13 +177,23 @@ export function planTask(task: Task, profile: Profile, launcher: Launcher): Plan
         ? { extensions: profile.extensions, excludeExtensions: profile.excludeExtensions }
         : undefined,
     model,
-    thinking: task.thinking ?? thinking ?? profile.thinking ?? parent.thinking(),
+    fallbackModels: profile.fallbackModels,
+    thinking:
+      task.thinking ??
+      (task.model ? thinking : undefined) ??
+      own.thinking ??
+      (own.model || profile.model ? thinking : undefined) ??
+      profile.thinking ??
+      settings.thinking ??
+      thinking ??
+      parent.thinking(),
     prompt: profile.prompt,
     replacesPrompt: profile.replacesPrompt,
     project: projectOf(cwd, realTarget(parent.cwd)),
     cwd,
-    timeoutMs: task.timeoutMs ?? profile.timeoutMs,
-    maxTurns: task.maxTurns ?? profile.maxTurns,
+    timeoutMs: task.timeoutMs ?? own.timeoutMs ?? profile.timeoutMs,
+    maxTurns: task.maxTurns ?? own.maxTurns ?? profile.maxTurns,
+    maxCost: task.maxCost,
     verify: task.verify ?? profile.verify ?? (isIsolated(mode) ? settings.verify : undefined),
     schema: task.schema,
     evidence: evidenceFor(profile, tools),
@@ -225,6 +203,7 @@ export function planTask(task: Task, profile: Profile, launcher: Launcher): Plan
   };
   driverOf(plan).checkPlan?.(plan, task.fork || mode === "fork");
   checkCanRun(plan, launcher);
+  checkFallbacks(plan, launcher, notes);
   extensionsFor(plan, parent, settings, profile.file);
   return { plan, notes, code: codeOf(profile, plan) };
 }
@@ -239,8 +218,11 @@ export function planAgain(earlier: Plan, launcher: Launcher, isHosted = false): 
   // A hosted run's folder is in its workspace, and need not be in the worker's clone.
   if (!isHosted) checkFolder(plan.cwd, "Put it back to go on with this run.");
   extensionsFor(plan, parent, settings);
-  const { model } = chooseModel(plan.model, modelsFor(parent, plan.model, driverOf(plan)));
-  if (model !== plan.model) throw new Refusal(`Its model ${plan.model} is not available. Set that provider up again.`);
+  const { model } = modelNamed(plan.model, launcher, plan);
+  if (model !== plan.model)
+    throw new Refusal(
+      `Its model ${plan.model} is not available. Set that provider up again, or resume it with another "model".`,
+    );
   const rules = toolRules(launcher);
   const { files: skills } = planSkills(undefined, plan.skills, settings.policy.skills, parent.skills());
   const tools = plan.tools.filter((tool) => !denialOf(tool, plan.mode, {}, rules, ceiling));
@@ -251,6 +233,6 @@ export function planAgain(earlier: Plan, launcher: Launcher, isHosted = false): 
 /** A side question gets the run's observing tools only. */
 export function planAside(plan: Plan, launcher: Launcher): Plan {
   const tools = plan.tools.filter((tool) => observes(tool) && tool !== ASK_TOOL);
-  const unchecked = { verify: undefined, schema: undefined, evidence: undefined };
+  const unchecked = { verify: undefined, schema: undefined, evidence: undefined, maxCost: undefined };
   return planAgain({ ...asScout(plan), ...unchecked, tools, remote: undefined }, launcher);
 }

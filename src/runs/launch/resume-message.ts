@@ -8,6 +8,7 @@ const WHY: Record<string, string> = {
   turns: "You were paused at your turn limit",
   budget: "You were paused at the spending limit",
   stalled: "You were paused because the model stopped responding",
+  loop: "You were paused for making the same call again and again",
   crash: "You were interrupted by a crash",
 };
 
@@ -23,7 +24,8 @@ export function resumeInbox(record: RunRecord, message: string | undefined, mode
   const { status, reason, error, interrupted, changes, inbox, usage } = record;
   const facts: string[] = [];
   const neverBegan = inbox.length > 0 && usage.turns === 0 && !interrupted;
-  if (status === "paused" && !neverBegan)
+  // A wait for a usage limit changes nothing for the child, and may come many times.
+  if (status === "paused" && !neverBegan && reason !== "quota")
     facts.push(`${WHY[reason ?? ""] ?? "You were paused"}, and now have fresh limits.`);
   if (status === "failed" && !neverBegan) facts.push(`Your last attempt failed: ${error}`);
   if (interrupted) facts.push(`This call was cut short, and may have run wholly or in part: ${interrupted}`);

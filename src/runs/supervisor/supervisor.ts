@@ -27,6 +27,9 @@ import type { ViewListener } from "./workspace-directory.ts";
 
 export const NO_ANSWER = "No one can answer here. Decide for yourself, and state your assumption in your final answer.";
 
+/** A call that takes this long may be waiting for something, so repeating it is no loop. */
+const SLOW_CALL_MS = 1000;
+
 const failure = (error: unknown): Outcome => ({ status: "failed", reason: "error", error: messageOf(error) });
 
 export interface SupervisorDeps {
@@ -42,6 +45,8 @@ export interface SupervisorDeps {
   onSpend?(tokens: number, cost: number): void;
   /** The run has begun to wait in the landing queue, where it takes no place of a working child. */
   onPlaceFreed?(): void;
+  /** May turn a failure at a usage limit into a wait. Must not throw. */
+  atLimit?(outcome: Outcome): Outcome;
   /** Must not throw. */
   onSettled?(child: DrivenChild | undefined): void;
 }
@@ -77,6 +82,8 @@ export class Supervisor implements DriverListener {
   #answer = "";
   /** The longest text that the child has written since it was last set going. */
   #longest = "";
+  /** The calls of the present turn: their digests, whether one was slow, and when each running one began. */
+  #turn = { digests: "", isSlow: false, began: new Map<string, number>() };
   #cancelWaitLimit?: () => void;
   #answerQuestion?: (answer: string) => void;
 
@@ -214,8 +221,9 @@ export class Supervisor implements DriverListener {
     try {
       this.#child ??= this.#deps.startChild?.(this.#directory, this);
       if (!this.#child) throw new Error("This run has no child to start.");
-      const { outcome, answer, hasLeft } = await this.#child.run(text);
+      const { outcome, answer, hasLeft, again } = await this.#child.run(text);
       if (hasLeft) return this.send({ type: "left" });
+      if (again) return this.send({ type: "ended", again });
       this.hasAnswered = outcome?.status === "completed";
       this.#answer = answer;
       // A failure's answer is its last reply, never the words of an earlier turn.
@@ -285,11 +293,16 @@ export class Supervisor implements DriverListener {
     this.send(event);
   }
 
-  #settle(outcome: Outcome | undefined): void {
+  #settle(given: Outcome | undefined): void {
     const { lease, record } = this;
+    const { clock, atLimit } = this.#deps;
     this.#cancelWaitLimit?.();
-    const result = outcome && { ...outcome, results: (record.results ?? 0) + 1 };
-    lease.set({ reason: undefined, error: undefined, ...result });
+    const outcome = given && (atLimit?.(given) ?? given);
+    const { limit, ...ending } = { limit: undefined, ...outcome };
+    // A guess is shown only where it is acted on.
+    const retryAt = limit && (!limit.isGuess || outcome?.status === "paused") ? limit.retryAt : undefined;
+    const result = outcome && { ...ending, endedAt: clock.wallTime(), results: (record.results ?? 0) + 1 };
+    lease.set({ reason: undefined, error: undefined, retryAt, ...result });
     // A crash loses the time of its stretch, but programs tell a run's results apart by their times.
     this.#count({ ms: Math.max(this.elapsedMs, record.usage.ms, outcome ? this.#earlierMs + 1 : 0) });
     const letGo = (): boolean => this.#store() && lease.tryTo(() => lease.release());
@@ -376,11 +389,12 @@ export class Supervisor implements DriverListener {
     if (text.length > this.#longest.length) this.#longest = text;
   }
 
-  spent(tokens: number, cost: number): void {
+  spent(tokens: number, cost: number, cachedTokens = 0): void {
     // A model with a price missing gives NaN, which would spoil every sum and so every cap.
     const known = { tokens: tokens || 0, cost: cost || 0 };
     if (Number.isNaN(cost)) this.lease.set({ isCostUnknown: true });
     this.#count({ tokens: this.record.usage.tokens + known.tokens, cost: this.record.usage.cost + known.cost });
+    if (cachedTokens) this.#count({ cachedTokens: (this.record.usage.cachedTokens ?? 0) + cachedTokens });
     this.#deps.onSpend?.(known.tokens, known.cost);
   }
 
@@ -388,7 +402,9 @@ export class Supervisor implements DriverListener {
     if (this.phase === "settled") return;
     const { turns, ms } = this.record.usage;
     this.#count({ turns: turns + 1, ms: Math.max(this.elapsedMs, ms) });
-    this.send({ type: "turnEnded", more });
+    const { digests, isSlow, began } = this.#turn;
+    this.#turn = { digests: "", isSlow: false, began };
+    this.send({ type: "turnEnded", more, turn: isSlow ? undefined : digests || undefined });
     if (more) this.#store("progress");
   }
 
@@ -415,12 +431,19 @@ export class Supervisor implements DriverListener {
     this.#journal.started(call);
     this.#count({ toolCalls: this.record.usage.toolCalls + 1 });
     this.currentCall = summary;
+    this.#turn.began.set(call.id, this.#deps.clock.now());
+  }
+
+  callAnswered(digest: string): void {
+    this.#turn.digests += digest;
   }
 
   async callEnded({ id, summary, opaque }: ToolCall, ok: boolean, text: string): Promise<void> {
     this.#checkIsActive();
     this.currentCall = undefined;
     this.currentOutput = "";
+    this.#turn.isSlow ||= this.#deps.clock.now() - (this.#turn.began.get(id) ?? 0) >= SLOW_CALL_MS;
+    this.#turn.began.delete(id);
     try {
       this.#journal.ended(id, ok, text);
     } finally {

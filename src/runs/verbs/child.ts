@@ -1,6 +1,7 @@
 // The verbs that look at a run, or are about its child, wherever that is.
 
 import { Refusal } from "../../contract/refusal.ts";
+import { isActive, waitsForQuota } from "../../contract/run.ts";
 import { driverOf, isUnattended } from "../../drivers/choose.ts";
 import { diff } from "../../landing/apply.ts";
 import { observed } from "../../landing/observe.ts";
@@ -57,14 +58,26 @@ function awaiting({ session, caller }: VerbCall, run: RunHandle, then: () => Res
 export async function waitForRun(call: VerbCall): Promise<Result | Begun> {
   const { store, verb, caller } = call;
   const run = await supervisorFor(call);
-  if (run) return awaiting(call, run, () => asResult(run.record), verb.timeoutMs);
   const limit = verb.timeoutMs === undefined ? [] : [AbortSignal.timeout(verb.timeoutMs)];
-  const follow = async (signal: AbortSignal): Promise<Result> => {
+  const followStored = async (signal: AbortSignal): Promise<Result> => {
     let { record } = call;
-    for await (record of watch(store, record.id, AbortSignal.any([signal, ...limit]))) if (record.question) break;
+    for await (record of watch(store, record.id, AbortSignal.any([signal, ...limit])))
+      if (record.question && isActive(record)) break;
     return asResult(record);
   };
-  return call.session?.asJob(caller.signal, follow) ?? follow(caller.signal);
+  const follow = (): Promise<Result> => call.session?.asJob(caller.signal, followStored) ?? followStored(caller.signal);
+  if (!run) return follow();
+  const { done } = awaiting(call, run, () => asResult(run.record), verb.timeoutMs);
+  return { run, done: done.then((result) => (waitsForQuota(result.record) ? follow() : result)) };
+}
+
+/** A pause of a run that would be woken leaves it paused until someone resumes it. */
+export async function pauseRun(call: VerbCall): Promise<Result | Begun> {
+  const { store, record } = call;
+  if (record.status !== "paused" || !store.wakes.read(record.workflow ?? record.id))
+    return giveOrder(call, { action: "pause" });
+  store.wakes.remove(record.workflow ?? record.id);
+  return { ok: true, message: `${record.workflow ? "Its workflow" : "It"} will not go on by itself.`, record };
 }
 
 /** A pause or a stop is over once the work is saved. */

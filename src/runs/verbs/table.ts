@@ -1,12 +1,12 @@
 // What can be done to a run. The tool, the slash command, the CLI, the API and the live view all come through here.
 
 import type { VerbName } from "../../contract/manage.ts";
-import { hasUnappliedWork, isActive } from "../../contract/run.ts";
+import { hasUnappliedWork, isActive, waitsForQuota } from "../../contract/run.ts";
 import { canApply, canUndo } from "../../rules/lifecycle/changes.ts";
 import type { RunRecord } from "../../store/record.ts";
 import type { Begun, Result, VerbCall } from "./call.ts";
 import { applyRun, discardRun, stopIdleRun, undoRun } from "./changes.ts";
-import { askRun, diffOf, giveOrder, resumeRun, statusOfRun, waitForRun } from "./child.ts";
+import { askRun, diffOf, giveOrder, pauseRun, resumeRun, statusOfRun, waitForRun } from "./child.ts";
 
 interface VerbEntry {
   /** Whether it is worth offering for the run as it stands. The verb itself decides whether it can be done. */
@@ -21,7 +21,7 @@ export const VERBS: Record<VerbName, VerbEntry> = {
   diff: { suits: ({ changes }) => changes.state !== "none", perform: diffOf },
   wait: { suits: isActive, perform: waitForRun },
   steer: { suits: isActive, perform: (call) => giveOrder(call, { action: "steer", message: call.verb.message ?? "" }) },
-  pause: { suits: isActive, perform: (call) => giveOrder(call, { action: "pause" }) },
+  pause: { suits: (record) => isActive(record) || waitsForQuota(record), perform: pauseRun },
   resume: { suits: canGoOn, perform: resumeRun },
   ask: { suits: canGoOn, perform: askRun },
   stop: {

@@ -2,8 +2,10 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import type { Envelope, Outcome, Progress, Request } from "../../api/protocol.ts";
 import { readManageRequest } from "../../contract/manage.ts";
 import { Refusal } from "../../contract/refusal.ts";
-import { isActive, type Run } from "../../contract/run.ts";
+import { isActive } from "../../contract/run.ts";
 import { readBatch } from "../../contract/task.ts";
+import { optionalTime } from "../../contract/values.ts";
+import { overviewRuns } from "../../reports/overview.ts";
 import { noSignal, type Runs } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
 import type { Delivery, Receipts } from "../extension/delivery.ts";
@@ -33,6 +35,15 @@ export function apiCalls(pi: ExtensionAPI, parent: ExtensionContext, runs: Runs,
     if (ctx.sessionManager.getSessionId() !== parent.sessionManager.getSessionId())
       throw new Refusal("Refused by depth: this call comes from a child, and a child cannot delegate.");
     if (request.method === "manage") return act(request);
+    if (request.method === "status") {
+      await runs.recover();
+      return {
+        ok: true,
+        text: "",
+        runs: [],
+        overview: overviewRuns(runs.overview(optionalTime(request.since, '"since"'))),
+      };
+    }
     const started = await runs.start(readBatch({ tasks: request.tasks }).tasks, { signal: noSignal() });
     const records = started.map(({ record }) => record);
     claim(records);
@@ -46,7 +57,7 @@ export function apiCalls(pi: ExtensionAPI, parent: ExtensionContext, runs: Runs,
       .flatMap((entry) => (entry.type === "custom" && entry.customType === ENTRY_TYPE ? entry.data : []));
     if (ids.length) {
       const records = runs.session.records().filter(({ id }) => ids.includes(id));
-      for (const { id, reason } of records) if (reason === "blocked") own.add(id);
+      for (const { id, reason } of records) if (reason === "blocked" || reason === "quota") own.add(id);
       delivery.hand(records);
     }
   }
@@ -54,8 +65,8 @@ export function apiCalls(pi: ExtensionAPI, parent: ExtensionContext, runs: Runs,
   function withhold(record: RunRecord): void {
     if (!own.has(record.id)) return;
     delivery.hand([record]);
-    // A blocked run goes on by itself, and its next result is the extension's too.
-    if (!isActive(record) && record.reason !== "blocked") own.delete(record.id);
+    // A run that is blocked or waits for a usage limit goes on by itself, and its next result is the extension's too.
+    if (!isActive(record) && record.reason !== "blocked" && record.reason !== "quota") own.delete(record.id);
   }
 
   /** The results of these runs go to the extension, and not to the parent. */
@@ -73,12 +84,9 @@ export function apiCalls(pi: ExtensionAPI, parent: ExtensionContext, runs: Runs,
     const { action, id } = read;
     if (action === "wait" && id === undefined)
       throw new Refusal('"wait" needs "id": a run\'s id, a prefix of it, its name, or "last".');
-    const follow: Follow = (subject, until) => {
-      if (action === "resume") claim(subject.records ?? []);
-      return until.then(() => false);
-    };
+    const follow: Follow = (_subject, until) => until.then(() => false);
     const watched = onProgress && id !== undefined && { record: runs.find(id), onProgress };
-    const acting = manage({ runs, delivery: onlooker(runs), follow, signal, isParent: false }, read);
+    const acting = manage({ runs, delivery: onlooker(runs), follow, signal, isParent: false, onResumed: claim }, read);
     return outcomeOf(await (watched ? watch(watched.record, watched.onProgress, acting) : acting));
   }
 
@@ -106,14 +114,10 @@ export function apiCalls(pi: ExtensionAPI, parent: ExtensionContext, runs: Runs,
   }
 
   function outcomeOf({ content, details, isError, committed }: ToolResult): Outcome {
-    const withQuestion = (run: Run): Outcome["runs"][number] => {
-      const question = runs.session.read(run.id)?.question;
-      return question ? { ...run, question } : run;
-    };
     return {
       ok: !isError,
       text: content.map(({ text }) => text).join(""),
-      runs: details.runs.map(withQuestion),
+      runs: details.runs,
       ...committed,
     };
   }

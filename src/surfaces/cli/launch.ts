@@ -2,17 +2,19 @@
 
 import { fstatSync } from "node:fs";
 import type { Command } from "commander";
-import type { Detachable } from "../../contract/cli.ts";
+import type { Detachable, ResumedAll, ResumeFields, Terms } from "../../contract/cli.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { readTask } from "../../contract/task.ts";
 import { TASK_FIELDS, type TaskField } from "../../contract/task-fields.ts";
-import { message } from "../../contract/values.ts";
+import { message, optionalAmount } from "../../contract/values.ts";
 import { checkDepth } from "../../drivers/child.ts";
-import { codeOf } from "../../text/plain.ts";
-import { EXIT, print, printJson, printResult, warn } from "./output.ts";
+import { summary } from "../../reports/terminal.ts";
+import { workflowSummary } from "../../reports/workflow.ts";
+import { codeOf, quoted, succeeds } from "../../text/plain.ts";
+import { EXIT, exitCodeOf, print, printJson, printResult, printRuns, warn, worstCode } from "./output.ts";
 import { inPi } from "./pi-process.ts";
 import { withProgress } from "./progress.ts";
-import { type Add, APPROVE, type Cli, type Handler, RUN_ID } from "./subcommands.ts";
+import { type Add, APPROVE, type Cli, type Handler, RUN_ID, termsOf, WAIT_FOR_QUOTA } from "./subcommands.ts";
 import { act, readTimeout } from "./verbs.ts";
 
 const DETACH = ["--detach", "go on with no terminal; print the run's id once it has begun"] as const;
@@ -54,29 +56,54 @@ async function launchDetached({ runs, json }: Cli, request: Detachable): Promise
   return EXIT.done;
 }
 
-const run: Handler = async (cli, [text], { timeout, approve, detach, ...options }) => {
+const run: Handler = async (cli, [text], { timeout, approve, waitForQuota, detach, ...options }) => {
   const task = readTask({
     ...options,
     task: await taskText(text),
     tools: options.tools?.split(/,(?![^()]*\))/),
     timeoutMs: readTimeout(timeout),
   });
-  const request = { approve: Boolean(approve), tasks: [task] };
+  const request = { ...termsOf({ approve, waitForQuota }), tasks: [task] };
   if (detach) return launchDetached(cli, request);
   checkDepth();
   return printResult(await withProgress(cli.store, () => inPi(cli.packageRoot, request)), cli);
 };
 
-const resume: Handler = async (cli, [id = "", text], { timeout, approve, detach }) => {
-  const fields = { message: text?.trim() ? message(text, "message") : undefined, timeoutMs: readTimeout(timeout) };
-  if (detach) return launchDetached(cli, { approve: Boolean(approve), resume: cli.runs.find(id).id, ...fields });
-  return printResult(await act(cli, id, { action: "resume", ...fields }, approve), cli);
+async function resumeAll({ packageRoot, store, json }: Cli, fields: ResumeFields, terms: Terms): Promise<number> {
+  checkDepth();
+  const resuming = (): Promise<ResumedAll> => inPi(packageRoot, { resumeAll: fields, ...terms });
+  const { reports, workflows, refusals } = await withProgress(store, resuming);
+  const runs = reports.map(({ run }) => run);
+  const texts = workflows.map((workflow) => workflowSummary(workflow, `belay workflow resume ${workflow.id}`));
+  if (json) printJson([...runs, ...workflows.flatMap((workflow) => workflow.runs)]);
+  else printRuns([...reports.map((report) => summary(report)), ...texts].join("\n"));
+  for (const refusal of refusals) warn(`belay: ${refusal}`);
+  return worstCode([...[...runs, ...workflows].map(exitCodeOf), ...refusals.map(() => EXIT.refused)]);
+}
+
+const resume: Handler = async (cli, args, options) => {
+  const { all, timeout, model, maxCost, detach } = options;
+  const [id, text] = all ? [undefined, ...args] : args;
+  if (all && args.length > 1) throw new Refusal("--all takes no id. Give at most a message, in quotes.");
+  if (all && text && succeeds(() => cli.runs.find(text)))
+    throw new Refusal(`--all takes no id, and ${quoted(text)} names a run. Leave one of the two out.`);
+  const fields = {
+    message: text?.trim() ? message(text, "message") : undefined,
+    timeoutMs: readTimeout(timeout),
+    model,
+    maxCost: maxCost === undefined ? undefined : optionalAmount(maxCost, "--max-cost"),
+  };
+  if (all && detach) throw new Refusal("--detach is for one run. Give its id in the place of --all.");
+  if (all) return resumeAll(cli, fields, termsOf(options));
+  if (id === undefined) throw new Refusal('Name a run, as in "belay resume last", or give --all.');
+  if (detach) return launchDetached(cli, { ...termsOf(options), resume: cli.runs.find(id).id, ...fields });
+  return printResult(await act(cli, id, { action: "resume", ...fields }, termsOf(options)), cli);
 };
 
 /** The options of a task, for "run" and for a schedule. */
 export function withTaskOptions(command: Command): Command {
   for (const { option } of Object.values<TaskField>(TASK_FIELDS)) if (option) command.option(...option);
-  return command.option(...APPROVE);
+  return command.option(...WAIT_FOR_QUOTA).option(...APPROVE);
 }
 
 export function addLaunchCommands(belay: Command, add: Add): void {
@@ -87,8 +114,12 @@ export function addLaunchCommands(belay: Command, add: Add): void {
     )
     .option(...DETACH);
   add(belay, "resume", "go on with a paused, failed or completed run", resume)
-    .argument(...RUN_ID)
+    .argument("[id]", RUN_ID[1])
     .argument("[message]", "what to tell the child")
+    .option("--all", "every paused run and workflow of this project")
+    .option("--model <model>", "go on with this model")
+    .option(...TASK_FIELDS.maxCost.option)
+    .option(...WAIT_FOR_QUOTA)
     .option(...TASK_FIELDS.timeoutMs.option)
     .option(...DETACH)
     .option(...APPROVE);

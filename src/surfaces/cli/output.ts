@@ -61,3 +61,7 @@ export function printResult({ report }: CliResult, { json, store }: { json: bool
   }
   return exitCodeOf(report.run);
 }
+
+/** For several runs: a failure outranks a refusal, and that a pause. */
+export const worstCode = (codes: readonly number[]): number =>
+  codes.some(Boolean) ? Math.min(...codes.filter(Boolean)) : EXIT.done;

@@ -8,7 +8,7 @@ import { summary } from "../../reports/terminal.ts";
 import { noSignal } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { counted } from "../../text/plain.ts";
-import { EXIT, exitCodeOf, printDone, printJson, printRuns } from "./output.ts";
+import { exitCodeOf, printDone, printJson, printRuns, worstCode } from "./output.ts";
 import { inPi } from "./pi-process.ts";
 import { type Add, APPROVE, type Handler } from "./subcommands.ts";
 
@@ -32,8 +32,7 @@ const collect: Handler = async (cli, [reference], { approve }) => {
     printRuns(
       reports.map((report) => summary(report)).join("\n") || "No run of this project is waiting to be collected.",
     );
-  const codes = reports.map(({ run }) => exitCodeOf(run));
-  return codes.includes(EXIT.failed) ? EXIT.failed : Math.max(EXIT.done, ...codes);
+  return worstCode(reports.map(({ run }) => exitCodeOf(run)));
 };
 
 const worker: Handler = async ({ packageRoot, json }, _args, { approve }) => {

@@ -3,13 +3,17 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { Verb } from "../../contract/manage.ts";
-import { isActive } from "../../contract/run.ts";
+import { Refusal } from "../../contract/refusal.ts";
+import { isActive, waitsForQuota } from "../../contract/run.ts";
+import { optionalTime } from "../../contract/values.ts";
+import { chooseRuns, LIST_OPTIONS } from "../../reports/listing.ts";
+import { overviewRuns, overviewText } from "../../reports/overview.ts";
 import { details, table, unattendedNotice } from "../../reports/terminal.ts";
 import { noSignal, type Result, type Runs } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
-import { inert, oneLine } from "../../text/plain.ts";
+import { counted, inert, oneLine } from "../../text/plain.ts";
 import { exportHtml } from "./html.ts";
-import { EXIT, exitCodeOf, print, printJson, printRuns, warn } from "./output.ts";
+import { EXIT, exitCodeOf, print, printDone, printJson, printRuns, warn } from "./output.ts";
 import { type Add, type Cli, type Handler, RUN_ID } from "./subcommands.ts";
 
 /** Names each tool call on standard error until the run has a result. It only reads, so Ctrl-C leaves the run alone. */
@@ -17,7 +21,7 @@ async function follow(runs: Runs, record: RunRecord): Promise<RunRecord> {
   let latest = record;
   let shown = 0;
   let asked: string | undefined;
-  for await (latest of isActive(record) ? runs.watch(record.id, noSignal()) : []) {
+  for await (latest of isActive(record) || waitsForQuota(record) ? runs.watch(record.id, noSignal()) : []) {
     for (const { summary } of runs.store.journal(record.id).calls().slice(shown))
       warn(`${++shown}. ${oneLine(summary, 200)}`);
     if (latest.question && latest.question !== asked) warn(`It asks: ${oneLine(latest.question, 400)}`);
@@ -33,15 +37,28 @@ async function look({ runs }: Cli, reference: string | undefined, verb: Verb): P
   return result;
 }
 
-const list: Handler = ({ runs, json }) => {
+const list: Handler = ({ runs, json }, _args, options) => {
   const { records, stranded } = runs.listing(warn);
   if (stranded) warn(stranded);
-  const shown = records.map((record) => runs.report(record).run);
+  const { shown, older } = chooseRuns(records, options, json);
+  const reported = shown.map((record) => runs.report(record).run);
   const unattended = records.filter((record) => runs.isUnattended(record));
   if (unattended.length) warn(unattendedNotice(unattended.length));
-  if (json) printJson(shown);
-  else printRuns(shown.length ? table(shown) : 'No runs in this project yet. Start one with: belay run "TASK"');
+  const none = records.length ? "No run matches." : 'No runs in this project yet. Start one with: belay run "TASK"';
+  if (json) printJson(reported);
+  else printRuns(shown.length ? table(reported) : none);
+  if (older && !json) warn(`"belay ls --limit 0" also shows ${counted(older, "older run")}.`);
   return EXIT.done;
+};
+
+/** With an id, it is `show`. */
+const status: Handler = (cli, args, { since, ...options }) => {
+  if (args.length && since !== undefined)
+    throw new Refusal("--since is for the whole project. Leave it or the id out.");
+  if (args.length) return show(cli, args, options);
+  if (Object.keys(options).length) throw new Refusal("--follow and --html are for one run. Give its id.");
+  const overview = cli.runs.overview(optionalTime(since, "--since"));
+  return printDone(cli.json, overviewRuns(overview), overviewText(overview, "cli", `in the last ${since ?? "day"}`));
 };
 
 async function show(cli: Cli, [id]: string[], options: { follow?: unknown; html?: string | true }): Promise<number> {
@@ -75,11 +92,15 @@ const showDiff: Handler = async (cli, [id]) => {
 };
 
 export function addShowCommands(belay: Command, add: Add): void {
-  add(belay, "ls", "list this project's runs", list).alias("list");
-  add(belay, "show", "show a run and its answer", show)
-    .alias("status")
-    .option("--follow", "print its tool calls until it ends, and exit with its code")
-    .option("--html [file]", "export its transcript as a web page (default: belay-ID.html)")
-    .argument(...RUN_ID);
+  const ls = add(belay, "ls", "list this project's runs", list).alias("list");
+  for (const [flags, help] of LIST_OPTIONS) ls.option(flags, help);
+  const withShowOptions = (command: Command): Command =>
+    command
+      .option("--follow", "print its tool calls until it ends, and exit with its code")
+      .option("--html [file]", "export its transcript as a web page (default: belay-ID.html)");
+  withShowOptions(add(belay, "show", "show a run and its answer", show)).argument(...RUN_ID);
+  withShowOptions(add(belay, "status", "what needs you, what has finished, what is running, and the cost", status))
+    .option("--since <time>", "how far back to look: 90m, 12h, 7d (default: a day)")
+    .argument("[id]", "one run, as for show");
   add(belay, "diff", "print a run's changes as a patch", showDiff).argument(...RUN_ID);
 }

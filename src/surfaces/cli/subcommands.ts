@@ -4,6 +4,8 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Command } from "commander";
 import { expandHome } from "../../base/paths.ts";
+import type { Terms } from "../../contract/cli.ts";
+import { optionalTime } from "../../contract/values.ts";
 import { crashNotice } from "../../reports/terminal.ts";
 import { Runs } from "../../runs/service.ts";
 import type { Store } from "../../store/store.ts";
@@ -29,6 +31,17 @@ export const APPROVE = [
   "--approve",
   "approve the code from the project's files that this needs, as it is now",
 ] as const;
+
+export const WAIT_FOR_QUOTA = [
+  "--wait-for-quota <time>",
+  "wait up to this long, in all, for usage limits to end: 90m, 8h; 0 does not wait",
+] as const;
+
+/** What `--approve` and `--wait-for-quota` ask for. */
+export const termsOf = ({ approve, waitForQuota }: Options): Terms => ({
+  approve: Boolean(approve),
+  quotaWaitMs: optionalTime(waitForQuota, "--wait-for-quota"),
+});
 
 export const declare = (group: Command, name: string, description: string): Command =>
   group.command(name).description(description).option("--json", "print JSON");

@@ -3,7 +3,7 @@
 import { basename, dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
 import { expandHome, realTarget } from "../../base/paths.ts";
-import type { CliResult } from "../../contract/cli.ts";
+import type { CliResult, Terms } from "../../contract/cli.ts";
 import type { Verb, VerbName } from "../../contract/manage.ts";
 import { NeedsPi, Refusal } from "../../contract/refusal.ts";
 import { TASK_FIELDS } from "../../contract/task-fields.ts";
@@ -15,7 +15,7 @@ import { counted, inert, quoted, shellWord } from "../../text/plain.ts";
 import { EXIT, print, printDone, printJson, printResult, printRuns, warn } from "./output.ts";
 import { inPi } from "./pi-process.ts";
 import { withProgress } from "./progress.ts";
-import { type Add, APPROVE, type Cli, type Handler, RUN_ID } from "./subcommands.ts";
+import { type Add, APPROVE, type Cli, type Handler, RUN_ID, termsOf } from "./subcommands.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
@@ -37,7 +37,7 @@ export async function act(
   { runs, packageRoot }: Cli,
   reference: string,
   asked: Verb,
-  approve?: unknown,
+  terms: Terms,
 ): Promise<CliResult> {
   const verb: Verb = { ...asked, surface: "cli" };
   try {
@@ -49,7 +49,7 @@ export async function act(
     if (!(error instanceof NeedsPi)) throw error;
   }
   checkDepth();
-  const request = { verb, run: runs.find(reference).id, approve: Boolean(approve) };
+  const request = { verb, run: runs.find(reference).id, ...terms };
   const forward = (): Promise<CliResult> => inPi(packageRoot, request);
   // The status line is about a child at work.
   return ["resume", "ask", "wait"].includes(verb.action) ? withProgress(runs.store, forward) : forward();
@@ -179,7 +179,10 @@ export function addVerbCommands(belay: Command, add: Add): void {
         timeoutMs: readTimeout(timeout),
         paths,
       };
-      return (spelling.print ?? printAttempt)(await act(cli, id, { action, ...fields, ...flags }, approve), cli);
+      return (spelling.print ?? printAttempt)(
+        await act(cli, id, { action, ...fields, ...flags }, termsOf({ approve })),
+        cli,
+      );
     };
     const command = add(belay, action, spelling.description, handle).argument(...RUN_ID);
     if (spelling.message) command.argument("<message>", spelling.message);

@@ -7,7 +7,7 @@ import { inert } from "../../text/plain.ts";
 import { findWorkflowRun, workflowRunOf } from "../../workflows/start.ts";
 import { EXIT, exitCodeOf, print, printDone, printJson, warn } from "./output.ts";
 import { inPi } from "./pi-process.ts";
-import { type Add, APPROVE, type Cli, type Handler } from "./subcommands.ts";
+import { type Add, APPROVE, type Cli, type Handler, termsOf, WAIT_FOR_QUOTA } from "./subcommands.ts";
 
 const ID = ["<id>", 'its id, a prefix of it, the workflow\'s name, or "last"'] as const;
 
@@ -25,13 +25,13 @@ async function start({ packageRoot, json }: Cli, request: WorkflowStart): Promis
   return exitCodeOf(workflow);
 }
 
-const run: Handler = (cli, [name, text = ""], { approve, remote }) => {
+const run: Handler = (cli, [name, text = ""], options) => {
   const input = optionalMessage(text, "input") || undefined;
-  return start(cli, { name, input, approve: Boolean(approve), remote: Boolean(remote) });
+  return start(cli, { name, input, ...termsOf(options), model: options.model, remote: Boolean(options.remote) });
 };
 
-const resume: Handler = (cli, [id], { approve, keep }) =>
-  start(cli, { resume: id, approve: Boolean(approve), keep: Boolean(keep) });
+const resume: Handler = (cli, [id], options) =>
+  start(cli, { resume: id, ...termsOf(options), model: options.model, keep: Boolean(options.keep) });
 
 export function addWorkflowCommands(belay: Command, add: Add): void {
   const group = belay.command("workflow").description("list, run and resume workflows");
@@ -43,10 +43,14 @@ export function addWorkflowCommands(belay: Command, add: Add): void {
     .argument("<name>", "a workflow's name or file")
     .argument("[input]", "text or JSON for the workflow")
     .option("--remote", "run its steps on workers, except those that say remote: false")
+    .option("--model <model>", "for the steps that name none")
+    .option(...WAIT_FOR_QUOTA)
     .option(...APPROVE);
   add(group, "resume", "go on with a run of a workflow, replaying its finished steps", resume)
     .argument(...ID)
     .option("--keep", "replay finished readers even if the tree has changed")
+    .option("--model <model>", "for the steps that go on, and for new ones that name none")
+    .option(...WAIT_FOR_QUOTA)
     .option(...APPROVE);
   add(group, "show", "show a run of a workflow and its result", ({ runs, json }, [id = ""]) => {
     report(workflowRunOf(runs, findWorkflowRun(runs.store, runs.cwd, id)), json);

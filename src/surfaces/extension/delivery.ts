@@ -76,7 +76,8 @@ export class Delivery {
     this.#delivered = new Set(resultsIn(ctx.sessionManager.getEntries()));
     this.#noticeOfVerbs = watchVerbsByHand(pi, ctx, runs);
     session.on("news", (record) => {
-      if (record.asideOf || record.workflow) return;
+      // A run that will be woken has no result yet, and the parent's own model is likely over the same limit.
+      if (record.asideOf || record.workflow || runs.store.wakes.wakerOf(record)) return;
       this.#asked.delete(record.id);
       this.#owed.set(record.id, record);
       // A scheduled run that was blocked ends after its firing. As then, its result starts no turn.
@@ -141,7 +142,7 @@ export class Delivery {
   /** At the start of a session: results from before a reload, a quit or a crash. */
   catchUp(): void {
     for (const record of this.#runs.session.records().filter(({ workflow }) => !workflow)) {
-      if (isActive(record)) void this.#follow(record.id);
+      if (isActive(record) || this.#runs.store.wakes.wakerOf(record)) void this.#follow(record.id);
       else this.#owed.set(record.id, record);
     }
     this.#sendIfIdle(false);

@@ -52,7 +52,7 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
   let loading: Promise<BelaySession> | undefined;
   const load = (ctx: ExtensionContext): Promise<BelaySession> => {
     loading ??= import("./runtime.ts").then(
-      ({ BelaySession }) => new BelaySession(pi, sdk, ctx, !cliFolder, packageRoot),
+      ({ BelaySession }) => new BelaySession(pi, sdk, ctx, cliFolder, packageRoot),
     );
     return loading;
   };
@@ -132,17 +132,17 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
   });
   pi.on("session_start", async (_event, ctx) => {
     started = ctx;
-    if (!cliFolder && ctx.hasUI && hasWaiting(sdk.getAgentDir())) {
-      const notice = (await import("../tui/waiting.ts")).waitingNotice(sdk.getAgentDir(), ctx.cwd);
-      if (notice) ctx.ui.notify(notice, "warning");
-    }
     if (!cliFolder && needsAttention(sdk.getAgentDir(), ctx.sessionManager.getSessionId()))
       await (await load(ctx)).catchUp();
+    if (!cliFolder && ctx.hasUI && hasWaiting(sdk.getAgentDir())) {
+      const { isAnyMarked } = await import("../tui/waiting.ts");
+      if (isAnyMarked(sdk.getAgentDir(), ctx.cwd)) (await load(ctx)).greet();
+    }
   });
   if (!cliFolder) watchSchedules(pi, sdk.getAgentDir, async (id, ctx) => (await load(ctx)).fireSchedule(id));
   pi.on("session_shutdown", async ({ reason }) => {
     const session = await loading?.catch(() => undefined);
-    await session?.close(reason === "quit");
+    await session?.end(reason);
   });
   if (cliFolder) {
     pi.registerCommand(CLI_COMMAND, {

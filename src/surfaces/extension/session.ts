@@ -2,22 +2,30 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Envelope, Outcome } from "../../api/protocol.ts";
 import { Mutex } from "../../base/mutex.ts";
+import { waitsForQuota } from "../../contract/run.ts";
 import { findHost, type Host, type Sdk } from "../../pi/host.ts";
 import { piParent } from "../../pi/parent.ts";
+import { overviewText } from "../../reports/overview.ts";
 import { crashNotice, unappliedNotice, unattendedNotice } from "../../reports/terminal.ts";
+import { wakeText } from "../../reports/words.ts";
 import { noSignal, Runs } from "../../runs/service.ts";
 import { outcomeText } from "../../schedules/listing.ts";
-import { inert, messageOf } from "../../text/plain.ts";
+import { Waker } from "../../schedules/waker.ts";
+import type { RunRecord } from "../../store/record.ts";
+import { inert, messageOf, oneLine } from "../../text/plain.ts";
+import type { Execution } from "../../workflows/execution.ts";
 import { type ApiCalls, apiCalls } from "../api/api-calls.ts";
 import { type Completion, complete } from "../slash/completion.ts";
 import { fireHere } from "../slash/schedule-calls.ts";
 import { slashCommand } from "../slash/slash.ts";
 import type { PendingCommand } from "../slash/subcommand.ts";
 import type { Call } from "../tool/calls.ts";
-import { catchUpWorkflows } from "../tool/workflow-calls.ts";
+import { catchUpWorkflows, oweWhenOver } from "../tool/workflow-calls.ts";
 import { Monitor, type OnUpdate } from "../tui/monitor.ts";
-import { markIfWaiting } from "../tui/waiting.ts";
+import { markIfWaiting, takeUnwatchedRuns, waitingRuns } from "../tui/waiting.ts";
 import { Delivery, type Reporting } from "./delivery.ts";
+import { afterLeaving, atWork } from "./leaving.ts";
+import { sessionToWake } from "./request-file.ts";
 
 /** How long the daily `gc` may go on once the session has ended. Most are over by then. */
 const COLLECTION_GRACE_MS = 500;
@@ -26,6 +34,7 @@ const COLLECTION_GRACE_MS = 500;
 export class BelaySession {
   readonly runs: Runs;
   readonly host: Host;
+  readonly waker: Waker;
   /** Settles once the `belay` binary that started this Pi has its reply, which a signal must wait for. */
   replied?: Promise<void>;
   readonly #ctx: ExtensionContext;
@@ -36,17 +45,23 @@ export class BelaySession {
   readonly #endCollecting = new AbortController();
   #firing: Promise<unknown> = Promise.resolve();
   #isQuitting = true;
+  #toldOfLimitUntil?: number;
+  /** The runs that a shutdown has paused. Pi aborts a tool call, and with it the runs, before it announces one. */
+  readonly #cutShort = new Set<string>();
 
-  constructor(pi: ExtensionAPI, sdk: Sdk, ctx: ExtensionContext, hasParentModel: boolean, packageRoot: string) {
+  constructor(pi: ExtensionAPI, sdk: Sdk, ctx: ExtensionContext, cliFolder: string | undefined, packageRoot: string) {
+    const hasParentModel = !cliFolder;
     const host = findHost(pi, sdk);
-    const parent = piParent(host, hasParentModel);
+    const parent = piParent(host, hasParentModel, cliFolder && sessionToWake(cliFolder));
     const runs = new Runs(parent, packageRoot, parent);
     const { session } = runs;
     this.#ctx = ctx;
     this.host = host;
     this.runs = runs;
     session.on("warning", (text) => this.#tell(inert(text)));
-    session.on("news", (record) => markIfWaiting(runs.store, record));
+    session.on("news", (record) => this.#noteNews(record));
+    this.waker = new Waker(runs, (execution) => this.#parent && oweWhenOver(this.#parent, execution, true));
+    this.waker.keepsPiOpen = !ctx.hasUI;
     if (hasParentModel) {
       const monitor = new Monitor(runs, ctx, sdk.tui);
       const delivery = new Delivery(pi, ctx, runs);
@@ -61,6 +76,27 @@ export class BelaySession {
     });
   }
 
+  #noteNews(record: RunRecord): void {
+    const { id, name, reason, workflow, asideOf, retryAt } = record;
+    markIfWaiting(this.runs.store, record);
+    if (reason === "shutdown" && !asideOf) this.#cutShort.add(workflow ?? id);
+    // Once for a limit, however many runs it pauses. A timer's output is mail, and says only how things end.
+    if (!waitsForQuota(record) || retryAt === this.#toldOfLimitUntil) return;
+    this.#toldOfLimitUntil = retryAt;
+    const report = this.runs.report(record);
+    if (report.waker && (this.#ctx.hasUI || this.waker.keepsPiOpen))
+      this.#tell(inert(`Run ${id} (${oneLine(name, 40)}) has met a usage limit. ${wakeText(report)}`));
+  }
+
+  /** At Pi's start: what has waited for the user, and what has happened with no one watching. */
+  greet(): void {
+    const { store, cwd } = this.runs;
+    const all = [...waitingRuns(store, cwd), ...takeUnwatchedRuns(store, cwd)];
+    const overview = this.runs.overview(Infinity, [...new Map(all.map((record) => [record.id, record])).values()]);
+    const text = `Belay, in this project:\n${overviewText(overview, "slash", "of these")}`;
+    this.#ctx.ui.notify(text, overview.needsYou.length ? "warning" : "info");
+  }
+
   get #reporting(): Reporting & { monitor: Monitor } {
     if (!this.#parent) throw new Error("This Pi runs a command for the belay binary.");
     return this.#parent;
@@ -68,7 +104,8 @@ export class BelaySession {
 
   toolCall(signal?: AbortSignal, onUpdate?: OnUpdate): Call & Reporting {
     const { runs, delivery, monitor } = this.#reporting;
-    return { runs, delivery, signal, follow: monitor.follower(onUpdate) };
+    const oweWorkflow = (execution: Execution): void => void oweWhenOver({ runs, delivery }, execution, true);
+    return { runs, delivery, signal, oweWorkflow, follow: monitor.follower(onUpdate) };
   }
 
   slashCommand(text: string, ctx: ExtensionCommandContext): Promise<void> {
@@ -115,13 +152,23 @@ export class BelaySession {
     this.#parent?.delivery.catchUp();
     if (this.#parent) catchUpWorkflows(this.#parent);
     // Last, since a resume replaces a result that the parent may still be owed.
-    runs.blocked?.watch(runs.session.records());
+    runs.goOnAfterLandings();
+    await this.waker.takeUp();
+  }
+
+  /** The user leaves the session, for this reason of Pi's. */
+  async end(reason: string): Promise<void> {
+    const before = this.#parent ? atWork(this.runs) : [];
+    await this.close(reason === "quit");
+    const ids = [...new Set([...before, ...this.#cutShort])];
+    if (this.#parent) await afterLeaving(this.runs, this.#ctx, { ids, reason }, (text) => this.#tell(text));
   }
 
   /** Pauses every run, and names the work that is not in the tree. */
   async close(isQuitting = true): Promise<void> {
     this.#isQuitting = isQuitting;
     await this.runs.session.close();
+    this.waker.close();
     if (this.#parent) this.#nameUnapplied();
     await Promise.race([this.#collecting.run(() => {}), sleep(COLLECTION_GRACE_MS, undefined, { ref: false })]);
     this.#endCollecting.abort();

@@ -2,17 +2,22 @@
 
 import { parseArgs } from "node:util";
 import { searchAgents } from "../../agents/search.ts";
+import type { ResumeFields } from "../../contract/cli.ts";
 import type { Verb, VerbName } from "../../contract/manage.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { ANSWER_LIMIT, hasUnappliedWork, isActive, isIsolated } from "../../contract/run.ts";
+import { optionalTime } from "../../contract/values.ts";
+import { chooseRuns } from "../../reports/listing.ts";
+import { overviewText } from "../../reports/overview.ts";
 import { details, summary, table } from "../../reports/terminal.ts";
-import { checkHasView, type Result, type RunHandle, type Runs, suits } from "../../runs/service.ts";
+import { checkHasView, noSignal, type Result, type RunHandle, type Runs, suits } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
-import { attempt, clip, counted, oneLine } from "../../text/plain.ts";
+import { attempt, clip, counted, listed, oneLine } from "../../text/plain.ts";
+import { resumeAll } from "../../workflows/resume-all.ts";
+import { oweWhenOver } from "../tool/workflow-calls.ts";
 import type { Started } from "./subcommand.ts";
 import { type SlashContext, type Subcommand, splitWord } from "./subcommand.ts";
 
-const MOST_LISTED = 64;
 const MOST_OUTPUT = 8000;
 const MOST_DIFF_BYTES = 48_000;
 
@@ -49,6 +54,20 @@ const wordsOf = (text: string): string[] =>
 
 const asMessage = (message: string): Partial<Verb> => ({ message: message || undefined });
 
+function resumeFields(rest: string): ResumeFields {
+  const [option = "", model] = /^--model(?:[\s=]+(\S+))?\s*/.exec(rest) ?? [];
+  if (option && !model) throw new Refusal("--model needs the name of a model.");
+  return { model, message: rest.slice(option.length) || undefined };
+}
+
+/** The options that `parseArgs` finds in what was typed, which holds nothing else. */
+function optionsIn(typed: string, names: readonly string[], usage: string): Record<string, string | undefined> {
+  const options = Object.fromEntries(names.map((name) => [name, { type: "string" } as const]));
+  const values = attempt(() => parseArgs({ args: wordsOf(typed), options }).values);
+  if (!values) throw new Refusal(`Usage: /belay ${usage}`);
+  return values;
+}
+
 const SPELLINGS: Record<VerbName, Spelling> = {
   status: {
     usage: "show ID",
@@ -68,7 +87,7 @@ const SPELLINGS: Record<VerbName, Spelling> = {
   wait: { usage: "wait ID", begun: "Waiting for", text: ({ record }, runs) => summary(runs.report(record), "slash") },
   pause: { usage: "pause ID", begun: "Pausing" },
   steer: { usage: "steer ID MESSAGE", takes: /./, fields: asMessage },
-  resume: { usage: "resume ID [MESSAGE]", takes: /^/, fields: asMessage, begun: "Resumed" },
+  resume: { usage: "resume ID [--model MODEL] [MESSAGE]", takes: /^/, fields: resumeFields, begun: "Resumed" },
   ask: { usage: "ask ID QUESTION", takes: /./, fields: asMessage, text: ({ message }) => clip(message, ANSWER_LIMIT) },
   stop: { usage: "stop ID" },
   apply: {
@@ -119,22 +138,51 @@ const verbs = (Object.entries(SPELLINGS) as [VerbName, Spelling][]).map(([action
   subcommandOf(action, spelling),
 ]);
 
+const { show, resume }: Record<"show" | "resume", Subcommand> = Object.fromEntries(verbs);
+
 export const RUN_COMMANDS: Record<string, Subcommand> = {
+  status: {
+    usage: "status [--since TIME]",
+    async run(rest, context) {
+      if (/^\s*[^\s-]/.test(rest)) return show.run(rest, context);
+      const { since } = optionsIn(rest, ["since"], this.usage);
+      await context.runs.recover();
+      const overview = context.runs.overview(optionalTime(since, "--since"));
+      return void context.say(overviewText(overview, "slash", `in the last ${since ?? "day"}`));
+    },
+  },
   ls: {
-    usage: "ls",
+    usage: "ls [--limit COUNT] [--status LIST] [--agent NAME] [--since TIME]",
     async run(rest, { runs, say }) {
-      if (rest.trim()) throw new Refusal("Usage: /belay ls");
+      const options = optionsIn(rest, ["limit", "status", "agent", "since"], this.usage);
       await runs.recover();
-      const { records: all, stranded } = runs.listing();
-      const isOpen = (record: RunRecord): boolean => record.status === "paused" || hasUnappliedWork(record);
-      const shown = all.filter((record, index) => index >= all.length - MOST_LISTED || isOpen(record));
-      const older = all.length - shown.length;
-      const more = older ? `\n"belay ls" also shows ${counted(older, "older run")}.` : "";
-      say(shown.length ? table(shown.map((record) => runs.report(record).run)) + more : "This project has no runs.");
+      const { records, stranded } = runs.listing();
+      const { shown, older } = chooseRuns(records, options, false);
+      const more = older ? `\n"/belay ls --limit 0" also shows ${counted(older, "older run")}.` : "";
+      const none = records.length ? "No run matches." : "This project has no runs.";
+      say(shown.length ? table(shown.map((record) => runs.report(record).run)) + more : none);
       if (stranded) say(stranded);
     },
   },
   ...Object.fromEntries(verbs),
+  resume: {
+    ...resume,
+    usage: "resume (ID | --all) [--model MODEL] [MESSAGE]",
+    async run(typed, context) {
+      const [first, rest] = splitWord(typed.trim());
+      if (first !== "--all") return resume.run(typed, context);
+      const { started, workflows, refusals } = await resumeAll(context.runs, resumeFields(rest), {
+        signal: noSignal(),
+      });
+      const ids = [...started, ...workflows].map(({ record }) => record.id);
+      context.say([`Resumed ${listed(ids, 20)}.`, ...refusals].join("\n"));
+      const ended = [
+        ...started.map((run) => whenSettled(run, context).ended),
+        ...workflows.map((execution) => oweWhenOver(context, execution, false)),
+      ];
+      return { goesOn: true, ended: Promise.all(ended) };
+    },
+  },
   commit: {
     usage: "commit ID… [--branch NAME] [--message TEXT]",
     fits: (record) => !isActive(record) && !["none", "discarded"].includes(record.changes.state),

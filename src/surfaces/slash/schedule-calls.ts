@@ -1,4 +1,5 @@
 import { Refusal } from "../../contract/refusal.ts";
+import { waitsForQuota } from "../../contract/run.ts";
 import type { Outcome, Schedule } from "../../contract/schedule.ts";
 import { CALL_LIMIT, fullReports } from "../../reports/report.ts";
 import { noSignal, type Runs } from "../../runs/service.ts";
@@ -43,16 +44,18 @@ export async function scheduleCommand(runs: Runs, verb: string, rest: string): P
 }
 
 /** The result joins the conversation but starts no turn: the parent may have more rights than the creator had. */
-async function runHere(reporting: Reporting, { what, ceiling }: Schedule): Promise<Outcome> {
+async function runHere(reporting: Reporting, { what, ceiling, quotaWaitMs }: Schedule): Promise<Outcome> {
   const { runs, delivery } = reporting;
   if ("workflow" in what) {
-    const { id, status } = await (await workflowInBackground(reporting, { ...what.workflow, ceiling })).ended;
+    const { id, status } = await (await workflowInBackground(reporting, { ...what.workflow, ceiling, quotaWaitMs }))
+      .ended;
     return { run: id, status };
   }
-  const [run] = await runs.start([what.task], { signal: noSignal(), ceiling });
+  const [run] = await runs.start([what.task], { signal: noSignal(), ceiling, quotaWaitMs });
   if (!run) throw new Error("Nothing was started.");
   const { record, settled } = run;
   await settled;
+  if (waitsForQuota(record)) return { run: record.id, status: record.status };
   const reports = delivery.hand([record]);
   delivery.oweText(fullReports(reports, CALL_LIMIT), detailsOf(reports), false);
   return { run: record.id, status: record.status };

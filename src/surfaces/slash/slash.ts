@@ -90,8 +90,7 @@ export async function slashCommand(
     else console.error(inert(message));
   };
   const fail = (error: unknown): undefined => void show(messageOf(error), "error");
-  const [word, rest] = splitWord(text);
-  const name = word === "status" ? "show" : word;
+  const [name, rest] = splitWord(text);
   const say = (message: string): void => show(message, "info");
   if (!name) return openLiveView(ctx, { ...context, pending, say }).catch(fail);
   const usage = Object.values(SUBCOMMANDS).map((subcommand) => `/belay ${subcommand.usage}`);

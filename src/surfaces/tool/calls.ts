@@ -1,4 +1,5 @@
 import { searchAgents } from "../../agents/search.ts";
+import type { ResumeFields } from "../../contract/cli.ts";
 import type { Committed, ManageRequest, Verb } from "../../contract/manage.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { isActive, type Report, type Run } from "../../contract/run.ts";
@@ -7,7 +8,9 @@ import { abortIsShutdown } from "../../pi/host.ts";
 import { briefReports, CALL_LIMIT, childText, fullReports, sideAnswer } from "../../reports/report.ts";
 import type { Caller, Runs } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
-import { clip } from "../../text/plain.ts";
+import { clip, oneLine } from "../../text/plain.ts";
+import type { Execution } from "../../workflows/execution.ts";
+import { resumeAll } from "../../workflows/resume-all.ts";
 import { detailsOf, type Receipts, type ReportDetails } from "../extension/delivery.ts";
 import type { Follow } from "../tui/monitor.ts";
 import { commitCall } from "./commit-call.ts";
@@ -23,6 +26,10 @@ export interface Call {
   signal?: AbortSignal;
   /** False if another extension calls, and not the parent's model. */
   isParent?: boolean;
+  /** Told of the runs that a `resume` has set going. */
+  onResumed?(records: readonly RunRecord[]): void;
+  /** Has a workflow's result sent to the parent. */
+  oweWorkflow?(execution: Execution): void;
 }
 
 export interface ToolResult {
@@ -69,7 +76,7 @@ export function delegate(call: Call, { tasks, background }: Batch): Promise<Tool
 
 /** What `belay_manage` does. */
 export function manage(call: Call, request: ManageRequest): Promise<ToolResult> {
-  const { action, id, message, timeoutMs, paths, markers, all, last } = request;
+  const { action, id, message, timeoutMs, paths, markers, all, last, model, background } = request;
   const { runs } = call;
   return asCaller(call, async (caller) => {
     if (action === "agents") return toolResult(searchAgents(await runs.agents(), message ?? ""), []);
@@ -78,14 +85,47 @@ export function manage(call: Call, request: ManageRequest): Promise<ToolResult> 
       const records = runs.store.readAll(committed.commits.map(({ run }) => run));
       return { ...toolResult(childText(text), runsIn(reportsOf(runs, records))), committed };
     }
+    const fields = { message: message || undefined, timeoutMs, model };
+    if (action === "resume" && all) return resumePaused(call, fields, caller, background);
     if (id !== undefined && action !== "list")
-      return act(call, id, { action, message: message || undefined, timeoutMs, paths, markers, all, last }, caller);
+      return act(call, id, { action, ...fields, paths, markers, all, last }, caller, background);
     await runs.recover();
     return action === "wait" ? waitForAll(call, timeoutMs, caller) : list(runs);
   });
 }
 
-async function act(call: Call, reference: string, verb: Verb, caller: Caller): Promise<ToolResult> {
+const RESUMED = "Resumed. Each result will be sent to you; belay_manage can wait for them.";
+
+async function resumePaused(
+  call: Call,
+  fields: ResumeFields,
+  caller: Caller,
+  background?: boolean,
+): Promise<ToolResult> {
+  const { runs, follow } = call;
+  const { started, workflows, refusals } = await resumeAll(runs, fields, caller);
+  const records = started.map(({ record }) => record);
+  call.onResumed?.(records);
+  for (const execution of workflows) call.oweWorkflow?.(execution);
+  const resumed = workflows.map(({ record }) => `Resumed workflow run ${record.id}. Its result will be sent to you.`);
+  const result = background
+    ? brief(runs, RESUMED, records)
+    : full(
+        call,
+        records.slice(0, MOST_A_CALL),
+        await follow({ records, canLeave: true }, runs.waitFor(started, caller.signal)),
+      );
+  const text = [...refusals.map((refusal) => childText(oneLine(refusal, 400))), ...resumed, result.content[0]?.text];
+  return { ...result, content: [{ type: "text", text: text.join("\n").trim() }] };
+}
+
+async function act(
+  call: Call,
+  reference: string,
+  verb: Verb,
+  caller: Caller,
+  background?: boolean,
+): Promise<ToolResult> {
   const { runs, delivery, follow } = call;
   const { action } = verb;
   if (action !== "diff" && action !== "undo" && runs.store.workflows.read(reference))
@@ -93,6 +133,8 @@ async function act(call: Call, reference: string, verb: Verb, caller: Caller): P
       `${reference} is a run of a workflow. "diff", "undo" and "commit" take its id, and belay_workflow resumes it. For "${action}", name one of its steps.`,
     );
   const { run, done } = await runs.begin(reference, verb, caller, call.isParent ?? true);
+  if (run && action === "resume") call.onResumed?.([run.record]);
+  if (run && background) return brief(runs, RESUMED, [run.record]);
   const replaced = run && action === "resume" ? delivery.takeReplaced(run.record.id) : [];
   const canLeave = action === "wait" || action === "resume";
   if (run && (await follow({ records: [run.record], canLeave }, done))) return full(call, [run.record], true, replaced);

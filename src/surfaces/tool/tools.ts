@@ -7,7 +7,7 @@ const field = (type: string, description?: string): object => ({ type, descripti
 function schemaOf({ type, description }: TaskField): object {
   if (typeof type !== "string") return { type: "string", enum: type, description };
   if (type === "list") return { type: "array", items: { type: "string" }, description };
-  return field(type === "flag" ? "boolean" : type === "limit" ? "integer" : "string", description);
+  return field({ flag: "boolean", limit: "integer", amount: "number" }[type as string] ?? "string", description);
 }
 
 export const DELEGATE = {
@@ -47,6 +47,8 @@ export const MANAGE = {
       id: field("string", 'Id, prefix, name or "last"'),
       message: field("string"),
       timeoutMs: field("integer", "wait: how long. resume, ask: the child's time limit"),
+      model: field("string"),
+      background: field("boolean"),
       branch: field("string"),
       paths: schemaOf({ type: "list", description: "apply only these" }),
       markers: field("boolean"),

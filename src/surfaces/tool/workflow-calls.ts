@@ -18,9 +18,17 @@ async function start(runs: Runs, request: WorkflowStart, signal?: AbortSignal): 
 
 function owe({ runs, delivery }: Reporting, record: WorkflowRecord, startsTurn: boolean): WorkflowRun {
   const workflow = workflowRunOf(runs, record);
-  delivery.oweText(workflowReport(workflow), { runs: workflow.runs }, startsTurn);
+  if (!runs.store.wakes.wakerOf(record))
+    delivery.oweText(workflowReport(workflow), { runs: workflow.runs }, startsTurn);
   return workflow;
 }
+
+/** Has the result of this attempt go to the parent as a message, unless the workflow will be woken. */
+export const oweWhenOver = (
+  reporting: Reporting,
+  { record, settled }: Execution,
+  startsTurn: boolean,
+): Promise<WorkflowRun> => settled.then(() => owe(reporting, record, startsTurn));
 
 /** Starts a workflow whose result goes to the parent as a message. `signal` pauses it. */
 export async function workflowInBackground(
@@ -28,8 +36,8 @@ export async function workflowInBackground(
   request: WorkflowStart,
   { startsTurn = false, signal }: { startsTurn?: boolean; signal?: AbortSignal } = {},
 ): Promise<{ id: string; ended: Promise<WorkflowRun> }> {
-  const { record, settled } = await start(reporting.runs, request, signal);
-  return { id: record.id, ended: settled.then(() => owe(reporting, record, startsTurn)) };
+  const execution = await start(reporting.runs, request, signal);
+  return { id: execution.record.id, ended: oweWhenOver(reporting, execution, startsTurn) };
 }
 
 export async function callWorkflow(call: Call & Reporting, request: WorkflowRequest): Promise<ToolResult> {

@@ -48,13 +48,13 @@ export class FakeChild implements Child {
     this.#hooks = this.#gate.around(host, []);
   }
 
-  async run(text: string, listener: ChildListener) {
+  async run(text: string, listener: ChildListener, requests: RequestGate) {
     this.#listener = listener;
     this.#isHalting = false;
     this.#aborting = new AbortController();
     this.#told.unshift(text);
     for (;;) {
-      const reply = await this.#nextReply();
+      const reply = await this.#nextReply(requests);
       const calls = callsIn(reply);
       for (const call of calls) this.#conversation.addResult(call, await this.#call(call));
       if (!brokeOff(reply)) listener.turnEnded(calls.length > 0);
@@ -64,17 +64,20 @@ export class FakeChild implements Child {
     }
   }
 
-  async #nextReply() {
+  async #nextReply(requests: RequestGate) {
     const listener = this.#listener;
     const told = this.#told.splice(0);
     for (const text of told) this.#conversation.addUserMessage(text);
     if (told.length) listener.heard();
     await listener.beforeRequest();
-    if (this.#isHalting) this.#abort();
+    if (this.#isHalting || !(await requests.mayAsk(this.#aborting.signal))) this.#abort();
     else listener.modelBusy();
     const reply = await this.#conversation.ask(this.#spec.plan.prompt, this.#aborting.signal, () =>
       listener.modelBusy(),
     );
+    if (reply.stopReason === "error")
+      requests.failed({ ...this.#conversation.response, message: reply.errorMessage, retriesForMs: 0 });
+    else if (!brokeOff(reply)) requests.answered();
     listener.modelIdle();
     listener.said(textIn(reply.content));
     if (reply.usage.totalTokens) listener.spent(reply.usage.totalTokens, reply.usage.cost.total);

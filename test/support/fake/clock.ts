@@ -22,6 +22,10 @@ export class FakeClock implements Clock {
     return performance.now() + this.#skippedMs;
   }
 
+  wallTime() {
+    return Date.now() + Math.round(this.#skippedMs);
+  }
+
   after(ms: number, fire: () => void) {
     // Bound, so that it fires inside the fake process that set it.
     const timer = { dueAt: this.now() + ms, fire: AsyncLocalStorage.bind(fire) };
@@ -60,6 +64,7 @@ export class FakeClock implements Clock {
         clearInterval(interval);
       }),
       vi.spyOn(systemClock, "now").mockImplementation(() => this.now()),
+      vi.spyOn(systemClock, "wallTime").mockImplementation(() => this.wallTime()),
       vi.spyOn(systemClock, "after").mockImplementation((ms, fire) => this.after(ms, fire)),
       vi.spyOn(AbortSignal, "timeout").mockImplementation((ms) => {
         const controller = new AbortController();

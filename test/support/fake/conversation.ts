@@ -73,6 +73,9 @@ function replyIn(status: number, body: string) {
 
 /** A talk with the scripted model, kept in a transcript that a real Pi can go on with. It never retries. */
 export class Conversation {
+  /** Of the last request. */
+  response?: { status: number; headers: object };
+
   constructor(
     readonly transcript: SessionManager,
     readonly model: Model,
@@ -118,6 +121,7 @@ export class Conversation {
     // An abort during the reply is an error of the request too.
     sent.on("error", () => {});
     const [response] = (await once(sent, "response")) as [IncomingMessage];
+    this.response = { status: response.statusCode, headers: response.headers };
     let body = "";
     for await (const chunk of response.setEncoding("utf8")) {
       onBytes();

@@ -39,6 +39,7 @@ export class FakeSession {
   readonly extensionRunner: object;
   readonly resourceLoader = { getExtensions: () => ({ extensions: [] }), getSkills: () => ({ skills: [] }) };
   readonly tools = new Map();
+  readonly agent = {};
   readonly #allowedTools?: string[];
 
   constructor(cwd: string, args: string[], context: () => { hasUI: boolean; ui: object }) {

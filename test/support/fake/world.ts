@@ -21,8 +21,8 @@ vi.mock("../../../src/surfaces/cli/pi-process.ts", async () => ({ inPi: (await i
 vi.mock("../../../src/pi/parent.ts", async (importOriginal) => {
   const real = await importOriginal<typeof import("../../../src/pi/parent.ts")>();
   const { FakeChild } = await import("./child.ts");
-  const piParent: typeof real.piParent = (host, canAnswer) =>
-    Object.assign(real.piParent(host, canAnswer), { open: async (spec) => new FakeChild(host, spec) });
+  const piParent: typeof real.piParent = (host, ...rest) =>
+    Object.assign(real.piParent(host, ...rest), { open: async (spec) => new FakeChild(host, spec) });
   return { ...real, piParent };
 });
 
