@@ -8,6 +8,7 @@ import type { Scenario } from "./scenario.ts";
 import { agents } from "./scenarios/agents.ts";
 import { buildCargo, buildGo, buildVitest } from "./scenarios/build.ts";
 import { inspect } from "./scenarios/inspect.ts";
+import { prefix } from "./scenarios/prefix.ts";
 import { prompt } from "./scenarios/prompt.ts";
 import { queue } from "./scenarios/queue.ts";
 import { readers } from "./scenarios/readers.ts";
@@ -26,6 +27,7 @@ const SCENARIOS = Object.entries({
   startup,
   agents,
   prompt,
+  prefix,
   spawn,
   readers,
   writer,

@@ -7,6 +7,7 @@ import { withSharedCache } from "../test/support/pi-subagents.ts";
 import type { Contestant } from "./contestants.ts";
 import type { Sample, Scenario } from "./scenario.ts";
 import { Stage } from "./stage.ts";
+import { WIRES } from "./wires.ts";
 
 const ROUNDS_FOR_THE_SLOW = 3;
 
@@ -19,7 +20,7 @@ export interface Result {
 /** Measures a scenario's contestants in turns, so that a change in the machine's load falls on them all. */
 export async function play(name: string, scenario: Scenario): Promise<Result> {
   const root = withSharedCache(realpathSync(mkdtempSync(join(tmpdir(), "belay-bench-"))));
-  const model = await ScriptedModel.start();
+  const model = await ScriptedModel.start(WIRES);
   const entries: { contestant: Contestant; stage: Stage; setup: unknown; samples: Sample[] }[] = [];
   try {
     for (const contestant of scenario.contestants) {

@@ -52,7 +52,7 @@ export const TASK_FIELDS = {
   mode: {
     type: MODES,
     description:
-      "Default: the agent's. scout, fork: read. inspect: reads and runs commands in a throwaway copy. worktree: edits a copy, merged when done; no shell. sandbox: adds a shell. direct: edits in place",
+      "scout, fork: read. inspect: reads and runs commands in a throwaway copy. worktree: edits a copy, merged when done; no shell. sandbox: adds a shell. direct: edits in place",
     option: ["--mode <mode>", MODES.join(", ")],
   },
   fork: { type: "flag", description: "Give it this conversation" },

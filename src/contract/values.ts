@@ -78,6 +78,13 @@ export const optionalLimit: Reader<number | undefined> = (value, field) => whole
 export const optionalAmount: Reader<number | undefined> = (value, field) =>
   amount(typeof value === "string" ? value.replace(/^\s*\$/, "") : value, field) || undefined;
 
+/** A person who types 0 may mean "nothing", where a model means "no cap". */
+export function readMaxCost(value: unknown): number | undefined {
+  const dollars = value === undefined ? undefined : optionalAmount(value, "--max-cost");
+  if (value === undefined || dollars) return dollars;
+  throw new Refusal("--max-cost must be more than 0. Leave it out for no cap.");
+}
+
 export const DAY_MS = 86_400_000;
 
 /** A time such as "90s", or NaN. A bare number is milliseconds, as everywhere in Belay. */

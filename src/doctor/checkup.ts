@@ -48,7 +48,9 @@ function modelSettings(parent: Parent, settings: Settings, { agents }: Catalog):
       if (name) chooseModel(name, parent.models());
       return [];
     } catch (error) {
-      return [findingOf("error", subject, `In belay.json, ${messageOf(error)}`, "Name another model.")];
+      return [
+        findingOf("error", subject, `belay.json names ${quoted(name)}: ${messageOf(error)}`, "Name another model."),
+      ];
     }
   });
   const unknown = [...settings.agents.keys()].filter((name) => !known.includes(name));

@@ -14,9 +14,9 @@ export function overviewRuns({ needsYou, running, finished, usage }: Overview<Re
 }
 
 function headline({ id, name, changes, usage, endedAt, ...run }: Run): string {
-  const files = changes.files.length > 2 ? counted(changes.files.length, "file") : listed(changes.files, 2);
+  const files = changes.files.join().length > 12 ? counted(changes.files.length, "file") : listed(changes.files, 6);
   const state = [statusOf(run), changes.state !== "none" && `${changes.state}: ${files}`].filter(Boolean).join(", ");
-  const facts = [id, oneLine(name, 24), state, endedAt && timeOf(endedAt), usage.cost > 0 && dollars(usage.cost)];
+  const facts = [id, oneLine(name, 20), state, endedAt && timeOf(endedAt), usage.cost > 0 && dollars(usage.cost)];
   return `  ${facts.filter(Boolean).join("  ")}`;
 }
 
@@ -79,7 +79,11 @@ export function overviewText(overview: Overview<Report>, surface: Surface, perio
       "Finished",
       finished,
       finished.filter((one) => notable.has(one)),
-      ({ run }) => indented([run.changes.state === "none" && oneLine(run.answer, 72), ...warningsOf(run)]),
+      ({ run }) =>
+        indented([
+          run.changes.files.join().length > 12 ? oneLine(listed(run.changes.files, 3), 72) : oneLine(run.answer, 72),
+          ...warningsOf(run),
+        ]),
     ),
     ...part("Running", running, running.slice(0, MOST_NAMED), (report) => indented([wakeText(report)])),
   ];

@@ -74,15 +74,15 @@ export function table(runs: readonly Run[]): string {
   const changes = ({ changes }: Run): string =>
     changes.state === "none" ? "-" : `${changes.state}, ${counted(changes.files.length, "file")}`;
   const cells = [
-    ["ID", "STATUS", "MODE", "CHANGES", "STARTED", "COST", "NAME"],
+    ["ID", "STATUS", "MODE", "CHANGES", "NAME", "STARTED", "COST"],
     ...runs.map((run) => [
       run.id,
       statusOf(run) + (run.warnings.length ? " !" : ""),
       run.mode,
       changes(run),
+      clip(inert(run.name), 60),
       timeOf(run.startedAt, true),
       run.usage.cost ? dollars(run.usage.cost) : "-",
-      clip(inert(run.name), 60),
     ]),
   ];
   const key = runs.some(({ warnings }) => warnings.length)
@@ -120,9 +120,14 @@ export const unattendedNotice = (runs: number): string =>
   `Belay has left ${counted(runs, "run")} with the workers. "belay collect" takes the results.`;
 
 /** What a quit has paused, and how to go on with it. */
-export function pausedNotice(paused: readonly { id: string; name: string }[], surface: Surface): string {
+export function pausedNotice(
+  paused: readonly { id: string; name: string; question?: string }[],
+  surface: Surface,
+): string {
   const program = surface === "slash" ? "/belay" : "belay";
-  const lines = paused.slice(0, 10).map(({ id, name }) => `  ${id}  ${oneLine(name, 60)}`);
+  const lines = paused
+    .slice(0, 10)
+    .map(({ id, name, question }) => `  ${id}  ${oneLine(name, 40)}${question ? "  (waits for your answer)" : ""}`);
   const more = paused.length > 10 ? [`  and ${paused.length - 10} more`] : [];
   const way = `To go on: ${program} resume --all. To see how they stand: ${program} status.`;
   return inert([`Belay paused ${counted(paused.length, "run")}. The work is kept:`, ...lines, ...more, way].join("\n"));

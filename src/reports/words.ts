@@ -25,9 +25,12 @@ export function timeOf(
 
 /** What becomes of a run that has met a usage limit, or that will be woken. */
 export function wakeText({ run: { retryAt }, waker }: Pick<Report, "run" | "waker">): string | undefined {
-  const when = retryAt ? ` at ${timeOf(retryAt)}` : "";
+  const leftMs = Date.parse(retryAt ?? "") - Date.now();
+  const when =
+    retryAt && leftMs > 0 ? (leftMs < 90_000 ? ` in ${Math.ceil(leftMs / 1000)} s` : ` at ${timeOf(retryAt)}`) : "";
   if (waker === "process") return `It goes on by itself${when}.`;
   if (waker) return `It goes on${when} if a timer runs "belay schedule tick".`;
+  if (retryAt && !when) return `Its provider's usage limit should have ended at ${timeOf(retryAt)}.`;
   return retryAt && `Its provider's usage limit is expected to end${when}.`;
 }
 

@@ -20,11 +20,12 @@ export function workflowSummary(workflow: WorkflowRun, resume: string): string {
   );
   const cost = runs.reduce((sum, { usage }) => sum + usage.cost, 0);
   const lines = [
-    `Workflow ${name} (${id}): ${statusOf(workflow)}; ${counted(runs.length, "step")}${failed ? `, ${failed} failed` : ""}${replayed ? `, ${replayed} replayed` : ""}${cost ? `; ${dollars(cost)}` : ""}`,
+    `Workflow ${name} (${id}): ${statusOf(workflow)}; ${counted(runs.length, "step")}${failed ? `, ${failed} failed` : ""}${replayed ? `, ${replayed} replayed` : ""}`,
     ...warned.slice(0, MOST_WARNINGS),
     warned.length > MOST_WARNINGS && `(${counted(warned.length - MOST_WARNINGS, "more warning")}: see its steps)`,
     error && `Error: ${oneLine(error, 1500)}`,
     files.length && `Changes applied: ${listed(files, 20)}`,
+    cost > 0 && `Cost: ${dollars(cost)}`,
     ...log.slice(-10),
     briefReports(open.slice(0, 20).map((run) => ({ run, notes: [] }))),
     workflow.retryAt &&

@@ -7,7 +7,7 @@ import { attempt } from "../text/plain.ts";
 import { endOf, reportOf, wakerOf } from "./report.ts";
 
 /** A timer that has not woken a run by this long after its time is probably not there. */
-const OVERDUE_MS = 5 * 60_000;
+const OVERDUE_MS = 2 * 60_000;
 
 /** Lower comes first. */
 function urgencyOf({ run: { question, status, changes } }: Report): number {

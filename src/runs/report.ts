@@ -78,6 +78,7 @@ export function wakerOf(store: Store, record: RunRecord): Report["waker"] {
 
 function notesOf(store: Store, record: RunRecord): string[] {
   const { id, status, waitsFor, isCostUnknown, storeError, changes } = record;
+  const { maxCost } = record.plan;
   const earlier = earlierTextFile(store, id);
   return [
     isActive(record) && suspendedText(store.ownerOf(id)),
@@ -86,6 +87,10 @@ function notesOf(store: Store, record: RunRecord): string[] {
       hasUnappliedWork(record) &&
       changes.commits?.landed &&
       'Some of its changes landed earlier, and only the rest is held. "undo" takes back what landed.',
+    record.reason === "budget" &&
+      maxCost !== undefined &&
+      record.usage.cost - (record.costAtResume ?? 0) >= maxCost &&
+      `It has reached its own cap of $${maxCost}. A resume allows it that much again.`,
     isCostUnknown &&
       'Its cost is unknown, since its model lacks a price. "maxCost" does not count it, and "maxTokens" does.',
     status === "completed" && existsSync(earlier) && `It wrote much more before its answer. That text is in ${earlier}`,

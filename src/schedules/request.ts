@@ -1,12 +1,13 @@
 import { Refusal } from "../contract/refusal.ts";
 import type { Scheduled, ScheduleRequest } from "../contract/schedule.ts";
 import { readTask } from "../contract/task.ts";
-import { flag, optionalMessage, optionalTime, readTime } from "../contract/values.ts";
+import { flag, optionalMessage, optionalTime, readMaxCost, readTime } from "../contract/values.ts";
 import { quoted } from "../text/plain.ts";
 
 function readWhat({ workflow, ...options }: Record<string, unknown>, text: string): Scheduled {
   if (workflow === undefined) {
     const { timeout, ...fields } = options;
+    readMaxCost(fields.maxCost ?? fields["max-cost"]);
     const limit = timeout === undefined ? {} : { timeoutMs: readTime(timeout, "--timeout") };
     return { task: readTask({ ...fields, ...limit, task: text }) };
   }

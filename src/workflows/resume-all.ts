@@ -12,16 +12,22 @@ export interface Resumed {
   refusals: string[];
 }
 
-/** Resumes every paused run of the project, and its paused workflows. The other fields than `model` are for the runs. */
+/** Resumes the project's paused runs and workflows, and the runs that failed at a usage limit. The other fields than `model` are for the runs. */
 export async function resumeAll(runs: Runs, fields: ResumeFields, caller: Caller): Promise<Resumed> {
   await runs.recover();
-  const paused = runs.ofProject().filter(({ status, workflow }) => status === "paused" && !workflow);
+  const paused = runs
+    .ofProject()
+    .filter(({ status, retryAt, workflow }) => !workflow && (status === "paused" || (status === "failed" && retryAt)));
   const workflows = workflowRunsIn(runs.store, runs.cwd).filter(({ status }) => status === "paused");
   if (!paused.length && !workflows.length) throw new Refusal("Nothing in this project is paused.");
   const resumed: Resumed = { started: [], workflows: [], refusals: [] };
   const refused = (error: unknown): undefined => void resumed.refusals.push(messageOf(error));
   // Oldest first, so that a run's dependencies are under way before it looks at them.
-  for (const { id } of paused) {
+  for (const { id, question } of paused) {
+    if (question) {
+      resumed.refusals.push(`Run ${id} stays paused until you resume it with an answer. It asks: ${question}`);
+      continue;
+    }
     const begun = await runs.begin(id, { action: "resume", ...fields }, caller).catch(refused);
     if (begun?.run) resumed.started.push(begun.run);
   }

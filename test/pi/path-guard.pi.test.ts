@@ -1,5 +1,5 @@
 import { readdirSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect } from "vitest";
 import { call, type Reply } from "../../src/testing/index.ts";
@@ -132,7 +132,8 @@ test("the child's prompt names its workspace, and never the checkout", async ({ 
   for (const cwd of [".", "src"]) {
     const { system, root } = await attempt(world, [call("ls", {})], { cwd });
     expect(system).toContain("Use tabs.");
-    expect(system).toContain(join(root, "AGENTS.md"));
+    expect(system).toContain(`"${relative(cwd, "AGENTS.md")}"`);
+    expect(system).toContain(join(root, cwd));
     expect(system).not.toContain(repo.root);
   }
 });

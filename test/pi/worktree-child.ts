@@ -1,8 +1,9 @@
+import { relative, resolve } from "node:path";
 import { expect } from "vitest";
 import { call, type Reply, say } from "../../src/testing/index.ts";
 import { delegate, type World } from "../support/world.ts";
 
-const WORKSPACE = /your own copy of the project, (.+?)\. Use/;
+const FOLDER = /<cwd>\n(.+)\n/;
 export const write = (path) => call("write", { path, content: "new\n" });
 
 /** A worktree child makes these calls in one turn. Returns what each answered. */
@@ -14,5 +15,5 @@ export async function attempt(world: World, replies: Reply[], task = {}) {
   expect(run?.status, text).toBe("completed");
   const { messages, system, tools } = child.requests[1];
   const answers = messages.slice(-replies.length).map(({ text }) => text);
-  return { run, answers, system, tools, root: WORKSPACE.exec(system)?.[1] };
+  return { run, answers, system, tools, root: resolve(FOLDER.exec(system)[1], relative(task.cwd ?? ".", ".")) };
 }

@@ -63,6 +63,8 @@ test("a run's own cap pauses it alone, and a resume gives it that much again", a
   ]);
 
   expect(results[0].runs).toMatchObject([{ reason: "budget", usage: { turns: 2 } }, { status: "completed" }]);
+  expect(results[0].text).toContain("its own cap of $0.0002");
+  expect((await world.belay("resume", "capped", "--max-cost", "0")).code).toBe(2);
   expect(results[1].run).toMatchObject({ reason: "budget", usage: { turns: 4 } });
   expect(JSON.parse(world.agent.read(`belay/runs/${results[1].run.id}/run.json`)).format).toBe(3);
   expect((await world.belay("resume", "capped", "--max-cost", "1", "--json")).json.status).toBe("completed");

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { call, httpError, say, silence } from "../../src/testing/index.ts";
-import { inBackground, manage, test } from "../support/fake/world.ts";
+import { delegate, inBackground, manage, test } from "../support/fake/world.ts";
 
 const write = (path: string) => call("write", { path, content: "a" });
 const names = (runs) => runs.map(({ name }) => name);
@@ -48,8 +48,8 @@ test("status puts whole questions first, then what waits, what has landed, what 
   expect(stdout).toMatch(
     new RegExp(`^Needs you \\(3\\)\n.*asks.*\n +Asks: ${question.replace("?", "\\?")}\n +belay steer \\w+ ANSWER\n`),
   );
-  expect(stdout).toMatch(/Finished \(1\)\n.*landed.*applied: f[^]*Running \(1\)[^]*\$0\.0003/);
-  expect(notices(pi).at(-1)).toMatch(/\/belay apply[^]*Finished \(2\)/);
+  expect(stdout).toMatch(/Finished \(1\)\n.*landed.*applied: f[\s\S]*Running \(1\)[\s\S]*\$0\.0003/);
+  expect(notices(pi).at(-1)).toMatch(/\/belay apply[\s\S]*Finished \(2\)/);
   expect(names((await pi.api().status({ since: "2d" })).finished)).toEqual(["old", "landed"]);
   expect((await world.belay("status", "landed", "--json")).json.name).toBe("landed");
   expect(await world.belay("status", "--since", "lately")).toMatchObject({
@@ -67,7 +67,7 @@ test("ls has dates, cost, a limit and filters, and its JSON is whole without the
   const { stdout, stderr } = await world.belay("ls");
 
   expect(stdout.trim().split("\n")).toHaveLength(65);
-  expect(stdout).toMatch(/STARTED +COST[^]*\d{4}-\d\d-\d\d \d\d:\d\d +\$0\.0001/);
+  expect(stdout).toMatch(/NAME +STARTED +COST[\s\S]*\d{4}-\d\d-\d\d \d\d:\d\d +\$0\.0001/);
   expect(stderr).toContain("3 older runs");
   expect(await listed()).toHaveLength(67);
   expect(await listed("--limit", "2")).toHaveLength(2);
@@ -105,8 +105,8 @@ test.for(["cli", "slash", "tool"])(
         world.script(manage("resume", undefined, { all: true, background: true }), say("Done.")).task,
       );
 
-    expect(first.stderr).toMatch(/Belay paused 3 runs[^]*one[^]*two[^]* w\n.*belay resume --all/);
-    expect(notices(second)[0]).toMatch(/Needs you \(3\)[^]*\/belay workflow resume[^]*\/belay resume --all/);
+    expect(first.stderr).toMatch(/Belay paused 3 runs[\s\S]*one[\s\S]*two[\s\S]* w\n.*belay resume --all/);
+    expect(notices(second)[0]).toMatch(/Needs you \(3\)[\s\S]*\/belay workflow resume[\s\S]*\/belay resume --all/);
     await expect.poll(async () => (await world.belay("status", "--json")).json.finished.length).toBe(3);
     expect(await world.belay("resume", "--all")).toMatchObject({
       code: 2,
@@ -114,3 +114,24 @@ test.for(["cli", "slash", "tool"])(
     });
   },
 );
+
+test("resume --all takes a run that failed at a usage limit, and leaves one that has a question", async ({ world }) => {
+  const limited = world.script(() =>
+    limited.requests.length > 1 ? say("Done.") : httpError(429, "Try again in 2 hours."),
+  );
+  const pi = world.startRpc();
+  await pi.prompt(
+    world.script(delegate({ task: world.script(call("belay_ask", { question: "Which?" })).task }), say("Done.")).task,
+  );
+  await pi.quit();
+  await world.belay("run", limited.task);
+
+  const { code, json, stderr } = await world.belay("resume", "--all", "--json");
+
+  expect(pi.stderr).toContain("(waits for your answer)");
+  expect([code, json, stderr]).toMatchObject([
+    2,
+    [{ status: "completed" }],
+    expect.stringContaining("It asks: Which?"),
+  ]);
+});

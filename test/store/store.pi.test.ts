@@ -11,7 +11,7 @@ test("a newer or damaged run.json costs only its run, is left as it is, and the 
   const path = `belay/runs/${bad.id}/run.json`;
   const record = JSON.parse(world.agent.read(path));
   for (const [content, cause] of [
-    [JSON.stringify({ ...record, format: 3 }), "has format 3, from a newer pi-belay. Update"],
+    [JSON.stringify({ ...record, format: 99 }), "has format 99, from a newer pi-belay. Update"],
     [JSON.stringify(record).slice(0, 50), "is damaged. Restore"],
     [JSON.stringify({ ...record, plan: null }), "is damaged. Restore"],
     [JSON.stringify({ ...record, notes: [null] }), "is damaged. Restore"],

@@ -16,7 +16,7 @@ export async function makeState(world: World) {
   model.on("Hold.", write("held.txt"), say("Held."));
   const { runs } = await world.delegate(
     { name: "applied", task: "Apply.", agent, mode: "direct" },
-    { name: "held", task: "Hold.", agent, mode: "worktree", apply: false, protect: ["README.md"] },
+    { name: "held", task: "Hold.", agent, mode: "worktree", apply: false, protect: ["README.md"], maxCost: 5 },
   );
   expect(runs.map(({ changes }) => changes.state)).toEqual(["applied", "held"]);
 

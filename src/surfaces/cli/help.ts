@@ -4,6 +4,8 @@ const EXAMPLES: Record<string, readonly string[]> = {
   belay: [
     "belay demo",
     'belay run "Fix the failing test" --mode worktree --timeout 10m',
+    'belay run "Port the tests" --agent builder --wait-for-quota 8h --max-cost 10 --detach',
+    "belay status",
     "belay diff last",
     "belay undo last",
   ],

@@ -6,7 +6,7 @@ import type { Detachable, ResumedAll, ResumeFields, Terms } from "../../contract
 import { Refusal } from "../../contract/refusal.ts";
 import { readTask } from "../../contract/task.ts";
 import { TASK_FIELDS, type TaskField } from "../../contract/task-fields.ts";
-import { message, optionalAmount } from "../../contract/values.ts";
+import { message, readMaxCost } from "../../contract/values.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { summary } from "../../reports/terminal.ts";
 import { workflowSummary } from "../../reports/workflow.ts";
@@ -62,6 +62,7 @@ const run: Handler = async (cli, [text], { timeout, approve, waitForQuota, detac
     task: await taskText(text),
     tools: options.tools?.split(/,(?![^()]*\))/),
     timeoutMs: readTimeout(timeout),
+    maxCost: readMaxCost(options.maxCost),
   });
   const request = { ...termsOf({ approve, waitForQuota }), tasks: [task] };
   if (detach) return launchDetached(cli, request);
@@ -91,7 +92,7 @@ const resume: Handler = async (cli, args, options) => {
     message: text?.trim() ? message(text, "message") : undefined,
     timeoutMs: readTimeout(timeout),
     model,
-    maxCost: maxCost === undefined ? undefined : optionalAmount(maxCost, "--max-cost"),
+    maxCost: readMaxCost(maxCost),
   };
   if (all && detach) throw new Refusal("--detach is for one run. Give its id in the place of --all.");
   if (all) return resumeAll(cli, fields, termsOf(options));
@@ -116,7 +117,7 @@ export function addLaunchCommands(belay: Command, add: Add): void {
   add(belay, "resume", "go on with a paused, failed or completed run", resume)
     .argument("[id]", RUN_ID[1])
     .argument("[message]", "what to tell the child")
-    .option("--all", "every paused run and workflow of this project")
+    .option("--all", "all of this project's runs and workflows that are paused, or failed at a usage limit")
     .option("--model <model>", "go on with this model")
     .option(...TASK_FIELDS.maxCost.option)
     .option(...WAIT_FOR_QUOTA)

@@ -1,5 +1,6 @@
 // What the user is told and asked when they leave a session whose children are at work.
-import { createInterface } from "node:readline/promises";
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { readHead } from "../../git/refs.ts";
 import { pausedNotice } from "../../reports/terminal.ts";
@@ -25,10 +26,15 @@ export function atWork({ store, session }: Runs): string[] {
 async function askOnTerminal(question: string): Promise<boolean> {
   const { stdin: input, stderr: output } = process;
   if (!input.isTTY || input.isRaw || !output.isTTY) return false;
-  const terminal = createInterface({ input, output });
-  const asked = terminal.question(`${question} [y/N] `, { signal: AbortSignal.timeout(ANSWER_MS) });
-  const answer = await asked.catch(() => "").finally(() => terminal.close());
-  return /^y(es)?$/i.test(answer.trim());
+  output.write(`${question} [y/N, ${ANSWER_MS / 1000} s] `);
+  input.setRawMode(true).resume();
+  const [key = ""] = await once(input, "data", { signal: AbortSignal.timeout(ANSWER_MS) }).catch(() => []);
+  const isYes = /^y/i.test(String(key));
+  output.write(isYes ? "yes\r\n" : "no\r\n");
+  // An Enter that follows the key is not for the user's shell.
+  if (isYes) await sleep(300);
+  input.setRawMode(false).pause();
+  return isYes;
 }
 
 /** Hands paused work to a Pi of its own, under this session's caps, rights and hooks. Returns what to tell the user. */
@@ -65,12 +71,12 @@ export async function afterLeaving(
   if (!paused.length) return;
   const isQuitting = reason === "quit";
   tell(pausedNotice(paused, isQuitting ? "cli" : "slash"));
-  if (ctx.mode !== "tui" || reason === "reload") return;
-  const question = `Keep ${paused.length > 1 ? "them" : "it"} going in the background?`;
+  // With no one to answer it, a child would go on without its answer.
+  const able = paused.filter((subject) => !("question" in subject && subject.question));
+  if (ctx.mode !== "tui" || reason === "reload" || !able.length) return;
+  const question = `Keep ${counted(able.length, "run")} going in the background?`;
   const wanted = await (isQuitting
     ? askOnTerminal(question)
-    : ctx.ui.confirm(question, `Leaving this session has paused ${counted(paused.length, "run")}.`, {
-        timeout: ANSWER_MS,
-      }));
-  if (wanted) tell(await keepGoing(runs, paused));
+    : ctx.ui.confirm(question, "With no answer, the work stays paused.", { timeout: ANSWER_MS }));
+  if (wanted) tell(await keepGoing(runs, able));
 }

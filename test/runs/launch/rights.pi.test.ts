@@ -65,7 +65,8 @@ test("each mode inherits only what fits it, and an unconfined tool is reported",
     { mode: "worktree", tools: ["write", "deploy"] },
   ]);
   expect(scout.tools).toEqual(["read", "web_search", ASK]);
-  expect(fork.tools).toEqual(scout.tools);
+  // A fork is shown its parent's tools, and holds fewer.
+  expect(fork.run.tools).toEqual(scout.tools);
   expect(worktree.tools).toEqual(["read", "edit", "write", "web_search", ASK]);
   expect(worktree.text).not.toContain("Unconfined");
   expect(direct.tools).toEqual(["read", "bash", "edit", "write", "web_search", "deploy", ASK]);

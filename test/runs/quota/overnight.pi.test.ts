@@ -99,12 +99,12 @@ test("quitting offers to keep the children going, and the next start says what b
   await expect.poll(() => child.requests.length).toBe(1);
 
   first.keys("C-d");
-  await first.shows(/Belay paused 1 run[^]*Keep it going in the background\? \[y\/N\]/);
+  await first.shows(/Belay paused 1 run[\s\S]*Keep 1 run going in the background\?/);
   hasQuit = true;
-  first.type("y\n");
+  first.type("y");
   await first.shows("Belay keeps 1 run going");
   await expect.poll(() => repo.has("f")).toBe(true);
   await world.belay("wait", "writer");
 
-  await openPi([], { columns: 80, rows: 24 }).shows(/Finished \(1\)[^]*writer +completed, applied: f/);
+  await openPi([], { columns: 80, rows: 24 }).shows(/Finished \(1\)[\s\S]*writer +completed, applied: f/);
 });

@@ -164,7 +164,7 @@ describe("a run that may wait", () => {
 
     await pi.prompt(world.script(inBackground({ task, mode: "scout" }, { task, mode: "scout" }), say("Done.")).task);
     await expect.poll(() => reasons(world)).toEqual(["quota", "quota"]);
-    expect((await world.belay("status")).stdout).toMatch(/^Running \(2\)[^]*goes on by itself at \d\d:\d\d/);
+    expect((await world.belay("status")).stdout).toMatch(/^Running \(2\)[\s\S]*goes on by itself at \d\d:\d\d/);
     clock.advance(HOUR - 60_000);
     expect((await tick(world)).json).toEqual([]);
     expect(results).toEqual([]);
@@ -239,7 +239,7 @@ describe("a run that may wait", () => {
 
     expect((await tick(world)).json).toMatchObject([{ refusal: expect.stringContaining("left the branch main") }]);
     expect((await tick(world)).json).toEqual([]);
-    expect((await world.belay("status")).stdout).toMatch(/^Needs you[^]*left the branch main/);
+    expect((await world.belay("status")).stdout).toMatch(/^Needs you[\s\S]*left the branch main/);
     expect(repo.has("f")).toBe(false);
     repo.git("switch", "--quiet", "main");
 

@@ -8,7 +8,7 @@ const raw = (args: unknown) => call("belay_delegate", args);
 const MB = 1024 * 1024;
 
 function expectPlain(schema, path: string) {
-  expect(["object", "array", "string", "integer", "boolean"], path).toContain(schema.type);
+  expect(["object", "array", "string", "integer", "number", "boolean"], path).toContain(schema.type);
   const allowed = ["type", "description", "enum", "required", "properties", "items"];
   expect(allowed, path).toEqual(expect.arrayContaining(Object.keys(schema)));
   if (schema.enum) expect(schema.type, path).toBe("string");

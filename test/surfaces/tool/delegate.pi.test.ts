@@ -21,6 +21,9 @@ test("a batch of a scout, a fork and a direct writer returns its runs as the con
   expect(runs[0]).toEqual({
     id: expect.stringMatching(/^\w+$/),
     name: "look",
+    task: scout.task,
+    startedAt: expect.any(String),
+    endedAt: expect.any(String),
     agent: "scout",
     model: "scripted/scripted",
     mode: "scout",
@@ -38,7 +41,11 @@ test("a batch of a scout, a fork and a direct writer returns its runs as the con
   expect(scout.requests[0].messages.map(({ text }) => text)).toEqual([scout.task]);
 
   expect(runs[1]).toMatchObject({ mode: "fork", status: "completed", answer: "Forked." });
-  expect(fork.requests[0].messages.map(({ text }) => text)).toEqual(["Script 4.", fork.task]);
+  expect(fork.requests[0].messages.map(({ text }) => text)).toEqual([
+    "Script 4.",
+    expect.stringContaining("You are a subagent."),
+    fork.task,
+  ]);
 
   expect(runs[2]).toMatchObject({
     agent: "general",

@@ -104,7 +104,7 @@ test("a new session names the work that waits in its project, and subcommands, a
   expect(await noticesIn(world.folder("other").root)).toEqual([]);
 
   const pi = openPi([], { columns: 60 });
-  await pi.shows(`/belay diff ${id}  held: draft`);
+  await pi.shows(new RegExp(`draft +completed, held: a.txt(?:.|\\n)*/belay diff ${id}`));
   for (const [typed, offered] of [
     ["dis", /discard +ID/],
     ["run sc", /→ scout/],
