@@ -75,7 +75,7 @@ export function wholeNumber(least: number, most = LARGEST): Reader<number> {
 /** Models fill the optional numbers that they do not want with 0. */
 export const optionalLimit: Reader<number | undefined> = (value, field) => wholeNumber(0)(value, field) || undefined;
 
-export const optionalAmount: Reader<number | undefined> = (value, field) =>
+const optionalAmount: Reader<number | undefined> = (value, field) =>
   amount(typeof value === "string" ? value.replace(/^\s*\$/, "") : value, field) || undefined;
 
 /** A person who types 0 may mean "nothing", where a model means "no cap". */

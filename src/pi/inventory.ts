@@ -12,7 +12,7 @@ import { attempt } from "../text/plain.ts";
 import type { Host } from "./host.ts";
 
 /** Through these an extension allows, blocks or redacts a tool call, or keeps something from the model. */
-export const GUARDING_HOOKS = ["tool_call", "tool_result", "context", "context_with_system"];
+const GUARDING_HOOKS = ["tool_call", "tool_result", "context", "context_with_system"];
 
 export function parentExtensions({ session }: Host): ParentExtension[] {
   return session.resourceLoader

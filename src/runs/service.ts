@@ -43,7 +43,7 @@ export { retire } from "./launch/admit.ts";
 export type { Launcher } from "./launch/launcher.ts";
 export { GO_ON } from "./launch/resume-message.ts";
 export { hooksOf, worksInPlace } from "./quota/waiting.ts";
-export { endOf, type LiveRun, resultKeyOf } from "./report.ts";
+export { type LiveRun, resultKeyOf } from "./report.ts";
 export type { Job } from "./session.ts";
 export { checkHasView } from "./shell.ts";
 export { NO_ANSWER, type RunHandle, type Supervisor } from "./supervisor/supervisor.ts";
