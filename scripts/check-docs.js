@@ -56,7 +56,8 @@ function* settingGaps() {
   const keys = (type, prefix) =>
     type.getProperties().flatMap((key) => {
       const value = checker.getTypeOfSymbol(key).getNonNullableType();
-      const nests = value.flags & ts.TypeFlags.Object && !checker.isArrayType(value);
+      const isCollection = checker.isArrayType(value) || value.symbol?.name === "ReadonlyMap";
+      const nests = value.flags & ts.TypeFlags.Object && !isCollection;
       return [[...prefix, key.name], ...(nests ? keys(value, [...prefix, key.name]) : [])];
     });
   for (const path of keys(checker.getTypeAtLocation(declared), []))
