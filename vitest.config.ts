@@ -4,7 +4,7 @@ import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config
 type Options = NonNullable<TestProjectInlineConfiguration["test"]>;
 
 const CRASH = "test/landing/crash.pi.test.ts";
-const SLOW = "test/{cheats,install,peers,projects,remote}/**";
+const SLOW = "test/{cheats,install,peers,projects,remote,systems}/**";
 
 /** The files of which "quick" runs only a sample. They are found by what they use, so that none is forgotten. */
 const sampled = globSync("test/**/*.test.ts", { cwd: import.meta.dirname, exclude: [SLOW, CRASH] }).filter((file) =>
@@ -39,6 +39,7 @@ export default defineConfig({
       suite("crash", [CRASH], { testTimeout: 400_000 }),
       suite("cheats", ["test/cheats/*.test.ts"], { testTimeout: 240_000 }),
       suite("remote", ["test/remote/*.test.ts"]),
+      suite("systems", ["test/systems/*.test.ts"]),
       suite("peers", ["test/peers/*.test.ts"], { testTimeout: 240_000 }),
       // Each test waits for the npm registry, and the source is transpiled from cold.
       suite("install", ["test/install/*.test.ts"], {

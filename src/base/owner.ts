@@ -8,9 +8,9 @@ import { fields, number, optional, text } from "./shape.ts";
 /** Identifies a process. The id alone is not enough, since the system gives it to another process later. */
 export interface Owner {
   pid: number;
-  /** On Linux, the boot and the tick at which it started. */
+  /** When it started: on Linux the boot and the tick, and on macOS the second. */
   birth?: string;
-  /** Elsewhere, a time at which it was alive, to compare with the last boot. */
+  /** A time at which it was alive, to compare with the last boot where no birth is known. */
   seenAt: number;
 }
 
@@ -18,8 +18,27 @@ export const isOwner = fields<Owner>({ pid: number, birth: optional(text), seenA
 
 const BOOT_ID = "/proc/sys/kernel/random/boot_id";
 
-function birthOf(pid: number): string | undefined {
+/** Whoever waits for a lock asks many times a second, and each start of `ps` holds this process up. */
+const PS_EVERY_MS = 1000;
+const lastFound = new Map<number, { birth: string | undefined; at: number }>();
+
+function birthByPs(pid: number, expected: string | undefined): string | undefined {
+  if (!exists(pid)) return "dead";
+  const last = lastFound.get(pid);
+  // Only a match is remembered: an old answer must never make a live owner seem dead.
+  if (last && last.birth === expected && performance.now() - last.at < PS_EVERY_MS) return last.birth;
+  const env = { LC_ALL: "C", TZ: "UTC0" };
+  const line = execFileSync("/bin/ps", ["-o", "state=", "-o", "lstart=", "-p", `${pid}`], { env, stdio: "pipe" });
+  const [state = "", ...start] = line.toString().trim().split(/\s+/);
+  const birth = state.startsWith("Z") ? "dead" : start.join(" ");
+  lastFound.set(pid, { birth, at: performance.now() });
+  return birth;
+}
+
+function birthOf(pid: number, expected?: string): string | undefined {
+  if (process.platform === "win32") return undefined;
   return attempt(() => {
+    if (process.platform !== "linux") return birthByPs(pid, expected);
     const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
     const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
     // A zombie still has its id, but will never release a lock.
@@ -36,9 +55,12 @@ export function thisProcess(): Owner {
 
 export function isAlive({ pid, birth, seenAt }: Owner): boolean {
   // A birth that cannot be read, for want of file descriptors say, is no proof of death.
-  const found = birth && birthOf(pid);
+  const found = birth && (pid === process.pid && self?.birth ? self.birth : birthOf(pid, birth));
   if (found) return found === birth;
-  if (seenAt < Date.now() - uptime() * 1000 - 60_000) return false;
+  return seenAt >= Date.now() - uptime() * 1000 - 60_000 && exists(pid);
+}
+
+function exists(pid: number): boolean {
   try {
     process.kill(pid, 0);
     return true;

@@ -1,6 +1,7 @@
 // Questions about edits whose contents are in Belay's repository.
 
 import { isPartlyLeft, isPartlyLost, type Versions } from "../rules/lines.ts";
+import { spellerOf } from "./disk/spelling.ts";
 import { type Edit, type Entry, entryAt, isBehindLink, readEntry, same } from "./entry.ts";
 import { onDisk, type RawPath } from "./paths.ts";
 import type { Repository } from "./repository.ts";
@@ -82,9 +83,14 @@ export const lostOf = (repo: Repository, all: readonly Later[]): Promise<Edit[]>
 
 /** The files of `edits`, by whether the folder `root` holds something of an edit to them. */
 export async function lookFor(repo: Repository, root: string, edits: readonly Edit[]) {
+  const spell = spellerOf(root);
   const onDiskNow = edits.map((edit) => {
     const file = onDisk(root, edit.path);
-    return { edit, file, now: isBehindLink(root, edit.path) ? undefined : entryAt(file) };
+    return {
+      edit,
+      file,
+      now: spell(edit.path) !== edit.path || isBehindLink(root, edit.path) ? undefined : entryAt(file),
+    };
   });
   const present = new Set((await leftOf(repo, onDiskNow)).map(({ path }) => path));
   return { present, absent: new Set(edits.map(({ path }) => path)).difference(present) };

@@ -116,6 +116,7 @@ function writeHistoryFolder(folder: string, users: UsersRepository, ignores: Ign
   writeFiles(folder, {
     ...Object.fromEntries(symbolic),
     ...Object.fromEntries(UNDER_WAY.map((name) => [name, bytesOf(join(gitDir, name))])),
+    ...users.tabled,
     HEAD: users.head,
     config: configOf(users.objectFormat, users.settings),
     "packed-refs": Buffer.from(`# pack-refs with: sorted \n${packed.join("")}`, "latin1"),

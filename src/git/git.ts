@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { endWithThisProcess } from "../base/reaper.ts";
@@ -102,9 +102,12 @@ export function ownGit(args: readonly string[], call: GitCall): Promise<Buffer> 
   return run(["-c", "core.excludesFile=/dev/null", ...args], call, NO_GIT_CONFIG);
 }
 
+const usersEnv = (): NodeJS.ProcessEnv =>
+  Object.fromEntries(Object.entries(process.env).filter(([name]) => USERS_OWN.test(name)));
+
 /** Git under the user's configuration, which has their way to a server. */
 export function usersGit(args: readonly string[], call: GitCall): Promise<Buffer> {
-  return run(args, call, Object.fromEntries(Object.entries(process.env).filter(([name]) => USERS_OWN.test(name))));
+  return run(args, call, usersEnv());
 }
 
 /** Git as the user's `git commit` has it, with their identity, attributes and line ends, but with no hooks. */
@@ -114,9 +117,17 @@ export function committingGit(args: readonly string[], call: GitCall): Promise<B
   return run(args, call, env, ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]);
 }
 
+const NO_FETCH = { GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" };
+const NO_TRACE = { GIT_TRACE2: "0", GIT_TRACE2_EVENT: "0", GIT_TRACE2_PERF: "0" };
+
 /** A read-only question to the user's repository. It fetches nothing that a partial clone lacks, and keeps no trace. */
 export function askUsersGit(args: readonly string[], call: GitCall): Promise<Buffer> {
-  const noFetch = { GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" };
-  const noTrace = { GIT_TRACE2: "0", GIT_TRACE2_EVENT: "0", GIT_TRACE2_PERF: "0" };
-  return usersGit(args, { ...call, env: { ...noFetch, ...noTrace, ...call.env } });
+  return usersGit(args, { ...call, env: { ...NO_FETCH, ...NO_TRACE, ...call.env } });
+}
+
+/** The same for a caller that cannot wait, as at a shutdown. Empty if git says no. */
+export function askUsersGitNow(args: readonly string[], cwd: string): string {
+  const env = { ...envWithoutGit(), ...usersEnv(), ...NO_FETCH, ...NO_TRACE };
+  const { status, stdout } = spawnSync("git", [...PINNED, ...args], { cwd, env, encoding: "utf8", windowsHide: true });
+  return status === 0 ? stdout.trim() : "";
 }

@@ -4,6 +4,7 @@ import { credentialsIn } from "../base/credentials.ts";
 import { FILE_TIME_LAG_MS, statOf } from "./entry.ts";
 import { askUsersGit, defaultGitFile } from "./git.ts";
 import { parentsOf, type RawPath, splitNul } from "./paths.ts";
+import { gitFoldersOf } from "./users-repository.ts";
 
 /** What a snapshot leaves out beyond the tree's own .gitignore files. */
 export interface Ignores {
@@ -45,6 +46,12 @@ export function wholeIgnored(listed: readonly RawPath[]): RawPath[] {
   return [...paths].filter((path) => !above.has(path) || paths.has(`${path}/.gitignore`));
 }
 
+const rulesIn = (root: string, excludesFile: string, local: string): string[] =>
+  [excludesFile || defaultGitFile("ignore"), local]
+    .map((file) => resolve(root, file))
+    .filter(existsSync)
+    .map((file) => `--exclude-from=${file}`);
+
 async function fromUsersRepository(root: string): Promise<Ignores> {
   const ask = (...args: string[]): Promise<Buffer> => askUsersGit(args, { cwd: root, alsoOk: 1 });
   const [global, local, tracked] = await Promise.all([
@@ -53,17 +60,27 @@ async function fromUsersRepository(root: string): Promise<Ignores> {
     existsSync(join(root, USUAL_EXCLUDE)) ? USUAL_EXCLUDE : ask("rev-parse", "--git-path", "info/exclude"),
     ask("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"),
   ]);
-  const files = [global.toString().trim() || defaultGitFile("ignore"), local.toString().trim()].map((file) =>
-    resolve(root, file),
-  );
-  return { options: files.filter(existsSync).map((file) => `--exclude-from=${file}`), tracked: splitNul(tracked) };
+  return { options: rulesIn(root, global.toString().trim(), local.toString().trim()), tracked: splitNul(tracked) };
+}
+
+/** The rules of a repository that git refuses, such as another user's. Its config is read as a file, and never obeyed. */
+async function rulesOfRefused(root: string): Promise<string[]> {
+  const { commonDir } = gitFoldersOf(root);
+  const settingIn = (...source: string[]): Promise<string> =>
+    askUsersGit(["config", ...source, "--includes", "--path", "core.excludesFile"], { cwd: root }).then(
+      (output) => output.toString().trim(),
+      () => "",
+    );
+  const [own, global] = await Promise.all([settingIn("--file", join(commonDir, "config")), settingIn()]);
+  return rulesIn(root, own || global, join(commonDir, "info", "exclude"));
 }
 
 export async function readIgnores(root: string, agentDir: string): Promise<Ignores> {
   const plainFolder: Ignores = { options: NEVER_SOURCE.map((pattern) => `--exclude=${pattern}`), tracked: [] };
-  // A repository that git cannot read, such as another user's, still has its .gitignore files.
-  const ignores = existsSync(join(root, ".git"))
-    ? await fromUsersRepository(root).catch(() => plainFolder)
-    : plainFolder;
+  const refused = async (): Promise<Ignores> => ({
+    options: [...plainFolder.options, ...(await rulesOfRefused(root))],
+    tracked: [],
+  });
+  const ignores = existsSync(join(root, ".git")) ? await fromUsersRepository(root).catch(refused) : plainFolder;
   return { ...ignores, options: [...ignores.options, ...credentialsIn(root, agentDir).map(excludeOption)] };
 }

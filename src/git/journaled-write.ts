@@ -13,6 +13,7 @@ import {
 import { boolean, fields, listOf, optional, type Shape, text, texts } from "../base/shape.ts";
 import { type Kind, readStored, writeStored } from "../base/stored.ts";
 import { codeOf, messageOf, succeeds } from "../text/plain.ts";
+import { checkSpellings, ignoresCase, isListed, spellerOf } from "./disk/spelling.ts";
 import {
   type Edit,
   type Entry,
@@ -78,19 +79,22 @@ function stagingFolderOf({ run, mounts = [] }: WriteJournal, path: RawPath): Raw
 
 const removeIfEmpty = (folder: Buffer): boolean => succeeds(() => rmdirSync(folder));
 
+const isTaken = (root: string, path: RawPath): boolean =>
+  statOf(onDisk(root, path)) !== undefined && (!ignoresCase(root) || isListed(root, path));
+
 /** Moves a file into place, and fails if someone has put another there meanwhile. */
-function placeNew(source: Buffer, target: Buffer): void {
+function placeNew(source: Buffer, root: string, path: RawPath): void {
+  const target = onDisk(root, path);
   try {
     // On macOS a hard link to a symlink follows it.
     if (statOf(source)?.isFile()) {
       linkSync(source, target);
       return;
     }
-  } catch (error) {
-    if (codeOf(error) === "EEXIST") throw new TreeMoved();
-    // The file system has no hard links.
+  } catch {
+    // The name is taken, or the file system has no hard links.
   }
-  if (statOf(target)) throw new TreeMoved();
+  if (isTaken(root, path)) throw new TreeMoved();
   renameSync(source, target);
 }
 
@@ -121,7 +125,8 @@ export function journaledWriter<Changes>(
   async function write(transaction: Transaction<Changes>, record: OnWhole<Changes>): Promise<void> {
     if (!statOf(root)) throw new Error(`${root} no longer exists. If it was moved or unmounted, put it back`);
     const { edits } = transaction;
-    const isFolder = (path: RawPath): boolean => statOf(at(path))?.isDirectory() ?? false;
+    const spell = spellerOf(root);
+    const isFolder = (path: RawPath): boolean => spell(path) === path && (statOf(at(path))?.isDirectory() ?? false);
     const added = edits.filter(({ after }) => after).map(({ path }) => path);
     const journal: WriteJournal<Changes> = {
       ...transaction,
@@ -233,6 +238,11 @@ export function journaledWriter<Changes>(
       prune(edits, `${folder}/`);
       step(folder, () => statOf(at(folder)) && rmdirSync(at(folder)));
     }
+    // A folder whose case changes goes, and is made again under its new name.
+    const spellOld = spellerOf(root);
+    for (const folder of newFolders) if (spellOld(folder) !== folder) prune(edits, `${spellOld(folder)}/`, true);
+    const added = edits.flatMap(({ path, before }) => (before ? [] : path));
+    checkSpellings(root, [...newFolders, ...added]);
     const bitsFor = permissions.folderChooser();
     for (const folder of newFolders) step(folder, () => makeFolder(folder, bitsFor(folder)));
     for (const [index, edit] of edits.entries()) {
@@ -240,14 +250,19 @@ export function journaledWriter<Changes>(
       step(edit.path, () => {
         if (isBehindLink(root, edit.path)) throw new Error("a folder above it is a link");
         moveAside(edit, index);
-        placeNew(staged(journal, "after", index), at(edit.path));
+        placeNew(staged(journal, "after", index), root, edit.path);
       });
     }
   }
 
   function makeFolder(folder: RawPath, mode: number): void {
-    if (statOf(at(folder))?.isDirectory()) return;
-    mkdirSync(at(folder), { mode });
+    const isFound = statOf(at(folder))?.isDirectory();
+    if (isFound && isTaken(root, folder)) return;
+    // A name that Linux only remembers refuses a new folder, but not a rename.
+    if (isFound) {
+      mkdirSync(at(`${folder}.belay-new`), { mode });
+      renameSync(at(`${folder}.belay-new`), at(folder));
+    } else mkdirSync(at(folder), { mode });
     // The umask may have taken bits away. Those that the folder inherited, such as setgid, stay.
     const made = statOf(at(folder))?.mode ?? mode;
     if ((made & 0o777) !== mode) chmodSync(at(folder), (made & 0o7000) | mode);
@@ -258,11 +273,11 @@ export function journaledWriter<Changes>(
   }
 
   /** Removes the folders that deletions left empty, as git does. */
-  function prune(edits: readonly Edit[], under = ""): void {
+  function prune(edits: readonly Edit[], under = "", withItself = false): void {
     for (const { path } of edits.filter(({ path, after }) => !after && path.startsWith(under))) {
       if (!isBehindLink(root, path))
         parentsOf(path)
-          .filter((folder) => folder.startsWith(under))
+          .filter((folder) => (withItself ? `${folder}/` : folder).startsWith(under))
           .reverse()
           .every((folder) => removeIfEmpty(at(folder)));
     }
@@ -284,12 +299,16 @@ export function journaledWriter<Changes>(
     const { edits, newFolders, oldFolders } = journal;
     const aside = (index: number): Buffer => staged(journal, "before", index);
     const taken = (index: number): Buffer => staged(journal, "taken", index);
-    const written = new Set(edits.filter(({ path, after }) => after && holds(path, after)));
+    const spell = spellerOf(root);
+    // Under another case, it is the other side of a rename.
+    const isMissing = (path: RawPath): boolean =>
+      spell(path) !== path || !isTaken(root, path) || !modeOf(statOf(at(path)));
+    const written = new Set(edits.filter(({ path, after }) => after && !isMissing(path) && holds(path, after)));
     for (const folder of stagingFolders(journal)) {
       if (statOf(at(`${folder}/.gitignore`))) continue;
       const own = edits.filter(({ path }) => stagingFolderOf(journal, path) === folder);
       // Someone may have cleaned the staged files away since a crash. The repository has them too.
-      const lost = own.filter((edit) => edit.before && (written.has(edit) || !modeOf(statOf(at(edit.path)))));
+      const lost = own.filter((edit) => edit.before && (written.has(edit) || isMissing(edit.path)));
       if (lost.length || own.some((edit) => written.has(edit))) {
         makeStaging(folder);
         await stage(journal, "before", new Set(lost));
@@ -300,13 +319,13 @@ export function journaledWriter<Changes>(
     const bitsFor = permissions.folderChooser();
     const makeFolders = (folders: readonly RawPath[]): boolean =>
       folders.every((folder) => {
-        if (!statOf(at(folder))) makeFolder(folder, bitsFor(folder));
+        if (!isTaken(root, folder)) makeFolder(folder, bitsFor(folder));
         return statOf(at(folder))?.isDirectory();
       });
     const putBack = (source: Buffer, path: RawPath): boolean => {
-      if (!makeFolders(parentsOf(path)) || statOf(at(path))) return false;
+      if (!makeFolders(parentsOf(path)) || isTaken(root, path)) return false;
       try {
-        placeNew(source, at(path));
+        placeNew(source, root, path);
         return true;
       } catch (error) {
         if (error instanceof TreeMoved) return false;

@@ -1,13 +1,12 @@
 // Where the user's repository stands. It is read from git's files, since this is asked around every direct command.
 
-import { spawnSync } from "node:child_process";
-import { existsSync, readdirSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join, sep } from "node:path";
 import { ifExists, textIfReadable } from "../base/files.ts";
 import { ELSEWHERE, type Position, type Refs } from "../rules/refs.ts";
 import { statOf } from "./entry.ts";
-import { askUsersGit } from "./git.ts";
-import { gitFoldersOf, worktreeGitDirs } from "./users-repository.ts";
+import { askUsersGit, askUsersGitNow } from "./git.ts";
+import { gitFoldersOf, hasReftable, tabledHeads, worktreeGitDirs } from "./users-repository.ts";
 
 const OPERATIONS = {
   "rebase-merge": "rebase",
@@ -19,7 +18,7 @@ const OPERATIONS = {
   BISECT_LOG: "bisect",
 };
 
-type Read = { head: string; branches: [string, string][]; stashes: string[] };
+type Read = { head: string; branches: [string, string][]; stashes: string[]; checkedOut: string[] };
 
 const branchesIn = (lines: string): [string, string][] =>
   [...lines.matchAll(/^(\w+) (refs\/heads\/.+)$/gm)].map(([, id = "", name = ""]) => [name, id]);
@@ -36,6 +35,7 @@ function fromFiles(gitDir: string, commonDir: string): Read {
     head: headIn(gitDir),
     branches: branchesIn([text("packed-refs"), ...loose].join("\n")),
     stashes: text("logs/refs/stash").match(/(?<=^\w+ )\w+/gm) ?? [],
+    checkedOut: worktreeGitDirs(commonDir).map(headIn),
   };
 }
 
@@ -48,19 +48,29 @@ async function fromGit(root: string): Promise<Read> {
   const [branch, commit, branches, stashes] = await Promise.all([
     ask("symbolic-ref", "HEAD"),
     ask("rev-parse", "--verify", "HEAD"),
-    ask("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads"),
+    ask(
+      "for-each-ref",
+      "--format=%(objectname) %(refname)%(if)%(worktreepath)%(then)%0a@%(refname)%(end)",
+      "refs/heads",
+    ),
     ask("rev-list", "--walk-reflogs", "refs/stash"),
   ]);
-  return { head: branch || commit, branches: branchesIn(branches), stashes: stashes.match(/\w+/g) ?? [] };
+  return {
+    head: branch || commit,
+    branches: branchesIn(branches),
+    stashes: stashes.match(/\w+/g) ?? [],
+    checkedOut: branches.match(/(?<=^@).+/gm) ?? [],
+  };
 }
 
 /** Undefined outside a repository. */
 export async function readRefs(root: string): Promise<Refs | undefined> {
   const { gitDir, commonDir } = gitFoldersOf(root);
-  const isBinary = existsSync(join(commonDir, "reftable"));
-  const { head, branches, stashes } = isBinary ? await fromGit(root) : fromFiles(gitDir, commonDir);
+  const { head, branches, stashes, checkedOut } = hasReftable(commonDir)
+    ? await fromGit(root)
+    : fromFiles(gitDir, commonDir);
   if (!head) return undefined;
-  const elsewhere = new Set(worktreeGitDirs(commonDir).map(headIn));
+  const elsewhere = new Set(checkedOut);
   return Object.fromEntries([
     ["HEAD", head],
     ...(head.startsWith("refs/") ? [[head, ""]] : []),
@@ -72,18 +82,20 @@ export async function readRefs(root: string): Promise<Refs | undefined> {
 /** The branch's full name, or the commit. Empty outside a repository. */
 export function readHead(root: string): string {
   const { gitDir, commonDir } = gitFoldersOf(root);
-  if (!existsSync(join(commonDir, "reftable"))) return headIn(gitDir);
-  return spawnSync("git", ["symbolic-ref", "HEAD"], { cwd: root, encoding: "utf8" }).stdout?.trim() ?? "";
+  if (!hasReftable(commonDir)) return headIn(gitDir);
+  return askUsersGitNow(["symbolic-ref", "HEAD"], root) || askUsersGitNow(["rev-parse", "--verify", "HEAD"], root);
 }
 
 export async function readPosition(root: string): Promise<Position | undefined> {
   const refs = await readRefs(root);
   const head = refs?.HEAD;
   if (!head) return undefined;
-  const { gitDir } = gitFoldersOf(root);
+  const { gitDir, commonDir } = gitFoldersOf(root);
+  const tabled = await tabledHeads(root, commonDir);
   const [operation] = Object.entries(OPERATIONS).flatMap(([marker, name]) => {
     const stats = statOf(join(gitDir, marker));
-    return stats ? { name, id: `${stats.ino} ${stats.birthtimeMs}` } : [];
+    const id = stats ? `${stats.ino} ${stats.birthtimeMs}` : tabled[marker];
+    return id ? { name, id } : [];
   });
   return { head, commit: refs[head] ?? head, operation };
 }

@@ -17,6 +17,8 @@ const BATCH_BYTES = 8 * 1024 ** 2;
 
 /** Git unpacks a small import and deletes its pack, so waiting for that pack to reach the disk gains nothing. */
 const AS_LOOSE_OBJECTS = ["-c", "fastimport.unpackLimit=1000000", "-c", "core.fsync=none"];
+/** On a disk that ignores case, an import would take `Button.tsx` for `button.tsx`, and so drop a rename. */
+const EXACT_NAMES = ["-c", "core.ignoreCase=false"];
 const FEW_LINES = 100;
 
 /** A commit to make: `tree` (or nothing) with `files` laid over it. A number as a parent is an earlier draft. */
@@ -84,7 +86,9 @@ export class Repository {
     makePrivateFolder(dirname(this.folder));
     const draft = mkdtempSync(`${this.folder}-`);
     try {
-      await ownGit(["init", "--quiet", "--bare", "--template=", "--object-format=sha1", "."], { cwd: draft });
+      // Ids have 40 digits here and each ref is a file, whatever git's defaults. An older git has no `--ref-format`.
+      const env = { GIT_DEFAULT_REF_FORMAT: "files" };
+      await ownGit(["init", "--quiet", "--bare", "--template=", "--object-format=sha1", "."], { cwd: draft, env });
       mkdirSync(join(draft, "info"));
       writeFileSync(join(draft, "info", "attributes"), RAW_BYTES);
       writeFileSync(join(draft, "config"), `[belay]\n\tformat = ${REPOSITORY_FORMAT}\n`, { flag: "a" });
@@ -112,7 +116,7 @@ export class Repository {
     ]);
     const isSmall = (keep.blobs?.length ?? 0) + commands.split("\n").length < FEW_LINES;
     const output = await this.git(
-      [...(isSmall ? AS_LOOSE_OBJECTS : []), "fast-import", "--quiet", "--force", "--done"],
+      [...EXACT_NAMES, ...(isSmall ? AS_LOOSE_OBJECTS : []), "fast-import", "--quiet", "--force", "--done"],
       { input },
     );
     return [...output.toString().matchAll(/^(\w{40})\n(?:040000 tree (\w{40}))?/gm)].map(([, commit = "", tree]) => {

@@ -4,7 +4,9 @@ import { canAccess } from "../base/files.ts";
 import { fields, text } from "../base/shape.ts";
 import { type Kind, readCache, writeStored } from "../base/stored.ts";
 import { counted, listed } from "../text/plain.ts";
-import { entryOf, isBehindLink, modeOf, REGULAR, readUntrusted, statOf } from "./entry.ts";
+import { onlyModeIn } from "./disk/modes.ts";
+import { ignoresCase, spellerOf } from "./disk/spelling.ts";
+import { EXECUTABLE, entryOf, isBehindLink, modeOf, REGULAR, readUntrusted, statOf } from "./entry.ts";
 import type { Ignores } from "./ignores.ts";
 import { isGitData, joinNul, onDisk, parentsOf, type RawPath, splitNul, toText } from "./paths.ts";
 import type { Permissions } from "./permissions.ts";
@@ -60,7 +62,10 @@ export class Snapshots {
 
   #git(args: readonly string[], input?: readonly string[]): Promise<Buffer> {
     const env = { GIT_WORK_TREE: this.#root, GIT_INDEX_FILE: this.#index };
-    return this.#repo.git(args, { cwd: this.#root, env, input: input && joinNul(input) });
+    // The repository's own settings are those of its disk, and the folder may lie on another.
+    const trustsModes = !this.#checkout || !onlyModeIn(dirname(this.#root), this.#repo.folder);
+    const disk = ["-c", `core.ignoreCase=${ignoresCase(this.#root)}`, "-c", `core.fileMode=${trustsModes}`];
+    return this.#repo.git([...disk, ...args], { cwd: this.#root, env, input: input && joinNul(input) });
   }
 
   async #list(...options: string[]): Promise<RawPath[]> {
@@ -132,7 +137,7 @@ export class Snapshots {
 
   async #refresh(ignores: Ignores, include: readonly RawPath[], keep?: readonly RawPath[]): Promise<RawPath[]> {
     const opened = new Set<RawPath>();
-    const forced = new Set(include.filter((path) => !isBehindLink(this.#root, path)));
+    const forced = new Set((await this.#respell(include)).filter((path) => !isBehindLink(this.#root, path)));
     for (;;) {
       const [stale, others] = await Promise.all([
         this.#git(["diff-files", "-z", "--name-status"]).then(splitNul),
@@ -157,6 +162,15 @@ export class Snapshots {
       await this.#git(["update-index", "-z", "--index-info"], entries);
       for (const folder of nested) opened.add(folder);
     }
+  }
+
+  /** Lets go of the names whose case has changed, which git would take for unchanged. Gives `paths` as they are now. */
+  async #respell(paths: readonly RawPath[]): Promise<readonly RawPath[]> {
+    if (!ignoresCase(this.#root)) return paths;
+    const spell = spellerOf(this.#root, true);
+    const renamed = (await this.paths()).filter((path) => spell(path) !== path);
+    if (renamed.length) await this.#git(["update-index", "-z", "--force-remove", "--stdin"], renamed);
+    return paths.map(spell);
   }
 
   /** Takes ignored files out of the index, and names them. It looks only if the rules have changed since it last did. */
@@ -214,6 +228,10 @@ export class Snapshots {
       const args = [...pack, "update-index", "-z", "--add", "--remove", "--replace", "--stdin"];
       await this.#git(args, paths.slice(from, from + PACK.most));
     }
+    const onlyMode = this.#checkout && onlyModeIn(this.#checkout, this.#repo.folder);
+    const files = onlyMode ? paths.filter((path) => added.get(path)?.isFile()) : [];
+    if (files.length)
+      await this.#git(["update-index", "-z", `--chmod=${onlyMode === EXECUTABLE ? "+" : "-"}x`, "--stdin"], files);
     if (added.size) this.#permissions.remember(added);
     return skipped;
   }

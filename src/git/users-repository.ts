@@ -23,6 +23,8 @@ export interface UsersRepository {
   /** The content of a HEAD file. */
   head: Buffer;
   refs: Ref[];
+  /** See `tabledHeads`. */
+  tabled: Record<string, string>;
   settings: Map<string, string>;
   /** The tracked files that one of the user's filters applies to, each ended by a NUL. */
   filtered(): Promise<Buffer>;
@@ -67,6 +69,19 @@ async function readHead(ask: Ask, gitDir: string): Promise<Buffer> {
   );
 }
 
+/** Whether the refs are in git's binary format, which only git can read. */
+export const hasReftable = (commonDir: string): boolean => existsSync(join(commonDir, "reftable"));
+
+/** The commit of a cherry-pick or a revert that is under way, by the name of the file that reftable does without. */
+export async function tabledHeads(root: string, commonDir: string): Promise<Record<string, string>> {
+  const heads: Record<string, string> = {};
+  for (const name of hasReftable(commonDir) ? ["CHERRY_PICK_HEAD", "REVERT_HEAD"] : []) {
+    const id = await askUsersGit(["rev-parse", "--verify", name], { cwd: root }).then(String, () => "");
+    if (id) heads[name] = id;
+  }
+  return heads;
+}
+
 async function askGit(root: string): Promise<UsersRepository | undefined> {
   // Git must not settle for a repository further up.
   const env = { GIT_CEILING_DIRECTORIES: dirname(root) };
@@ -89,6 +104,7 @@ async function askGit(root: string): Promise<UsersRepository | undefined> {
     objectFormat,
     head: await readHead(ask, gitDir),
     refs: lines.map((line) => line.split(" ")).map(([id = "", name = "", target]) => ({ id, name, target })),
+    tabled: await tabledHeads(root, commonDir),
     settings,
     filtered: () => readFiltered(ask, config),
   };

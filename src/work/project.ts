@@ -6,6 +6,8 @@ import { fields, text } from "../base/shape.ts";
 import { type Kind, readCache, writeStored } from "../base/stored.ts";
 import { readTextFile } from "../base/text-file.ts";
 import { type Waiter, waitForLock } from "../base/waiting.ts";
+import { onlyModeIn } from "../git/disk/modes.ts";
+import { spellerOf } from "../git/disk/spelling.ts";
 import { type Edit, entryAt, same, statOf } from "../git/entry.ts";
 import { type Ignores, readIgnores, wholeIgnored } from "../git/ignores.ts";
 import { type JournaledWriter, journaledWriter } from "../git/journaled-write.ts";
@@ -155,6 +157,11 @@ export class Project {
     return `These were hard links and are now files of their own, so their other names keep the old contents: ${listed(linked, 8)}.`;
   }
 
+  /** The mode of all of its files, if the checkout's disk has no executable bit. */
+  get onlyMode(): string | undefined {
+    return onlyModeIn(this.root, this.repo.folder);
+  }
+
   ignores(): Promise<Ignores> {
     this.#ignores ??= readIgnores(this.root, this.#store.agentDir);
     return this.#ignores;
@@ -180,7 +187,9 @@ export class Project {
   isUntouched(edits: readonly Edit[]): boolean {
     const at = (path: RawPath): Buffer => onDisk(this.root, path);
     const folders = new Set(edits.flatMap(({ path }) => parentsOf(path)));
+    const spell = spellerOf(this.root);
     return (
+      edits.every(({ path }) => spell(path) === path) &&
       [...folders].every((folder) => statOf(at(folder))?.isDirectory() ?? true) &&
       edits.every(({ path, before }) => (before ? same(entryAt(at(path)), before) : !statOf(at(path))))
     );

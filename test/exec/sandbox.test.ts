@@ -159,6 +159,18 @@ test("on macOS each sandbox's profile opens its own folders, and hides credentia
   expect(first.profile).not.toMatch(/vscode|\.git\b/);
 });
 
+test("on macOS Unix sockets and Apple's caches lie in the sandbox's own folders", ({ world }) => {
+  const sandbox = sandboxIn(world);
+  const { output, profile } = onMac(world, sandbox, ["/bin/sh", "-c", 'echo "$xcrun_db" "$CLANG_MODULE_CACHE_PATH"']);
+  const sockets = (verb: string) =>
+    [...profile.matchAll(new RegExp(`allow network-${verb} .* unix-socket .subpath "(.*)"`, "g"))].map(
+      ([, path]) => path,
+    );
+
+  expect(output).toBe(`${sandbox.temp}/xcrun_db ${sandbox.temp}/.cache/clang\n`);
+  expect(["bind", "outbound"].map(sockets)).toEqual(Array(2).fill([world.repo.root, sandbox.temp]));
+});
+
 test("on macOS the profile opens no more of the network than the settings do", ({ world }) => {
   const gateway = { proxyPort: 1234, loopbackPorts: [4873], close: async () => {} };
   const java = ["/bin/sh", "-c", 'echo "$JAVA_TOOL_OPTIONS"'];

@@ -24,10 +24,12 @@ function transport(url: string, cwd: string, args: string[], signal: AbortSignal
   });
 }
 
-const unusable = (url: string, cause: string): Refusal =>
-  new Refusal(
-    `The git remote ${url} cannot be used: ${oneLine(cause, 300).replace(/\.$/, "")}. Check "remote.git" in belay.json, and that "git push" to it works without a prompt.`,
-  );
+function unusable(url: string, cause: string): Refusal {
+  const way = /hash algorithm|mismatched algorithms/.test(cause)
+    ? 'Set "remote.git" in belay.json to a repository made with "git init --bare --object-format=sha1".'
+    : 'Check "remote.git" in belay.json, and that "git push" to it works without a prompt.';
+  return new Refusal(`The git remote ${url} cannot be used: ${oneLine(cause, 300).replace(/\.$/, "")}. ${way}`);
+}
 
 export async function checkRemoteStore(url: string, cwd: string): Promise<void> {
   await transport(url, cwd, ["ls-remote", "--", url, "refs/belay/none"], AbortSignal.timeout(CHECK_MS));

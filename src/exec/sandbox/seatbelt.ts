@@ -3,6 +3,7 @@
 // function beneath it, which keeps no state. That is not a public export: the version is pinned, and a test reads the
 // profile.
 import { createRequire } from "node:module";
+import { join } from "node:path";
 import type * as Library from "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js";
 import { isInside } from "../../base/paths.ts";
 import { hiddenPaths, neededPaths, realPaths } from "./paths.ts";
@@ -65,5 +66,11 @@ export function seatbelt(sandbox: Sandbox, env: NodeJS.ProcessEnv, gateway?: Gat
   // The command line starts with `env`, not yet confined, so it must not be found on a PATH that leads into the view.
   const start = `PATH=/usr/bin:/bin; exec ${network === true ? withEveryAddress(commandLine) : commandLine} sh "$@"`;
   const restored = javaOptions ? [`JAVA_TOOL_OPTIONS=${javaOptions}`] : ["-u", "JAVA_TOOL_OPTIONS"];
-  return ["/bin/sh", "-c", start, "belay", ...restored, `PATH=${env.PATH ?? "/usr/bin:/bin"}`];
+  // Apple's `git` and `clang` keep these in the user's own temp and cache folders, whatever TMPDIR says. Those stay
+  // closed, since the first cache tells programs outside the sandbox which tools to run.
+  const caches = [
+    `xcrun_db=${join(sandbox.temp, "xcrun_db")}`,
+    `CLANG_MODULE_CACHE_PATH=${join(sandbox.temp, ".cache", "clang")}`,
+  ];
+  return ["/bin/sh", "-c", start, "belay", ...restored, ...caches, `PATH=${env.PATH ?? "/usr/bin:/bin"}`];
 }

@@ -54,7 +54,9 @@ function unexplained({ path, before, after }: Edit, known: readonly Edit[]): Edi
 /** Added files that are not new, or not only: `undo` would delete what may be the user's only copy. */
 function cameIntoView(observed: Observed): Map<RawPath, "untouched" | "changed"> {
   const { root, edits, startedAt, unseen } = observed;
-  const isOld = (time: number): boolean => time <= startedAt - FILE_TIME_LAG_MS;
+  // A disk that keeps only whole seconds dates a new file back to the start of its second.
+  const isOld = (time: number, { ctimeMs }: Stats): boolean =>
+    time + (ctimeMs % 1000 ? 0 : 1000) <= startedAt - FILE_TIME_LAG_MS;
   const deleted = edits.filter(({ after }) => !after);
   const deletedBlobs = new Set(deleted.map(({ before }) => before?.blob));
   const deletedInodes = new Set(deleted.map(({ path }) => unseen.statsBefore(path)?.ino));
@@ -65,11 +67,11 @@ function cameIntoView(observed: Observed): Map<RawPath, "untouched" | "changed">
     if (!stats) continue;
     // A file system that keeps no birth time gives 0, and a move keeps the time of the last write.
     const wasThere =
-      isOld(stats.birthtimeMs || stats.mtimeMs) ||
+      isOld(stats.birthtimeMs || stats.mtimeMs, stats) ||
       unseen.statsBefore(path)?.isFile() ||
       (isUncovering && unseen.ignoredAt(path));
     const wasMoved = deletedBlobs.has(after?.blob) || deletedInodes.has(stats.ino);
-    if (wasThere && !wasMoved) found.set(path, isUncovering && isOld(stats.ctimeMs) ? "untouched" : "changed");
+    if (wasThere && !wasMoved) found.set(path, isUncovering && isOld(stats.ctimeMs, stats) ? "untouched" : "changed");
   }
   return found;
 }

@@ -143,7 +143,8 @@ export class DirectWork implements Work {
     /** `checkpoint` gets the edit before it is made. */
     const write = async (checkpoint?: (edit: Edit, blobs: Buffer[]) => Promise<void>): Promise<void> => {
       const old = readEntry(file);
-      const edit = { path: inner, before: old?.entry, after: entryOf(old?.entry.mode ?? REGULAR, bytes) };
+      const mode = old?.entry.mode ?? project.onlyMode ?? REGULAR;
+      const edit = { path: inner, before: old?.entry, after: entryOf(mode, bytes) };
       // An edit is made from the file as it is, so it loses nothing. It does not show the child the rest, though.
       const isStale = this.#seen.otherThan(inner, old?.entry.blob);
       if (!same(edit.before, edit.after)) {

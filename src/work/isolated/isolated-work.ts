@@ -314,7 +314,7 @@ export class IsolatedWork implements Work {
       if (!old && statOf(file)) throw new Error(`${path} is not a file.`);
       if (!old) await this.#checkMayCreate(inner);
       if (!basis && (await this.#losesUnseen(inner, old, bytes))) throw staleWrite(path);
-      const entry = entryOf(old?.entry.mode ?? REGULAR, bytes);
+      const entry = entryOf(this.project.onlyMode ?? old?.entry.mode ?? REGULAR, bytes);
       const found = await this.#foundAt([inner]);
       const commits = await this.history.add(this.commits, `write ${toText(inner)}`, {
         files: [[inner, entry]],

@@ -30,6 +30,12 @@ export async function removeFolderByFolder(folder: Buffer, signal?: AbortSignal)
   attempt(() => removeTree(folder));
 }
 
+/** `removeTree` for what may be large enough to hold up the process. */
+export async function removeTreeInSteps(path: string | Buffer): Promise<void> {
+  if (statOf(path)?.isDirectory()) await removeFolderByFolder(Buffer.from(path));
+  removeTree(path);
+}
+
 const usualModes = (): number[] => [0o666, 0o777].map((bits) => bits & ~process.umask());
 
 /** True if nothing in a folder is of the kinds that only `scrub` would see. `find` looks in a third of the time. */

@@ -1,6 +1,7 @@
 // A run's files on their way to another machine, and back.
 
-import { isGitData, toText } from "../../git/paths.ts";
+import { type Entry, SYMLINK } from "../../git/entry.ts";
+import { isGitData, type RawPath, toText } from "../../git/paths.ts";
 import type { RemoteState } from "../../store/record.ts";
 import { quoted } from "../../text/plain.ts";
 import type { IsolatedWork } from "./isolated-work.ts";
@@ -43,7 +44,11 @@ export async function receiveTree(work: IsolatedWork, tree: string, withheld: Re
     throw new Error(`The worker's checkpoint holds ${quoted(toText(unsafe.path))}, which is not a project's file.`);
   if (!edits.length) return;
 
-  let commits = await history.add(work.commits, "A worker's checkpoint", { tree });
+  const mode = project.onlyMode;
+  const files = edits.flatMap(({ path, after }): [RawPath, Entry][] =>
+    mode && after && after.mode !== SYMLINK ? [[path, { ...after, mode }]] : [],
+  );
+  let commits = await history.add(work.commits, "A worker's checkpoint", { tree, files });
   if (withheld.length)
     commits = await history.add(commits, "Ignored files", { files: withheld.map(({ path, entry }) => [path, entry]) });
   work.keep(await history.describe(commits));

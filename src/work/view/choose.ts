@@ -1,6 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { isFolder, namesIn } from "../../base/files.ts";
+import { ignoresCase } from "../../git/disk/spelling.ts";
 import { findMounter, isShared, type Mounter, whyNoOverlay } from "./mount/overlay.ts";
 
 export interface ViewPreference {
@@ -34,6 +35,8 @@ export async function chooseView(
 ): Promise<ViewChoice> {
   if (setting === "copy") return { why: '"workspaceView" is "copy"' };
   if (whyNotMounted) return { why: whyNotMounted };
+  // An overlay deletes and hides by exact names, so a file would still show under another spelling.
+  if (ignoresCase(checkout)) return { why: `the disk of ${checkout} ignores case` };
   const device = statSync(scratch).dev;
   const mounter = await cachedTrial(mounters, device, () => findMounter(scratch));
   if (typeof mounter === "string") {

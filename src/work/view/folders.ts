@@ -1,9 +1,11 @@
 // Reading and moving parts of a tree, by paths as git holds them.
-import { chmodSync, type Dirent, mkdirSync, readdirSync, renameSync } from "node:fs";
+import { chmodSync, constants, copyFileSync, type Dirent, mkdirSync, readdirSync, renameSync } from "node:fs";
+import { copyFile } from "node:fs/promises";
 import { setImmediate } from "node:timers/promises";
 import { ignoring } from "../../base/files.ts";
 import { statOf } from "../../git/entry.ts";
 import { onDisk, parentsOf, type RawPath } from "../../git/paths.ts";
+import { hasCode } from "../../text/plain.ts";
 
 export const childOf = (folder: RawPath, name: string): RawPath => (folder ? `${folder}/${name}` : name);
 
@@ -14,7 +16,18 @@ export function entriesIn(root: string, folder: RawPath): Dirent[] {
 }
 
 /** Skips an original that has gone, since the user's tools go on working, or that no command could read anyway. */
-export const copyIfReadable = (copy: () => void): void => ignoring(["ENOENT", "EACCES"], copy);
+export const copyIfReadable = (copying: Promise<void>): Promise<void> =>
+  copying.catch((error: unknown) => {
+    if (!hasCode(error, "ENOENT", "EACCES")) throw error;
+  });
+
+const SMALL_BYTES = 1024 ** 2;
+
+/** A large file is copied off the main thread, which sends a worker's heartbeats. For a small one that is slower. */
+export async function cloneFile(from: Buffer, to: Buffer, size = statOf(from)?.size ?? 0): Promise<void> {
+  if (size > SMALL_BYTES) await copyFile(from, to, constants.COPYFILE_FICLONE);
+  else copyFileSync(from, to, constants.COPYFILE_FICLONE);
+}
 
 const SLICE_MS = 20;
 

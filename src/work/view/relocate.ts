@@ -2,6 +2,7 @@
 
 import { mkdirSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
+import { ignoring } from "../../base/files.ts";
 import { foldersUpFrom, isInside, realTarget } from "../../base/paths.ts";
 import { statOf } from "../../git/entry.ts";
 import { toText } from "../../git/paths.ts";
@@ -67,7 +68,8 @@ export function linkSiblings(checkout: string, root: string): void {
     if (name.startsWith(".") || name === basename(root) || statOf(join(to, name))) continue;
     const path = join(from, name);
     if (entry.isDirectory() || (entry.isSymbolicLink() && !leadsInto(checkout, path)))
-      symlinkSync(path, join(to, name), "junction");
+      // A disk such as exFAT has no links, and most projects need none.
+      ignoring(["ENOSYS", "ENOTSUP", "EPERM"], () => symlinkSync(path, join(to, name), "junction"));
   }
 }
 

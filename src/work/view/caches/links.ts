@@ -1,8 +1,8 @@
-import { constants, copyFileSync, existsSync, mkdirSync, mkdtempSync, renameSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, renameSync, symlinkSync } from "node:fs";
 import { basename, join } from "node:path";
 import { onDisk, type RawPath } from "../../../git/paths.ts";
 import { removeTree } from "../../isolated/scrub.ts";
-import { childOf, copyIfReadable, entriesIn, pacer } from "../folders.ts";
+import { childOf, cloneFile, copyIfReadable, entriesIn, pacer } from "../folders.ts";
 
 /** What becomes of the entries of a user's cache, by their paths in it. Any other file is linked to. */
 export interface LinkRules {
@@ -38,7 +38,7 @@ export async function linkCache(from: string, to: string, rules: LinkRules, link
         mkdirSync(onDisk(draft, path));
         await fill(path);
       } else if (entry.isFile() && rules.copy?.test(path))
-        copyIfReadable(() => copyFileSync(onDisk(from, path), onDisk(draft, path), constants.COPYFILE_FICLONE));
+        await copyIfReadable(cloneFile(onDisk(from, path), onDisk(draft, path)));
       else symlinkSync(onDisk(from, path), onDisk(draft, path));
       await pace(() => linking.progress(`Linking to the cache in ${from}`));
     }

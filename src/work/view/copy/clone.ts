@@ -3,8 +3,6 @@
 import {
   chmodSync,
   closeSync,
-  constants,
-  copyFileSync,
   lutimesSync,
   mkdirSync,
   openSync,
@@ -23,8 +21,17 @@ import { type Kind, readCache, writeStamp, writeStored } from "../../../base/sto
 import { statOf } from "../../../git/entry.ts";
 import { onDisk, type RawPath, toText } from "../../../git/paths.ts";
 import { counted } from "../../../text/plain.ts";
-import { removeTree } from "../../isolated/scrub.ts";
-import { childOf, copyIfReadable, entriesIn, isReachable, makeFoldersAbove, type PathSet, pacer } from "../folders.ts";
+import { removeTree, removeTreeInSteps } from "../../isolated/scrub.ts";
+import {
+  childOf,
+  cloneFile,
+  copyIfReadable,
+  entriesIn,
+  isReachable,
+  makeFoldersAbove,
+  type PathSet,
+  pacer,
+} from "../folders.ts";
 import { isDependency } from "../names.ts";
 import { relocate, spellingsOf } from "../relocate.ts";
 import { type Copy, checkRoom, succeeds } from "./room.ts";
@@ -131,7 +138,7 @@ async function findCopies(
     const isFile = stats?.isFile() || stats?.isSymbolicLink();
     if (stats && isFile && copy && isCurrent({ path, top, from, stats }, copy)) return;
     const keepsFolder = copy?.isDirectory() && (stats?.isDirectory() || own.above.has(path));
-    if (copy && !keepsFolder) removeTree(onDisk(root, path));
+    if (copy && !keepsFolder) await removeTreeInSteps(onDisk(root, path));
     rewritten.delete(path);
     if (stats && !keepsFolder && (isFile || stats.isDirectory())) copies.push({ path, top, from, stats });
     if (!stats?.isDirectory() && !keepsFolder) return;
@@ -150,7 +157,11 @@ async function cloneWhole({ root, hidden, signal }: CloneJob, { path, from }: Co
   if (!(await succeeds("/bin/cp", ["-cRP", String(onDisk(from, path)), copy], signal))) removeTree(copy);
 }
 
-function writeCopy({ root, rewrite }: CloneJob, { path, from, stats }: Copy, rewritten: Set<RawPath>): void {
+async function writeCopy(
+  { root, rewrite }: CloneJob,
+  { path, from, stats }: Copy,
+  rewritten: Set<RawPath>,
+): Promise<void> {
   const [source, copy] = [onDisk(from, path), onDisk(root, path)];
   const moved = (text: string): string => {
     const result = rewrite ? inCopy(text, rewrite, root) : text;
@@ -172,7 +183,7 @@ function writeCopy({ root, rewrite }: CloneJob, { path, from, stats }: Copy, rew
       removeTree(copy);
       writeFileSync(copy, changed, "latin1");
       chmodSync(copy, stats.mode);
-    } else if (!statOf(copy)) copyFileSync(source, copy, constants.COPYFILE_FICLONE);
+    } else if (!statOf(copy)) await cloneFile(source, copy, stats.size);
   }
   lutimesSync(copy, stats.atimeMs / 1000, stats.mtimeMs / 1000);
 }
@@ -194,7 +205,7 @@ export async function clone(job: CloneJob): Promise<void> {
       );
       if (copy.path === copy.top) makeFoldersAbove(root, copy.path);
       if (copy.path === copy.top && copy.stats.isDirectory()) await cloneWhole(job, copy);
-      copyIfReadable(() => writeCopy(job, copy, rewritten));
+      await copyIfReadable(writeCopy(job, copy, rewritten));
     }
     // The clock must move on, so that the last copy is older than the first change that a command makes.
     const lastCopy = fileSystemNow(stateFile);

@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { statOf } from "../../../git/entry.ts";
 import { onDisk, type RawPath, toText } from "../../../git/paths.ts";
-import { removeTree } from "../../isolated/scrub.ts";
+import { removeTreeInSteps } from "../../isolated/scrub.ts";
 import { planCopyCaches, unconfinedCaches } from "../caches/copies.ts";
 import { entriesIn, movePaths, PathSet } from "../folders.ts";
 import type { Layers, ViewParts } from "../layers.ts";
@@ -30,7 +30,7 @@ export function copyLayers({ checkout, root, folder, paths, progress }: ViewPart
       const ofSetup = new PathSet(setup?.paths ?? []);
       const wanted = new PathSet(given).outermost().filter((path) => !own.covers(path));
       movePaths(folder.clones(source), root, wanted);
-      removeTree(folder.clones(source));
+      await removeTreeInSteps(folder.clones(source));
       const sources = new Map(wanted.map((path) => [path, ofSetup.has(path) ? folder.setup : checkout]));
       const stateFile = folder.cloneState(source);
       await clone({ root, sources, hidden, own, rewrite: checkout, stateFile, signal, progress });
