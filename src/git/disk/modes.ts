@@ -6,7 +6,7 @@ import { chmodSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { textIfReadable } from "../../base/files.ts";
 import { attempt } from "../../text/plain.ts";
-import { modeOf, statOf } from "../entry.ts";
+import { EXECUTABLE, modeOf, REGULAR, statOf } from "../entry.ts";
 
 /** By device and folder. */
 const known = new Map<string, string | undefined>();
@@ -23,6 +23,13 @@ function tryModes(folder: string): string | undefined {
   }
 }
 
+/** Git leaves executable samples of hooks beside its plain files. Where both kinds show, nothing need be written to find out. */
+function showsBothModes(folder: string): boolean {
+  const modeAt = (...path: string[]): string | undefined =>
+    attempt(() => modeOf(statOf(join(folder, ".git", ...path))));
+  return modeAt("HEAD") === REGULAR && modeAt("hooks", "pre-commit.sample") === EXECUTABLE;
+}
+
 /** The mode of every file in `folder`, or undefined if its disk keeps modes. `repository` is Belay's own. */
 export function onlyModeIn(folder: string, repository: string): string | undefined {
   const device = statOf(folder)?.dev;
@@ -30,7 +37,8 @@ export function onlyModeIn(folder: string, repository: string): string | undefin
   if (device === undefined || known.has(key)) return known.get(key);
   // Git tried its own disk when it made the repository, so most projects need no trial file.
   const isTried = device === statOf(repository)?.dev;
-  if (isTried && textIfReadable(join(repository, "config"))?.includes("filemode = true")) known.set(key, undefined);
+  if ((isTried && textIfReadable(join(repository, "config"))?.includes("filemode = true")) || showsBothModes(folder))
+    known.set(key, undefined);
   else {
     // No snapshot or file watcher looks in `.git`.
     const git = statOf(join(folder, ".git"));
