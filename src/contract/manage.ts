@@ -92,8 +92,7 @@ const someNames: Reader<string[] | undefined> = (value, field) => {
   return names?.length ? names : undefined;
 };
 
-/** Reads the arguments of `belay_manage`. */
-export function readManageRequest(value: unknown): ManageRequest {
+function readAllFields(value: unknown): ManageRequest {
   const source = unwrapJson(value);
   const { action, ...fields } = readFields<Partial<ManageRequest>>(isObject(source) ? source : {}, {
     action: oneOf(ACTIONS),
@@ -109,12 +108,37 @@ export function readManageRequest(value: unknown): ManageRequest {
     last: switchedOn,
   });
   if (!action) throw new Refusal(`"action" is missing. Give one of ${ACTIONS.join(", ")}.`);
-  const taken: readonly string[] = FIELDS[action];
-  const extra = Object.keys(fields).find((field) => !taken.includes(field));
+  return { action, ...fields };
+}
+
+const takes = (action: Action, field: string): boolean => (FIELDS[action] as readonly string[]).includes(field);
+
+/** These would act on every file of a run, where the caller meant only some. */
+const WHOLE_RUN: readonly Action[] = ["undo", "discard", "commit"];
+
+/**
+ * Reads the arguments of `belay_manage`, as a model writes them. Some models fill every field, whatever the action,
+ * and would do so again after a refusal. So the call goes ahead, and `notice` tells them what was left out.
+ */
+export function readManageCall(value: unknown): ManageRequest & { notice?: string } {
+  const { action, ...fields } = readAllFields(value);
+  const isUnused = (field: string): boolean =>
+    !takes(action, field) && !(field === "paths" && WHOLE_RUN.includes(action));
+  const unused = Object.keys(fields).filter(isUnused);
+  const used = Object.entries(fields).filter(([field]) => !isUnused(field));
+  const request = checked({ action, ...Object.fromEntries(used) });
+  return unused.length ? { ...request, notice: `Not used by "${action}": ${unused.join(", ")}.` } : request;
+}
+
+/** Reads the same from a program, which is refused a field that its action does not take. */
+export const readManageRequest = (value: unknown): ManageRequest => checked(readAllFields(value));
+
+function checked({ action, ...fields }: ManageRequest): ManageRequest {
+  const extra = Object.keys(fields).find((field) => !takes(action, field));
   if (extra) throw new Refusal(`"${action}" does not take "${extra}". Leave it out.`);
   const resumesAll = action === "resume" && fields.all;
   if (resumesAll && fields.id) throw new Refusal('"resume" takes "id" or "all", not both. Leave one out.');
-  if (!fields.id && taken.includes("id") && action !== "wait" && action !== "status" && !resumesAll) {
+  if (!fields.id && takes(action, "id") && action !== "wait" && action !== "status" && !resumesAll) {
     throw new Refusal(`"${action}" needs "id": a run's id, a prefix of it, its name, or "last".`);
   }
   if (!fields.message && (action === "steer" || action === "ask")) throw new Refusal(`"${action}" needs "message".`);

@@ -45,8 +45,25 @@ function taskList(value: unknown): unknown[] {
   return list;
 }
 
-/** Reads the arguments of `belay_delegate`. Task fields beside `tasks` apply to every task. */
-export function readBatch(value: unknown): Batch {
+const isEmptyList = (value: unknown): boolean => Array.isArray(value) && !value.length;
+
+/**
+ * Some models fill every optional field, and their `tools: []` means no more than their `cwd: ""`. They are known by
+ * two or more other empty fields. `null` is no sign: a model that can write it has no need of `[]` to say nothing.
+ */
+function withoutFilledLists(task: unknown): unknown {
+  if (!isObject(task)) return task;
+  const fields = Object.entries(task);
+  const kept = fields.filter(([name, value]) => !(spelledAs(name, ["tools", "skills"]) && isEmptyList(value)));
+  const fillers = kept.filter(([, value]) => value === "" || value === 0 || isEmptyList(value));
+  return fillers.length >= 2 ? Object.fromEntries(kept) : task;
+}
+
+/** Reads the arguments of `belay_delegate`, as a model writes them. */
+export const readDelegateCall = (value: unknown): Batch => readBatch(value, withoutFilledLists);
+
+/** Task fields beside `tasks` apply to every task. `tidy` sees each task before it is read. */
+export function readBatch(value: unknown, tidy = (task: unknown): unknown => task): Batch {
   const source = unwrapJson(value);
   const rest: Record<string, unknown> = {};
   const own: { tasks?: unknown; background?: unknown } = {};
@@ -56,11 +73,13 @@ export function readBatch(value: unknown): Batch {
     else if (!isBlank(field)) own[name] = field;
   }
   const background = flag(own.background ?? false, "background");
-  const alone = (): Batch => ({ tasks: [about("Task 1", () => readTask(rest))], background });
+  const alone = (): Batch => ({ tasks: [about("Task 1", () => readTask(tidy(rest)))], background });
   if (own.tasks === undefined) return alone();
   const shared = readFields(rest, TASK_READERS, ALIASES);
   if (shared.task && Array.isArray(own.tasks) && !own.tasks.length) return alone();
   if (shared.task) throw new Refusal('Both "task" and "tasks" are given. Put every task in "tasks".');
-  const tasks = taskList(own.tasks).map((task, index) => about(`Task ${index + 1}`, () => readTask(task, shared)));
+  const tasks = taskList(own.tasks).map((task, index) =>
+    about(`Task ${index + 1}`, () => readTask(tidy(task), shared)),
+  );
   return { tasks, background };
 }

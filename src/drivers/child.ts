@@ -207,6 +207,8 @@ export interface Parent {
   choose(choice: Choice): Promise<string | undefined>;
   /** Refuses where the OS cannot confine a shell. */
   checkSandbox(): void;
+  /** Refuses where this Pi would run a child without its limits or guards. */
+  checkPi(): Promise<void>;
 }
 
 /** A parent without its rights. Those are read from a `Launcher`, where a ceiling may have lowered them. */

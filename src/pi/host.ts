@@ -17,6 +17,8 @@ export interface Host {
   sdk: Sdk;
   pi: ExtensionAPI;
   session: AgentSession;
+  /** Set in the host of a child whose skills are not simply the parent's. */
+  skillFiles?: readonly string[];
 }
 
 /**

@@ -1,4 +1,4 @@
-// The parent's extensions and skills, in the terms of the rules.
+// The parent's tools, extensions and skills, in the terms of the rules.
 
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
@@ -6,13 +6,30 @@ import { isAbsolute, join, resolve } from "node:path";
 import type { Skill as PiSkill } from "@earendil-works/pi-coding-agent";
 import { isFolder, namesIn } from "../base/files.ts";
 import { expandHome, realTarget } from "../base/paths.ts";
+import { WEB_SWITCH, WEB_TOOLS } from "../rules/rights/capability.ts";
 import { type ParentExtension, shortNames } from "../rules/rights/extensions.ts";
+import type { ParentTools } from "../rules/rights/grant.ts";
 import type { Skill, SkillCatalog } from "../rules/rights/skills.ts";
 import { attempt } from "../text/plain.ts";
 import type { Host } from "./host.ts";
 
 /** Through these an extension allows, blocks or redacts a tool call, or keeps something from the model. */
-const GUARDING_HOOKS = ["tool_call", "tool_result", "context", "context_with_system"];
+export const GUARDING_HOOKS = ["tool_call", "tool_result", "context", "context_with_system"];
+
+/** A parent that can switch web tools on holds them already. */
+export function parentTools({ session }: Host): ParentTools {
+  const withWeb = (names: string[]): string[] => {
+    const registered = names.includes(WEB_SWITCH) ? session.getAllTools() : [];
+    const owner = registered.find(({ name }) => name === WEB_SWITCH)?.sourceInfo.path;
+    const web = registered.filter(
+      ({ name, sourceInfo, exposure }) =>
+        WEB_TOOLS.includes(name) && sourceInfo.path === owner && exposure !== "hidden",
+    );
+    return [...new Set([...names, ...web.map(({ name }) => name)])];
+  };
+  const active = session.getActiveToolNames();
+  return { active: withWeb(active), callable: withWeb([...active, ...session.getCallableToolNames()]) };
+}
 
 export function parentExtensions({ session }: Host): ParentExtension[] {
   return session.resourceLoader

@@ -1,13 +1,21 @@
-import { dirname, join, relative } from "node:path";
+import { homedir } from "node:os";
+import { basename, dirname, join, relative } from "node:path";
 import { isInside, realTarget } from "../base/paths.ts";
 import type { Isolation } from "../drivers/child.ts";
 import type { Enclosure } from "../exec/launch.ts";
 import type { Host } from "./host.ts";
 
 /** What a child's prompt tells it to read, outside the project: skills and Pi's docs. */
-export function references({ sdk, session }: Host): string[] {
+export function references({ sdk, session, skillFiles = [] }: Host): string[] {
+  // A task can name any file as a skill, and that must not open up whatever happens to lie around it.
+  const isOwnFolder = (file: string): boolean =>
+    basename(file) === "SKILL.md" &&
+    ![homedir(), sdk.getAgentDir(), session.sessionManager.getCwd()].some((kept) =>
+      isInside(realTarget(dirname(file)), realTarget(kept)),
+    );
+  const named = skillFiles.flatMap((file) => (isOwnFolder(file) ? [dirname(file), file] : file));
   const skills = session.resourceLoader.getSkills().skills.map(({ filePath }) => dirname(filePath));
-  return [sdk.getDocsPath(), sdk.getExamplesPath(), sdk.getReadmePath(), ...skills].map(realTarget);
+  return [sdk.getDocsPath(), sdk.getExamplesPath(), sdk.getReadmePath(), ...skills, ...named].map(realTarget);
 }
 
 export function enclosureOf(host: Host, { view, sandbox, hosts, temp, workspaceDir }: Isolation): Enclosure {

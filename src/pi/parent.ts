@@ -8,7 +8,8 @@ import { askHooks, runCommand } from "./command.ts";
 import { Dialogs } from "./dialogs.ts";
 import { flagsToPassOn } from "./flags.ts";
 import { type Host, installedPackages, isTrusted } from "./host.ts";
-import { parentExtensions, skillCatalog } from "./inventory.ts";
+import { parentExtensions, parentTools, skillCatalog } from "./inventory.ts";
+import { rehearse } from "./rehearsal.ts";
 import { seedTranscript } from "./transcript.ts";
 import { runUsersShell } from "./users-shell.ts";
 
@@ -26,6 +27,11 @@ export interface PiParent extends Parent {
 export function piParent(host: Host, canAnswer: boolean, standsInFor?: string): PiParent {
   const { sdk, pi, session } = host;
   const dialogs = new Dialogs(() => session.extensionRunner.getUIContext());
+  let rehearsal: Promise<void> | undefined;
+  const checkPi = (): Promise<void> => {
+    rehearsal ??= rehearse(host);
+    return rehearsal;
+  };
   return {
     agentDir: sdk.getAgentDir(),
     cwd: session.sessionManager.getCwd(),
@@ -39,10 +45,7 @@ export function piParent(host: Host, canAnswer: boolean, standsInFor?: string): 
     },
     piFlags: () => flagsToPassOn(sdk, process.argv.slice(2)),
     isTrusted: () => isTrusted(host),
-    tools() {
-      const active = session.getActiveToolNames();
-      return { active, callable: [...new Set([...active, ...session.getCallableToolNames()])] };
-    },
+    tools: () => parentTools(host),
     async toolsSettled() {
       const pending = pi.getPendingNamespaces().map(({ ready }) => ready);
       if (pending.length)
@@ -70,6 +73,7 @@ export function piParent(host: Host, canAnswer: boolean, standsInFor?: string): 
     confirm: (title, message) => dialogs.confirm(title, message),
     choose: async (choice) => (session.extensionRunner.hasUI() ? dialogs.choose(choice) : undefined),
     checkSandbox: () => checkSandbox(),
-    open: (spec) => PiChild.open(host, spec, dialogs),
+    checkPi,
+    open: (spec) => checkPi().then(() => PiChild.open(host, spec, dialogs)),
   };
 }

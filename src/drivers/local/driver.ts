@@ -139,5 +139,6 @@ export const localDriver: Driver = {
   takesPlace: true,
   keepsOwnLimits: false,
   hasOwnSetup: false,
+  checkReady: (_settings, parent) => parent.checkPi(),
   start: (context) => new LocalChild(context),
 };

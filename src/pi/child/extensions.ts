@@ -1,14 +1,13 @@
 import { isAbsolute } from "node:path";
 import type { Extension, LoadExtensionsResult } from "@earendil-works/pi-coding-agent";
-import { canWrite } from "../../rules/rights/capability.ts";
-import type { ExtensionPlan } from "../../rules/rights/extensions.ts";
-import type { Plan } from "../../store/record.ts";
+import { Mutex } from "../../base/mutex.ts";
+import type { ChildSpec } from "../../drivers/child.ts";
+import { canWrite, capabilityOf } from "../../rules/rights/capability.ts";
+import { launchesAgents } from "../../rules/rights/extensions.ts";
 import type { Host } from "../host.ts";
+import { GUARDING_HOOKS } from "../inventory.ts";
 
 type Handlers = Extension["handlers"];
-
-/** Through these an extension allows, blocks or redacts a tool call. */
-const PERMISSION_HOOKS = ["tool_call", "tool_result"];
 
 export function extensionWithHandlers({ sdk }: Host, path: string, handlers: Handlers): Extension {
   const sourceInfo = sdk.createSyntheticSourceInfo(path, { source: "pi-belay" });
@@ -22,61 +21,86 @@ export function extensionWithHandlers({ sdk }: Host, path: string, handlers: Han
   return { path, resolvedPath: path, sourceInfo, handlers, ...none };
 }
 
-/** The parent's own permission hooks, to be called with the child's context. Nothing is loaded. */
+/** The parent's own guarding hooks, to be called with the child's context. Nothing is loaded. */
 function borrowHooks(host: Host, { path, handlers }: Extension): Extension {
-  return extensionWithHandlers(
-    host,
-    path,
-    new Map([...handlers].filter(([event]) => PERMISSION_HOOKS.includes(event))),
-  );
+  return extensionWithHandlers(host, path, new Map([...handlers].filter(([event]) => GUARDING_HOOKS.includes(event))));
 }
 
-async function loadCopies(host: Host, paths: string[], tools: readonly string[]): Promise<LoadExtensionsResult> {
-  const { sdk, session } = host;
+/** Pi has one cache of evaluated modules for the whole process, so loads take turns. */
+const loading = new Mutex();
+
+/** Each module is evaluated anew, so that a variable at its top, such as a saved `pi`, is this child's alone. */
+async function loadCopies(
+  { sdk }: Host,
+  paths: string[],
+  tools: readonly string[],
+  cwd: string,
+): Promise<LoadExtensionsResult> {
   // These two of Pi's tools reach other tools, so each child needs its own, which sees only the child's.
   const factories = [
     ...(tools.includes("codemode") ? [sdk.createCodemodeExtension()] : []),
     ...(tools.includes("tool_search") ? [sdk.createToolSearchExtension()] : []),
   ];
   if (!paths.length && !factories.length) return { extensions: [], errors: [], runtime: sdk.createExtensionRuntime() };
-  const loader = new sdk.DefaultResourceLoader({
-    // Pi keeps the evaluated modules only while every loader has the same folder.
-    cwd: session.sessionManager.getCwd(),
+  const options = {
+    cwd,
     agentDir: sdk.getAgentDir(),
     settingsManager: sdk.SettingsManager.inMemory({}, { projectTrusted: false }),
-    additionalExtensionPaths: paths,
-    extensionFactories: factories,
     noExtensions: true,
     noSkills: true,
     noPromptTemplates: true,
     noThemes: true,
     noContextFiles: true,
+  };
+  return loading.run(async () => {
+    // Pi empties that cache when a loader loads for the second time.
+    const empty = new sdk.DefaultResourceLoader(options);
+    await empty.reload();
+    await empty.reload();
+    const loader = new sdk.DefaultResourceLoader({
+      ...options,
+      additionalExtensionPaths: paths,
+      extensionFactories: factories,
+    });
+    await loader.reload();
+    return loader.getExtensions();
   });
-  await loader.reload();
-  return loader.getExtensions();
+}
+
+const isBelay = ({ tools }: Extension): boolean => tools.has("belay_delegate");
+
+/** Its hooks give the main session its orders and guard nothing. It turns them off in its own children too. */
+const isTrellis = ({ tools }: Extension): boolean => tools.has("trellis_subagent");
+
+function needsCopy({ resolvedPath, tools }: Extension, { plan, extensions }: ChildSpec): boolean {
+  if (extensions.load.includes(resolvedPath)) return true;
+  if (extensions.withhold.includes(resolvedPath)) return false;
+  const held = plan.tools.filter((name) => tools.has(name));
+  // The parent's copy of a web tool would store its results in the parent's session, and wake the parent for them.
+  if (!canWrite(plan)) return held.some((name) => capabilityOf(name) === "web");
+  return held.length > 0 || !launchesAgents([...tools.keys()]);
 }
 
 /**
- * A writer gets its own copy of each of the parent's extension files, and a reader of those that are allowed. Of every
- * other extension it gets the permission hooks, so that no child can do what the parent would be stopped from doing.
+ * A child gets its own copy of the extension files that it needs; docs/extensions.md has the rules. Of every other
+ * extension it gets the guarding hooks, so that no child can do or send what the parent would be stopped from.
  */
-export async function childExtensions(
-  host: Host,
-  { mode, tools }: Plan,
-  plan: ExtensionPlan,
-): Promise<LoadExtensionsResult> {
+export async function childExtensions(host: Host, spec: ChildSpec): Promise<LoadExtensionsResult> {
   const { session } = host;
-  const isBelay = (extension: Extension): boolean => extension.tools.has("belay_delegate");
+  const plan = spec.extensions;
   const applies = (extension: Extension): boolean =>
-    !isBelay(extension) && !extension.path.startsWith("builtin:") && !plan.drop.includes(extension.resolvedPath);
+    !isBelay(extension) &&
+    !extension.path.startsWith("builtin:") &&
+    !plan.drop.includes(extension.resolvedPath) &&
+    (!isTrellis(extension) || needsCopy(extension, spec));
   const parents = session.resourceLoader.getExtensions().extensions.filter(applies);
-  const loads = (path: string): boolean =>
-    plan.load.includes(path) || (canWrite({ mode, tools }) && !plan.withhold.includes(path));
   const files = parents.filter(
-    ({ path, resolvedPath }) => !path.startsWith("<") && isAbsolute(resolvedPath) && loads(resolvedPath),
+    (extension) => !extension.path.startsWith("<") && isAbsolute(extension.resolvedPath) && needsCopy(extension, spec),
   );
   const paths = [...files.map(({ resolvedPath }) => resolvedPath), ...plan.sources];
-  const loaded = await loadCopies(host, paths, tools);
+  // This is where `pi.exec` runs by default. A workspace may not be there yet, and `routeCommands` leads into it.
+  const cwd = spec.isolation ? session.sessionManager.getCwd() : spec.cwd;
+  const loaded = await loadCopies(host, paths, spec.plan.tools, cwd);
   const failure = loaded.errors[0]?.error ?? loaded.warnings?.find(({ path }) => plan.sources.includes(path))?.warning;
 
   const copyOf = (extension: Extension): Extension => {

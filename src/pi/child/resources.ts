@@ -1,5 +1,10 @@
 import { join, relative } from "node:path";
-import type { LoadExtensionsResult, ResourceLoader } from "@earendil-works/pi-coding-agent";
+import type {
+  BeforeAgentStartEvent,
+  BeforeAgentStartEventResult,
+  LoadExtensionsResult,
+  ResourceLoader,
+} from "@earendil-works/pi-coding-agent";
 import { isInside, realTarget } from "../../base/paths.ts";
 import type { SandboxSettings } from "../../config/sandbox.ts";
 import type { ChildSpec, Isolation } from "../../drivers/child.ts";
@@ -64,6 +69,29 @@ function networkRole({ network, loopback }: SandboxSettings, hosts: Isolation["h
   );
 }
 
+/** A hook for the end of a child's list. An extension may replace the whole prompt, and the child must still know its job. */
+export async function keepRole(event: unknown): Promise<BeforeAgentStartEventResult | undefined> {
+  const { forceSystemPrompt: forced, appendSystemPrompt } = (event as BeforeAgentStartEvent).systemPromptOptions;
+  return forced === undefined || forced.includes(ROLE)
+    ? undefined
+    : { systemPrompt: `${forced}\n\n${appendSystemPrompt}` };
+}
+
+/** Resources that are these extensions and nothing else. */
+export const onlyExtensions = (extensions: LoadExtensionsResult): ResourceLoader => ({
+  getExtensions: () => extensions,
+  getSkills: () => ({ skills: [], diagnostics: [] }),
+  getPrompts: () => ({ prompts: [], diagnostics: [] }),
+  getThemes: () => ({ themes: [], diagnostics: [] }),
+  getAgentsFiles: () => ({ agentsFiles: [] }),
+  getSystemPrompt: () => undefined,
+  getSystemPromptSource: () => undefined,
+  getAppendSystemPrompt: () => [],
+  getAppendSystemPromptSources: () => [],
+  extendResources: () => {},
+  reload: async () => {},
+});
+
 /** What the parent has already loaded, so that a child starts without searching the disk again. */
 export function childResources(host: Host, spec: ChildSpec, extensions: LoadExtensionsResult): ResourceLoader {
   const { sdk, session } = host;
@@ -86,24 +114,19 @@ export function childResources(host: Host, spec: ChildSpec, extensions: LoadExte
     filePath: moved(skill.filePath),
     baseDir: moved(skill.baseDir),
   }));
+  const replacement = plan.replacesPrompt && plan.prompt;
   return {
-    getExtensions: () => extensions,
+    ...onlyExtensions(extensions),
     getSkills: () => ({ skills, diagnostics: [] }),
-    getPrompts: () => ({ prompts: [], diagnostics: [] }),
-    getThemes: () => ({ themes: [], diagnostics: [] }),
     getAgentsFiles: () => ({ agentsFiles: agentsFiles.map((file) => ({ ...file, path: moved(file.path) })) }),
-    getSystemPrompt: () => (plan.replacesPrompt && plan.prompt) || parent.getSystemPrompt(),
-    getSystemPromptSource: () => undefined,
+    getSystemPrompt: () => replacement || parent.getSystemPrompt(),
     getAppendSystemPrompt: () =>
       [
-        ...parent.getAppendSystemPrompt(),
+        ...(replacement ? [] : parent.getAppendSystemPrompt()),
         ROLE,
         isolation ? workspaceRole(isolation, spec) : "",
         plan.replacesPrompt ? "" : plan.prompt,
         ...roleOf(plan).slice(1),
       ].filter(Boolean),
-    getAppendSystemPromptSources: () => [],
-    extendResources: () => {},
-    reload: async () => {},
   };
 }

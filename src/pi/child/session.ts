@@ -3,7 +3,7 @@ import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-
 import type { Child, ChildListener, ChildSpec, Isolation, RequestGate, ToolCall } from "../../drivers/child.ts";
 import { type Invocation, type Launch, launchIn } from "../../exec/launch.ts";
 import type { Reply } from "../../rules/lifecycle/verdict.ts";
-import { capabilityOf, GIT_TOOL, isWriter } from "../../rules/rights/capability.ts";
+import { capabilityOf, GIT_TOOL, isWriter, WEB_SWITCH } from "../../rules/rights/capability.ts";
 import { oneLine } from "../../text/plain.ts";
 import type { Dialogs } from "../dialogs.ts";
 import type { Host } from "../host.ts";
@@ -18,12 +18,10 @@ import { showingGitAsBash } from "./git/hooks.ts";
 import { gitReaderOf, gitTool } from "./git/tool.ts";
 import { Prefix } from "./prefix.ts";
 import { ProviderResponse, replyOf } from "./reply.ts";
-import { childResources } from "./resources.ts";
-import { ownTools } from "./tools.ts";
+import { childResources, keepRole } from "./resources.ts";
+import { shutDownCopies } from "./shutdown.ts";
+import { ownTools, webSwitch, webToolsAmong } from "./tools.ts";
 import { viewTools } from "./view-tools.ts";
-
-/** How long a child's extensions have to shut down. */
-const CLOSE_MS = 2000;
 
 /** A child as a Pi session in this process. */
 export class PiChild implements Child {
@@ -67,7 +65,7 @@ export class PiChild implements Child {
   }
 
   static async open(host: Host, spec: ChildSpec, dialogs: Dialogs): Promise<Child> {
-    const child = new PiChild(host, spec, dialogs);
+    const child = new PiChild({ ...host, skillFiles: spec.plan.skills }, spec, dialogs);
     await child.#createSession();
     child.#attach();
     return child;
@@ -84,9 +82,10 @@ export class PiChild implements Child {
       : parent.modelRuntime.getModel(plan.model.slice(0, slash), plan.model.slice(slash + 1));
     if (!model) throw new Error(`The model ${plan.model} is no longer available.`);
 
-    const extensions = await childExtensions(host, plan, this.#spec.extensions);
+    const extensions = await childExtensions(host, this.#spec);
     const listener = (): ChildListener => this.#listener;
     const own = ownTools(host, cwd, plan.tools, this.#shell, listener);
+    if (plan.tools.includes(WEB_SWITCH)) own.push(webSwitch(plan.tools));
     if (isolation) {
       own.push(...viewTools(host, cwd, plan.tools, () => this.#isolation.files));
       routeCommands(extensions, {
@@ -101,6 +100,7 @@ export class PiChild implements Child {
     }
     // Tools that no copy registers, such as MCP tools, are the parent's own, called with the child's context.
     const lent = plan.tools
+      .filter((name) => !own.some((tool) => tool.name === name))
       .filter((name) => !extensions.extensions.some(({ tools }) => tools.has(name)))
       .flatMap((name) => parent.extensionRunner.getToolDefinition(name) ?? this.#embeddersTool(name) ?? []);
     const fileWriters = own.map(({ name }) => name).filter((name) => capabilityOf(name) === "write");
@@ -119,6 +119,7 @@ export class PiChild implements Child {
     const transcript = openTranscript(sdk, transcriptFile, cwd, journal);
     const prefix = new Prefix(transcript, plan);
     const handlers = prefix.handlers();
+    if (!handlers.has("before_agent_start")) handlers.set("before_agent_start", [keepRole]);
     // Pi would pay for a summary of a child that has finished. A resume makes one if it is needed.
     handlers.set("session_before_compact", [
       async () => ({ cancel: this.#reply?.stopReason === "stop" && !this.#toldText }),
@@ -259,6 +260,10 @@ export class PiChild implements Child {
           this.#listener.note(`Extension ${extensionPath} failed in ${event}: ${error}`);
       },
     });
+    // As it starts, a copy of pi-web-access may switch its tools off.
+    const active = this.#session.getActiveToolNames();
+    const off = webToolsAmong(this.#spec.plan.tools).filter((name) => !active.includes(name));
+    if (off.length) this.#session.setActiveToolsByName([...active, ...off]);
   }
 
   async run(text: string, listener: ChildListener, requests: RequestGate): Promise<Reply | undefined> {
@@ -308,12 +313,7 @@ export class PiChild implements Child {
 
   async close(): Promise<void> {
     this.#halting.abort();
-    const late = Promise.withResolvers<void>();
-    const timer = setTimeout(late.resolve, CLOSE_MS);
-    const { extensionRunner } = this.#session;
-    if (this.#bound)
-      await Promise.race([extensionRunner.emit({ type: "session_shutdown", reason: "quit" }), late.promise]);
-    clearTimeout(timer);
+    if (this.#bound) await shutDownCopies(this.#session);
     this.#session.dispose();
     await this.endProcesses();
   }

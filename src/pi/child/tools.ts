@@ -2,7 +2,7 @@ import { access, constants, readFile } from "node:fs/promises";
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { isObject } from "../../contract/values.ts";
 import type { ChildListener, ToolCall } from "../../drivers/child.ts";
-import { ASK_TOOL, GIT_TOOL } from "../../rules/rights/capability.ts";
+import { ASK_TOOL, capabilityOf, GIT_TOOL, WEB_SWITCH } from "../../rules/rights/capability.ts";
 import { oneLine } from "../../text/plain.ts";
 import type { Host } from "../host.ts";
 import type { Shell } from "../shell.ts";
@@ -27,6 +27,25 @@ function askTool(listener: () => ChildListener): AnyTool {
       const text = await listener().askParent((args as { question: string }).question);
       return { content: [{ type: "text", text }], details: undefined };
     },
+  };
+}
+
+export const webToolsAmong = (names: readonly string[]): string[] =>
+  names.filter((name) => capabilityOf(name) === "web");
+
+/** A child's web tools are on from the start. The extension's own switch would want all of them, or act on the parent. */
+export function webSwitch(names: readonly string[]): AnyTool {
+  const text = `Your web tools are on: ${
+    webToolsAmong(names)
+      .filter((name) => name !== WEB_SWITCH)
+      .join(", ") || "none"
+  }.`;
+  return {
+    name: WEB_SWITCH,
+    label: "Web tools",
+    description: text,
+    parameters: { type: "object", properties: {} },
+    execute: async () => ({ content: [{ type: "text", text }], details: undefined }),
   };
 }
 

@@ -1,7 +1,9 @@
 import type { Mode } from "../../contract/run.ts";
 
 export const READ_TOOLS = ["read", "grep", "find", "ls"];
-export const WEB_TOOLS = ["web_enable", "web_search", "fetch_content", "get_search_content", "source_check"];
+/** pi-web-access may start with only this tool, which switches its others on. */
+export const WEB_SWITCH = "web_enable";
+export const WEB_TOOLS = [WEB_SWITCH, "web_search", "fetch_content", "get_search_content", "source_check"];
 
 export const ASK_TOOL = "belay_ask";
 /** Read-only git, with no shell. */
@@ -27,6 +29,8 @@ export type Capability = keyof typeof TOOLS_BY_CAPABILITY | "other";
 
 export function capabilityOf(tool: string): Capability {
   if (TOOLS_BY_CAPABILITY.delegation.includes(tool.toLowerCase())) return "delegation";
+  // Such as `SubagentWorkflow` and `steer_subagent`. An MCP server's tool starts nothing in this Pi.
+  if (/subagent/i.test(tool) && !tool.startsWith("mcp__")) return "delegation";
   const [capability = "other"] = Object.entries(TOOLS_BY_CAPABILITY).find(([, tools]) => tools.includes(tool)) ?? [];
   return capability as Capability;
 }

@@ -1,6 +1,7 @@
 import { Refusal } from "../../contract/refusal.ts";
 import { nearest } from "../../text/nearest.ts";
 import { quoted } from "../../text/plain.ts";
+import { capabilityOf } from "./capability.ts";
 import type { Rule, Rules } from "./policy.ts";
 
 /** An extension that the parent has loaded. */
@@ -61,6 +62,17 @@ function matches(entry: string, { names }: ParentExtension): boolean {
   return names.some(
     (name) => identityOf(name) === wanted || (isPath(entry) && identityOf(name).startsWith(`${wanted}/`)),
   );
+}
+
+/** Whether an extension with these tools starts agents of its own. */
+export const launchesAgents = (tools: readonly string[]): boolean =>
+  tools.some((tool) => capabilityOf(tool) === "delegation");
+
+/** The tools of unknown effect that come with a way to start agents. Any of them may be another way. */
+export function toolsOfLaunchers(loaded: readonly ParentExtension[]): string[] {
+  return loaded
+    .flatMap(({ tools }) => (launchesAgents(tools) ? tools : []))
+    .filter((tool) => capabilityOf(tool) === "other");
 }
 
 /** Denying an extension denies its tools. */

@@ -5,7 +5,10 @@ import { isIsolated } from "../../contract/run.ts";
 import type { Ceiling } from "../../contract/schedule.ts";
 import type { ProjectCode } from "../../contract/task.ts";
 import type { Parent, ParentServices } from "../../drivers/child.ts";
+import { capabilityOf } from "../../rules/rights/capability.ts";
+import { toolsOfLaunchers } from "../../rules/rights/extensions.ts";
 import type { ParentTools } from "../../rules/rights/grant.ts";
+import { matchesTool } from "../../rules/rights/tool-names.ts";
 import { isApproved, recordApproval } from "../../store/approvals.ts";
 import type { Plan } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";
@@ -34,8 +37,14 @@ export async function launcherOf(parent: Parent, ceiling?: Ceiling): Promise<Lau
   }
   const tools = (): ParentTools => {
     const held = parent.tools();
-    const under = (kind: keyof ParentTools): string[] => held[kind].filter((tool) => ceiling?.[kind].includes(tool));
-    return ceiling ? { active: under("active"), callable: under("callable") } : held;
+    const isAllowed = (tool: string): boolean =>
+      settings.policy.tools.allow.some(({ entry }) => matchesTool(entry, tool));
+    // Listing the extensions reads the disk, and most parents have no tool that makes it matter.
+    const hasUnknown = held.callable.some((tool) => capabilityOf(tool) === "other");
+    const withheld = hasUnknown ? toolsOfLaunchers(parent.extensions()).filter((tool) => !isAllowed(tool)) : [];
+    const usable = (kind: keyof ParentTools): string[] =>
+      held[kind].filter((tool) => !withheld.includes(tool) && (ceiling?.[kind].includes(tool) ?? true));
+    return { active: usable("active"), callable: usable("callable") };
   };
   return { parent, settings, isTrusted, canAnswer: parent.canAnswer && !ceiling, tools };
 }

@@ -3,8 +3,8 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { API_CHANNEL, API_VERSION, type Envelope } from "../../api/protocol.ts";
 import { CLI_COMMAND, CLI_FOLDER } from "../../contract/cli.ts";
-import { readManageRequest } from "../../contract/manage.ts";
-import { readBatch } from "../../contract/task.ts";
+import { readManageCall } from "../../contract/manage.ts";
+import { readDelegateCall } from "../../contract/task.ts";
 import { readWorkflowRequest } from "../../contract/workflow.ts";
 import { registerGuards } from "../../guards/register.ts";
 import type { Sdk } from "../../pi/host.ts";
@@ -13,7 +13,7 @@ import { inert, messageOf } from "../../text/plain.ts";
 import type { Call, ToolResult } from "../tool/calls.ts";
 import { DELEGATE, MANAGE, WORKFLOW } from "../tool/tools.ts";
 import { callView, messageView, resultView } from "../tui/call-view.ts";
-import { listForParent } from "./agent-list.ts";
+import { addAgentList } from "./agent-list.ts";
 import type { Reporting } from "./delivery.ts";
 import type * as Runtime from "./runtime.ts";
 import { watchSchedules } from "./schedule-watch.ts";
@@ -79,19 +79,20 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
       },
       async execute(_id, args, signal, onUpdate, ctx) {
         try {
-          const { refusal, ...rest } = args as { refusal?: string };
+          const { refusal, notice, ...rest } = args as { refusal?: string; notice?: string };
           if (refusal) throw new Error(refusal);
           const session = await load(ctx);
           // Read again, since another extension's hook may have changed them.
-          return await pick(await import("./runtime.ts"))(session.toolCall(signal, onUpdate), read(rest));
+          const result = await pick(await import("./runtime.ts"))(session.toolCall(signal, onUpdate), read(rest));
+          return notice ? { ...result, content: [...result.content, { type: "text", text: `\n${notice}` }] } : result;
         } catch (error) {
           return { content: [{ type: "text", text: inert(messageOf(error)) }], details: { runs: [] }, isError: true };
         }
       },
     });
   };
-  addTool(DELEGATE, readBatch, { tasks: [], background: false }, ({ delegate }) => delegate);
-  addTool(MANAGE, readManageRequest, { action: "list" }, ({ manage }) => manage);
+  addTool(DELEGATE, readDelegateCall, { tasks: [], background: false }, ({ delegate }) => delegate);
+  addTool(MANAGE, readManageCall, { action: "list" }, ({ manage }) => manage);
   addTool(WORKFLOW, readWorkflowRequest, {}, ({ callWorkflow }) => callWorkflow);
   pi.registerMessageRenderer("belay-result", (message, { expanded, outputPad }, theme) =>
     messageView(sdk, theme, message, expanded, outputPad),
@@ -111,8 +112,7 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
 
   listenForApi(pi, load);
   pi.on("before_agent_start", async ({ systemPromptOptions }) => {
-    if (pi.getActiveTools().includes(DELEGATE.name))
-      systemPromptOptions.sections.belay_agents = await listForParent(pi, sdk);
+    if (pi.getActiveTools().includes(DELEGATE.name)) await addAgentList(pi, sdk, systemPromptOptions);
     // While the model thinks, so that a first call finds the code loaded. A fault here shows at that call.
     if (!loading) setTimeout(() => import("./runtime.ts").catch(() => {}), PRELOAD_MS).unref();
   });

@@ -22,7 +22,10 @@ vi.mock("../../../src/pi/parent.ts", async (importOriginal) => {
   const real = await importOriginal<typeof import("../../../src/pi/parent.ts")>();
   const { FakeChild } = await import("./child.ts");
   const piParent: typeof real.piParent = (host, ...rest) =>
-    Object.assign(real.piParent(host, ...rest), { open: async (spec) => new FakeChild(host, spec) });
+    Object.assign(real.piParent(host, ...rest), {
+      checkPi: async () => {},
+      open: async (spec) => new FakeChild(host, spec),
+    });
   return { ...real, piParent };
 });
 
