@@ -9,7 +9,7 @@ import { Dialogs } from "./dialogs.ts";
 import { flagsToPassOn } from "./flags.ts";
 import { type Host, installedPackages, isTrusted } from "./host.ts";
 import { parentExtensions, parentTools, skillCatalog } from "./inventory.ts";
-import { rehearse } from "./rehearsal.ts";
+import { checkPi } from "./rehearsal.ts";
 import { seedTranscript } from "./transcript.ts";
 import { runUsersShell } from "./users-shell.ts";
 
@@ -27,11 +27,6 @@ export interface PiParent extends Parent {
 export function piParent(host: Host, canAnswer: boolean, standsInFor?: string): PiParent {
   const { sdk, pi, session } = host;
   const dialogs = new Dialogs(() => session.extensionRunner.getUIContext());
-  let rehearsal: Promise<void> | undefined;
-  const checkPi = (): Promise<void> => {
-    rehearsal ??= rehearse(host);
-    return rehearsal;
-  };
   return {
     agentDir: sdk.getAgentDir(),
     cwd: session.sessionManager.getCwd(),
@@ -73,7 +68,7 @@ export function piParent(host: Host, canAnswer: boolean, standsInFor?: string): 
     confirm: (title, message) => dialogs.confirm(title, message),
     choose: async (choice) => (session.extensionRunner.hasUI() ? dialogs.choose(choice) : undefined),
     checkSandbox: () => checkSandbox(),
-    checkPi,
-    open: (spec) => checkPi().then(() => PiChild.open(host, spec, dialogs)),
+    checkPi: () => checkPi(host),
+    open: (spec) => checkPi(host).then(() => PiChild.open(host, spec, dialogs)),
   };
 }

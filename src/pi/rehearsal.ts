@@ -97,8 +97,16 @@ function faultIn(seen: readonly string[]): string | undefined {
   return missed && `it does not call Belay's "${missed}" hook`;
 }
 
-/** Refuses unless this Pi lets Belay hold a child to its limits and rights. */
-export async function rehearse(host: Host): Promise<void> {
+const rehearsals = new WeakMap<AgentSession, Promise<void>>();
+
+/** Refuses unless this Pi lets Belay hold a child to its limits and rights. It is tried once for each session. */
+export function checkPi(host: Host): Promise<void> {
+  const rehearsal = rehearsals.get(host.session) ?? rehearse(host);
+  rehearsals.set(host.session, rehearsal);
+  return rehearsal;
+}
+
+async function rehearse(host: Host): Promise<void> {
   const fault = await playTurn(host).then(faultIn, (error: unknown) => `a trial turn failed (${messageOf(error)})`);
   if (!fault) return;
   throw new Refusal(

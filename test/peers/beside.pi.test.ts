@@ -44,7 +44,7 @@ test("with only web_enable active, children can search and the parent's tools st
 
 test.for([
   ["@tintinweb/pi-subagents", "0.19.0", "SubagentWorkflow"],
-  ["pi-subagents", "0.88.1", "subagents_enable"],
+  ["pi-subagents", "0.88.1", "subagent"],
 ])("beside %s %s, a general child has none of its tools", async ([name, version, launcher], { world, skip }) => {
   const folder = await peerPackage(name, version, skip);
   const child = world.script(call(launcher, {}), echo);

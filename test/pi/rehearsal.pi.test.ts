@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { bash, say } from "../../src/testing/index.ts";
 import { sample } from "../support/sample.ts";
-import { delegate, test } from "../support/world.ts";
+import { test } from "../support/world.ts";
 
 /** An extension that changes Pi's classes, as a later release might. */
 const changedPi = (change: string) => `import { AgentSession, ExtensionRunner } from "@earendil-works/pi-coding-agent";

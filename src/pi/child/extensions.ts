@@ -1,11 +1,11 @@
 import { isAbsolute } from "node:path";
 import type { Extension, LoadExtensionsResult } from "@earendil-works/pi-coding-agent";
-import { Mutex } from "../../base/mutex.ts";
 import type { ChildSpec } from "../../drivers/child.ts";
 import { canWrite, capabilityOf } from "../../rules/rights/capability.ts";
 import { launchesAgents } from "../../rules/rights/extensions.ts";
 import type { Host } from "../host.ts";
 import { GUARDING_HOOKS } from "../inventory.ts";
+import { loadCopies } from "./copies.ts";
 
 type Handlers = Extension["handlers"];
 
@@ -24,47 +24,6 @@ export function extensionWithHandlers({ sdk }: Host, path: string, handlers: Han
 /** The parent's own guarding hooks, to be called with the child's context. Nothing is loaded. */
 function borrowHooks(host: Host, { path, handlers }: Extension): Extension {
   return extensionWithHandlers(host, path, new Map([...handlers].filter(([event]) => GUARDING_HOOKS.includes(event))));
-}
-
-/** Pi has one cache of evaluated modules for the whole process, so loads take turns. */
-const loading = new Mutex();
-
-/** Each module is evaluated anew, so that a variable at its top, such as a saved `pi`, is this child's alone. */
-async function loadCopies(
-  { sdk }: Host,
-  paths: string[],
-  tools: readonly string[],
-  cwd: string,
-): Promise<LoadExtensionsResult> {
-  // These two of Pi's tools reach other tools, so each child needs its own, which sees only the child's.
-  const factories = [
-    ...(tools.includes("codemode") ? [sdk.createCodemodeExtension()] : []),
-    ...(tools.includes("tool_search") ? [sdk.createToolSearchExtension()] : []),
-  ];
-  if (!paths.length && !factories.length) return { extensions: [], errors: [], runtime: sdk.createExtensionRuntime() };
-  const options = {
-    cwd,
-    agentDir: sdk.getAgentDir(),
-    settingsManager: sdk.SettingsManager.inMemory({}, { projectTrusted: false }),
-    noExtensions: true,
-    noSkills: true,
-    noPromptTemplates: true,
-    noThemes: true,
-    noContextFiles: true,
-  };
-  return loading.run(async () => {
-    // Pi empties that cache when a loader loads for the second time.
-    const empty = new sdk.DefaultResourceLoader(options);
-    await empty.reload();
-    await empty.reload();
-    const loader = new sdk.DefaultResourceLoader({
-      ...options,
-      additionalExtensionPaths: paths,
-      extensionFactories: factories,
-    });
-    await loader.reload();
-    return loader.getExtensions();
-  });
 }
 
 const isBelay = ({ tools }: Extension): boolean => tools.has("belay_delegate");
@@ -86,7 +45,7 @@ function needsCopy({ resolvedPath, tools }: Extension, { plan, extensions }: Chi
  * extension it gets the guarding hooks, so that no child can do or send what the parent would be stopped from.
  */
 export async function childExtensions(host: Host, spec: ChildSpec): Promise<LoadExtensionsResult> {
-  const { session } = host;
+  const { sdk, session } = host;
   const plan = spec.extensions;
   const applies = (extension: Extension): boolean =>
     !isBelay(extension) &&
@@ -97,10 +56,17 @@ export async function childExtensions(host: Host, spec: ChildSpec): Promise<Load
   const files = parents.filter(
     (extension) => !extension.path.startsWith("<") && isAbsolute(extension.resolvedPath) && needsCopy(extension, spec),
   );
-  const paths = [...files.map(({ resolvedPath }) => resolvedPath), ...plan.sources];
-  // This is where `pi.exec` runs by default. A workspace may not be there yet, and `routeCommands` leads into it.
-  const cwd = spec.isolation ? session.sessionManager.getCwd() : spec.cwd;
-  const loaded = await loadCopies(host, paths, spec.plan.tools, cwd);
+  const loaded = await loadCopies(sdk, {
+    files: files.map(({ resolvedPath }) => resolvedPath),
+    sources: plan.sources,
+    // These two of Pi's tools reach other tools, so each child needs its own, which sees only the child's.
+    factories: [
+      ...(spec.plan.tools.includes("codemode") ? [sdk.createCodemodeExtension()] : []),
+      ...(spec.plan.tools.includes("tool_search") ? [sdk.createToolSearchExtension()] : []),
+    ],
+    // A workspace may not be there yet. `routeCommands` leads from the parent's folder into it.
+    cwd: spec.isolation ? session.sessionManager.getCwd() : spec.cwd,
+  });
   const failure = loaded.errors[0]?.error ?? loaded.warnings?.find(({ path }) => plan.sources.includes(path))?.warning;
 
   const copyOf = (extension: Extension): Extension => {

@@ -11,6 +11,7 @@ import { enclosureOf, workspaceFolderFor } from "../isolation.ts";
 import { pathGuard } from "../path-guard.ts";
 import { Shell } from "../shell.ts";
 import { openTranscript } from "../transcript.ts";
+import { releaseModules } from "./copies.ts";
 import { routeCommands } from "./extension-commands.ts";
 import { childExtensions, extensionWithHandlers, keepParentsProviders } from "./extensions.ts";
 import { Gate, textOf } from "./gate.ts";
@@ -315,6 +316,7 @@ export class PiChild implements Child {
     this.#halting.abort();
     if (this.#bound) await shutDownCopies(this.#session);
     this.#session.dispose();
+    releaseModules(this.#session.resourceLoader.getExtensions());
     await this.endProcesses();
   }
 }

@@ -7,7 +7,7 @@ import { readManageCall } from "../../contract/manage.ts";
 import { readDelegateCall } from "../../contract/task.ts";
 import { readWorkflowRequest } from "../../contract/workflow.ts";
 import { registerGuards } from "../../guards/register.ts";
-import type { Sdk } from "../../pi/host.ts";
+import { findHost, type Sdk } from "../../pi/host.ts";
 import { hasWaiting, needsAttention } from "../../store/layout.ts";
 import { inert, messageOf } from "../../text/plain.ts";
 import type { Call, ToolResult } from "../tool/calls.ts";
@@ -113,8 +113,9 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
   listenForApi(pi, load);
   pi.on("before_agent_start", async ({ systemPromptOptions }) => {
     if (pi.getActiveTools().includes(DELEGATE.name)) await addAgentList(pi, sdk, systemPromptOptions);
-    // While the model thinks, so that a first call finds the code loaded. A fault here shows at that call.
-    if (!loading) setTimeout(() => import("./runtime.ts").catch(() => {}), PRELOAD_MS).unref();
+    // While the model thinks, so that a first call finds the code loaded and Pi checked. A fault shows at that call.
+    const prepare = async (): Promise<void> => (await import("./runtime.ts")).checkPi(findHost(pi, sdk));
+    if (!loading) setTimeout(() => prepare().catch(() => {}), PRELOAD_MS).unref();
   });
   const parentsCalls = new Map<string, (() => void) | undefined>();
   // Not `tool_call`: this event also comes for a call that a hook blocks, and its handler cannot block one.

@@ -3,6 +3,7 @@ import { bash, call, say } from "../../../src/testing/index.ts";
 import { delegate, sandboxTest, test } from "../../support/fake/embedded.ts";
 import { installedPi, piExample } from "../../support/installed.ts";
 import { ASK, echo, notesServer, skill, tool } from "../../support/rights.ts";
+import { sample } from "../../support/sample.ts";
 
 const sent = (requests) => JSON.stringify(requests.map(({ body }) => body));
 
@@ -59,13 +60,17 @@ test("in a Trellis project, a writer gets no orders and a scout's git works", as
   expect(pi.results[0].runs[1].answer).toContain("README.md");
 });
 
-test("a child's end neither acts on the checkout nor breaks the parent's copy", async ({ world, repo }) => {
-  world.settings({ hibernateMs: 0 });
-  repo.write("mine.txt", "not ready");
-  const ended = world.agent.path("ended");
-  world.agent.write(
-    "extensions/saved.ts",
-    `import fs from "node:fs";
+test.for(sample(["saved.mjs", "saved.ts"], 2))(
+  "a child's end neither acts on the checkout nor breaks the parent's copy of %s",
+  async (name, { world, repo }) => {
+    world.settings({ hibernateMs: 0 });
+    repo.write("mine.txt", "not ready");
+    repo.git("config", "user.name", "User");
+    repo.git("config", "user.email", "user@example.com");
+    const ended = world.agent.path("ended");
+    const saved = world.agent.write(
+      name,
+      `import fs from "node:fs";
     let saved;
     export default function (pi) {
       saved = pi;
@@ -76,30 +81,31 @@ test("a child's end neither acts on the checkout nor breaks the parent's copy", 
         fs.appendFileSync(${JSON.stringify(ended)}, "x");
       });
     }`,
-  );
-  const folders = ["one", "two"];
-  for (const folder of folders) repo.write(`${folder}/file`, "");
-  const before = repo.git("status", "--porcelain", "-uall");
-  let after: string | undefined;
-  const { results } = await installedPi(
-    world,
-    [
-      delegate(...folders.map((cwd) => ({ cwd, task: world.script(call("where", {}), echo).task }))),
-      async () => {
-        await expect.poll(() => world.agent.read("ended")).toBe("xx");
-        after = repo.git("status", "--porcelain", "-uall");
-        return call("where", {});
-      },
-    ],
-    [],
-    { args: ["-e", piExample("auto-commit-on-exit.ts")] },
-  );
-  expect(after).toBe(before);
-  expect(results[0].runs.map(({ answer }) => answer)).toEqual(folders.map((folder) => repo.path(folder)));
-  expect(results[1].text).toBe(repo.root);
-  // The user's own quit still commits.
-  expect(repo.git("log", "--format=%s")).toMatch(/^\[pi\] Done\./);
-});
+    );
+    const folders = ["one", "two"];
+    for (const folder of folders) repo.write(`${folder}/file`, "");
+    const before = repo.git("status", "--porcelain", "-uall");
+    let after: string | undefined;
+    const { results } = await installedPi(
+      world,
+      [
+        delegate(...folders.map((cwd) => ({ cwd, task: world.script(call("where", {}), echo).task }))),
+        async () => {
+          await expect.poll(() => world.agent.read("ended")).toBe("xx");
+          after = repo.git("status", "--porcelain", "-uall");
+          return call("where", {});
+        },
+      ],
+      [],
+      { args: ["-e", saved, "-e", piExample("auto-commit-on-exit.ts")] },
+    );
+    expect(after).toBe(before);
+    expect(results[0].runs.map(({ answer }) => answer)).toEqual(folders.map((folder) => repo.path(folder)));
+    expect(results[1].text).toBe(repo.root);
+    // The user's own quit still commits.
+    expect(repo.git("log", "--format=%s")).toMatch(/^\[pi\] Done\./);
+  },
+);
 
 sandboxTest("an isolated child can read a skill that is named by path, and nothing beside it", async ({ world }) => {
   const far = world.folder("far");
