@@ -11,7 +11,7 @@ import type { Store } from "../../store/store.ts";
 import { oneLine } from "../../text/plain.ts";
 import { poolOf } from "../../work/isolated/pool.ts";
 import type { Reference } from "../after/resolve.ts";
-import { catalogOf, type Launcher } from "./launcher.ts";
+import { catalogOf, type Launcher, launcherForTools } from "./launcher.ts";
 import { type Planned, planTask } from "./plan.ts";
 
 /** Marks tasks as a workflow's. `isolate` asks for `sandbox` mode if the agent has a shell, else `worktree`. */
@@ -58,8 +58,12 @@ export async function draftTasks(
   ]);
   if (named.some((entry) => /mcp__|\*/i.test(entry))) await parent.toolsSettled();
   const drafts = profiled.map(({ task, profile }, index): Draft => {
+    const narrowed = launcherForTools(
+      launcher,
+      [task.tools, profile.tools, profile.addTools].flatMap((list) => list ?? []),
+    );
     const planned = about(`Task ${index + 1}`, () =>
-      planTask(task, step?.isolate ? isolated(profile) : profile, launcher),
+      planTask(task, step?.isolate ? isolated(profile) : profile, narrowed),
     );
     const forks = task.fork || planned.plan.mode === "fork";
     const name = oneLine(task.name ?? task.task, task.name ? 80 : 40);

@@ -26,6 +26,24 @@ export interface Launcher {
 
 export const ceilingOf = (parent: Parent): Ceiling => ({ ...parent.tools(), trusted: parent.isTrusted() });
 
+/** Listing the extensions reads the disk, and most parents have no tool that makes it matter. */
+const launchersTools = (parent: ParentServices, { callable }: ParentTools): string[] =>
+  callable.some((tool) => capabilityOf(tool) === "other") ? toolsOfLaunchers(parent.extensions()) : [];
+
+/** For a child with these entries in `tools`. A pattern such as `*` does not reach the tools of another launcher. */
+export function launcherForTools(launcher: Launcher, entries: readonly string[]): Launcher {
+  if (!entries.some((entry) => entry.includes("*"))) return launcher;
+  const named = [
+    ...entries.map((entry) => entry.replace(/^[+-]/, "")).filter((entry) => !entry.includes("*")),
+    ...launcher.settings.policy.tools.allow.map(({ entry }) => entry),
+  ];
+  const held = launcher.tools();
+  const unnamed = launchersTools(launcher.parent, held).filter(
+    (tool) => !named.some((entry) => matchesTool(entry, tool)),
+  );
+  return { ...launcher, tools: () => ({ ...held, callable: held.callable.filter((tool) => !unnamed.includes(tool)) }) };
+}
+
 export async function launcherOf(parent: Parent, ceiling?: Ceiling): Promise<Launcher> {
   const { agentDir, cwd } = parent;
   const isTrusted = parent.isTrusted() && (ceiling?.trusted ?? true);
@@ -37,14 +55,10 @@ export async function launcherOf(parent: Parent, ceiling?: Ceiling): Promise<Lau
   }
   const tools = (): ParentTools => {
     const held = parent.tools();
-    const isAllowed = (tool: string): boolean =>
-      settings.policy.tools.allow.some(({ entry }) => matchesTool(entry, tool));
-    // Listing the extensions reads the disk, and most parents have no tool that makes it matter.
-    const hasUnknown = held.callable.some((tool) => capabilityOf(tool) === "other");
-    const withheld = hasUnknown ? toolsOfLaunchers(parent.extensions()).filter((tool) => !isAllowed(tool)) : [];
-    const usable = (kind: keyof ParentTools): string[] =>
-      held[kind].filter((tool) => !withheld.includes(tool) && (ceiling?.[kind].includes(tool) ?? true));
-    return { active: usable("active"), callable: usable("callable") };
+    const under = (kind: keyof ParentTools): string[] =>
+      held[kind].filter((tool) => ceiling?.[kind].includes(tool) ?? true);
+    const uninherited = launchersTools(parent, held);
+    return { active: under("active").filter((tool) => !uninherited.includes(tool)), callable: under("callable") };
   };
   return { parent, settings, isTrusted, canAnswer: parent.canAnswer && !ceiling, tools };
 }

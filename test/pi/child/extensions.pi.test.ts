@@ -30,7 +30,7 @@ test("scouts and forks do not send what a context hook redacts", async ({ world,
   }
 });
 
-test("no tool of a launcher is inherited, unless the policy names it, and its guard holds", async ({ world, repo }) => {
+test("no tool of a launcher is inherited, unless it is named, and its guard holds", async ({ world, repo }) => {
   world.settings({ tools: ["+crew_notes"] });
   world.extension(
     "crew",
@@ -38,10 +38,13 @@ test("no tool of a launcher is inherited, unless the policy names it, and its gu
     pi.on("tool_call", ({ toolName }) => (toolName === "bash" ? { block: true, reason: "No shell." } : undefined));`,
   );
   const general = world.script(call("SubagentWorkflow", {}), call("crew_run", {}), bash("true"), echo);
-  const all = world.script(say("Over."));
-  const { results } = await installedPi(world, [delegate({ task: general.task }, { task: all.task, tools: ["*"] })]);
+  const [all, named] = [world.script(say("Over.")), world.script(say("Over."))];
+  const { results } = await installedPi(world, [
+    delegate({ task: general.task }, { task: all.task, tools: ["*"] }, { task: named.task, tools: ["crew_run"] }),
+  ]);
   expect(general.requests[0].tools).toEqual(["read", "bash", "edit", "write", "crew_notes", ASK]);
   expect(all.requests[0].tools).toEqual(["read", "bash", "edit", "write", "crew_notes"]);
+  expect(named.requests[0].tools).toEqual(["crew_run"]);
   expect(results[0].runs[0].answer).toBe("No shell.");
   expect(repo.has("ran")).toBe(false);
 });

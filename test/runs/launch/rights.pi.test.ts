@@ -57,7 +57,8 @@ test("a parent that only reads gets no writer", async ({ world }) => {
 });
 
 test("each mode inherits only what fits it, and an unconfined tool is reported", async ({ world }) => {
-  world.extension("kit", tool("web_search") + tool("deploy") + tool("subagent"));
+  world.extension("kit", tool("web_search") + tool("deploy"));
+  world.extension("launcher", tool("subagent"));
   const modes = ["scout", "fork", "worktree", "direct"].map((mode) => ({ mode, inheritTools: true }));
   const [scout, fork, worktree, direct, own, unconfined] = await launch(world, [
     ...modes,
