@@ -8,7 +8,8 @@ import { askHooks, runCommand } from "./command.ts";
 import { Dialogs } from "./dialogs.ts";
 import { flagsToPassOn } from "./flags.ts";
 import { type Host, installedPackages, isTrusted } from "./host.ts";
-import { parentExtensions, skillCatalog } from "./inventory.ts";
+import { parentExtensions, parentTools, skillCatalog } from "./inventory.ts";
+import { checkPi } from "./rehearsal.ts";
 import { seedTranscript } from "./transcript.ts";
 import { runUsersShell } from "./users-shell.ts";
 
@@ -39,10 +40,7 @@ export function piParent(host: Host, canAnswer: boolean, standsInFor?: string): 
     },
     piFlags: () => flagsToPassOn(sdk, process.argv.slice(2)),
     isTrusted: () => isTrusted(host),
-    tools() {
-      const active = session.getActiveToolNames();
-      return { active, callable: [...new Set([...active, ...session.getCallableToolNames()])] };
-    },
+    tools: () => parentTools(host),
     async toolsSettled() {
       const pending = pi.getPendingNamespaces().map(({ ready }) => ready);
       if (pending.length)
@@ -70,6 +68,7 @@ export function piParent(host: Host, canAnswer: boolean, standsInFor?: string): 
     confirm: (title, message) => dialogs.confirm(title, message),
     choose: async (choice) => (session.extensionRunner.hasUI() ? dialogs.choose(choice) : undefined),
     checkSandbox: () => checkSandbox(),
-    open: (spec) => PiChild.open(host, spec, dialogs),
+    checkPi: () => checkPi(host),
+    open: (spec) => checkPi(host).then(() => PiChild.open(host, spec, dialogs)),
   };
 }

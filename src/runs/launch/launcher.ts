@@ -5,7 +5,10 @@ import { isIsolated } from "../../contract/run.ts";
 import type { Ceiling } from "../../contract/schedule.ts";
 import type { ProjectCode } from "../../contract/task.ts";
 import type { Parent, ParentServices } from "../../drivers/child.ts";
+import { capabilityOf } from "../../rules/rights/capability.ts";
+import { toolsOfLaunchers } from "../../rules/rights/extensions.ts";
 import type { ParentTools } from "../../rules/rights/grant.ts";
+import { matchesTool } from "../../rules/rights/tool-names.ts";
 import { isApproved, recordApproval } from "../../store/approvals.ts";
 import type { Plan } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";
@@ -23,6 +26,24 @@ export interface Launcher {
 
 export const ceilingOf = (parent: Parent): Ceiling => ({ ...parent.tools(), trusted: parent.isTrusted() });
 
+/** Listing the extensions reads the disk, and most parents have no tool that makes it matter. */
+const launchersTools = (parent: ParentServices, { callable }: ParentTools): string[] =>
+  callable.some((tool) => capabilityOf(tool) === "other") ? toolsOfLaunchers(parent.extensions()) : [];
+
+/** For a child with these entries in `tools`. A pattern such as `*` does not reach the tools of another launcher. */
+export function launcherForTools(launcher: Launcher, entries: readonly string[]): Launcher {
+  if (!entries.some((entry) => entry.includes("*"))) return launcher;
+  const named = [
+    ...entries.map((entry) => entry.replace(/^[+-]/, "")).filter((entry) => !entry.includes("*")),
+    ...launcher.settings.policy.tools.allow.map(({ entry }) => entry),
+  ];
+  const held = launcher.tools();
+  const unnamed = launchersTools(launcher.parent, held).filter(
+    (tool) => !named.some((entry) => matchesTool(entry, tool)),
+  );
+  return { ...launcher, tools: () => ({ ...held, callable: held.callable.filter((tool) => !unnamed.includes(tool)) }) };
+}
+
 export async function launcherOf(parent: Parent, ceiling?: Ceiling): Promise<Launcher> {
   const { agentDir, cwd } = parent;
   const isTrusted = parent.isTrusted() && (ceiling?.trusted ?? true);
@@ -34,8 +55,10 @@ export async function launcherOf(parent: Parent, ceiling?: Ceiling): Promise<Lau
   }
   const tools = (): ParentTools => {
     const held = parent.tools();
-    const under = (kind: keyof ParentTools): string[] => held[kind].filter((tool) => ceiling?.[kind].includes(tool));
-    return ceiling ? { active: under("active"), callable: under("callable") } : held;
+    const under = (kind: keyof ParentTools): string[] =>
+      held[kind].filter((tool) => ceiling?.[kind].includes(tool) ?? true);
+    const uninherited = launchersTools(parent, held);
+    return { active: under("active").filter((tool) => !uninherited.includes(tool)), callable: under("callable") };
   };
   return { parent, settings, isTrusted, canAnswer: parent.canAnswer && !ceiling, tools };
 }
