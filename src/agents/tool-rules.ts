@@ -3,6 +3,18 @@ import { Refusal } from "../contract/refusal.ts";
 import { flag, isObject, wrong } from "../contract/values.ts";
 import { observes } from "../rules/rights/capability.ts";
 import type { ProfileRights } from "../rules/rights/grant.ts";
+import {
+  allScopes,
+  type Scope,
+  type Scopes,
+  scopableOf,
+  scopeIn,
+  scopesOfGrants,
+  strictest,
+  VERDICTS,
+  type Verdict,
+  withSibling,
+} from "../rules/rights/scope.ts";
 import { matchesTool, readToolName } from "../rules/rights/tool-names.ts";
 import { plainKey } from "../text/nearest.ts";
 import { listed, quoted } from "../text/plain.ts";
@@ -35,11 +47,32 @@ function switches(value: unknown, field: string): [name: string, on: boolean][] 
     .map((name) => [name.replace(/^[-+!\u2010-\u2015\u2212]/, "").replace(/^all$/i, "*"), /^[\w*+./~@\\]/.test(name)]);
 }
 
-function allows(value: unknown, field: string): boolean {
-  if (isObject(value)) return Object.entries(value).every(([key, inner]) => allows(inner, `${field}.${key}`));
+/** The strictest verdict in a permission, however deep it is nested. */
+function verdictIn(value: unknown, field: string): Verdict {
+  if (isObject(value))
+    return strictest(Object.entries(value).map(([key, inner]) => verdictIn(inner, `${field}.${key}`)));
   const word = keywordOf(value);
-  if (!["allow", "true", "ask", "deny", "false"].includes(word)) throw wrong(field, "allow, ask or deny", value);
-  return word === "allow" || word === "true";
+  const verdict = word === "true" ? "allow" : word === "false" ? "deny" : VERDICTS.find((known) => known === word);
+  if (!verdict) throw wrong(field, "allow, ask or deny", value);
+  return verdict;
+}
+
+const isCatchAll = (pattern: string): boolean => /^\*+(\/\*+)?$/.test(pattern.trim());
+
+/** OpenCode's map from commands or paths to verdicts. `outer` is the verdict for the tools that have no entry. */
+function scopeOfMap(map: Record<string, unknown>, field: string, isPaths: boolean, outer?: Verdict): Scope {
+  const rules = Object.entries(map).map(([pattern, value]) => ({
+    // There, one slash starts at the root of the disk.
+    pattern: isPaths ? pattern.trim().replace(/^\/(?!\/)/, "//") : pattern.trim(),
+    verdict: verdictIn(value, `${field}.${pattern}`),
+  }));
+  const rest = rules.filter(({ pattern }) => isCatchAll(pattern)).map(({ verdict }) => verdict);
+  const [allow = [], ask = [], deny = []] = VERDICTS.map((wanted) =>
+    rules.flatMap(({ pattern, verdict }) => (verdict === wanted && !isCatchAll(pattern) ? pattern : [])),
+  );
+  // A map that only allows would say nothing, unless it is meant as the whole list.
+  const unsaid = outer ?? (allow.length && !ask.length && !deny.length ? "deny" : "allow");
+  return { allow, ask, deny, otherwise: rest.length ? strictest(rest) : unsaid };
 }
 
 export class ToolRules {
@@ -50,6 +83,10 @@ export class ToolRules {
   #exact?: string[];
   readonly #added: string[] = [];
   readonly #denied: string[] = [];
+  readonly #writtenDenials: string[][] = [];
+  /** Those of each exact list. */
+  readonly #listScopes: Scopes[] = [];
+  readonly #scopes: Scopes[] = [];
 
   grant(value: unknown, field: string): void {
     const all = switches(value, field);
@@ -61,8 +98,10 @@ export class ToolRules {
     if (isMap && on.some(isWriting) && off.some(isWriting))
       this.notes.push("Its agent switches one writing tool off, which in OpenCode's form means all of them.");
     const changesDefaults = isObject(value) ? all.length > 0 : off.length > 0 && off.length === all.length;
-    if (changesDefaults && !off.includes("*")) this.#added.push(...on.filter((name) => name !== "*"));
-    else this.#only(on);
+    if (changesDefaults && !off.includes("*")) {
+      this.#added.push(...on.filter((name) => name !== "*"));
+      this.#scopes.push(scopesOfGrants(on));
+    } else this.#only(on);
   }
 
   deny(value: unknown, field: string): void {
@@ -74,15 +113,28 @@ export class ToolRules {
     const allowed: string[] = [];
     const scoped: string[] = [];
     let closed = false;
-    for (const [name, rule] of Object.entries(isObject(value) ? value : { "*": value })) {
+    const permissions = isObject(value) ? value : { "*": value };
+    const outer = permissions["*"] === undefined ? undefined : verdictIn(permissions["*"], `${field}.*`);
+    for (const [name, rule] of Object.entries(permissions)) {
       const [base, where] = [baseOf(name), `${field}.${name}`];
       if (NEVER_GRANTED.includes(base)) continue;
       if (base === "tools") {
         this.permit(rule, where);
         continue;
       }
-      const isScoped = isObject(rule) && Object.keys(rule).some((pattern) => !/^\*+(\/\*+)?$/.test(pattern));
-      const isAllowed = allows(rule, where);
+      const tool = isWriting(name) ? "edit" : scopableOf(readToolName(name).name);
+      if (tool && isObject(rule) && !readToolName(name).scoped) {
+        const scope = scopeOfMap(rule, where, tool !== "bash", outer);
+        const restricts = scope.otherwise !== "allow" || scope.ask?.length || scope.deny?.length;
+        if (scope.otherwise === "deny" && !scope.allow?.length && !scope.ask?.length) this.#deny(name, true);
+        else {
+          allowed.push(...(base === "edit" ? ["edit", "write"] : [name]));
+          if (restricts) this.#scopes.push(Object.fromEntries(withSibling(tool).map((held) => [held, [scope]])));
+        }
+        continue;
+      }
+      const isScoped = isObject(rule) && !Object.keys(rule).every(isCatchAll);
+      const isAllowed = verdictIn(rule, where) === "allow";
       if (UNENFORCEABLE.includes(base)) {
         if (!isAllowed) throw new Refusal(`Belay cannot enforce ${quoted(where)}. Remove it, and deny whole tools.`);
       } else if (isAllowed && !isScoped) allowed.push(...(base === "edit" ? ["edit", "write"] : [name]));
@@ -94,27 +146,38 @@ export class ToolRules {
     }
     if (closed) this.#only(allowed);
     if (scoped.length)
-      this.notes.push(`Not granted, as Belay cannot hold a tool to some commands or paths: ${listed(scoped, 12)}.`);
+      this.notes.push(`Not granted, as Belay cannot hold these tools to a scope: ${listed(scoped, 12)}.`);
   }
 
   /** Whether nothing is left of the defaults but reading. */
   get onlyObserves(): boolean {
     const isDenied = (tool: string): boolean =>
-      this.#denied.some((entry) => matchesTool(readToolName(entry).name, tool));
+      this.#denied.some((entry) => !scopeIn(entry) && matchesTool(readToolName(entry).name, tool));
     const added = this.#added.filter((entry) => !NEVER_GRANTED.includes(baseOf(entry)));
     const offered = ["bash", "edit", "write", ...added.map((entry) => readToolName(entry).name)];
     return !this.#exact && offered.every((tool) => isDenied(tool) || observes(tool.toLowerCase()));
   }
 
-  rights(): Pick<ProfileRights, "tools" | "addTools" | "denyTools"> {
+  rights(): Pick<ProfileRights, "tools" | "addTools" | "denyTools" | "writtenDenials" | "scopes"> {
     return {
       tools: this.#exact,
       addTools: this.#added.length && !this.#exact ? this.#added : undefined,
       denyTools: this.#denied.length ? [...new Set(this.#denied)] : undefined,
+      writtenDenials: this.#writtenDenials.length ? this.#writtenDenials : undefined,
+      // One list carries its scopes in its entries. Two must both hold, which their merged entries cannot say.
+      scopes: allScopes(...this.#scopes, ...(this.#listScopes.length > 1 ? this.#listScopes : [])),
     };
   }
 
   #deny(entry: string, isOpenCode: boolean): void {
+    const known = this.#denied.length;
+    if (scopeIn(entry)) this.#denied.push(entry);
+    else this.#denyWhole(entry, isOpenCode);
+    if (![...NEVER_GRANTED, "skill", "skills"].includes(baseOf(entry)))
+      this.#writtenDenials.push(this.#denied.slice(known));
+  }
+
+  #denyWhole(entry: string, isOpenCode: boolean): void {
     const { scoped } = readToolName(entry);
     const base = baseOf(entry);
     this.#denied.push(entry);
@@ -130,12 +193,14 @@ export class ToolRules {
   }
 
   #only(entries: string[]): void {
-    // A scoped entry grants nothing, and stays for the note that it earns.
+    this.#listScopes.push(scopesOfGrants(entries));
+    // An entry whose scope Belay cannot enforce grants nothing, and stays for the note that it earns.
+    const isVoid = (entry: string): boolean => readToolName(entry).scoped && !scopeIn(entry);
     const within = (list: string[]) => {
-      const patterns = list.map(readToolName).filter(({ scoped }) => !scoped);
+      const patterns = list.filter((entry) => !isVoid(entry)).map(readToolName);
       return (entry: string) => {
-        const { name, scoped } = readToolName(entry);
-        return scoped || patterns.some((pattern) => matchesTool(pattern.name, name));
+        const { name } = readToolName(entry);
+        return isVoid(entry) || patterns.some((pattern) => matchesTool(pattern.name, name));
       };
     };
     const before = this.#exact;

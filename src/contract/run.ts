@@ -33,6 +33,7 @@ export type WarningCode =
   | "branch-changed"
   | "refs-moved"
   | "model-fallback"
+  | "narrowed"
   | "tree-differs";
 
 /** A fact that the parent and the user must see. It blocks nothing, and goes when it stops being true. */

@@ -30,6 +30,20 @@ export function fileNamedBy(input: unknown, cwd: string): string | undefined {
   return spellings.find(existsSync) ?? spellings[0];
 }
 
+/** Every file that a call may mean, at any depth. None if it also names a folder to start from, which tools read differently. */
+export function filesNamedBy(input: unknown, cwd: string): string[] {
+  const holdersIn = (value: unknown): Record<string, unknown>[] =>
+    [value]
+      .flat()
+      .filter(isObject)
+      .flatMap((holder) => [holder, ...Object.values(holder).flatMap(holdersIn)]);
+  const holders = holdersIn(input);
+  if (holders.some((holder) => FOLDER_FIELDS.some((field) => holder[field]))) return [];
+  const paths = holders.flatMap((holder) => PATH_FIELDS.map((field) => holder[field]).filter(Boolean));
+  if (!paths.every((path) => typeof path === "string")) return [];
+  return paths.flatMap((path) => spellingsOf(resolveAsPi(path, cwd)).filter((file, at) => !at || existsSync(file)));
+}
+
 /** Pi's `read` tries these spellings when a path does not exist. */
 function spellingsOf(path: string): string[] {
   const curly = (text: string): string => text.replaceAll("'", "\u2019");
@@ -130,7 +144,7 @@ export function pathGuard(host: Host, isolation: () => Isolation, cwd: string) {
   /** For a file in which Pi has saved one of this child's long outputs. */
   const allowReading = (file: string): void => void alsoReadable.add(realTarget(file));
 
-  return { vet, allowReading };
+  return { vet, allowReading, resolve: (path: string) => files().resolve(path) };
 }
 
 export type PathGuard = ReturnType<typeof pathGuard>;

@@ -3,6 +3,7 @@ import type { Kind } from "../base/stored.ts";
 import { type ChangeState, type Evidence, MODES, type Status, type Usage, type Warning } from "../contract/run.ts";
 import { isObject } from "../contract/values.ts";
 import type { Changes, Commits } from "../rules/lifecycle/changes.ts";
+import { type Scope, type Scopes, VERDICTS } from "../rules/rights/scope.ts";
 import type { Hosted, Plan, RemoteState, RunRecord } from "./record.ts";
 
 /** In the first release, a provider that gives no figure makes the sum NaN, which JSON stores as null. */
@@ -17,12 +18,18 @@ export const isUsage = fields<Usage>({
   ms: number,
 });
 
+const patterns = optional(texts);
+const scopesOfTool = optional(
+  listOf(fields<Scope>({ allow: patterns, ask: patterns, deny: patterns, otherwise: among(...VERDICTS) })),
+);
+
 /** A plan travels to a worker without its project. */
 export const PLAN_FIELDS: Record<keyof Omit<Plan, "project">, Shape> = {
   agent: text,
   mode: among(...MODES),
   orScout: optional(boolean),
   tools: texts,
+  scopes: optional(fields<Scopes>({ bash: scopesOfTool, read: scopesOfTool, edit: scopesOfTool, write: scopesOfTool })),
   skills: optional(texts),
   extensions: optional(isObject),
   model: text,
@@ -149,11 +156,11 @@ const isRunRecord = fields<StoredRun>({
 });
 
 /**
- * Each later format only adds restrictions: 2 `protect`, and 3 `maxCost`. A release that would not enforce one must
- * refuse the run, and can read all others.
+ * Each later format only adds restrictions: 2 `protect`, and 3 `maxCost` and `scopes`. A release that would not
+ * enforce one must refuse the run, and can read all others.
  */
-export const formatOfPlan = ({ protect, maxCost }: Pick<Plan, "protect" | "maxCost">): number =>
-  maxCost ? 3 : protect ? 2 : 1;
+export const formatOfPlan = ({ protect, maxCost, scopes }: Pick<Plan, "protect" | "maxCost" | "scopes">): number =>
+  maxCost || scopes ? 3 : protect ? 2 : 1;
 
 /** The formats of each kind of file that holds a plan. */
 export const PLAN_FORMATS: Pick<Kind<object>, "format" | "migrations"> = {

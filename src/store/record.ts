@@ -5,6 +5,7 @@ import type { Changes } from "../rules/lifecycle/changes.ts";
 import type { Limits } from "../rules/lifecycle/state.ts";
 import type { MovedRef, Position } from "../rules/refs.ts";
 import type { ProfileExtensions } from "../rules/rights/extensions.ts";
+import type { Scopes } from "../rules/rights/scope.ts";
 
 /** What the launch boundary decided. A resume can narrow it, and nothing widens it. */
 export interface Plan {
@@ -13,6 +14,8 @@ export interface Plan {
   /** Set where Belay chose `inspect` unasked: the run goes on as a scout if that mode cannot be had. */
   orScout?: boolean;
   tools: readonly string[];
+  /** The commands and paths to which some of its tools are held. */
+  scopes?: Scopes;
   /** Skill files. Without them, the parent's. */
   skills?: readonly string[];
   /** What its agent says about extensions. */

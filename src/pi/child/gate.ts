@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import type {
   Extension,
+  ExtensionContext,
   ToolCallEvent,
   ToolCallEventResult,
   ToolExecutionEndEvent,
@@ -8,10 +9,12 @@ import type {
 import { type AskedCall, type CallOrigin, recordCall } from "../../audit/record.ts";
 import type { ChildListener, ToolCall } from "../../drivers/child.ts";
 import { capabilityOf, observes } from "../../rules/rights/capability.ts";
-import { clip, messageOf } from "../../text/plain.ts";
+import { type Scopes, scopableOf } from "../../rules/rights/scope.ts";
+import { clip, inert, messageOf } from "../../text/plain.ts";
 import type { Host } from "../host.ts";
 import { fileNamedBy, type PathGuard } from "../path-guard.ts";
 import { extensionWithHandlers } from "./extensions.ts";
+import { ruleOnCommand, ruleOnFiles } from "./scope-check.ts";
 import { describeCall } from "./tools.ts";
 
 export function textOf(content: readonly { type: string; text?: string }[] | undefined): string {
@@ -32,16 +35,23 @@ export class Gate {
   readonly #granted: readonly string[];
   readonly #fileWriters: readonly string[];
   readonly #owner: GateOwner;
+  readonly #scopes: Scopes | undefined;
   readonly #running = new Map<string, ToolCall & { cuttable: boolean }>();
 
   /** The tool and arguments of each call that has been asked for, and has no result yet. */
   readonly #asked = new Map<string, unknown>();
 
   /** `fileWriters` are the tools whose writes Belay makes itself. */
-  constructor(granted: readonly string[], fileWriters: readonly string[], owner: GateOwner) {
+  constructor(
+    granted: readonly string[],
+    fileWriters: readonly string[],
+    owner: GateOwner,
+    scopes: Scopes | undefined,
+  ) {
     this.#granted = granted;
     this.#fileWriters = fileWriters;
     this.#owner = owner;
+    this.#scopes = scopes;
   }
 
   get isBusy(): boolean {
@@ -60,7 +70,7 @@ export class Gate {
     const first: Extension["handlers"] = new Map([["tool_call", [enter]]]);
     first.set("tool_execution_start", [async (event) => this.#noteAsked(event as AskedCall & { toolCallId: string })]);
     const last: Extension["handlers"] = new Map();
-    last.set("tool_call", [(event) => this.#admit(event as ToolCallEvent)]);
+    last.set("tool_call", [(event, ctx) => this.#admit(event as ToolCallEvent, ctx as ExtensionContext | undefined)]);
     last.set("tool_execution_end", [(event) => this.#ended(event as ToolExecutionEndEvent)]);
     return [
       extensionWithHandlers(host, "<belay:rights>", first),
@@ -79,8 +89,33 @@ export class Gate {
     return this.#owner.isHalting() ? { block: true, reason: "This call did not run: the run is pausing." } : undefined;
   }
 
-  async #admit(event: ToolCallEvent): Promise<ToolCallEventResult | undefined> {
-    const refusal = this.#check(event);
+  /** Why the call is outside its tool's scopes, if it is. */
+  async #whyOutOfScope({ toolName, input }: ToolCallEvent, ctx?: ExtensionContext): Promise<string | undefined> {
+    const tool = scopableOf(toolName);
+    const scopes = tool && this.#scopes?.[tool];
+    if (!scopes) return undefined;
+    const { verdict, reason, subject } =
+      tool === "bash"
+        ? ruleOnCommand((input as { command?: unknown }).command, scopes)
+        : await ruleOnFiles(input, scopes, this.#owner.origin, this.#owner.guard);
+    if (verdict === "allow") return undefined;
+    if (verdict === "deny") return reason;
+    if (!ctx?.hasUI) return `There is no user to ask. ${reason}`;
+    return (await ctx.ui.confirm(`Allow this call of ${tool}?`, inert(subject)))
+      ? undefined
+      : `The user did not agree. ${reason}`;
+  }
+
+  async #checkScope(event: ToolCallEvent, ctx?: ExtensionContext): Promise<ToolCallEventResult | undefined> {
+    const why = await this.#whyOutOfScope(event, ctx).catch(messageOf);
+    // A pause may have come while the user was being asked.
+    return (
+      this.#check(event) ?? (why === undefined ? undefined : { block: true, reason: `This call did not run. ${why}` })
+    );
+  }
+
+  async #admit(event: ToolCallEvent, ctx?: ExtensionContext): Promise<ToolCallEventResult | undefined> {
+    const refusal = this.#check(event) ?? (this.#scopes && (await this.#checkScope(event, ctx)));
     if (refusal) return refusal;
     const { toolCallId: id, toolName, input } = event;
     const writesFile = this.#fileWriters.includes(toolName);

@@ -104,18 +104,23 @@ export class PiChild implements Child {
       .filter((name) => !extensions.extensions.some(({ tools }) => tools.has(name)))
       .flatMap((name) => parent.extensionRunner.getToolDefinition(name) ?? this.#embeddersTool(name) ?? []);
     const fileWriters = own.map(({ name }) => name).filter((name) => capabilityOf(name) === "write");
-    this.#gate = new Gate(plan.tools, fileWriters, {
-      listener,
-      isHalting: () => this.#halting.signal.aborted,
-      origin: {
-        agentDir: sdk.getAgentDir(),
-        run: this.#spec.id,
-        project: plan.project,
-        cwd,
-        workspace: isolation?.root,
+    this.#gate = new Gate(
+      plan.tools,
+      fileWriters,
+      {
+        listener,
+        isHalting: () => this.#halting.signal.aborted,
+        origin: {
+          agentDir: sdk.getAgentDir(),
+          run: this.#spec.id,
+          project: plan.project,
+          cwd,
+          workspace: isolation?.root,
+        },
+        guard: isolation && pathGuard(host, () => this.#isolation, cwd),
       },
-      guard: isolation && pathGuard(host, () => this.#isolation, cwd),
-    });
+      plan.scopes,
+    );
     const transcript = openTranscript(sdk, transcriptFile, cwd, journal);
     const prefix = new Prefix(transcript, plan);
     const handlers = prefix.handlers();

@@ -4,6 +4,17 @@ import { nearest } from "../../text/nearest.ts";
 import { quoted } from "../../text/plain.ts";
 import { ASK_TOOL, capabilityOf, GIT_TOOL, isWriter, KNOWN_TOOLS, observes, READ_TOOLS } from "./capability.ts";
 import { NO_POLICY, type Rules, splitEntries } from "./policy.ts";
+import {
+  allScopes,
+  namesWhole,
+  type Scopes,
+  scopeEvadedBy,
+  scopeIn,
+  scopesFor,
+  scopesOfDenials,
+  scopesOfGrants,
+  scopesOfPolicy,
+} from "./scope.ts";
 import { matchesTool, readToolName } from "./tool-names.ts";
 
 /** The parent's tools at the moment of a launch. */
@@ -25,6 +36,10 @@ export interface ProfileRights {
   /** Added to the mode's defaults, where the parent has them. */
   addTools?: readonly string[];
   denyTools?: readonly string[];
+  /** Each denial as its file spells it, followed by the other names that it was read as. */
+  writtenDenials?: readonly (readonly string[])[];
+  /** Besides those that `tools` and `denyTools` write in parentheses. */
+  scopes?: Scopes;
   /** The only modes in which it may hold a shell. Unlike a denial of `bash`, this leaves it read-only git. */
   shellIn?: readonly Mode[];
   readOnly?: boolean;
@@ -46,10 +61,19 @@ export interface Grant {
   mode: Mode;
   tools: readonly string[];
   decisions: readonly Decision[];
+  scopes?: Scopes;
+  /** The decisions on tools that the agent's file grants, and that the child lacks all the same. */
+  lost: readonly Decision[];
+  /** Set where the mode is `inspect` only because the shell is scoped. */
+  impliesInspect?: boolean;
 }
 
 type Reason = Pick<Decision, "rule" | "file"> & { way?: string };
 type Offer = Decision & { by: "task" | "profile" | "default" };
+
+const AGENT_DENIES = "the agent denies it";
+const ONLY_IN_SCOPE = "the agent grants it only within a scope";
+const AGENT_IS_READ_ONLY = "the agent is read-only";
 
 const FILE_TOOLS = [...READ_TOOLS, "edit", "write", "multi_file_edit"];
 const MODE_DEFAULTS: Record<Mode, readonly string[]> = {
@@ -83,6 +107,8 @@ function fitsMode(tool: string, mode: Mode): boolean {
 
 /** A denial also covers the tools that do the same, or a part of it, under another name. */
 function denies(entry: string, tool: string): boolean {
+  // A denial of some commands or paths leaves the tool itself, and becomes its scope.
+  if (scopeIn(entry)) return scopeEvadedBy(tool, scopesOfDenials([entry])) !== undefined;
   const { name } = readToolName(entry);
   const twin = ["shell", "git"].includes(capabilityOf(tool)) ? "bash" : tool === "multi_file_edit" ? "edit" : tool;
   return matchesTool(name, tool) || matchesTool(name, twin);
@@ -100,14 +126,17 @@ export function denialOf(
   if (capability === "delegation") return { rule: "a child cannot delegate" };
   const rule = policy.deny.find(({ entry }) => denies(entry, tool));
   if (rule) return { rule: "the user's policy denies it", file: rule.file };
-  if (profile.denyTools?.some((entry) => denies(entry, tool)))
-    return { rule: "the agent denies it", file: profile.file };
-  const grants = (profile.tools ?? []).map(readToolName).filter(({ name }) => matchesTool(name, tool));
-  if (grants.length && grants.every(({ scoped }) => scoped))
-    return { rule: "the agent grants it only within a scope", file: profile.file };
-  if (profile.readOnly && !observes(tool)) return { rule: "the agent is read-only", file: profile.file };
+  if (profile.denyTools?.some((entry) => denies(entry, tool))) return { rule: AGENT_DENIES, file: profile.file };
+  const listed = profile.tools ?? [];
+  const isWhole = namesWhole(listed, tool);
+  const evaded =
+    scopeEvadedBy(tool, profile.scopes) ?? (isWhole ? undefined : scopeEvadedBy(tool, scopesOfGrants(listed)));
+  if (evaded) return { rule: `it would get round the agent's limits on ${evaded}`, file: profile.file };
+  const grants = listed.filter((entry) => matchesTool(readToolName(entry).name, tool));
+  if (grants.length && !isWhole && !grants.some(scopeIn)) return { rule: ONLY_IN_SCOPE, file: profile.file };
+  if (profile.readOnly && !observes(tool)) return { rule: AGENT_IS_READ_ONLY, file: profile.file };
   if (capability === "shell" && profile.shellIn && !profile.shellIn.includes(mode))
-    return { rule: "the agent denies it", file: profile.file };
+    return { rule: AGENT_DENIES, file: profile.file };
   if (capability === "shell" && hasWorkspace(mode) && !fitsMode(tool, mode)) {
     return {
       rule: `in ${mode} mode, this shell could write outside the workspace`,
@@ -144,7 +173,7 @@ function named(entries: readonly string[], by: "task" | "profile", parent: Paren
   return entries.flatMap((written): Offer[] => {
     const { name, scoped } = readToolName(written);
     const lost = { tool: written, kept: false, by, file, surprising: true };
-    if (scoped) return [{ ...lost, rule: "Belay cannot hold a tool to a scope" }];
+    if (scoped && !scopeIn(written)) return [{ ...lost, rule: "Belay cannot hold this tool to a scope" }];
     const tools = expand(name, parent);
     if (!tools.length && by === "task") throw unknownTool(written, parent);
     if (!tools.length) return [{ ...lost, rule: "this Pi has no such tool" }];
@@ -177,7 +206,12 @@ function offers(mode: Mode, task: TaskRights, profile: ProfileRights, policy: Ru
         ...MODE_DEFAULTS[mode].map((tool) => offer(tool, `a default of ${mode} mode`)),
         ...(profile.addTools ?? [])
           .flatMap((entry) => expand(readToolName(entry).name, parent))
-          .map((tool) => offer(tool, "the agent adds it", profile.file)),
+          .map(
+            (tool): Offer => ({
+              ...offer(tool, "the agent adds it", profile.file),
+              by: profile.file ? "profile" : "default",
+            }),
+          ),
         ask,
       ];
   // A task that asks for a reader gets one, whatever its agent lists.
@@ -186,7 +220,8 @@ function offers(mode: Mode, task: TaskRights, profile: ProfileRights, policy: Ru
 
 /** Steps 3 and 4: denials, and the parent as the ceiling. */
 function decide(mode: Mode, task: TaskRights, profile: ProfileRights, policy: Rules, parent: ParentTools): Decision[] {
-  const { deny } = splitEntries(task.tools);
+  const { allow, deny } = splitEntries(task.tools);
+  const listedScopes: Record<string, unknown> = scopesOfGrants(profile.tools ?? []);
   const unknown = deny.find((entry) => !entry.includes("*") && !expand(readToolName(entry).name, parent).length);
   if (unknown !== undefined) throw unknownTool(unknown, parent);
 
@@ -194,11 +229,13 @@ function decide(mode: Mode, task: TaskRights, profile: ProfileRights, policy: Ru
   for (const { by, ...offer } of offers(mode, task, profile, policy, parent)) {
     const { tool } = offer;
     const subtracted = deny.some((entry) => denies(entry, tool));
+    const widens = by === "task" && Object.hasOwn(listedScopes, tool) && namesWhole(allow, tool);
     const denial: Reason | undefined = !offer.kept
       ? undefined
       : subtracted
         ? { rule: "the task subtracts it" }
-        : denialOf(tool, mode, profile, policy, parent);
+        : (denialOf(tool, mode, profile, policy, parent) ??
+          (widens ? { rule: ONLY_IN_SCOPE, file: profile.file, way: 'Leave "tools" out, name a scope' } : undefined));
     if (denial && by === "task" && !subtracted) {
       const way = denial.way ? `${denial.way}, or remove` : "Remove";
       throw new Refusal(
@@ -216,13 +253,24 @@ function decide(mode: Mode, task: TaskRights, profile: ProfileRights, policy: Ru
 const keptOf = (decisions: readonly Decision[]): string[] =>
   decisions.filter(({ kept }) => kept).map(({ tool }) => tool);
 
+/** The scopes of the task and of its agent. */
+function scopesAskedFor(task: TaskRights, profile: ProfileRights): Scopes | undefined {
+  const { allow, deny } = splitEntries(task.tools);
+  const denials = scopesOfDenials([...(profile.denyTools ?? []), ...deny]);
+  return allScopes(profile.scopes, scopesOfGrants(profile.tools ?? []), scopesOfGrants(allow), denials);
+}
+
 /** Follows from the tools that were meant, before the policy and the parent narrow them: a denial never moves a child. */
 function modeOf(task: TaskRights, profile: ProfileRights, parent: ParentTools): Mode {
   const given = task.mode ?? profile.mode;
   if (given) return given;
   const meant = withoutDelegation(keptOf(offers("direct", task, profile, NO_POLICY.tools, parent)));
   if (profile.readOnly || !isWriter(meant)) return "scout";
-  const hasShell = meant.includes("bash") && !profile.denyTools?.some((entry) => denies(entry, "bash"));
+  const left = meant.filter((tool) => !profile.denyTools?.some((entry) => denies(entry, tool)));
+  const hasShell = left.includes("bash");
+  // A scope confines nothing, so only a throwaway copy keeps such an agent from changing the checkout.
+  const isScoped = hasShell && scopesAskedFor({ tools: splitEntries(task.tools).allow }, profile)?.bash;
+  if (isScoped && !left.some((tool) => capabilityOf(tool) === "write")) return "inspect";
   return profile.isolate ? (hasShell ? "sandbox" : "worktree") : "direct";
 }
 
@@ -233,5 +281,15 @@ export function grant(task: TaskRights, profile: ProfileRights, policy: Rules, p
   const tools = keptOf(decisions);
   // A task that lists only observing tools, and names no mode, has not asked for a writer.
   if (task.mode || !splitEntries(task.tools).exact || isWriter(tools)) checkParentCanWrite(mode, parent);
-  return Object.freeze({ mode, tools: Object.freeze(tools), decisions: Object.freeze(decisions) });
+  const isFromFile = profile.file !== undefined && !splitEntries(task.tools).exact;
+  return Object.freeze({
+    mode,
+    tools: Object.freeze(tools),
+    decisions: Object.freeze(decisions),
+    scopes: scopesFor(tools, allScopes(scopesAskedFor(task, profile), scopesOfPolicy(policy))),
+    lost: decisions.filter(
+      ({ surprising, rule }) => isFromFile && surprising && rule !== AGENT_DENIES && rule !== AGENT_IS_READ_ONLY,
+    ),
+    impliesInspect: mode === "inspect" && !task.mode && !profile.mode,
+  });
 }

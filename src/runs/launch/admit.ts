@@ -20,6 +20,7 @@ import type { Reference } from "../after/resolve.ts";
 import type { Caller } from "../caller.ts";
 import type { Session } from "../session.ts";
 import type { Draft } from "./draft.ts";
+import { warnOfLostShell } from "./inspect.ts";
 import type { Launcher } from "./launcher.ts";
 import { modelNamed } from "./models.ts";
 import { planAgain, planAside } from "./plan.ts";
@@ -97,7 +98,7 @@ function create({ store, parent }: Session, drafts: readonly Draft[], ceiling?: 
   const made = new Map<Lease, Draft>();
   try {
     for (const [index, draft] of drafts.entries()) {
-      const { name, plan, task, asideOf, workflow, notes = [] } = draft;
+      const { name, plan, task, asideOf, workflow, notes = [], warnings } = draft;
       // The fraction keeps a batch in its order.
       const createdAt = systemClock.wallTime() + index / 1000;
       const run = {
@@ -110,6 +111,7 @@ function create({ store, parent }: Session, drafts: readonly Draft[], ceiling?: 
         workflow,
         inbox: [task],
         notes,
+        warnings,
       };
       made.set(Lease.create(store, { ...run, status: "queued" }), draft);
     }
@@ -211,6 +213,7 @@ export function admitAgain(session: Session, launcher: Launcher, lease: Lease, v
   const lost = record.plan.tools.filter((tool) => !plan.tools.includes(tool));
   const why = hosted ? "the worker's Pi or policy does not grant" : "the parent or the policy no longer grants";
   if (lost.length) lease.note(`${hosted ? "Run" : "Resumed"} without ${lost.join(", ")}, which ${why}.`);
+  if (lost.includes("bash")) warnOfLostShell(lease);
   const cleared = {
     reason: undefined,
     error: undefined,

@@ -1,5 +1,5 @@
-// An agent such as `reviewer` runs in `inspect` where it can, and else as a scout. No one asked for that mode, so
-// nothing that the mode needs may cost the user the review. Its plan says so with `orScout`.
+// An agent such as `reviewer`, or one with a scoped shell and no write tool, runs in `inspect` where it can, and else as
+// a scout. No one asked for that mode, so nothing that it needs may cost the user the review. The plan has `orScout`.
 
 import { Refusal } from "../../contract/refusal.ts";
 import type { WorkingDirectory } from "../../drivers/driver.ts";
@@ -32,6 +32,14 @@ export const asScout = (plan: Plan): Plan => ({
   tools: plan.tools.filter((tool) => tool !== "bash"),
 });
 
+/** Adds to the warning `narrowed` if the run is about to lose a shell that it was granted for certain commands. */
+export function warnOfLostShell(lease: Lease): void {
+  const { plan, warnings } = lease.record;
+  if (!plan.orScout || !plan.scopes?.bash) return;
+  const before = warnings?.find(({ code }) => code === "narrowed")?.text;
+  lease.warn("narrowed", `${before ? `${before} ` : ""}It goes on without bash.`);
+}
+
 /**
  * The run's working directory, which turns into a scout's if its workspace cannot be made: the project may be too
  * large to snapshot, or `setup` may fail.
@@ -49,6 +57,7 @@ export function directoryOrScouts(
   const becomeScout = (error: unknown): void => {
     if (signal.aborted) throw error;
     if (work instanceof IsolatedWork) work.workspace.remove();
+    warnOfLostShell(lease);
     lease.set({ plan: asScout(lease.record.plan) });
     lease.advance({ type: "reset" });
     lease.note(scoutNote(oneLine(messageOf(error), 600)));

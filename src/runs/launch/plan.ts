@@ -6,29 +6,31 @@ import { isFolder } from "../../base/files.ts";
 import { expandHome, realTarget } from "../../base/paths.ts";
 import { allProtected, protectedPaths } from "../../config/protect.ts";
 import { Refusal } from "../../contract/refusal.ts";
-import { hasWorkspace, isIsolated } from "../../contract/run.ts";
+import { isIsolated, type Warning } from "../../contract/run.ts";
 import type { ProjectCode, Task } from "../../contract/task.ts";
 import { driverOf } from "../../drivers/choose.ts";
 import { extensionsFor } from "../../drivers/local/driver.ts";
 import { projectOf } from "../../git/paths.ts";
 import type { EvidenceRules } from "../../rules/evidence/rules.ts";
 import { checkSchema } from "../../rules/evidence/schema.ts";
-import { ASK_TOOL, canWrite, capabilityOf, isWriter, KNOWN_TOOLS, observes } from "../../rules/rights/capability.ts";
+import { ASK_TOOL, canWrite, isWriter, observes } from "../../rules/rights/capability.ts";
 import { toolDenials } from "../../rules/rights/extensions.ts";
 import { checkParentCanWrite, denialOf, type Grant, grant, type TaskRights } from "../../rules/rights/grant.ts";
 import type { Rules } from "../../rules/rights/policy.ts";
+import { allScopes, scopesFor, scopesOfPolicy } from "../../rules/rights/scope.ts";
 import { planSkills } from "../../rules/rights/skills.ts";
 import { matchesTool, readToolName } from "../../rules/rights/tool-names.ts";
 import type { Plan } from "../../store/record.ts";
-import { slipOf } from "../../text/nearest.ts";
 import { listed, quoted } from "../../text/plain.ts";
 import { asScout, scoutNote, whyNoInspect } from "./inspect.ts";
 import type { Launcher } from "./launcher.ts";
 import { checkFallbacks, modelFor, modelNamed } from "./models.ts";
+import { notesOn, notGranted, unmatchedDenials } from "./rights-notes.ts";
 
 export interface Planned {
   plan: Plan;
   notes: string[];
+  warnings?: Warning[];
   /** What its agent's file would run, if that is the project's. */
   code: ProjectCode[];
 }
@@ -58,9 +60,41 @@ const BASH_DENIED = '"bash" is denied.';
 /** `whyScout` is set for an agent that would have run in `inspect`. */
 type Granted = Grant & Pick<Plan, "orScout"> & { whyScout?: string };
 
-/** A profile's mode and tools under this parent and policy, with the reason for each. */
+/** Where a scoped shell cannot run in `inspect`, the child goes without it. */
+function inspectOrScout(given: Grant, task: Partial<Task>, profile: Profile, launcher: Launcher): Granted {
+  const hasShell = given.tools.includes("bash");
+  const whyScout = hasShell ? (driverOf(task).whyNoInspect ?? whyNoInspect(launcher)) : BASH_DENIED;
+  if (!whyScout) return { ...given, orScout: true };
+  if (!hasShell) return { ...given, mode: "scout" };
+  const shell = {
+    tool: "bash",
+    kept: false,
+    rule: "a scoped shell needs a sandbox",
+    file: profile.file,
+    surprising: true,
+  };
+  const tools = given.tools.filter((tool) => tool !== "bash");
+  const decisions = given.decisions.map((decision) => (decision.tool === "bash" ? shell : decision));
+  const scopes = scopesFor(tools, given.scopes);
+  return { mode: "scout", tools, decisions, scopes, lost: [...given.lost, shell], whyScout };
+}
+
+/**
+ * A profile's mode and tools under this parent and policy, with the reason for each. It refuses a child that has lost
+ * them all, since that one could only guess at an answer.
+ */
 export function grantFor(task: Partial<Task>, profile: Profile, launcher: Launcher): Granted {
+  const granted = grantInBestMode(task, profile, launcher);
+  if (!granted.lost.length || granted.tools.some((tool) => tool !== ASK_TOOL)) return granted;
+  const why = [...notGranted(granted.lost), granted.whyScout ?? []].flat().join(" ");
+  throw new Refusal(
+    `The agent "${profile.name}"${profile.file ? ` (${profile.file})` : ""} would have none of its tools. ${why} Give it a tool that is available here, or use another agent.`,
+  );
+}
+
+function grantInBestMode(task: Partial<Task>, profile: Profile, launcher: Launcher): Granted {
   const given = grantAsGiven(task, profile, launcher);
+  if (given.impliesInspect) return inspectOrScout(given, task, profile, launcher);
   if (!profile.prefersInspect || task.mode || task.tools || task.inheritTools) return given;
   const driver = driverOf(task);
   if (driver.whyNoInspect) return { ...given, whyScout: driver.whyNoInspect };
@@ -80,27 +114,6 @@ export function checkCanRun(plan: Pick<Plan, "mode" | "verify" | "remote">, laun
     );
   }
   if (mode === "sandbox" && (verify || !driverOf(plan).hasOwnSetup)) launcher.parent.checkSandbox();
-}
-
-function notesOn({ mode, tools, decisions, whyScout }: Granted): string[] {
-  const surprises = decisions.filter(({ surprising }) => surprising);
-  const lost = Map.groupBy(surprises, ({ rule }) => rule);
-  const namesOf = (some: typeof decisions): string[] => some.map(({ tool }) => tool);
-  const unconfined = hasWorkspace(mode) ? tools.filter((tool) => capabilityOf(tool) === "other") : [];
-  return [
-    ...(whyScout ? [scoutNote(whyScout)] : []),
-    ...[...lost].map(([rule, some]) => `Not granted, as ${rule}: ${listed(namesOf(some), 12)}.`),
-    ...(unconfined.length ? [`Unconfined, so able to act outside the workspace: ${listed(unconfined, 12)}.`] : []),
-  ];
-}
-
-/** A policy may deny tools that this Pi lacks, so only a denial that looks like a slip is worth a word. */
-function missedDenials(tools: readonly string[], launcher: Launcher): string[] {
-  return launcher.settings.policy.tools.deny.flatMap(({ entry, file }) => {
-    const meant = slipOf(entry, tools);
-    const isTool = meant && [...launcher.tools().callable, ...KNOWN_TOOLS].some((tool) => matchesTool(entry, tool));
-    return meant && !isTool ? `"-${entry}" in ${file} matches no tool, so it holds "${meant}".` : [];
-  });
 }
 
 /** An approval of an extension file holds for that content alone. */
@@ -150,7 +163,7 @@ export function planTask(task: Task, profile: Profile, launcher: Launcher): Plan
     throw new Refusal(`The agent "${profile.name}" (${profile.file}) cannot be launched: ${profile.refusal}`);
   if (task.schema) checkSchema(task.schema);
   const granted = grantFor(task, profile, launcher);
-  const { mode, tools, orScout } = granted;
+  const { mode, tools, scopes, orScout, whyScout, lost } = granted;
   if (mode === "fork" && task.fork === false)
     throw new Refusal('"fork" is false, but "mode" is "fork". Use mode "scout", or leave "fork" out.');
   if ((mode === "fork" || task.fork) && !launcher.canAnswer)
@@ -161,7 +174,13 @@ export function planTask(task: Task, profile: Profile, launcher: Launcher): Plan
     );
   }
   const skills = planSkills(task.skills, profile.skills, settings.policy.skills, parent.skills());
-  const notes = [...(profile.notes ?? []), ...notesOn(granted), ...missedDenials(tools, launcher), ...skills.notes];
+  const notes = [
+    ...(profile.notes ?? []),
+    ...(whyScout ? [scoutNote(whyScout)] : []),
+    ...notesOn(granted, task),
+    ...unmatchedDenials(profile, launcher, tools, task),
+    ...skills.notes,
+  ];
   const { model, thinking } = modelFor(task, profile, launcher, notes);
   const own = settings.agents.get(profile.name.toLowerCase()) ?? {};
   const folder = resolve(parent.cwd, expandHome(task.cwd ?? ""));
@@ -171,6 +190,7 @@ export function planTask(task: Task, profile: Profile, launcher: Launcher): Plan
     mode,
     orScout,
     tools,
+    scopes,
     skills: skills.files,
     extensions:
       profile.extensions || profile.excludeExtensions
@@ -205,7 +225,8 @@ export function planTask(task: Task, profile: Profile, launcher: Launcher): Plan
   checkCanRun(plan, launcher);
   checkFallbacks(plan, launcher, notes);
   extensionsFor(plan, parent, settings, profile.file);
-  return { plan, notes, code: codeOf(profile, plan) };
+  const warnings = lost.length ? [{ code: "narrowed", text: notGranted(lost).join(" ") }] : undefined;
+  return { plan, notes, warnings, code: codeOf(profile, plan) };
 }
 
 /** An earlier plan, held to the policy of this moment and the rights of the parent that takes it up. */
@@ -227,7 +248,8 @@ export function planAgain(earlier: Plan, launcher: Launcher, isHosted = false): 
   const { files: skills } = planSkills(undefined, plan.skills, settings.policy.skills, parent.skills());
   const tools = plan.tools.filter((tool) => !denialOf(tool, plan.mode, {}, rules, ceiling));
   const protect = isIsolated(plan.mode) ? allProtected(plan.protect, settings.protect) : undefined;
-  return { ...plan, skills, tools, protect };
+  const scopes = scopesFor(tools, allScopes(plan.scopes, scopesOfPolicy(rules)));
+  return { ...plan, skills, tools, scopes, protect };
 }
 
 /** A side question gets the run's observing tools only. */

@@ -2,14 +2,17 @@
 
 import { statSync } from "node:fs";
 import { glob } from "node:fs/promises";
+import { homedir } from "node:os";
 import { join, relative } from "node:path";
 import { isIsolated } from "../../contract/run.ts";
 import type { ParentServices } from "../../drivers/child.ts";
 import type { WorkingDirectory } from "../../drivers/driver.ts";
+import { toText } from "../../git/paths.ts";
 import type { Call } from "../../rules/evidence/claims.ts";
 import { outputOf } from "../../rules/evidence/output.ts";
 import { asksForEvidence, type Finding, judge } from "../../rules/evidence/rules.ts";
 import { canWrite, capabilityOf } from "../../rules/rights/capability.ts";
+import { isWriteDenied } from "../../rules/rights/path-scope.ts";
 import type { Lease } from "../../store/lease.ts";
 import type { Plan, RunRecord } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";
@@ -66,11 +69,21 @@ async function treeOf({ store, record: { plan, changes }, waiter }: Lease): Prom
 
 /** What has landed before was either checked then, or applied by someone who chose to. */
 async function protection({ store, record: { plan, changes } }: Lease): Promise<Finding[]> {
-  if (!plan.protect || !changes.commits) return [];
+  // A direct child's changes are in the checkout already, so its rules for paths bind its file tools alone.
+  const scopes = isIsolated(plan.mode) && plan.scopes?.edit && plan.scopes.write ? plan.scopes : undefined;
+  if (!(plan.protect || scopes) || !changes.commits) return [];
   const { repo } = new Project(store, plan.project);
   const { landed, before, after } = changes.commits;
   const edited = (await repo.edits(landed ?? before, after)).map(({ path }) => path);
-  const files = await protectedAmong(repo, plan.protect, edited);
+  const outOfScope = edited
+    .map(toText)
+    .filter(
+      (file) =>
+        scopes && isWriteDenied({ inProject: file, absolute: `${plan.project}/${file}`, home: homedir() }, scopes),
+    );
+  const files = [
+    ...new Set([...(plan.protect ? await protectedAmong(repo, plan.protect, edited) : []), ...outOfScope]),
+  ];
   const detail = files.length
     ? `These files are protected, and must be as they were: ${listed(files, 12)}.`
     : "No protected file changed.";

@@ -39,12 +39,17 @@ export class FakeChild implements Child {
     const own = ownTools(host, cwd, plan.tools, this.#shell, listener);
     this.#tools = [...own, sdk.createReadToolDefinition(cwd), sdk.createLsToolDefinition(cwd)];
     const fileWriters = own.map(({ name }) => name).filter((name) => capabilityOf(name) === "write");
-    this.#gate = new Gate(plan.tools, fileWriters, {
-      listener,
-      isHalting: () => this.#isHalting,
-      origin: { agentDir: sdk.getAgentDir(), run: id, project: plan.project, cwd, workspace: spec.isolation?.root },
-      guard: spec.isolation && pathGuard(host, isolation, cwd),
-    });
+    this.#gate = new Gate(
+      plan.tools,
+      fileWriters,
+      {
+        listener,
+        isHalting: () => this.#isHalting,
+        origin: { agentDir: sdk.getAgentDir(), run: id, project: plan.project, cwd, workspace: spec.isolation?.root },
+        guard: spec.isolation && pathGuard(host, isolation, cwd),
+      },
+      plan.scopes,
+    );
     this.#hooks = this.#gate.around(host, []);
   }
 
