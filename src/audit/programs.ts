@@ -1,6 +1,6 @@
 // What the report knows about common programs.
 
-const WRAPPERS = /^(sudo|doas|env|command|exec|nohup|nice|time|timeout|xargs|if|then|elif|else|while|until|do|[!{])$/;
+const WRAPPERS = /^(sudo|doas|env|command|exec|nohup|nice|time|timeout|xargs)$/;
 const SHELLS = /^((ba|da|z|k|fi)?sh|pwsh|powershell|eval|source|\.|iex|invoke-expression)$/;
 const INTERPRETERS = /^(python[\d.]*|node|perl|ruby|php)$/;
 
@@ -57,7 +57,7 @@ function operandsOf(program: string, args: string[]): string[] {
   return args.filter((_arg, at) => at !== pattern);
 }
 
-/** What the program that these words start will do. It looks past variables, keywords and wrappers such as `sudo`. */
+/** What the program that these words start will do. It looks past variables and wrappers such as `sudo`. */
 export function programCallOf(words: readonly string[]) {
   const isProgram = (word: string, at: number): boolean =>
     !WRAPPERS.test(nameOf(word)) && !/^(\w+=|-|\d)/.test(word) && !/^-[ugI]$/.test(words[at - 1] ?? "");

@@ -1,10 +1,10 @@
 import { resolve, sep } from "node:path";
 import { expandHome, isInside, realTarget } from "../base/paths.ts";
+import { pipelinesOf, type ShellCommand } from "../base/shell/pipelines.ts";
 import { isObject } from "../contract/values.ts";
 import { attempt, oneLine } from "../text/plain.ts";
 import { programCallOf } from "./programs.ts";
 import { hideValues, redactWord, redactWords } from "./redact.ts";
-import { pipelinesOf, type ShellCommand } from "./shell.ts";
 
 type Risk = "outside" | "credentials" | "destructive" | "download-to-shell";
 

@@ -5,11 +5,11 @@ import { agentFile } from "../support/agent-files.ts";
 import { delegate, test } from "../support/fake/embedded.ts";
 
 test("bad files cost only themselves, and each dialect's child gets just its tools", async ({ world, repo }) => {
-  const claude = agentFile("description: Use when: asked\ntools: Read, Glob, Bash(git diff:*)", "Be brief.");
+  const claude = agentFile("description: Use when: asked\ntools: Read, Glob, WebFetch(domain:a.test)", "Be brief.");
   repo.write(".claude/agents/claude.md", `\ufeff${claude.replaceAll("\n", "\r\n")}`);
   repo.write(
     ".opencode/agent/open.md",
-    agentFile('tools:\n  write: false\n  grep: true\npermission:\n  bash:\n    "rm *": deny'),
+    agentFile('tools:\n  write: false\n  grep: true\npermission:\n  bash:\n    "*": deny'),
   );
   repo.write(".pi/agents/none.md", Buffer.from(`\ufeff${agentFile("tools: []")}`, "utf16le"));
   const broken = repo.write(".claude/agents/worker.md", agentFile("tools: [read"));
@@ -29,7 +29,7 @@ test("bad files cost only themselves, and each dialect's child gets just its too
     [],
   ]);
   expect(children[0].requests[0].system).toContain("Be brief.");
-  expect(results[0].text).toContain("Bash(git diff:*)");
+  expect(results[0].text).toContain("WebFetch(domain:a.test)");
   expect(results[1].text).toContain(`(${broken}) cannot be launched: "tools" is not valid YAML`);
   expect(results[2].text).toContain("trellis_subagent");
 });

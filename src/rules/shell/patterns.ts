@@ -21,7 +21,7 @@ export function surelyMatches(written: string, { words, openEnd }: SimpleCommand
     fitsStars(pattern, text) || (pattern.endsWith(" *") && fitsStars(pattern.slice(0, -2), text));
   if (openEnd === undefined) return fits(known);
   // An expansion with no text before it can also come to nothing.
-  return pattern.endsWith("*") && fits(openEnd ? `${known} ${asOneWord(openEnd)}` : known);
+  return pattern.endsWith("*") && (openEnd ? fitsStars(pattern, `${known} ${openEnd}`) : fits(known));
 }
 
 /** The words, and the words without the options that may stand before a subcommand, as in `git -C web push`. */
@@ -39,15 +39,20 @@ export const programName = (word: string): string => word.slice(word.lastIndexOf
 export function mayMatch(written: string, { words, openEnd }: SimpleCommand): boolean {
   const pattern = plainPattern(written).replaceAll(INNER_SPACE, " ").toLowerCase();
   const patterns = [pattern, pattern.replace(/ \*$/, ""), ...(written.endsWith(":*") ? [written.toLowerCase()] : [])];
-  const texts = withoutLeadingOptions(words).flatMap(([program = "", ...args]) =>
+  const forms = withoutLeadingOptions(words);
+  // What follows an expanded option, or an option's expanded value, may be the subcommand.
+  const endsInOptions =
+    forms.some(({ length }) => length === 1) && [words.at(-1), openEnd].some((word) => word?.startsWith("-"));
+  const next = endsInOptions && !/^\S+ -/.test(pattern) ? "" : openEnd?.toLowerCase();
+  const texts = forms.flatMap(([program = "", ...args]) =>
     [program, programName(program)].map((name) => [name, ...args].join(" ").toLowerCase()),
   );
   return patterns.some((one) =>
     texts.some((text) => {
       if (openEnd === undefined) return fitsWildcards(one, text);
-      const start = `${text} ${openEnd.toLowerCase()}`;
+      const start = `${text} ${next}`;
       const [head = ""] = one.split(/[*?]/);
-      return head.startsWith(start) || (head !== one && start.startsWith(head)) || (!openEnd && one === text);
+      return head.startsWith(start) || (head !== one && start.startsWith(head)) || (!next && one === text);
     }),
   );
 }

@@ -1,8 +1,8 @@
 // What a shell command tells of itself. It expands nothing, so it knows only what is plainly written.
 
 import { relative, resolve } from "node:path";
-import { pipelinesOf, type ShellCommand } from "../../audit/shell.ts";
 import { isInside, realTarget } from "../../base/paths.ts";
+import { pipelinesOf, type ShellCommand } from "../../base/shell/pipelines.ts";
 import { isGitData, type RawPath, toRaw } from "../../git/paths.ts";
 import { attempt } from "../../text/plain.ts";
 

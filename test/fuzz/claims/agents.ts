@@ -12,7 +12,7 @@ import { floods, MEGABYTE, mutated, SAVED_AS, savedElsewhere, textOf } from "../
 const HELD = ["read", "grep", "bash", "edit", "write", "mcp__db__query"];
 const fileOf = (front: string): string => `---\n${front}\n---\nDo it.\n`;
 
-/** Reads a file as a start of Pi and a launch do. A refused agent has no tools. */
+/** Reads a file as a start of Pi and a launch do. A refused agent has no tools, and a scoped tool is left out. */
 async function read(content: string | Buffer): Promise<{ profile: Profile; tools: readonly string[] }> {
   const file = put(scratch("agents", "a.md"), content);
   const home = scratch();
@@ -24,7 +24,7 @@ async function read(content: string | Buffer): Promise<{ profile: Profile; tools
   for (const { message } of problems) assertClear(message);
   if (profile.refusal) return { profile, tools: [] };
   const granted = await orRefusal(() => grant({}, profile, { allow: [], deny: [] }, { active: HELD, callable: HELD }));
-  return { profile, tools: granted instanceof Refusal ? [] : granted.tools };
+  return { profile, tools: granted instanceof Refusal ? [] : granted.tools.filter((tool) => !granted.scopes?.[tool]) };
 }
 
 const names = fc.subarray([...HELD, "Read", "Glob", "WebFetch", "Bash(git diff:*)", "mcp__db", "*"], { minLength: 1 });

@@ -11,14 +11,14 @@ test("a task's list is exact, or subtracts, and a call outside it does not run",
   const calls = [bash("touch leak")];
   const [none, scoped, exact, less, byClass] = await launch(world, [
     { tools: [], calls },
-    { tools: "Read, Bash(git diff:*)", calls },
+    { tools: "Read, Write, Bash(git diff:*)", calls },
     { tools: ["+read", "write"], calls },
     { tools: ["-bash", "-edit"], calls },
     { tools: ["Glob", "grep"] },
   ]);
   expect(none.tools).toEqual([]);
-  expect(scoped.tools).toEqual(["read"]);
-  expect(scoped.text).toMatch(/cannot hold a tool to a scope.*Bash\(git diff:\*\)/);
+  expect(scoped.tools).toEqual(["read", "write", "bash"]);
+  expect(scoped.answer).toMatch(/"touch leak" is not allowed.*git diff:\*/);
   expect(exact.tools).toEqual(["read", "write"]);
   expect(less.tools).toEqual(["read", "write", ASK]);
   expect(byClass.tools).toEqual(["find", "grep"]);
