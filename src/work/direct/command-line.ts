@@ -6,7 +6,6 @@ import { pipelinesOf, type ShellCommand } from "../../base/shell/pipelines.ts";
 import { isGitData, type RawPath, toRaw } from "../../git/paths.ts";
 import { attempt } from "../../text/plain.ts";
 
-const KEYWORD = /^(!|\{|\}|if|then|elif|else|fi|while|until|do|done)$/;
 const LOOKS =
   /^($|for |(\[\[?|test|true|false|:|sleep|break|exit|cd|pwd|echo|printf|seq|date|ls|cat|head|tail|wc|grep|rg|ps)( |$)|git (status|diff|log|show)( |$)(?!.*--output))/s;
 const WRITES_ITS_WORDS = /^(touch|tee) /;
@@ -29,10 +28,7 @@ export interface CommandLine {
   usesGit: boolean;
 }
 
-const spoken = ({ words }: ShellCommand): string => {
-  const first = words.findIndex((word) => !KEYWORD.test(word));
-  return first < 0 ? "" : words.slice(first).join(" ");
-};
+const spoken = ({ words }: ShellCommand): string => words.join(" ");
 
 const outputsOf = ({ redirects }: ShellCommand): string[] =>
   redirects.flatMap(({ operator, target }) =>

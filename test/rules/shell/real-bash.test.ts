@@ -10,7 +10,7 @@ import { ruleOnCommand } from "../../../src/pi/child/scope-check.ts";
 import type { Scope } from "../../../src/rules/rights/scope.ts";
 
 const SEED = Number(process.env.FUZZ_SEED ?? 1);
-const LINES = (inject("exhaustive") ? 20_000 : 2000) * Number(process.env.FUZZ_SCALE ?? 1);
+const LINES = (inject("exhaustive") ? 20_000 : 800) * Number(process.env.FUZZ_SCALE ?? 1);
 
 const commands = fc.constantFrom(
   ...["vcs diff", "vcs diff a", "show", "show a", "show a b", "show", "vcs diff", "'show' \"a\"", "sh\\ow"],

@@ -3,6 +3,8 @@ import { bash, say } from "../../../src/testing/index.ts";
 import { agentFile } from "../../support/agent-files.ts";
 import { delegate, test } from "../../support/fake/embedded.ts";
 import { echo } from "../../support/rights.ts";
+import { withoutSandbox } from "../../support/sandbox.ts";
+import { test as realTest } from "../../support/world.ts";
 
 const ASKS = agentFile('permission:\n  bash:\n    "*": deny\n    "mkdir *": allow\n    "touch *": ask');
 
@@ -28,3 +30,18 @@ test("`ask` puts each call to the user, and denies it where there is none", asyn
   expect(["free", "yes", "no", "never", "alone"].filter((file) => repo.has(file))).toEqual(["free", "yes"]);
   expect(run.answer).toContain("no user to ask");
 });
+
+// In a process of its own, since each process looks for a sandbox only once.
+realTest.runIf(process.platform === "linux")(
+  "with no sandbox, a scoped reader has no shell and a warning",
+  async ({ world }) => {
+    withoutSandbox(world);
+    world.agent.write("agents/a.md", agentFile("tools: Read, Bash(git diff:*)"));
+    const { run } = await world.delegate({ agent: "a", task: world.script(say("Seen.")).task });
+    expect(run).toMatchObject({
+      mode: "scout",
+      tools: ["read"],
+      warnings: [{ code: "narrowed", text: expect.stringContaining("needs a sandbox: bash") }],
+    });
+  },
+);

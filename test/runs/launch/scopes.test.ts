@@ -3,7 +3,6 @@ import { expect } from "vitest";
 import { bash, call, type ModelRequest, say } from "../../../src/testing/index.ts";
 import { agentFile } from "../../support/agent-files.ts";
 import { delegate, manage, sandboxTest, test, type World } from "../../support/fake/world.ts";
-import { withoutSandbox } from "../../support/sandbox.ts";
 
 const agent = (world: World, front: string, name = "a") => world.agent.write(`agents/${name}.md`, agentFile(front));
 const write = (path: string) => call("write", { path, content: "new\n" });
@@ -25,17 +24,6 @@ sandboxTest("a reviewer runs its commands in a throwaway copy, and no others", a
   ]);
   expect(repo.has("made")).toBe(false);
   expect(JSON.parse(world.agent.read(`belay/runs/${run.id}/run.json`)).format).toBe(3);
-});
-
-test.runIf(process.platform === "linux")("with no sandbox, it has no shell and a warning", async ({ world }) => {
-  withoutSandbox(world);
-  agent(world, "tools: Read, Bash(git diff:*)");
-  const { run } = await world.delegate({ agent: "a", task: world.script(say("Seen.")).task });
-  expect(run).toMatchObject({
-    mode: "scout",
-    tools: ["read"],
-    warnings: [{ code: "narrowed", text: like(/needs a sandbox: bash/) }],
-  });
 });
 
 test("neither a task nor a resume widens a scope, and the policy narrows it", async ({ world, repo }) => {
