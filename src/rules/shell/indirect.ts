@@ -38,8 +38,11 @@ export function isBuiltAtRunTime(command: SimpleCommand): boolean {
   const [name, first] = words;
   if (name === undefined || CHANGES_THE_SHELL.has(name) || name.startsWith("%")) return true;
   if (name === "command") return first !== "-v" && first !== "-V";
-  // These take the name of a variable, and bash runs any substitution in that name's index.
-  if (name === "printf") return first === undefined || (first.startsWith("-") && first !== "--");
+  // These can take the name of a variable. Bash may then set it, or run a substitution in its index.
+  if (name === "printf") {
+    const format = first === "--" ? words[2] : first;
+    return format === undefined || first?.startsWith("-v") || /%[^a-z%]*[hjltz]*n/i.test(format);
+  }
   if (name === "test" || name === "[") return openEnd !== undefined || words.some((word) => /^-[vR]$/.test(word));
   if (name === "wait") return openEnd !== undefined || first !== undefined;
   return [command, ...wrappedBy(command)].some(runsUnseenCode);

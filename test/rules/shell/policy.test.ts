@@ -32,6 +32,7 @@ test.for([
     "for A in b; do ls; done",
     "read A",
     "printf -v A b",
+    "printf %n A",
     "ls $((A=1))",
     "f() { ls; }",
   ],
