@@ -1,12 +1,11 @@
 // What a shell command tells of itself. It expands nothing, so it knows only what is plainly written.
 
 import { relative, resolve } from "node:path";
-import { pipelinesOf, type ShellCommand } from "../../audit/shell.ts";
 import { isInside, realTarget } from "../../base/paths.ts";
+import { pipelinesOf, type ShellCommand } from "../../base/shell/pipelines.ts";
 import { isGitData, type RawPath, toRaw } from "../../git/paths.ts";
 import { attempt } from "../../text/plain.ts";
 
-const KEYWORD = /^(!|\{|\}|if|then|elif|else|fi|while|until|do|done)$/;
 const LOOKS =
   /^($|for |(\[\[?|test|true|false|:|sleep|break|exit|cd|pwd|echo|printf|seq|date|ls|cat|head|tail|wc|grep|rg|ps)( |$)|git (status|diff|log|show)( |$)(?!.*--output))/s;
 const WRITES_ITS_WORDS = /^(touch|tee) /;
@@ -29,10 +28,7 @@ export interface CommandLine {
   usesGit: boolean;
 }
 
-const spoken = ({ words }: ShellCommand): string => {
-  const first = words.findIndex((word) => !KEYWORD.test(word));
-  return first < 0 ? "" : words.slice(first).join(" ");
-};
+const spoken = ({ words }: ShellCommand): string => words.join(" ");
 
 const outputsOf = ({ redirects }: ShellCommand): string[] =>
   redirects.flatMap(({ operator, target }) =>
