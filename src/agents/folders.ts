@@ -1,6 +1,6 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { delimiter, dirname, join, resolve } from "node:path";
+import { basename, delimiter, dirname, join, resolve } from "node:path";
 import { expandHome } from "../base/paths.ts";
 import { attempt } from "../text/plain.ts";
 
@@ -19,17 +19,53 @@ export interface AgentFolder {
   path: string;
   /** Without one, it is read whatever `agentScope` says. */
   scope?: "user" | "project";
+  /** Marks Claude Code's list of plugins, which stands for their folders. Reading it is left until it is needed. */
+  pluginsFor?: Sources;
 }
 
+export interface Problem {
+  file: string;
+  message: string;
+}
+
+export const INSTALLED_PLUGINS = ".claude/plugins/installed_plugins.json";
 const USER_FOLDERS = [".config/opencode/agent", ".config/opencode/agents", ".claude/agents", ".agents"];
 const PROJECT_FOLDERS = [".opencode/agent", ".opencode/agents", ".claude/agents", ".agents", ".pi/agents"];
 
-/** The nearest folder with agents, within the repository. The home folder's are the user's. */
-function projectRoot(folder: string, home: string): string | undefined {
-  if (folder === home) return undefined;
-  if ([...PROJECT_FOLDERS, ".git"].some((name) => existsSync(join(folder, name)))) return folder;
-  return dirname(folder) === folder ? undefined : projectRoot(dirname(folder), home);
+export const AGENT_FILE = /(?<!\.chain|^readme)\.md$/i;
+export const MOST_DEPTH = 16;
+
+/** Whether an entry of a folder can hold no agent. */
+export const isSkipped = (folder: string, name: string): boolean =>
+  name.startsWith("._") ||
+  name === ".git" ||
+  name === "node_modules" ||
+  (name === "skills" && basename(folder) === ".agents");
+
+/** A folder and those above it, nearest first, as far as the repository's root. The home folder is never a project. */
+export function projectFolders(cwd: string, home: string): string[] {
+  const folder = resolve(cwd);
+  if (folder === resolve(home)) return [];
+  const isLast = dirname(folder) === folder || existsSync(join(folder, ".git"));
+  return isLast ? [folder] : [folder, ...projectFolders(dirname(folder), home)];
 }
+
+/** A folder that cannot be read, or a link to one, may hold agents, and the full search reports on it. */
+function mayHoldAgents(folder: string, depth = 0): boolean {
+  const holds = (): boolean =>
+    readdirSync(folder, { withFileTypes: true }).some((entry) => {
+      const path = join(folder, entry.name);
+      if (isSkipped(folder, entry.name)) return false;
+      if (entry.isDirectory()) return depth >= MOST_DEPTH || mayHoldAgents(path, depth + 1);
+      return AGENT_FILE.test(entry.name) || (entry.isSymbolicLink() && statSync(path).isDirectory());
+    });
+  return existsSync(folder) && (attempt(holds) ?? true);
+}
+
+/** The nearest folder with agents. One that has only skills or chains there does not hide the agents above it. */
+const projectRoot = (folders: readonly string[]): string | undefined =>
+  folders.slice(0, -1).find((folder) => PROJECT_FOLDERS.some((name) => mayHoldAgents(join(folder, name)))) ??
+  folders.at(-1);
 
 /** The agent folders that a package's manifest names. A package needs no manifest. */
 function declaredBy(folder: string): string[] {
@@ -43,11 +79,13 @@ function declaredBy(folder: string): string[] {
 export function agentFolders(sources: Sources): AgentFolder[] {
   const { agentDir, cwd, trusted, packages } = sources;
   const { home = homedir(), extraDirs = process.env.PI_SUBAGENT_EXTRA_AGENT_DIRS ?? "" } = sources;
-  const root = trusted ? projectRoot(resolve(cwd), resolve(home)) : undefined;
+  const project = trusted ? projectFolders(cwd, home) : [];
+  const root = projectRoot(project);
   const within = (scope: AgentFolder["scope"], base: string, paths: string[]): AgentFolder[] =>
     paths.map((path) => ({ path: resolve(base, path), scope }));
   const extra = extraDirs.split(delimiter).flatMap((path) => expandHome(path.trim(), home) || []);
   return [
+    { path: join(home, INSTALLED_PLUGINS), pluginsFor: sources },
     ...packages
       .filter(({ fromProject }) => trusted || !fromProject)
       .flatMap(({ folder, fromProject }) => within(fromProject ? "project" : undefined, folder, declaredBy(folder))),

@@ -7,8 +7,8 @@ import { attempt, messageOf, oneLine } from "../text/plain.ts";
 import { BUNDLED_AGENTS } from "./bundled.ts";
 import { isTrellis } from "./catalog.ts";
 import { readProfile } from "./dialects.ts";
-import { type AgentFile, agentFiles, type Problem, stemOf } from "./files.ts";
-import { agentFolders, type Sources } from "./folders.ts";
+import { type AgentFile, agentFiles, stemOf } from "./files.ts";
+import { agentFolders, type Problem, type Sources } from "./folders.ts";
 import { readFrontMatter, splitFile, topLevelTexts } from "./front-matter.ts";
 import type { Profile } from "./profile.ts";
 
@@ -24,11 +24,11 @@ type Reading = ReturnType<typeof readProfile>;
 
 const readings = new Map<string, { stamp: string; reading: Reading }>();
 
-function stampOf({ file, fromProject }: AgentFile): string | undefined {
+function stampOf({ file, fromProject, plugin }: AgentFile): string | undefined {
   const stats = attempt(() => statSync(file));
   // File times are coarse, so a file that has just changed could change again unseen.
   if (!stats || Date.now() - stats.ctimeMs < 2000) return undefined;
-  return [stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs, fromProject].join();
+  return [stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs, fromProject, plugin?.prefix].join();
 }
 
 /** A broken file still takes its name. Otherwise an agent that it overrides, with more rights, would run instead. */
@@ -48,13 +48,20 @@ function read(yaml: typeof Yaml, { file, fromProject }: AgentFile): Reading {
   }
 }
 
+/** Claude Code puts a plugin's name before those of its agents, and its folder into their prompts. */
+function inPlugin({ profile, problems }: Reading, { plugin }: AgentFile): Reading {
+  if (!plugin) return { profile, problems };
+  const prompt = profile.prompt.replace(/\$\{CLAUDE_PLUGIN_ROOT\}/g, () => plugin.folder);
+  return { profile: { ...profile, name: oneLine(plugin.prefix + profile.name, 200), prompt }, problems };
+}
+
 async function readAll(files: readonly AgentFile[]): Promise<Reading[]> {
   if (!files.length) return [];
   const yaml = await import("yaml");
   return files.map((source) => {
     const stamp = stampOf(source);
     const known = readings.get(source.file);
-    const reading = known && known.stamp === stamp ? known.reading : read(yaml, source);
+    const reading = known && known.stamp === stamp ? known.reading : inPlugin(read(yaml, source), source);
     if (stamp) readings.set(source.file, { stamp, reading });
     return reading;
   });
@@ -65,11 +72,12 @@ export async function loadCatalog(
   sources: Sources,
   { agentScope, guards }: Pick<Settings, "agentScope" | "guards">,
 ): Promise<Catalog> {
-  const { files, problems } = agentFiles(agentFolders(sources), agentScope);
+  const { files, yielding, problems } = agentFiles(agentFolders(sources), agentScope);
   const bundled = BUNDLED_AGENTS.map((profile) => ({ profile: { ...profile, file: "(bundled)" }, problems: [] }));
   const winners = new Map<string, Profile>();
   const shadowed: Catalog["shadowed"] = [];
-  for (const { profile, problems: messages } of [...(await readAll(files)), ...bundled]) {
+  const inOrder = [...(await readAll(files)), ...bundled, ...(await readAll(yielding))];
+  for (const { profile, problems: messages } of inOrder) {
     const { name, file = "" } = profile;
     if (guards.trellis && isTrellis(name)) continue;
     problems.push(...messages.map((message) => ({ file, message })));

@@ -34,11 +34,14 @@ export async function promptList(folders: readonly AgentFolder[], agentDir: stri
   let room = LIST_LIMIT - MORE.length - agentList(BUNDLED_AGENTS).length;
   let isFull = false;
   let read = 0;
-  for (const { file } of agentFiles(folders, agentScope).files) {
+  const { files, yielding } = agentFiles(folders, agentScope);
+  for (const [index, { file, plugin }] of [...files, ...yielding].entries()) {
+    if (index === files.length) for (const { name } of BUNDLED_AGENTS) taken.add(name);
     isFull ||= read++ >= MOST_READ;
     // A file that replaces a listed agent is still read, or the list would describe the wrong one.
     if (isFull && !shown.has(stemOf(file).toLowerCase())) continue;
     const head = headOf(file);
+    head.name = (plugin?.prefix ?? "") + head.name;
     const key = head.name.toLowerCase();
     if (taken.has(key) || (guards.trellis && isTrellis(key))) continue;
     taken.add(key);

@@ -65,3 +65,13 @@ test("a file is parsed again only when it has changed", async () => {
   disk.write("home/.agents/a.md", agentFile("tools: ls"));
   expect(await find("a")).toMatchObject({ tools: ["ls"] });
 });
+
+test.each([".agents/skills/s/SKILL.md", ".claude/agents/README.md", ".pi/agents/x.chain.md"])(
+  "a subfolder that has only %s does not hide the repository's agents",
+  async (file) => {
+    const { disk, find } = agentDisk({ "repo/.pi/agents/a.md": READER, [`repo/src/${file}`]: READER });
+    expect(await find("a")).toMatchObject({ file: disk.path("repo/.pi/agents/a.md") });
+    disk.write("repo/src/.agents/team/b.md", READER);
+    expect([await find("a"), (await find("b"))?.name]).toEqual([undefined, "b"]);
+  },
+);
