@@ -26,6 +26,14 @@ export function profileFor({ agent, mode }: Task, profiles: readonly Profile[], 
   throw new Refusal(`"agent" ${quoted(name)} is not a known agent. ${nearest(name, names)}`);
 }
 
+/** A task that does not say takes its agent's wish for the parent's conversation, where that can be lent. */
+export function withAgentsContext(task: Task, profile: Profile, canFork: boolean): { task: Task; profile: Profile } {
+  if (!profile.prefersFork || task.fork !== undefined) return { task, profile };
+  if (canFork && !task.remote) return { task: { ...task, fork: true }, profile };
+  const note = "Its agent asks for the parent's conversation, and there is none to lend here, so it started without.";
+  return { task, profile: { ...profile, notes: [...(profile.notes ?? []), note] } };
+}
+
 /** Text from a file cannot start a line, or close the prompt's section. */
 export function lineOf({ name, description }: Listed): string {
   return `${oneLine(name, 100)}: ${oneLine(description, 120)}`.replaceAll("<", "‹");

@@ -15,10 +15,21 @@ export interface Sources {
   extraDirs?: string;
 }
 
+/** The folders of the tools that have a dialect of their own: the user's, and the project's. */
+const DIALECT_FOLDERS = {
+  cursor: [".cursor/agents", ".cursor/agents"],
+  gemini: [".gemini/agents", ".gemini/agents"],
+  copilot: [".copilot/agents", ".github/agents"],
+  codex: [".codex/agents", ".codex/agents"],
+} as const;
+
+export type DialectName = keyof typeof DIALECT_FOLDERS;
+
 export interface AgentFolder {
   path: string;
   /** Without one, it is read whatever `agentScope` says. */
   scope?: "user" | "project";
+  dialect?: DialectName;
   /** Marks Claude Code's list of plugins, which stands for their folders. Reading it is left until it is needed. */
   pluginsFor?: Sources;
 }
@@ -84,8 +95,16 @@ export function agentFolders(sources: Sources): AgentFolder[] {
   const within = (scope: AgentFolder["scope"], base: string, paths: string[]): AgentFolder[] =>
     paths.map((path) => ({ path: resolve(base, path), scope }));
   const extra = extraDirs.split(delimiter).flatMap((path) => expandHome(path.trim(), home) || []);
+  const ofDialects = (scope: "user" | "project", base: string): AgentFolder[] =>
+    (Object.keys(DIALECT_FOLDERS) as DialectName[]).map((dialect) => ({
+      path: join(base, DIALECT_FOLDERS[dialect][scope === "user" ? 0 : 1]),
+      scope,
+      dialect,
+    }));
   return [
     { path: join(home, INSTALLED_PLUGINS), pluginsFor: sources },
+    ...ofDialects("user", home),
+    ...project.toReversed().flatMap((folder) => ofDialects("project", folder)),
     ...packages
       .filter(({ fromProject }) => trusted || !fromProject)
       .flatMap(({ folder, fromProject }) => within(fromProject ? "project" : undefined, folder, declaredBy(folder))),

@@ -16,6 +16,10 @@ export const keywordOf = (value: unknown): string =>
     .trim()
     .toLowerCase();
 
+/** A table whose keys are lists of spellings with spaces between them, as a map from each spelling. */
+export const bySpelling = <T>(table: Record<string, T>): Map<string, T> =>
+  new Map(Object.entries(table).flatMap(([keys, value]) => keys.split(" ").map((key) => [key, value] as const)));
+
 /** The time that YAML takes can grow with the square of its length. */
 const MOST_CHARACTERS = 32_000;
 const KEY = /^["']?([a-z_][\w-]*)["']?[ \t]*:(.*)$/i;
@@ -23,7 +27,7 @@ const KEY = /^["']?([a-z_][\w-]*)["']?[ \t]*:(.*)$/i;
 const INVISIBLE = /(?![\n\t])\p{Cc}\[[\d;]*m|[\u200b\u2060\ufeff]/gu;
 const PROSE = ["name", "description"];
 const RESTRICTION =
-  /^[ \t]*["']?((\w+[ _-]?)?tools|permission(s|[_-]?mode)?|read[_-]?only|isolation|mode|enabled|disabled?|hooks|runner|launcher|<<)["']?[ \t]*[:=：]/im;
+  /^[ \t]*["']?((\w+[ _-]?)?tools|permission(s|[_-]?mode)?|read[_-]?only|isolation|(sandbox[_-]?)?mode|enabled|disabled?|hooks|runner|launcher|<<)["']?[ \t]*[:=：]/im;
 
 export function splitFile(text: string): { front: string; body: string } {
   const opening = /^\s*---+[ \t]*\n/.exec(text);
@@ -103,6 +107,8 @@ export function readFrontMatter(yaml: typeof Yaml, front: string): Fields {
     if (parsed && Object.keys(parsed).length === 1) return [[key, parsed.value]];
     const buried = RESTRICTION.exec(key ? text.replace(/^.*/, "") : text)?.[1];
     if (buried) throw new Refusal(`Its "${buried}" line is not valid YAML. Start the line with "${buried}: ".`);
+    if (!key && /^\s*- +[\w-]+ *:/.test(text))
+      throw new Refusal('Its front matter is a list. Write one agent, with each "key: value" at the start of a line.');
     if (!key) return [];
     if (PROSE.includes(plainKey(key))) return [[key, prose(text)]];
     return [[key, isPlainText(text, front) ? prose(text) : UNREADABLE]];

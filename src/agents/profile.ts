@@ -3,6 +3,12 @@ import type { EvidenceRules } from "../rules/evidence/rules.ts";
 import type { ProfileExtensions } from "../rules/rights/extensions.ts";
 import type { ProfileRights } from "../rules/rights/grant.ts";
 
+export interface Memory {
+  scope: "user" | "project" | "local";
+  /** The folder of the notes, in pi-subagents' form. Without it, the folder has the agent's name. */
+  path?: string;
+}
+
 /** An agent, from any dialect. Paths among its skills and extensions are absolute. */
 export interface Profile extends ProfileRights, ProfileExtensions {
   name: string;
@@ -22,6 +28,13 @@ export interface Profile extends ProfileRights, ProfileExtensions {
   protect?: readonly string[];
   evidence?: EvidenceRules;
   skills?: readonly string[];
+  memory?: Memory;
+  /** Whether `belay_delegate` returns at once in Pi's UI, unless the call says. It wins over the setting. */
+  background?: boolean;
+  /** It starts from the parent's conversation where there is one, unless its task says. */
+  prefersFork?: boolean;
+  /** Its file denies its commands the network. */
+  isOffline?: boolean;
   /** From the project, so what it runs needs approval. */
   fromProject?: boolean;
   /** What was narrowed or left out in reading it. Each is in the report of every run. */

@@ -2,25 +2,36 @@
 
 import { readTextFile } from "../base/text-file.ts";
 import { loadSettings } from "../config/settings.ts";
+import { plainKey } from "../text/nearest.ts";
 import { BUNDLED_AGENTS } from "./bundled.ts";
 import { agentList, isTrellis, LIST_LIMIT, type Listed, lineOf } from "./catalog.ts";
-import { agentFiles, stemOf } from "./files.ts";
+import { type AgentFile, agentFiles, stemOf } from "./files.ts";
 import type { AgentFolder } from "./folders.ts";
 import { splitFile, topLevelTexts } from "./front-matter.ts";
+import { readToml } from "./other-tools/codex-toml.ts";
 
 const MORE = '\nThere are more. Search them with belay_manage: action "agents", and words in "message".';
 const MOST_READ = 100;
 
-function headOf(file: string): Listed & { usable: boolean } {
+async function tomlTexts(text: string): Promise<Map<string, string>> {
+  const { fields } = readToml(await import("smol-toml"), text);
+  return new Map(
+    fields.map(([key, value]) => [plainKey(key), typeof value === "string" ? value : JSON.stringify(value)]),
+  );
+}
+
+async function headOf({ file, dialect, plugin }: AgentFile): Promise<Listed & { usable: boolean }> {
+  const named = (name?: string): string => (plugin?.prefix ?? "") + (name || stemOf(file, dialect));
   try {
-    const fields = topLevelTexts(splitFile(readTextFile(file) ?? "").front);
+    const text = readTextFile(file) ?? "";
+    const fields = dialect === "codex" ? await tomlTexts(text) : topLevelTexts(splitFile(text).front);
     const is = (key: string, pattern: RegExp): boolean => pattern.test(fields.get(key) ?? "");
     const isOff = is("enabled", /^(false|no|0)$/i) || ["disable", "disabled"].some((key) => is(key, /^(true|yes|1)$/i));
     const runsCode = ["runner", "launcher", "hooks"].some((key) => is(key, /\w/));
-    const [name, description = ""] = [fields.get("name") || stemOf(file), fields.get("description")];
-    return { name, description, usable: !isOff && !runsCode };
+    const usable = !isOff && !runsCode && !is("kind", /^remote$/i);
+    return { name: named(fields.get("name")), description: fields.get("description") ?? "", usable };
   } catch {
-    return { name: stemOf(file), description: "", usable: false };
+    return { name: named(), description: "", usable: false };
   }
 }
 
@@ -35,13 +46,12 @@ export async function promptList(folders: readonly AgentFolder[], agentDir: stri
   let isFull = false;
   let read = 0;
   const { files, yielding } = agentFiles(folders, agentScope);
-  for (const [index, { file, plugin }] of [...files, ...yielding].entries()) {
+  for (const [index, source] of [...files, ...yielding].entries()) {
     if (index === files.length) for (const { name } of BUNDLED_AGENTS) taken.add(name);
     isFull ||= read++ >= MOST_READ;
     // A file that replaces a listed agent is still read, or the list would describe the wrong one.
-    if (isFull && !shown.has(stemOf(file).toLowerCase())) continue;
-    const head = headOf(file);
-    head.name = (plugin?.prefix ?? "") + head.name;
+    if (isFull && (index >= files.length || !shown.has(stemOf(source.file).toLowerCase()))) continue;
+    const head = await headOf(source);
     const key = head.name.toLowerCase();
     if (taken.has(key) || (guards.trellis && isTrellis(key))) continue;
     taken.add(key);

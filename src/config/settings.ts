@@ -45,6 +45,8 @@ export interface Settings extends Limits {
   /** How long a run may wait, in all, for usage limits to end. */
   quotaWaitMs: number;
   repeatLimit: number;
+  /** Whether `belay_delegate` returns at once in Pi's UI, unless the call or its agents say. */
+  background: boolean;
   hibernateMs: number;
   concurrency: number;
   maxSubagents: number;
@@ -80,6 +82,7 @@ export const DEFAULT_SETTINGS: Settings = {
   fallbackModels: [],
   quotaWaitMs: 0,
   repeatLimit: 12,
+  background: false,
   hibernateMs: 30_000,
   concurrency: 16,
   maxSubagents: 64,
@@ -114,6 +117,7 @@ const READERS: Readers<SettingsFile> = {
   fallbackModels: words,
   quotaWaitMs: wholeNumber(0),
   repeatLimit: wholeNumber(0),
+  background: flag,
   hibernateMs: wholeNumber(0),
   concurrency: wholeNumber(1),
   maxSubagents: wholeNumber(1),

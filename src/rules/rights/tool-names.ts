@@ -1,3 +1,5 @@
+import { plainKey } from "../../text/nearest.ts";
+
 const OTHER_NAMES = new Map([
   ["glob", "find"],
   ["multiedit", "edit"],
@@ -6,11 +8,38 @@ const OTHER_NAMES = new Map([
   ["websearch", "web_search"],
 ]);
 
+/** What other coding agents call Pi's tools, by `plainKey`. */
+const NAMES_ELSEWHERE = Object.entries({
+  bash: `shell sh zsh terminal execute exec execcommand executecommand executebash shellcommand localshell bashtool
+    runcommand runcommands runshellcommand runterminalcmd runterminalcommand runinterminal`,
+  edit: "editfile editfiles replace strreplace searchreplace replaceinfile applypatch",
+  write: "editfile editfiles writefile createfile writetofile applypatch",
+  read: "readfile readmanyfiles",
+  grep: "grepsearch searchfilecontent",
+  ls: "listdirectory listdir",
+  fetch_content: "webfetch",
+  web_search: "googlewebsearch",
+}).map(([tool, names]) => ({ tool, names: names.split(/\s+/) }));
+
+/**
+ * Pi's tools that a denial also means, when it uses another agent's name for them, alone or as in `set/name`. A grant
+ * is not read in this way: an extension may have a tool of that very name, and then only that one is meant.
+ */
+export function alsoDenied(entry: string): string[] {
+  const name = plainKey(readToolName(entry).name).replace(/\/\*$/, "").split("/").at(-1) ?? "";
+  return NAMES_ELSEWHERE.flatMap(({ tool, names }) => (names.includes(name) ? tool : []));
+}
+
+/** Without the quotes around it, or the punctuation of the sentence that it ended. */
+export const withoutPunctuation = (entry: string): string =>
+  entry.replace(/^["'`“‘]+|(?<=[\w*)])[.,;:!?…。"'`”’]{1,8}$/g, "");
+
 /**
  * A tool as any dialect writes it, in Pi's name for it. `scoped` marks a grant such as `Bash(git diff:*)`, which Belay
  * cannot hold to its scope.
  */
-export function readToolName(written: string): { name: string; scoped: boolean } {
+export function readToolName(entry: string): { name: string; scoped: boolean } {
+  const written = withoutPunctuation(entry.trim());
   const opening = written.indexOf("(");
   const bare = (opening < 0 ? written : written.slice(0, opening)).trim();
   const lower = bare.toLowerCase();
