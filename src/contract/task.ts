@@ -9,7 +9,7 @@ const MAX_TASKS = 64;
 
 export interface Batch {
   tasks: Task[];
-  background: boolean;
+  background?: boolean;
 }
 
 /** Something from a project that runs code, and so needs the user's approval. */
@@ -55,7 +55,7 @@ export function readBatch(value: unknown): Batch {
     if (!name) rest[written] = field;
     else if (!isBlank(field)) own[name] = field;
   }
-  const background = flag(own.background ?? false, "background");
+  const background = own.background === undefined ? undefined : flag(own.background, "background");
   const alone = (): Batch => ({ tasks: [about("Task 1", () => readTask(rest))], background });
   if (own.tasks === undefined) return alone();
   const shared = readFields(rest, TASK_READERS, ALIASES);

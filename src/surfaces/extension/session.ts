@@ -105,7 +105,7 @@ export class BelaySession {
   toolCall(signal?: AbortSignal, onUpdate?: OnUpdate): Call & Reporting {
     const { runs, delivery, monitor } = this.#reporting;
     const oweWorkflow = (execution: Execution): void => void oweWhenOver({ runs, delivery }, execution, true);
-    return { runs, delivery, signal, oweWorkflow, follow: monitor.follower(onUpdate) };
+    return { runs, delivery, signal, oweWorkflow, hasUi: this.#ctx.hasUI, follow: monitor.follower(onUpdate) };
   }
 
   slashCommand(text: string, ctx: ExtensionCommandContext): Promise<void> {

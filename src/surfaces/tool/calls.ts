@@ -26,6 +26,8 @@ export interface Call {
   signal?: AbortSignal;
   /** False if another extension calls, and not the parent's model. */
   isParent?: boolean;
+  /** Whether a user is at Pi, who can go on while children work. */
+  hasUi?: boolean;
   /** Told of the runs that a `resume` has set going. */
   onResumed?(records: readonly RunRecord[]): void;
   /** Has a workflow's result sent to the parent. */
@@ -62,10 +64,22 @@ export async function asCaller<T>({ runs, signal }: Call, work: (caller: Caller)
   return work({ signal: cancel.signal }).finally(() => signal?.removeEventListener("abort", onAbort));
 }
 
+/** For a call that does not say: whether the agent of every task asks for the background, or else the setting does. */
+async function prefersBackground({ runs, hasUi }: Call, tasks: Batch["tasks"]): Promise<boolean> {
+  if (!hasUi) return false;
+  const { settings } = await runs.launcher();
+  const names = tasks.map(({ agent, mode }) => (agent ?? (mode ? "" : "general")).toLowerCase());
+  const agents = names.some(Boolean) ? await runs.agents() : [];
+  return names.every(
+    (name) => agents.find((agent) => agent.name.toLowerCase() === name)?.background ?? settings.background,
+  );
+}
+
 /** What `belay_delegate` does. */
-export function delegate(call: Call, { tasks, background }: Batch): Promise<ToolResult> {
+export function delegate(call: Call, { tasks, background: asked }: Batch): Promise<ToolResult> {
   const { runs, follow } = call;
   return asCaller(call, async (caller) => {
+    const background = asked ?? (await prefersBackground(call, tasks));
     const started = await runs.start(tasks, caller);
     const records = started.map(({ record }) => record);
     if (background)
