@@ -1,6 +1,6 @@
 // The first half of a launch: tasks become plans. Nothing is stored or started here.
 
-import { profileFor } from "../../agents/catalog.ts";
+import { profileFor, withAgentsContext } from "../../agents/catalog.ts";
 import type { Profile } from "../../agents/profile.ts";
 import { about } from "../../contract/refusal.ts";
 import { isIsolated } from "../../contract/run.ts";
@@ -46,10 +46,10 @@ export async function draftTasks(
 ): Promise<Draft[]> {
   const { parent, settings } = launcher;
   const agents = tasks.some(({ agent, mode }) => agent || !mode) ? (await catalogOf(launcher)).agents : [];
-  const profiled = tasks.map((task, index) => ({
-    task,
-    profile: about(`Task ${index + 1}`, () => profileFor(task, agents, settings.guards.trellis)),
-  }));
+  const profiled = tasks.map((task, index) => {
+    const profile = about(`Task ${index + 1}`, () => profileFor(task, agents, settings.guards.trellis));
+    return withAgentsContext(task, profile, launcher.canAnswer);
+  });
   const named = profiled.flatMap(({ task, profile }) => [
     ...(task.tools ?? []),
     ...((task.inheritTools ?? profile.inheritTools) ? settings.policy.tools.allow.map(({ entry }) => entry) : []),

@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { isAbsolute, resolve } from "node:path";
+import { promptWithMemory } from "../../agents/memory.ts";
 import type { Profile } from "../../agents/profile.ts";
 import { isFolder } from "../../base/files.ts";
 import { expandHome, realTarget } from "../../base/paths.ts";
@@ -201,6 +202,7 @@ export function planTask(task: Task, profile: Profile, launcher: Launcher): Plan
     apply: task.apply,
     remote: task.remote || undefined,
   };
+  plan.prompt = promptWithMemory(profile, launcher, plan, notes);
   driverOf(plan).checkPlan?.(plan, task.fork || mode === "fork");
   checkCanRun(plan, launcher);
   checkFallbacks(plan, launcher, notes);
