@@ -65,6 +65,11 @@ export function isTrusted({ sdk, session }: Host): boolean {
   if (!session.settingsManager.isProjectTrusted()) return false;
   const cwd = session.sessionManager.getCwd();
   const wasAsked = sdk.hasTrustRequiringProjectResources(cwd);
+  // Pi skips "never" where it sees nothing of its own, but Belay reads other tools' files there too.
+  if (!wasAsked && session.settingsManager.getDefaultProjectTrust() === "never") {
+    const { projectTrustOverride } = sdk.parseArgs(process.argv.slice(2));
+    if (!(projectTrustOverride ?? new sdk.ProjectTrustStore(sdk.getAgentDir()).get(cwd))) return false;
+  }
   for (let folder = cwd; !existsSync(join(folder, ".git")); ) {
     folder = dirname(folder);
     if (folder === homedir() || folder === dirname(folder)) break;
