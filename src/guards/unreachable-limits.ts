@@ -32,9 +32,9 @@ export function unreachableLimits({ agentDir, cwd }: { agentDir: string; cwd: st
   const settings = jsonIn(config);
   for (const key of ["timeoutMs", "toolTimeoutMs", "turnBudget"] as const)
     check(config, "any writer", key, settings[key]);
-  // 0.34 reads no limit from an agent file.
+  // Agent files have had limits since 0.35. "turnBudget" counts in them up to 0.58.
   for (const [name, { file, fields, writes }] of customAgents({ agentDir, cwd, recent: true, trusted: true }))
-    for (const key of ["timeoutMs", "toolTimeoutMs"] as const)
+    for (const key of ["timeoutMs", "toolTimeoutMs", "turnBudget"] as const)
       if (writes) check(file, `the writer ${quoted(name)}`, key, fields.get(key));
   return found;
 }

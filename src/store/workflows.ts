@@ -1,8 +1,10 @@
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { namesIn } from "../base/files.ts";
 import { holderOf, tryLock, unlock } from "../base/lock.ts";
 import { among, anything, boolean, fields, number, optional, text, texts } from "../base/shape.ts";
 import { appendStored, type Kind, readEach, readStored, readStoredLines, withId, writeStored } from "../base/stored.ts";
+import type { Run } from "../contract/run.ts";
 import type { Ceiling } from "../contract/schedule.ts";
 import type { WorkflowRun } from "../contract/workflow.ts";
 import { isCeiling } from "./schedules.ts";
@@ -30,6 +32,8 @@ export interface StepEntry {
   done: boolean;
   tree?: string;
   phase?: string;
+  /** How the step ended, with its whole answer. Set once a later step continues its child, whose record then moves on. */
+  result?: Run;
 }
 
 const WORKFLOW: Kind<WorkflowRecord> = {
@@ -63,7 +67,7 @@ const WORKFLOW: Kind<WorkflowRecord> = {
 const STEPS: Kind<StepEntry> = {
   name: "workflow journal",
   format: 1,
-  shape: fields({ key: text, run: text, done: boolean, tree: optional(text), phase: optional(text) }),
+  shape: fields({ key: text, run: text, done: boolean, tree: optional(text), phase: optional(text), result: anything }),
 };
 
 /** Runs of workflows on disk: a record, and a journal of steps. */
@@ -74,7 +78,7 @@ export class WorkflowStore {
     this.#folder = join(state, "workflows");
   }
 
-  #file(id: string, name: "claim" | "workflow.json" | "journal.jsonl"): string {
+  #file(id: string, name: "claim" | "workflow.json" | "journal.jsonl" | "artifacts"): string {
     return join(this.#folder, id, name);
   }
 
@@ -106,6 +110,14 @@ export class WorkflowStore {
   steps(id: string): Map<string, StepEntry> {
     const entries = readStoredLines(STEPS, this.#file(id, "journal.jsonl"));
     return new Map(entries.map((entry) => [entry.key, entry]));
+  }
+
+  /** Keeps a text for as long as the workflow's run is kept, and gives its path. `name` must be a plain file name. */
+  addArtifact(id: string, name: string, content: string): string {
+    const folder = this.#file(id, "artifacts");
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    writeFileSync(join(folder, name), content);
+    return join(folder, name);
   }
 
   addStep(id: string, entry: StepEntry): void {

@@ -3,7 +3,7 @@ import { dirname, isAbsolute, resolve } from "node:path";
 import { splitFile, topLevelTexts } from "../agents/front-matter.ts";
 import { readTextFile } from "../base/text-file.ts";
 import { about, Refusal } from "../contract/refusal.ts";
-import { flag, words, wrong } from "../contract/values.ts";
+import { flag, oneOf, words, wrong } from "../contract/values.ts";
 import { plainKey, spelledAs } from "../text/nearest.ts";
 import { messageOf, oneLine, quoted } from "../text/plain.ts";
 import type { AgentOptions } from "./types.ts";
@@ -16,6 +16,10 @@ export interface ChainStep {
   output?: string;
   reads: string[];
   progress?: boolean;
+  /** Its answer is saved, and is passed on whole only to a step that asks for it. */
+  isFileOnly?: boolean;
+  /** It has no options and no variables, so it may be prose for people under a heading of its own. */
+  isPlain: boolean;
 }
 
 interface Line {
@@ -90,12 +94,13 @@ function configure(step: ChainStep, key: string, value: string, earlier: Earlier
       throw new Refusal('"output" names an answer for later steps, and writes no file. Ask for the file in the task.');
     step.output = value === "false" ? undefined : value;
   } else if (name === "reads") {
-    const missing = list().find((read) => !earlier.output.has(read));
+    // pi-subagents' command line joins names with "+", and people write that here too.
+    step.reads = list().flatMap((read) => (earlier.output.has(read) ? read : read.split(/\s*\+\s*/)));
+    const missing = step.reads.find((read) => !earlier.output.has(read));
     if (missing)
       throw new Refusal(`"reads" ${quoted(missing)} is no earlier step's "output". Name other files in the task.`);
-    step.reads = list();
   } else if (name === "outputmode") {
-    if (value !== "inline") throw new Refusal('"outputMode" can only be "inline" here. Remove the line.');
+    step.isFileOnly = oneOf(["inline", "file-only"])(value, key) === "file-only";
   } else
     throw new Refusal(
       `${quoted(key)} is not supported. A step takes ${KEYS.join(", ")}. Task text goes after a blank line.`,
@@ -113,7 +118,7 @@ export function readChain(file: string, text: string): ChainStep[] {
   const steps: ChainStep[] = [];
   const earlier: Earlier = { as: new Set(), output: new Set() };
   for (const { heading, lines } of sectionsOf(file, text)) {
-    const step: ChainStep = { task: "", options: { agent: heading.text }, reads: [] };
+    const step: ChainStep = { task: "", options: { agent: heading.text }, reads: [], isPlain: false };
     const task: string[] = [];
     const seen = new Set<string>();
     let inConfig = true;
@@ -121,13 +126,12 @@ export function readChain(file: string, text: string): ChainStep[] {
       about(`${file}, line ${line.number}`, () => {
         const [, key, value = ""] = CONFIG.exec(line.text) ?? [];
         inConfig &&= !isEmpty(line);
+        // A Markdown formatter puts a blank line after each heading. A sentence starts with a capital, and a key does not.
+        if (key && !task.length && isKey(key) && /^[a-z]/.test(key)) inConfig = true;
         if (key && inConfig && (!task.length || isKey(key))) {
           if (seen.has(plainKey(key))) throw new Refusal(`${quoted(key)} is given twice. Keep one.`);
           seen.add(plainKey(key));
           if (value.trim() || !isKey(key)) configure(step, key, value.trim(), earlier, file);
-        } else if (key && !task.length && isKey(key) && /^[a-z]/.test(key)) {
-          // A Markdown formatter puts a blank line after each heading.
-          throw new Refusal(`${quoted(key)} looks like config. Remove the blank line above it, or reword it.`);
         } else if (task.length || !isEmpty(line)) {
           checkVariables(line.text, earlier);
           inConfig &&= !/^\s*(```|~~~)/.test(line.text);
@@ -135,6 +139,9 @@ export function readChain(file: string, text: string): ChainStep[] {
         }
       });
     }
+    if (step.isFileOnly && !step.output)
+      throw new Refusal(`${file}, line ${heading.number}: "outputMode: file-only" needs an "output". Name one.`);
+    step.isPlain = !seen.size && task.length > 0 && !task.some((text) => /\{(task|previous|outputs\.)/.test(text));
     earlier.as.add(step.as);
     earlier.output.add(step.output);
     steps.push({ ...step, task: task.join("\n").trim() || (steps.length ? "{previous}" : "{task}") });

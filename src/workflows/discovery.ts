@@ -53,7 +53,7 @@ function filesIn(folder: string, fromProject: boolean, recursive = false): Workf
   return files.sort().map((file) => ({ name: nameOf(file), file, fromProject }));
 }
 
-/** Later wins: bundled, the user's, then the project's. No file is run. */
+/** Later wins: chains among agent files, bundled, the user's, then the project's. No file is run. */
 export function listWorkflows({ packageRoot, agentDir, project, cwd }: Places): WorkflowFile[] {
   const ofProject = (root: string): WorkflowFile[] => [
     ...filesIn(join(root, ".claude", "workflows"), true),
@@ -61,11 +61,14 @@ export function listWorkflows({ packageRoot, agentDir, project, cwd }: Places): 
     ...filesIn(join(root, ".pi", "chains"), true, true),
     ...filesIn(join(root, ".pi", "workflows"), true),
   ];
+  const roots = project ? [...new Set([project, cwd])] : [];
   const all = [
+    ...filesIn(join(agentDir, "agents"), false, true),
+    ...roots.flatMap((root) => filesIn(join(root, ".pi", "agents"), true, true)),
     ...filesIn(join(packageRoot, "workflows"), false),
     ...filesIn(join(agentDir, "chains"), false, true),
     ...filesIn(join(agentDir, "workflows"), false),
-    ...(project ? [...new Set([project, cwd])].flatMap(ofProject) : []),
+    ...roots.flatMap(ofProject),
   ];
   return [...new Map(all.map((workflow) => [workflow.name.toLowerCase(), workflow])).values()];
 }

@@ -1,12 +1,13 @@
 import { isKeptOut, type Run } from "../contract/run.ts";
-import { isObject, readFields, wholeNumber, word } from "../contract/values.ts";
+import { isObject, readFields, unwrapJson, wholeNumber, word, wrong } from "../contract/values.ts";
 import { messageOf } from "../text/plain.ts";
 import type { AgentOptions, Dsl } from "./types.ts";
 
 export class StepFailed extends Error {}
 
 /** What the functions that a workflow calls are built from. */
-export interface DslPrimitives extends Pick<Dsl, "apply" | "diff" | "budget" | "cwd"> {
+export interface DslPrimitives extends Pick<Dsl, "apply" | "diff" | "budget" | "cwd" | "workflow" | "publishArtifact"> {
+  input: string;
   /** `origin` marks the line of the workflow that asked. */
   step(task: unknown, options: unknown, origin: Error, phase?: string): Promise<Run>;
   wholeAnswer(run: Run): string;
@@ -21,7 +22,17 @@ function quietly<T>(promise: Promise<T>): Promise<T> {
   return promise;
 }
 
-export function dslOf({ step, wholeAnswer, log, fannedOut, apply, diff, budget, cwd }: DslPrimitives): Dsl {
+function itemsIn(input: string, log: (line: string) => void): string[] {
+  const value = unwrapJson(input);
+  const items = isObject(value) ? value.items : Array.isArray(value) ? value : undefined;
+  if (items === undefined) log('items() is empty, since the input is not JSON such as {"items": ["a", "b"]}.');
+  else if (!Array.isArray(items) || items.some((item) => typeof item !== "string"))
+    throw wrong("items", "a list of texts", items);
+  return items ?? [];
+}
+
+export function dslOf(primitives: DslPrimitives): Dsl {
+  const { step, wholeAnswer, log, fannedOut, apply, diff, workflow, publishArtifact, input, budget, cwd } = primitives;
   const orNull = async <T>(job: () => T | Promise<T>): Promise<T | null> => {
     fannedOut();
     try {
@@ -63,6 +74,10 @@ export function dslOf({ step, wholeAnswer, log, fannedOut, apply, diff, budget, 
       if (options?.choice && isObject(run.output)) return run.output.choice;
       return options?.schema ? run.output : wholeAnswer(run);
     }
+    if (options?.choiceFallback && run.reason === "schema") {
+      log(`Step "${run.name}" made no valid choice, so it counts as "${options.choiceFallback}".`);
+      return options.choiceFallback;
+    }
     const keptOut = run.changes.state === "conflict" ? "conflicts with the tree." : "is held: the branch has changed.";
     failure.message = `Step "${run.name}" (${run.id}) ${run.status === "failed" ? `failed: ${run.error}` : keptOut}`;
     throw failure;
@@ -85,6 +100,9 @@ export function dslOf({ step, wholeAnswer, log, fannedOut, apply, diff, budget, 
         ),
       ),
     phase,
+    workflow: (reference, given) => quietly(workflow(reference, given)),
+    items: () => itemsIn(input, log),
+    publishArtifact,
     publishPrimaryArtifact: (name, text) => {
       log(`Result: ${name}`);
       return text;

@@ -3,18 +3,22 @@ import type { Waiter } from "../base/waiting.ts";
 import type { Settings } from "../config/settings.ts";
 import { CapReached, Refusal, unnumbered } from "../contract/refusal.ts";
 import { hasUnappliedWork, isKeptOut, type PauseReason, type Run } from "../contract/run.ts";
+import { isObject, word } from "../contract/values.ts";
 import type { WorkflowStart } from "../contract/workflow.ts";
 import { SHORT_GRACE_MS } from "../rules/lifecycle/state.ts";
 import { type Caller, type Job, type Launcher, noSignal, type RunHandle, type Runs } from "../runs/service.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { WorkflowRecord } from "../store/workflows.ts";
 import { messageOf, oneLine } from "../text/plain.ts";
+import { publish } from "./artifacts.ts";
 import { dslOf } from "./dsl.ts";
-import { locate } from "./load.ts";
+import { type LoadedWorkflow, locate } from "./load.ts";
 import { type Step, Steps } from "./steps.ts";
-import type { Workflow } from "./types.ts";
+import type { Dsl } from "./types.ts";
 
 type Ending = Pick<WorkflowRecord, "status" | "reason" | "error" | "result" | "retryAt">;
+/** Finds a workflow by its name or path, and loads it once it is approved. */
+export type Load = (reference: string) => Promise<{ file: string; workflow: LoadedWorkflow }>;
 
 const LOG_LINES = 40;
 /** A step that cannot go on never returns to the script, so that no `catch` or `parallel` can take a pause for a failure. */
@@ -47,7 +51,7 @@ export class Execution implements Job {
   #hasFannedOut = false;
   /** The steps of this attempt that have a result, and those among them that failed. */
   #results = 0;
-  readonly #failures: RunRecord[] = [];
+  readonly #failures: Run[] = [];
 
   constructor(runs: Runs, launcher: Launcher, record: WorkflowRecord, request: WorkflowStart) {
     const { approve, wake } = request;
@@ -72,15 +76,23 @@ export class Execution implements Job {
     this.#width = Math.max(1, Math.min(settings.concurrency, Math.floor(settings.maxSubagents / 2)));
   }
 
-  async start(workflow: Workflow): Promise<void> {
+  /** What the workflow in `file` is given. Only the outermost one has `load`, and so can run others. */
+  #dsl(file: string, input: string, load?: Load): Dsl {
     const { store, spend } = this.#runs.session;
     const { maxTokens } = this.#settings;
-    const dsl = dslOf({
-      step: (task, options, origin, phase) => this.#step(task, options, origin, phase),
+    return dslOf({
+      input,
+      step: (task, options, origin, phase) => this.#step(task, options, { file, stack: origin.stack }, phase),
+      workflow: (reference, args) => this.#nested(reference, args, load),
       apply: (run) => this.#inPlace(() => this.#apply(run)),
       diff: async ({ id }) =>
         store.read(id) ? String((await this.#runs.act(id, { action: "diff" }, { signal: noSignal() })).patch) : "",
-      wholeAnswer: ({ id }) => store.readAnswer(id),
+      wholeAnswer: (run) => this.#steps.wholeAnswer(run),
+      publishArtifact: (name, text) => {
+        const artifact = publish(store.workflows, this.record.id, name, text);
+        this.#log(`Saved: ${artifact.path}`);
+        return artifact;
+      },
       log: (line) => this.#log(line),
       fannedOut: () => {
         this.#hasFannedOut = true;
@@ -92,8 +104,25 @@ export class Execution implements Job {
       },
       cwd: this.record.cwd,
     });
+  }
+
+  /** Its steps are this workflow's own, with the same journal, places and ceiling. */
+  async #nested(reference: unknown, args: unknown, load?: Load): Promise<unknown> {
+    if (!load) throw new Refusal("workflow() goes only one level deep. Call it from the outermost workflow.");
+    const name = word(isObject(reference) ? reference.scriptPath : reference, "workflow");
+    const { file, workflow } = await this.#inPlace(() => load(name));
+    const input = typeof args === "string" ? args : (JSON.stringify(args) ?? "");
     try {
-      const result = await workflow(dsl, this.record.input ?? "");
+      return await workflow(this.#dsl(file, input), input, args);
+    } catch (error) {
+      throw new Error(locate(file, error), { cause: error });
+    }
+  }
+
+  async start(workflow: LoadedWorkflow, load: Load): Promise<void> {
+    const { file, input = "" } = this.record;
+    try {
+      const result = await workflow(this.#dsl(file, input, load), input);
       this.#returned = { status: "completed", result: JSON.parse(JSON.stringify(result) ?? "null") ?? undefined };
       this.#endIfQuiet();
     } catch (error) {
@@ -141,19 +170,20 @@ export class Execution implements Job {
     return forever();
   }
 
-  #step(task: unknown, options: unknown, origin: Error, phase?: string): Promise<Run> {
+  #step(task: unknown, options: unknown, origin: { file: string; stack?: string }, phase?: string): Promise<Run> {
     // A step that is refused is a fault of the workflow, not of a child, and `parallel` must not turn it into null.
     const refused = (error: unknown): undefined => {
       if (error instanceof CapReached) this.#halt({ status: "paused", reason: "budget", error: error.message });
       else if (this.#runs.session.isClosed) this.pause("shutdown");
       else {
-        const located = locate(this.record.file, unnumbered(messageOf(error)), origin.stack);
+        const located = locate(origin.file, unnumbered(messageOf(error)), origin.stack);
         this.#halt({ status: "failed", error: located }, "user");
       }
       return undefined;
     };
     try {
-      const step = { ...this.#steps.read(task, options), phase: phase && oneLine(String(phase), 80) };
+      const read = this.#steps.read(task, (line) => this.record.log.includes(line) || this.#log(line), options);
+      const step = { ...read, phase: phase && oneLine(String(phase), 80) };
       return new Promise((resolve, reject) => {
         const take = (caller: Caller): void => {
           const again = (): void => take({ ...caller, isWake: true });
@@ -178,13 +208,11 @@ export class Execution implements Job {
       void run.settled.then(() => this.#live.delete(run));
       if (this.#halted) run.pause(this.#halted.reason ?? "user");
     };
+    const stored = this.#steps.storedResult(step);
+    if (stored) return this.#counted(step, stored);
     const record = await this.#steps.take(step, caller, () => !this.#halted, started);
     if (!record) return undefined;
-    if (record.status === "completed" || record.status === "failed") {
-      this.#results++;
-      if (record.status === "failed" || isKeptOut(record)) this.record.failed = this.#failures.push(record);
-      return this.#runs.report(record).run;
-    }
+    if (record.status === "completed" || record.status === "failed") return this.#counted(step, this.#runs.report(record).run);
 
     const reason = (record.reason ?? "user") as PauseReason;
     this.#log(`Step "${record.name}" (${record.id}) is ${record.status}.`);
@@ -197,6 +225,13 @@ export class Execution implements Job {
     if (reason === "budget" || reason === "shutdown") this.#halt({ status: "paused", reason });
     else if (this.#paused.length >= this.#width) this.#halt({ status: "paused", reason });
     return undefined;
+  }
+
+  #counted(step: Step, run: Run): Run {
+    this.#steps.noteEnd(step, run);
+    this.#results++;
+    if (run.status === "failed" || isKeptOut(run)) this.record.failed = this.#failures.push(run);
+    return run;
   }
 
   async #apply({ id }: Run): Promise<Run> {

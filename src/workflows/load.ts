@@ -6,9 +6,12 @@ import { realTarget } from "../base/paths.ts";
 import { Refusal } from "../contract/refusal.ts";
 import { unwrapJson } from "../contract/values.ts";
 import { messageOf } from "../text/plain.ts";
-import { chainWorkflow } from "./chain.ts";
+import { chainWorkflow, type IsAgent } from "./chain.ts";
 import { StepFailed } from "./dsl.ts";
-import type { AgentOptions, Workflow } from "./types.ts";
+import type { AgentOptions, Dsl, Workflow } from "./types.ts";
+
+/** `args` is the value that another workflow passed, which a script gets as it is. */
+export type LoadedWorkflow = (dsl: Dsl, input: string, args?: unknown) => unknown;
 
 /** The error's message, after the file and the line in it that the error passed through. */
 export function locate(file: string, error: unknown, stack = error instanceof Error ? error.stack : ""): string {
@@ -36,7 +39,7 @@ async function moduleWorkflow(file: string, text: string): Promise<Workflow> {
   }
   if (typeof exported !== "function")
     throw new Refusal(`${file}: its default export must be a function, async (dsl, input).`);
-  return exported as Workflow;
+  return (dsl, input) => (exported as Workflow)(dsl, input);
 }
 
 function compile(file: string, text: string): Script {
@@ -47,22 +50,19 @@ function compile(file: string, text: string): Script {
 }
 
 /** The form of Claude Code: globals, and top-level `await` and `return`. There a failed child gives `null`. */
-function scriptWorkflow(script: Script): Workflow {
-  return (dsl, input) => {
+function scriptWorkflow(script: Script): LoadedWorkflow {
+  return (dsl, input, args = input ? unwrapJson(input) : undefined) => {
     const agent = (task: string, options?: AgentOptions): Promise<unknown> =>
       dsl.agent(task, options).catch((error: unknown) => (error instanceof StepFailed ? null : Promise.reject(error)));
-    const workflow = (): never => {
-      throw new Error("workflow() is not supported. Put the other workflow's steps in this file.");
-    };
     // These scripts take `total` as a target, and loop until it is spent. A cap is no target.
     const budget = { total: null, spent: dsl.budget.spent, remaining: () => Infinity };
-    return script.runInThisContext()({ ...dsl, agent, workflow, budget }, input ? unwrapJson(input) : undefined);
+    return script.runInThisContext()({ ...dsl, agent, budget }, args);
   };
 }
 
 /** Loading a module runs its top level, so the file must have been approved. */
-export async function loadWorkflow(file: string, text: string): Promise<Workflow> {
-  if (/\.chain\.md$/i.test(file)) return chainWorkflow(file, text);
+export async function loadWorkflow(file: string, text: string, isAgent: IsAgent): Promise<LoadedWorkflow> {
+  if (/\.chain\.md$/i.test(file)) return chainWorkflow(file, text, isAgent);
   try {
     // The parser decides, since a script's prompt may well hold the words "export default".
     return scriptWorkflow(compile(file, text));

@@ -15,7 +15,7 @@ import type { WorkflowRecord } from "../store/workflows.ts";
 import { nearest } from "../text/nearest.ts";
 import { clip, quoted } from "../text/plain.ts";
 import { descriptionOf, findWorkflow, listWorkflows, type Places, type WorkflowFile } from "./discovery.ts";
-import { Execution } from "./execution.ts";
+import { Execution, type Load } from "./execution.ts";
 import { loadWorkflow } from "./load.ts";
 
 const ANSWERS_A_REPORT = 48_000;
@@ -73,7 +73,13 @@ export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise
     earlier ? (readTextFile(earlier.file) === undefined ? earlier.name : earlier.file) : (request.name ?? ""),
     places,
   );
-  const workflow = await loadWorkflow(source.file, await readApproved(runs, source, request.approve));
+  const isAgent = async (name: string): Promise<boolean> =>
+    (await runs.agents()).some((agent) => agent.name.toLowerCase() === name.toLowerCase());
+  const open = async (found: WorkflowFile): ReturnType<Load> => ({
+    file: found.file,
+    workflow: await loadWorkflow(found.file, await readApproved(runs, found, request.approve), isAgent),
+  });
+  const { workflow } = await open(source);
   if (session.isClosed) throw new ShuttingDown();
 
   const id = earlier?.id ?? `w${randomBytes(4).toString("hex")}`;
@@ -106,7 +112,7 @@ export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise
     if (record.quotaWaitMs ?? launcher.settings.quotaWaitMs)
       session.leaveWake(launcher, { id, branch: readHead(record.project) });
     session.addJob(execution);
-    void execution.start(workflow);
+    void execution.start(workflow, (reference) => open(findWorkflow(reference, places)));
     return execution;
   } catch (error) {
     store.workflows.release(id);
@@ -117,7 +123,8 @@ export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise
 export function workflowRunOf(service: Runs, record: WorkflowRecord): WorkflowRun {
   const { store } = service;
   const { id, name, file, status, reason, error, retryAt, result, attempt, replayed, failed, log } = record;
-  const steps = [...store.workflows.steps(id).values()];
+  // A child that several steps share is shown once, as the last of them left it.
+  const steps = [...new Map([...store.workflows.steps(id).values()].map((step) => [step.run, step])).values()];
   const runs = steps.flatMap(({ run, done }) =>
     store.readAll([run]).map((step) => {
       // A finished step that has made room for later ones is still a finished step.

@@ -1,24 +1,24 @@
 import { hash } from "node:crypto";
 import type { Waiter } from "../base/waiting.ts";
 import { Refusal } from "../contract/refusal.ts";
-import { isActive, isKeptOut } from "../contract/run.ts";
-import type { Task } from "../contract/task.ts";
-import { isObject, oneOf, wrong } from "../contract/values.ts";
+import { isActive, isKeptOut, type Run } from "../contract/run.ts";
+import { isObject, wrong } from "../contract/values.ts";
 import type { WorkflowStart } from "../contract/workflow.ts";
 import type { Commits } from "../rules/lifecycle/changes.ts";
 import { canWrite } from "../rules/rights/capability.ts";
 import type { Caller, Launcher, RunHandle, Runs } from "../runs/service.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { StepEntry, WorkflowRecord } from "../store/workflows.ts";
+import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/plain.ts";
 import { TreeWatch } from "../work/tree-watch.ts";
-import { agentTypes, taskOf } from "./options.ts";
+import { agentTypes, type OptionContext, requestOf, type StepRequest } from "./options.ts";
 
-export interface Step {
+export interface Step extends Omit<StepRequest, "continues"> {
   /** The hash of its request, and its count among equal ones. */
   key: string;
-  task: Task;
-  isolate: boolean;
+  /** The id of the run that it continues, if it does not start a child of its own. */
+  continues?: string;
   /** Only shown. It is no part of the key, so renaming a phase repeats no step. */
   phase?: string;
   /** The ids of the runs that its `after` names, once those have been launched or replayed. */
@@ -35,7 +35,7 @@ const isInterrupted = (record: RunRecord): boolean =>
 /** One workflow's steps against its journal: replayed, continued or launched. */
 export class Steps {
   readonly #runs: Runs;
-  readonly #agentFor: (type: unknown) => unknown;
+  readonly #options: Omit<OptionContext, "log">;
   readonly #workflow: WorkflowRecord;
   readonly #keep: boolean;
   /** Set if this attempt was asked to go on with another model. */
@@ -45,12 +45,15 @@ export class Steps {
   readonly #counts = new Map<string, number>();
   /** The run of the newest step with each name. */
   readonly #named = new Map<string, Promise<string | undefined>>();
+  /** The run of the step with each name that ended last. */
+  readonly #ended = new Map<string, string>();
+  readonly #stored = new WeakSet<Run>();
   #landings?: Commits[];
 
   /** With `keep`, a finished reader is replayed even if the tree has changed. */
   constructor(runs: Runs, launcher: Launcher, workflow: WorkflowRecord, waiter: Waiter, request: WorkflowStart) {
     this.#runs = runs;
-    this.#agentFor = agentTypes(launcher);
+    this.#options = { agentFor: agentTypes(launcher), agentDir: launcher.parent.agentDir };
     this.#workflow = workflow;
     this.#keep = Boolean(request.keep || request.wake);
     this.#newModel = request.model;
@@ -58,12 +61,10 @@ export class Steps {
     this.#tree = new TreeWatch(runs.store, workflow.project, waiter);
   }
 
-  read(text: unknown, options: unknown = {}): Step {
+  read(text: unknown, log: OptionContext["log"], options: unknown = {}): Step {
     if (!isObject(options)) throw wrong("options", "an object", options);
-    const { isolation, ...fields } = options;
-    const isolate = isolation !== undefined && oneOf(["worktree"])(isolation, "isolation") !== undefined;
-    const task = taskOf(text, fields, this.#agentFor);
-    const sorted = Object.entries({ ...task, isolate }).sort(([a], [b]) => (a < b ? -1 : 1));
+    const { task, isolate, continues } = requestOf(text, options, { ...this.#options, log });
+    const sorted = Object.entries({ ...task, isolate, ...(continues && { continues }) }).sort(([a], [b]) => (a < b ? -1 : 1));
     const request = hash("sha256", JSON.stringify(sorted)).slice(0, 24);
     const count = (this.#counts.get(request) ?? 0) + 1;
     this.#counts.set(request, count);
@@ -74,9 +75,52 @@ export class Steps {
       key: `${request}-${count}`,
       task: { remote: this.#workflow.remote, model: this.#workflow.model, ...task },
       isolate,
+      continues: continues && this.#endedAs(continues),
       after,
       announce,
     };
+  }
+
+  #endedAs(name: string): string {
+    const id = this.#ended.get(name.toLowerCase());
+    if (id) return id;
+    throw new Refusal(
+      `"resume" names ${quoted(name)}, and no step with that label has ended. Await that step first. ${nearest(name, this.#ended.keys())}`,
+    );
+  }
+
+  /** Lets later steps continue this one's child. */
+  noteEnd({ task }: Step, { id }: Run): void {
+    if (task.name) this.#ended.set(task.name.toLowerCase(), id);
+  }
+
+  /** A step that continues a child is new if an edit of the script has given it another child. */
+  #entryOf({ key, continues }: Step): StepEntry | undefined {
+    const entry = this.#journal.get(key);
+    return continues && entry?.run !== continues ? undefined : entry;
+  }
+
+  /** Replays a step whose child has been continued since, even a failed one: the script went on from that result. */
+  storedResult(step: Step): Run | undefined {
+    const result = this.#entryOf(step)?.result;
+    if (!result) return undefined;
+    this.#workflow.replayed++;
+    this.#stored.add(result);
+    step.announce(result.id);
+    return result;
+  }
+
+  wholeAnswer(run: Run): string {
+    return this.#stored.has(run) ? run.answer : this.#runs.store.readAnswer(run.id);
+  }
+
+  /** Stores the result of a child's last step, which its next answer will replace in the child's record. */
+  #keepResult(id: string): void {
+    const { store } = this.#runs;
+    const record = store.read(id);
+    if (!record || (record.status !== "completed" && record.status !== "failed")) return;
+    const result = { ...this.#runs.report(record).run, answer: store.readAnswer(id) };
+    for (const entry of this.#journal.values()) if (entry.run === id && !entry.result) this.#note({ ...entry, result });
   }
 
   /** A name never means a run outside the workflow: an earlier run of the same workflow has all the same names. */
@@ -107,18 +151,20 @@ export class Steps {
 
   /** `started` is told of a child that is really launched. It is not called for a step that is replayed. */
   async take(
-    { key, task, isolate, phase, after: dependencies, announce }: Step,
+    step: Step,
     caller: Caller,
     mayLaunch: () => boolean,
     started: (run: RunHandle) => void,
   ): Promise<RunRecord | undefined> {
-    const entry = this.#journal.get(key);
+    const { key, task, isolate, continues, phase, after: dependencies, announce } = step;
+    const entry = this.#entryOf(step);
     const earlier = entry && this.#runs.store.read(entry.run);
     const finished = earlier && (entry.done || isFinished(earlier));
     if (
       finished &&
       (canWrite(earlier.plan) ||
         this.#keep ||
+        continues ||
         (await this.#tree.isExplained(entry.tree, () => this.#ownLandings(), this.#workflow.file)))
     ) {
       if (!entry.done) this.#note({ ...entry, done: true });
@@ -136,13 +182,16 @@ export class Steps {
     const after = (await Promise.all(dependencies)).filter((id) => id !== undefined);
     if (after.length < dependencies.length) return undefined;
     // A dependency that was launched anew has another id, which the earlier run would never see land.
-    const isOutdated = earlier?.status !== "stopped" && earlier?.after?.some((id) => !after.includes(id));
+    const isOutdated = !continues && earlier?.status !== "stopped" && earlier?.after?.some((id) => !after.includes(id));
     if (earlier && isOutdated) await this.#runs.act(earlier.id, { action: "stop" }, caller);
     const goesOn = earlier && !finished && !isOutdated && earlier.status !== "stopped";
     const tree = goesOn ? entry.tree : await this.#tree.now();
     if (!mayLaunch()) return undefined;
-    const [run] = goesOn
-      ? [(await this.#runs.begin(earlier.id, { action: "resume", model: this.#newModel }, caller)).run]
+    if (continues && !goesOn) this.#keepResult(continues);
+    const resumed = goesOn ? earlier.id : continues;
+    const message = goesOn ? undefined : task.task;
+    const [run] = resumed
+      ? [(await this.#runs.begin(resumed, { action: "resume", message, model: this.#newModel }, caller)).run]
       : await this.#runs.start([{ ...task, after }], caller, { workflow: this.#workflow.id, isolate });
     if (!run) return undefined;
     const { record } = run;

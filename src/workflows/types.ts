@@ -19,6 +19,15 @@ export interface AgentOptions extends Omit<Task, "task" | "schema"> {
   effort?: Task["thinking"];
   /** `sandbox` mode if the agent has a shell, else `worktree`. */
   isolation?: "worktree";
+  /** The label of a step that has ended. Its child gets the task as a further message. */
+  resume?: string;
+  /** The member of `choice` to give if the child names none. */
+  choiceFallback?: string;
+  /** Either kind of worktree isolates the child, and holds its changes. */
+  workspaceMode?: "project" | "worktree" | "temporary-worktree";
+  /** A role in locus-pi's `model-roles/config.json`. */
+  modelRole?: string;
+  requireModelRole?: boolean;
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: a value that a schema has checked, in a file that is plain JavaScript.
@@ -46,6 +55,12 @@ export interface Dsl {
   ): Promise<Checked[]>;
   phase(title: string): void;
   log(message: unknown): void;
+  /** Runs another workflow as a part of this one, and gives its result. That one cannot do the same. */
+  workflow(reference: string | { scriptPath: string }, input?: unknown): Promise<Checked>;
+  /** The texts in an input that is a JSON list, or a JSON object with `items`. */
+  items(): string[];
+  /** Keeps a text in a file beside the workflow's journal. */
+  publishArtifact(name: string, text: string): { runId: string; name: string; sha256: string; path: string };
   /** For workflows from locus-pi. Gives `text` back, to be returned as the result. No file is written. */
   publishPrimaryArtifact(name: string, text: string): string;
   /** The session's `maxTokens`, and what its children have used. */

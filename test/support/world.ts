@@ -43,7 +43,7 @@ export class World {
     this.root = realpathSync(mkdtempSync(join(parentFolder, "belay-test-")));
     const agentDir = join(this.root, "home", ".pi", "agent");
     this.env = {
-      PATH: [dirname(process.execPath), BIN, process.env.PATH].join(delimiter),
+      PATH: [dirname(process.execPath), BIN, join(PACKAGE, "test/support/bin"), process.env.PATH].join(delimiter),
       HOME: join(this.root, "home"),
       TMPDIR: tmpdir(),
       LANG: "C.UTF-8",

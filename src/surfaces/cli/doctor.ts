@@ -2,13 +2,16 @@
 
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { settingsFiles } from "../../config/settings.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { type Checkup, type Finding, findingOf, type VerifyTrial } from "../../contract/setup.ts";
 import { checkRepositories } from "../../doctor/repositories.ts";
 import { checkSandbox } from "../../exec/sandbox.ts";
+import { jsonIn } from "../../guards/foreign-files.ts";
 import { unreachableLimits } from "../../guards/unreachable-limits.ts";
+import { belayOnPath, ownProgram } from "../../reports/command.ts";
 import { findingList } from "../../reports/setup.ts";
 import { quoted } from "../../text/plain.ts";
 import { EXIT, printDone } from "./output.ts";
@@ -28,6 +31,20 @@ function version(subject: keyof typeof OLDEST, found: string | undefined): Findi
 function versionOf(program: string): string | undefined {
   const { stdout } = spawnSync(program, ["--version"], { encoding: "utf8", timeout: 30_000 });
   return /\d+(\.\d+)+/.exec(stdout ?? "")?.[0];
+}
+
+/** Other programs have this name too, and so has another install of Belay. */
+function command(packageRoot: string): Finding {
+  const subject = "command";
+  const found = belayOnPath();
+  const { version } = jsonIn(join(packageRoot, "package.json"));
+  const theirs = found && versionOf(found);
+  if (found && theirs && String(version).startsWith(theirs)) return { level: "ok", subject, message: found };
+  const message = found
+    ? `The "belay" on the PATH, ${found}, is not pi-belay ${version}.`
+    : '"belay" is not on the PATH. An alias works only in the shell that has it.';
+  const fix = `Link it from an early folder of the PATH, as in: ln -s ${ownProgram()} ~/.local/bin/belay`;
+  return { level: "warning", subject, message, fix };
 }
 
 function sandbox(): Finding {
@@ -113,6 +130,7 @@ export async function doctor(packageRoot: string, options: Options): Promise<num
     // The binary has refused an older one already.
     { level: "ok", subject: "Node", message: process.versions.node },
     version("git", versionOf("git")),
+    command(packageRoot),
     sandbox(),
     ...checkup.findings,
     ...(await settings(agentDir(), process.cwd(), checkup.isTrusted)),

@@ -1,5 +1,6 @@
 import type { CliResult } from "../../contract/cli.ts";
 import { isActive, isKeptOut, type Run } from "../../contract/run.ts";
+import { commandNote } from "../../reports/command.ts";
 import { summary } from "../../reports/terminal.ts";
 import { warningLine } from "../../reports/words.ts";
 import type { Store } from "../../store/store.ts";
@@ -14,13 +15,24 @@ export function exitCodeOf(run: Run | { status: string }): number {
   return status === "completed" ? EXIT.done : EXIT.paused;
 }
 
+let hasNamedProgram = false;
+
+/** Once, and on standard error, so that a pipe gets what it always got. */
+function nameProgram(printed: string): void {
+  const note = !hasNamedProgram && commandNote(printed);
+  if (!note) return;
+  hasNamedProgram = true;
+  process.stderr.write(`${note}\n`);
+}
+
 export function print(text: string): void {
   if (text) process.stdout.write(text.endsWith("\n") ? text : `${text}\n`);
+  nameProgram(text);
 }
 
 /** JSON leaves the C1 controls as they are, and a terminal would act on them. */
 export function printJson(value: unknown): void {
-  print(inert(JSON.stringify(value, null, 2)));
+  process.stdout.write(`${inert(JSON.stringify(value, null, 2))}\n`);
 }
 
 /** Ends a command that worked: prints `value` for `--json`, and else `text`. */
@@ -32,6 +44,7 @@ export function printDone(json: boolean, value: unknown, text: string): number {
 
 export function warn(text: string): void {
   process.stderr.write(`${inert(text)}\n`);
+  nameProgram(text);
 }
 
 export const isScreen = (stream: NodeJS.WriteStream): boolean => Boolean(stream.isTTY) && process.env.TERM !== "dumb";
@@ -45,6 +58,7 @@ export function printRuns(text: string, stream: NodeJS.WriteStream = process.std
   stream.write(
     `${isScreen(stream) && !process.env.NO_COLOR ? plain.replace(/^(\w{10} {2})(completed|failed|paused|running)/gm, paint) : plain}\n`,
   );
+  nameProgram(text);
 }
 
 /** The answer goes to standard output and the rest to standard error, so that a pipe gets the answer alone. */

@@ -1,3 +1,4 @@
+import { withCommandNote } from "../../reports/command.ts";
 import type {
   AgentBeforeSettleEvent,
   BoundaryResult,
@@ -105,7 +106,7 @@ export class Delivery {
   }
 
   oweText(content: string, details: ReportDetails, startsTurn: boolean): void {
-    this.#texts.push({ content, details });
+    this.#texts.push({ content: withCommandNote(content), details });
     this.#sendIfIdle(startsTurn);
   }
 
@@ -171,7 +172,7 @@ export class Delivery {
     const replaced = this.#replaced.splice(0, MOST_A_MESSAGE);
     const reports = [...replaced, ...this.hand(this.owed().slice(0, MOST_A_MESSAGE - replaced.length))];
     if (!reports.length) return undefined;
-    const content = INTRO + fullReports(reports, CALL_LIMIT - INTRO.length);
+    const content = withCommandNote(INTRO + fullReports(reports, CALL_LIMIT - INTRO.length));
 
     return { customType: MESSAGE_TYPE, content, display: true, details: detailsOf(reports) };
   }

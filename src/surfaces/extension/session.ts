@@ -5,6 +5,7 @@ import { Mutex } from "../../base/mutex.ts";
 import { waitsForQuota } from "../../contract/run.ts";
 import { findHost, type Host, type Sdk } from "../../pi/host.ts";
 import { piParent } from "../../pi/parent.ts";
+import { withCommandNote } from "../../reports/command.ts";
 import { overviewText } from "../../reports/overview.ts";
 import { crashNotice, unappliedNotice, unattendedNotice } from "../../reports/terminal.ts";
 import { wakeText } from "../../reports/words.ts";
@@ -94,7 +95,7 @@ export class BelaySession {
     const all = [...waitingRuns(store, cwd), ...takeUnwatchedRuns(store, cwd)];
     const overview = this.runs.overview(Infinity, [...new Map(all.map((record) => [record.id, record])).values()]);
     const text = `Belay, in this project:\n${overviewText(overview, "slash", "of these")}`;
-    this.#ctx.ui.notify(text, overview.needsYou.length ? "warning" : "info");
+    this.#ctx.ui.notify(withCommandNote(text), overview.needsYou.length ? "warning" : "info");
   }
 
   get #reporting(): Reporting & { monitor: Monitor } {
@@ -129,7 +130,8 @@ export class BelaySession {
     if (outcome && "refusal" in outcome) this.#tell(inert(`Schedule ${id}: ${outcomeText(outcome)}`));
   }
 
-  #tell(notice: string): void {
+  #tell(text: string): void {
+    const notice = withCommandNote(text);
     // When Pi quits, its terminal UI has already gone.
     if (this.#ctx.hasUI && !(this.runs.session.isClosed && this.#isQuitting)) this.#ctx.ui.notify(notice, "warning");
     else console.error(notice);

@@ -3,6 +3,7 @@ import { Refusal } from "../../contract/refusal.ts";
 import { readTask } from "../../contract/task.ts";
 import { tryVerify } from "../../doctor/verify-trial.ts";
 import type { Tui } from "../../pi/host.ts";
+import { withCommandNote } from "../../reports/command.ts";
 import { findingList } from "../../reports/setup.ts";
 import { workflowList, workflowSummary } from "../../reports/workflow.ts";
 import { inert, messageOf, oneLine } from "../../text/plain.ts";
@@ -86,8 +87,9 @@ export async function slashCommand(
 ): Promise<void> {
   const show = (message: string, type: "info" | "error"): void => {
     if (context.runs.session.isClosed) return;
-    if (ctx.hasUI) ctx.ui.notify(inert(message), type);
-    else console.error(inert(message));
+    const shown = withCommandNote(inert(message));
+    if (ctx.hasUI) ctx.ui.notify(shown, type);
+    else console.error(shown);
   };
   const fail = (error: unknown): undefined => void show(messageOf(error), "error");
   const [name, rest] = splitWord(text);
