@@ -26,10 +26,13 @@ export interface AgentListing {
 }
 
 /** An error stops every launch, or every writer. A warning costs less. */
-export type Finding = { subject: string; message: string } & (
-  | { level: "ok" }
-  | { level: "warning" | "error"; fix: string }
-);
+export type Finding = {
+  subject: string;
+  message: string;
+  /** All of the agents or files that it is about. Its message names only a few. */
+  agents?: string[];
+  files?: string[];
+} & ({ level: "ok" } | { level: "warning" | "error"; fix: string });
 
 /** A finding from one of Belay's errors, whose last sentence is the way out. */
 export function findingOf(level: "warning" | "error", subject: string, error: unknown, otherwise: string): Finding {

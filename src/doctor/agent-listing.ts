@@ -13,7 +13,9 @@ function factsOf(profile: Profile, launcher: Launcher): AgentFacts {
   if (refusal) return { ...facts, mode: profile.mode ?? null, tools: [] };
   let granted: Pick<AgentFacts, "mode" | "tools" | "decisions"> = { mode: profile.mode ?? null, tools: [] };
   try {
-    if (model?.includes("/")) chooseModel(model, launcher.parent.models());
+    // The setting "agents" takes the place of the file's model.
+    if (model?.includes("/") && !launcher.settings.agents.get(name.toLowerCase())?.model)
+      chooseModel(model, launcher.parent.models());
     const { mode, tools, decisions, whyScout } = grantFor({}, profile, launcher);
     granted = { mode, tools, decisions };
     checkCanRun({ mode }, launcher);

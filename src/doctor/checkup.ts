@@ -20,10 +20,11 @@ import { matchesTool, readToolName } from "../rules/rights/tool-names.ts";
 import { catalogOf } from "../runs/launch/launcher.ts";
 import type { Runs } from "../runs/service.ts";
 import { nearest } from "../text/nearest.ts";
-import { attempt, counted, messageOf, quoted } from "../text/plain.ts";
+import { attempt, messageOf, quoted } from "../text/plain.ts";
 import { removeTree } from "../work/isolated/scrub.ts";
 import { chooseView, mindsDotFolder } from "../work/view/choose.ts";
 import { listWorkflows } from "../workflows/discovery.ts";
+import { agentFindings } from "./agent-findings.ts";
 
 function model(parent: Parent): Finding {
   try {
@@ -60,16 +61,6 @@ function modelSettings(parent: Parent, settings: Settings, { agents }: Catalog):
       const message = `The setting "agents" names ${quoted(name)}, which is no agent here.`;
       return { level: "warning", subject, message, fix: `Correct or remove it. ${nearest(name, known)}` };
     }),
-  ];
-}
-
-function agents({ agents, problems }: Catalog): Finding[] {
-  const ready = agents.filter(({ refusal }) => !refusal);
-  return [
-    { level: "ok", subject: "agents", message: counted(ready.length, "agent") },
-    ...problems.map(({ file, message }) =>
-      findingOf("warning", "agents", `${file}: ${message}`, "Mend the file, or remove it."),
-    ),
   ];
 }
 
@@ -188,14 +179,15 @@ async function workers(parent: Parent, settings: Settings, remote: Remote): Prom
 export async function checkParent(runs: Runs, providerHookFiles: readonly string[]): Promise<Finding[]> {
   const { parent } = runs.session;
   // The binary reports a malformed settings file. Without the policy, nothing can be said about its entries.
-  const settings = (await runs.launcher().catch(() => undefined))?.settings;
+  const launcher = await runs.launcher().catch(() => undefined);
+  const settings = launcher?.settings;
   await parent.toolsSettled();
   const catalog = await catalogOf({ parent, isTrusted: parent.isTrusted(), settings: settings ?? DEFAULT_SETTINGS });
   return [
     ...(settings ? [await view(runs, settings)] : []),
     model(parent),
     ...(settings ? modelSettings(parent, settings, catalog) : []),
-    ...agents(catalog),
+    ...agentFindings(catalog, launcher),
     ...misreadFiles(parent, catalog, runs.packageRoot),
     ...(settings
       ? [...policyEntries(parent, settings.policy), ...providerHooks(parent, settings.policy, providerHookFiles)]

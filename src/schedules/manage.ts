@@ -10,7 +10,7 @@ import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/plain.ts";
 import { findWorkflow } from "../workflows/discovery.ts";
 import { loadWorkflow } from "../workflows/load.ts";
-import { placesOf, readApproved } from "../workflows/start.ts";
+import { isAgentOf, placesOf, readApproved } from "../workflows/start.ts";
 import { nextOccurrence } from "./cron.ts";
 
 async function timing(when: ScheduleRequest["when"]): Promise<Pick<Schedule, "cron" | "dueAt">> {
@@ -35,7 +35,7 @@ export async function addSchedule(
     await runs.check([what.task], { signal: noSignal(), ceiling, approved: approve });
   } else {
     const source = findWorkflow(what.workflow.name, placesOf(runs));
-    await loadWorkflow(source.file, await readApproved(runs, source, approve));
+    await loadWorkflow(source.file, await readApproved(runs, source, approve), isAgentOf(runs));
   }
   const id = `s${randomBytes(4).toString("hex")}`;
   const schedule = { id, cwd: parent.cwd, createdAt: Date.now(), ...times, what, ceiling, quotaWaitMs };

@@ -112,6 +112,11 @@ export class WorkflowStore {
     return new Map(entries.map((entry) => [entry.key, entry]));
   }
 
+  /** The last step of each child. A step may continue an earlier step's child. */
+  children(id: string): StepEntry[] {
+    return [...new Map([...this.steps(id).values()].map((step) => [step.run, step])).values()];
+  }
+
   /** Keeps a text for as long as the workflow's run is kept, and gives its path. `name` must be a plain file name. */
   addArtifact(id: string, name: string, content: string): string {
     const folder = this.#file(id, "artifacts");

@@ -11,6 +11,7 @@ export function publish(
   text: unknown,
 ): ReturnType<Dsl["publishArtifact"]> {
   const name = word(written, "name");
+  if (!name) throw wrong("name", "the name of the artifact", written);
   if (typeof text !== "string") throw wrong("text", "a text", text);
   const sha256 = hash("sha256", text);
   const file = `${sha256.slice(0, 8)}-${name.replace(/[^\w.-]+/g, "_").slice(-80)}`;

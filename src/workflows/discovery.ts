@@ -1,5 +1,6 @@
 import { readdirSync, realpathSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
+import { enabledPlugins, type Plugin } from "../agents/other-tools/claude-plugins.ts";
 import { isFolder } from "../base/files.ts";
 import { readTextFile } from "../base/text-file.ts";
 import { Refusal } from "../contract/refusal.ts";
@@ -31,6 +32,8 @@ function nameOf(file: string): string {
   return attempt(() => oneLine(chainName(readTextFile(file) ?? "") ?? plain, 100)) ?? plain;
 }
 
+const headOf = (file: string): string | undefined => attempt(() => readTextFile(file)?.slice(0, 8000) ?? "");
+
 const entriesOf = (folder: string): string[] =>
   (attempt(() => readdirSync(folder)) ?? []).map((name) => join(folder, name));
 
@@ -53,7 +56,18 @@ function filesIn(folder: string, fromProject: boolean, recursive = false): Workf
   return files.sort().map((file) => ({ name: nameOf(file), file, fromProject }));
 }
 
-/** Later wins: chains among agent files, bundled, the user's, then the project's. No file is run. */
+/** As in Claude Code, they go by the plugin's name and the name in their `meta`. */
+function ofPlugin({ name: plugin, workflows, fromProject }: Plugin): WorkflowFile[] {
+  const files = workflows.flatMap((path) => (ENDING.test(path) ? path : entriesOf(path).sort()));
+  return files
+    .filter((file) => ENDING.test(file))
+    .map((file) => {
+      const name = /\bmeta\s*=\s*\{[^{}]*?\bname["']?\s*:\s*["'`]([^"'`\n]+)/.exec(headOf(file) ?? "")?.[1];
+      return { name: oneLine(`${plugin}:${name ?? nameOf(file)}`, 160), file, fromProject };
+    });
+}
+
+/** Later wins: plugins', chains among agent files, bundled, the user's, then the project's. No file is run. */
 export function listWorkflows({ packageRoot, agentDir, project, cwd }: Places): WorkflowFile[] {
   const ofProject = (root: string): WorkflowFile[] => [
     ...filesIn(join(root, ".claude", "workflows"), true),
@@ -63,6 +77,7 @@ export function listWorkflows({ packageRoot, agentDir, project, cwd }: Places): 
   ];
   const roots = project ? [...new Set([project, cwd])] : [];
   const all = [
+    ...enabledPlugins({ cwd, trusted: project !== undefined }).plugins.flatMap(ofPlugin),
     ...filesIn(join(agentDir, "agents"), false, true),
     ...roots.flatMap((root) => filesIn(join(root, ".pi", "agents"), true, true)),
     ...filesIn(join(packageRoot, "workflows"), false),
@@ -89,7 +104,7 @@ export function findWorkflow(reference: string, places: Places): WorkflowFile {
 
 /** Read from the text, since an unapproved file must not be run. */
 export function descriptionOf({ file }: WorkflowFile): string {
-  const head = attempt(() => readTextFile(file)?.slice(0, 8000) ?? "");
+  const head = headOf(file);
   if (head === undefined) return "(cannot be read)";
   const [, , inQuotes, bare] = /\bdescription\s*:\s*(?:(["'`])((?:\\.|(?!\1)[^\\])*)\1|(.*))/.exec(head) ?? [];
   return oneLine(inQuotes ?? bare ?? "", 200);

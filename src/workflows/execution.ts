@@ -110,6 +110,7 @@ export class Execution implements Job {
   async #nested(reference: unknown, args: unknown, load?: Load): Promise<unknown> {
     if (!load) throw new Refusal("workflow() goes only one level deep. Call it from the outermost workflow.");
     const name = word(isObject(reference) ? reference.scriptPath : reference, "workflow");
+    if (!name) throw new Refusal("workflow() needs the name of a workflow, or { scriptPath }.");
     const { file, workflow } = await this.#inPlace(() => load(name));
     const input = typeof args === "string" ? args : (JSON.stringify(args) ?? "");
     try {
@@ -212,7 +213,8 @@ export class Execution implements Job {
     if (stored) return this.#counted(step, stored);
     const record = await this.#steps.take(step, caller, () => !this.#halted, started);
     if (!record) return undefined;
-    if (record.status === "completed" || record.status === "failed") return this.#counted(step, this.#runs.report(record).run);
+    if (record.status === "completed" || record.status === "failed")
+      return this.#counted(step, this.#runs.report(record).run);
 
     const reason = (record.reason ?? "user") as PauseReason;
     this.#log(`Step "${record.name}" (${record.id}) is ${record.status}.`);

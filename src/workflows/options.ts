@@ -54,7 +54,7 @@ export interface StepRequest {
 
 function modelFor(role: unknown, isRequired: boolean, { agentDir, log }: OptionContext): string | undefined {
   const file = rolesFile(agentDir);
-  const model = modelOfRole(word(role, "modelRole"), file);
+  const model = modelOfRole(word(role, "modelRole") ?? "", file);
   if (model) return model;
   const missing = `The role ${quoted(role)} has no model in ${file}`;
   if (isRequired) throw new Refusal(`${missing}, and the step requires one. Assign it under "roles".`);
@@ -80,7 +80,8 @@ export function requestOf(text: unknown, options: Record<string, unknown>, conte
   set("verify", "gate", gate);
   set("name", "label", [label, title].filter((part) => !isBlank(part)).join(": "));
   const choices = isBlank(choice) ? undefined : words(choice, "choice");
-  if (choices) set("schema", "choice", { type: "object", required: ["choice"], properties: { choice: { enum: choices } } });
+  if (choices)
+    set("schema", "choice", { type: "object", required: ["choice"], properties: { choice: { enum: choices } } });
   if (!isBlank(choiceFallback) && !choices?.some((one) => one === choiceFallback))
     throw wrong("choiceFallback", 'a member of "choice"', choiceFallback);
 
@@ -88,7 +89,8 @@ export function requestOf(text: unknown, options: Record<string, unknown>, conte
   if (isRoleRequired && (isBlank(modelRole) || !isBlank(fields.model)))
     throw new Refusal('"requireModelRole" needs a "modelRole", and no "model".');
   // As in locus-pi, a step's own model comes before its role.
-  if (!isBlank(modelRole) && isBlank(fields.model)) set("model", "modelRole", modelFor(modelRole, isRoleRequired, context));
+  if (!isBlank(modelRole) && isBlank(fields.model))
+    set("model", "modelRole", modelFor(modelRole, isRoleRequired, context));
 
   const isForReview =
     !isBlank(workspaceMode) &&

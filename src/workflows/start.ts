@@ -14,6 +14,7 @@ import type { Store } from "../store/store.ts";
 import type { WorkflowRecord } from "../store/workflows.ts";
 import { nearest } from "../text/nearest.ts";
 import { clip, quoted } from "../text/plain.ts";
+import type { IsAgent } from "./chain.ts";
 import { descriptionOf, findWorkflow, listWorkflows, type Places, type WorkflowFile } from "./discovery.ts";
 import { Execution, type Load } from "./execution.ts";
 import { loadWorkflow } from "./load.ts";
@@ -55,6 +56,11 @@ export async function readApproved(runs: Runs, source: WorkflowFile, given?: boo
   return readTextFile(file) === text ? text : readApproved(runs, source, given);
 }
 
+export const isAgentOf =
+  (runs: Runs): IsAgent =>
+  async (name) =>
+    (await runs.agents()).some((agent) => agent.name.toLowerCase() === name.toLowerCase());
+
 /** Starts or resumes a workflow. Its steps go through the launch boundary like any other task. */
 export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise<Execution> {
   checkDepth();
@@ -73,11 +79,9 @@ export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise
     earlier ? (readTextFile(earlier.file) === undefined ? earlier.name : earlier.file) : (request.name ?? ""),
     places,
   );
-  const isAgent = async (name: string): Promise<boolean> =>
-    (await runs.agents()).some((agent) => agent.name.toLowerCase() === name.toLowerCase());
   const open = async (found: WorkflowFile): ReturnType<Load> => ({
     file: found.file,
-    workflow: await loadWorkflow(found.file, await readApproved(runs, found, request.approve), isAgent),
+    workflow: await loadWorkflow(found.file, await readApproved(runs, found, request.approve), isAgentOf(runs)),
   });
   const { workflow } = await open(source);
   if (session.isClosed) throw new ShuttingDown();
@@ -123,8 +127,7 @@ export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise
 export function workflowRunOf(service: Runs, record: WorkflowRecord): WorkflowRun {
   const { store } = service;
   const { id, name, file, status, reason, error, retryAt, result, attempt, replayed, failed, log } = record;
-  // A child that several steps share is shown once, as the last of them left it.
-  const steps = [...new Map([...store.workflows.steps(id).values()].map((step) => [step.run, step])).values()];
+  const steps = store.workflows.children(id);
   const runs = steps.flatMap(({ run, done }) =>
     store.readAll([run]).map((step) => {
       // A finished step that has made room for later ones is still a finished step.

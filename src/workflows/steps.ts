@@ -64,7 +64,9 @@ export class Steps {
   read(text: unknown, log: OptionContext["log"], options: unknown = {}): Step {
     if (!isObject(options)) throw wrong("options", "an object", options);
     const { task, isolate, continues } = requestOf(text, options, { ...this.#options, log });
-    const sorted = Object.entries({ ...task, isolate, ...(continues && { continues }) }).sort(([a], [b]) => (a < b ? -1 : 1));
+    const sorted = Object.entries({ ...task, isolate, ...(continues && { continues }) }).sort(([a], [b]) =>
+      a < b ? -1 : 1,
+    );
     const request = hash("sha256", JSON.stringify(sorted)).slice(0, 24);
     const count = (this.#counts.get(request) ?? 0) + 1;
     this.#counts.set(request, count);

@@ -95,6 +95,16 @@ test.for<[string, Files, boolean, boolean, Partial<Search>?]>([
   expect([keeps(false), keeps(true)]).toEqual([old, recent]);
 });
 
+test("a turn budget in an agent file is named for a writer, and not for a reader", () => {
+  const { root, ...place } = machine({
+    [USER]: agent('tools: read\nturnBudget: {"maxTurns": 3}'),
+    [PROJECT]: agent("tools: bash\nturnBudget:\n  maxTurns: 3", "scribe"),
+  });
+  expect(unreachableLimits(place)).toMatchObject([
+    { file: root.path(PROJECT), message: expect.stringMatching(/"turnBudget".*"scribe"/) },
+  ]);
+});
+
 test("each limit on a writer that no hook can see is named with its file", () => {
   const config = "agent/extensions/subagent/config.json";
   const { root, ...place } = machine({

@@ -161,8 +161,8 @@ test.for(sample(SAVED.toReversed()))(
 
 test("what another tool has and Belay lacks is refused by name, before a model is called", async ({ world, model }) => {
   const files = {
-    "a.js": ["await agent('Go', { resume: 'fix' })", 'a.js, line 1: "resume" is not supported'],
-    "b.js": ["\nawait workflow('a')", "b.js, line 2: workflow() is not supported"],
+    "a.js": ["await agent('Go', { resume: 'fix' })", 'a.js, line 1: "resume" names "fix", and no step'],
+    "b.js": ["\nawait workflow('b')", "b.js, line 2: workflow() goes only one level deep"],
     "c.js": ["await agent('Go', { agentType: 'Explorer' })", '"Explorer" is not a known agent'],
     "d.js": ["await agent('Go', { gate: 'true', verify: 'false' })", '"verify" and "gate" are both given'],
     "e.chain.md": ["## scout\n\nGo\n\n## scout\ntoolBudget: {}\n", 'line 6: "toolBudget" is not supported'],
@@ -181,9 +181,8 @@ test("what another tool has and Belay lacks is refused by name, before a model i
 test.for([
   ["---\nname: a\nmodel: big\n---\n## a", '"model" means nothing in front matter'],
   ["---\nname: a\n---\n## a\nmodle: big", 'line 5: "modle" is not supported'],
-  ["## a\n\nmodel: big\n\nGo", 'line 3: "model" looks like config'],
   ["## a\nmodel: a\nModel: b", 'line 3: "Model" is given twice'],
-  ["## a\noutputMode: file-only", '"outputMode" can only be'],
+  ["## a\noutputMode: file-only", 'line 1: "outputMode: file-only" needs an "output"'],
   ["## a\noutput: /tmp/a.md", "writes no file"],
   ["## a\nreads: a.md", '"a.md" is no earlier step'],
   ["## a\nas: x\n## b\nas: x", 'line 4: "as" needs a name'],

@@ -1,4 +1,3 @@
-import { withCommandNote } from "../../reports/command.ts";
 import type {
   AgentBeforeSettleEvent,
   BoundaryResult,
@@ -8,6 +7,7 @@ import type {
 } from "@earendil-works/pi-coding-agent";
 import { isActive, type Report, type Run } from "../../contract/run.ts";
 import { textOf } from "../../pi/child/gate.ts";
+import { withCommandNote } from "../../reports/command.ts";
 import { CALL_LIMIT, fullReports, openingOf } from "../../reports/report.ts";
 import { ceilingOfDependent, NO_ANSWER, noSignal, type RunHandle, type Runs, resultKeyOf } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";

@@ -45,7 +45,7 @@ function runNode(runs: Runs, record: RunRecord, branch: string): RunNode {
 }
 
 function workflowNodes(runs: Runs, record: WorkflowRecord): TreeNode[] {
-  const steps = [...runs.store.workflows.steps(record.id).values()].flatMap(({ run, done, phase = "" }) => {
+  const steps = runs.store.workflows.children(record.id).flatMap(({ run, done, phase = "" }) => {
     const step = runs.session.supervisorOf(run)?.record ?? runs.store.readAll([run])[0];
     // A finished step that has made room for later ones is still a finished step.
     const shown = step && done && step.status === "stopped" ? { ...step, status: "completed" as const } : step;

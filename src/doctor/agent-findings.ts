@@ -1,0 +1,155 @@
+// What `belay doctor` says about agents. People install them by the hundred, so each cause is one finding.
+
+import type { Catalog } from "../agents/load.ts";
+import type { Profile } from "../agents/profile.ts";
+import { readTextFile } from "../base/text-file.ts";
+import { Refusal } from "../contract/refusal.ts";
+import type { Mode } from "../contract/run.ts";
+import { type Finding, findingOf } from "../contract/setup.ts";
+import { ASK_TOOL, KNOWN_TOOLS } from "../rules/rights/capability.ts";
+import { planExtensions } from "../rules/rights/extensions.ts";
+import type { Decision } from "../rules/rights/grant.ts";
+import { matchesTool, readToolName } from "../rules/rights/tool-names.ts";
+import type { Launcher } from "../runs/launch/launcher.ts";
+import { grantFor, planTask } from "../runs/launch/plan.ts";
+import { nearest } from "../text/nearest.ts";
+import { attempt, counted, listed, quoted } from "../text/plain.ts";
+
+const subject = "agents";
+const MOST_NAMED = 8;
+const BUNDLED = "(bundled)";
+/** Other tools' words that the reader of agent files turns into denials of Pi's tools, and those for delegating. */
+const UNDERSTOOD = /^(shell|skills?|mcp|(apply_?)?patch|task|agent)$/i;
+
+/** One thing that is wrong with one agent. Those with the same `cause` are told together. */
+interface Trouble {
+  profile: Profile;
+  cause: string;
+  tools?: string[];
+}
+
+function told(troubles: Trouble[], say: (who: string, cause: string, tools: string[]) => Finding): Finding[] {
+  const groups = [...Map.groupBy(troubles, ({ cause }) => cause)].sort(([, a], [, b]) => b.length - a.length);
+  return groups.map(([cause, group]) => {
+    const profiles = [...new Set(group.map(({ profile }) => profile))];
+    const agents = profiles.map(({ name }) => name);
+    const who =
+      profiles.length === 1
+        ? `${quoted(agents[0])} (${profiles[0]?.file?.replace(BUNDLED, "bundled")})`
+        : `${counted(agents.length, "agent")} (${listed(agents, MOST_NAMED)})`;
+    return { ...say(who, cause, [...new Set(group.flatMap(({ tools = [] }) => tools))]), agents };
+  });
+}
+
+/** Why a launch would be refused, in words that are the same for all agents with that cause. */
+function refusalOf(profile: Profile, launcher: Launcher, mode?: Mode): string | undefined {
+  try {
+    planTask({ task: "Check", mode }, profile, launcher);
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    const { name, file = BUNDLED } = profile;
+    return error.message
+      .replace(`The agent "${name}" (${file}) cannot be launched: `, "")
+      .replace(`The agent "${name}" (${file})`, "It")
+      .replaceAll(file, "its file");
+  }
+}
+
+function lostTools(profile: Profile, launcher: Launcher): { lost: Decision[]; isEmpty: boolean } {
+  const decisions = attempt(() => grantFor({}, profile, launcher).decisions) ?? [];
+  const lost = decisions.filter(({ kept, surprising, rule }) => !kept && surprising && rule !== "the agent denies it");
+  return { lost, isEmpty: lost.length > 0 && !decisions.some(({ kept, tool }) => kept && tool !== ASK_TOOL) };
+}
+
+function idleDenials(profiles: readonly Profile[], launcher: Launcher): Finding[] {
+  const { parent } = launcher;
+  const tools = [...launcher.tools().callable, ...KNOWN_TOOLS];
+  const isIdle = (entry: string): boolean => {
+    const { name } = readToolName(entry);
+    return !UNDERSTOOD.test(name) && !tools.some((tool) => matchesTool(name, tool));
+  };
+  const isIdleExtension = (entry: string): boolean =>
+    !planExtensions({}, { allow: [{ entry, file: "" }], deny: [] }, parent.extensions(), false).load.length;
+  const ofTools = profiles.flatMap((profile) => {
+    const idle = profile.denyTools?.filter(isIdle) ?? [];
+    const text = (idle.length && attempt(() => readTextFile(profile.file ?? ""))) || "";
+    // The reader adds other spellings of a denial, which the user never wrote.
+    return idle.filter((entry) => text.includes(entry)).map((cause) => ({ profile, cause }));
+  });
+  const ofExtensions = profiles.flatMap((profile) =>
+    (profile.excludeExtensions ?? []).filter(isIdleExtension).map((cause) => ({ profile, cause })),
+  );
+  const finding = (who: string, entry: string, kind: string, hint = ""): Finding => ({
+    level: "warning",
+    subject,
+    message: `${who}: the denial of ${quoted(entry)} matches no ${kind} here, so it denies nothing.`,
+    fix: `Correct it, unless it is meant for another set-up.${hint}`,
+  });
+  return [
+    ...told(ofTools, (who, entry) => finding(who, entry, "tool", ` ${nearest(entry, tools)}`)),
+    ...told(ofExtensions, (who, entry) => finding(who, entry, "extension")),
+  ];
+}
+
+function brokenFiles({ problems }: Catalog): Finding[] {
+  return [...Map.groupBy(problems, ({ message }) => message)].map(([message, same]) => {
+    const files = same.map(({ file }) => file);
+    const where = files.length > 1 ? `${counted(files.length, "file")} (${listed(files, 3)})` : files[0];
+    return { ...findingOf("warning", subject, `${where}: ${message}`, "Mend the file, or remove it."), files };
+  });
+}
+
+/** Without a launcher, as when the settings cannot be read, only the files are checked. */
+export function agentFindings(catalog: Catalog, launcher: Launcher | undefined): Finding[] {
+  const profiles = catalog.agents.filter(({ refusal }) => !refusal);
+  if (!launcher)
+    return [{ level: "ok", subject, message: `${counted(profiles.length, "agent")} read` }, ...brokenFiles(catalog)];
+
+  // What stops a task with no agent at all is a fault of the set-up, and other checks give its fix.
+  const bare = { name: "task", description: "", prompt: "" };
+  const ofSetUp = (["scout", "sandbox"] as const).map((mode) => refusalOf(bare, launcher, mode));
+  const refused: Trouble[] = [];
+  const narrowed: Trouble[] = [];
+  for (const profile of profiles) {
+    const { lost, isEmpty } = lostTools(profile, launcher);
+    const refusal = !isEmpty && refusalOf(profile, launcher);
+    if (isEmpty) refused.push({ profile, cause: "", tools: lost.map(({ tool }) => tool) });
+    else if (refusal) refused.push({ profile, cause: refusal });
+    if (!isEmpty) narrowed.push(...lost.map(({ tool, rule }) => ({ profile, cause: rule, tools: [tool] })));
+  }
+  const noted = profiles.flatMap((profile) =>
+    (profile.notes ?? []).filter((note) => note.startsWith("Not granted")).map((cause) => ({ profile, cause })),
+  );
+  const isBundled = ({ profile }: Trouble): boolean => profile.file === BUNDLED;
+  const lacks = (who: string, rule: string, tools: string[]): string =>
+    `${who} will not get ${listed(tools, MOST_NAMED)}, as ${rule}.`;
+  const details = 'For one agent\'s tools, run "belay agents NAME".';
+  const ready = profiles.length - refused.length;
+  const all = counted(catalog.agents.length, "agent");
+  return [
+    { level: "ok", subject, message: ready === catalog.agents.length ? all : `${ready} of ${all} can be launched` },
+    ...brokenFiles(catalog),
+    ...told(refused, (who, cause, tools) => {
+      const opening = `${who} cannot be launched.`;
+      if (ofSetUp.includes(cause))
+        return { level: "ok", subject, message: `${opening} As for any such task: ${cause}` };
+      if (cause) return findingOf("warning", subject, `${opening} ${cause}`, details);
+      const message = `${opening} No tool that its file lists can be granted: ${listed(tools, MOST_NAMED)}.`;
+      return { level: "warning", subject, message, fix: `Install those tools, or list others. ${details}` };
+    }),
+    ...told(
+      narrowed.filter((trouble) => !isBundled(trouble)),
+      (...said) => ({
+        level: "warning",
+        subject,
+        message: lacks(...said),
+        fix: `Provide the tools, or take them off the list. ${details}`,
+      }),
+    ),
+    ...told(noted, (who, note) => ({ level: "warning", subject, message: `${who}: ${note}`, fix: details })),
+    // The user has nothing to mend in a bundled agent, which lists tools that only some set-ups have.
+    ...told(narrowed.filter(isBundled), (...said) => ({ level: "ok", subject, message: lacks(...said) })),
+    ...idleDenials(profiles, launcher),
+  ];
+}
