@@ -128,14 +128,19 @@ export function agentFindings(catalog: Catalog, launcher: Launcher | undefined):
   const ready = profiles.length - refused.length;
   const all = counted(catalog.agents.length, "agent");
   return [
-    { level: "ok", subject, message: ready === catalog.agents.length ? all : `${ready} of ${all} can be launched` },
+    { level: "ok", subject, message: ready === catalog.agents.length ? all : `${ready} of ${all} are ready` },
     ...brokenFiles(catalog),
     ...told(refused, (who, cause, tools) => {
       const opening = `${who} cannot be launched.`;
       if (ofSetUp.includes(cause))
         return { level: "ok", subject, message: `${opening} As for any such task: ${cause}` };
-      if (cause) return findingOf("warning", subject, `${opening} ${cause}`, details);
-      const message = `${opening} No tool that its file lists can be granted: ${listed(tools, MOST_NAMED)}.`;
+      // A list of near names is a hint, and no fix by itself.
+      const withFix = cause.replace(
+        / (Nearest: [^\n]*|There are none to choose from\.)$/,
+        " $1 Name one that exists here.",
+      );
+      if (cause) return findingOf("warning", subject, `${opening} ${withFix}`, details);
+      const message = `${who} would lose every tool, since none of these can be granted: ${listed(tools, MOST_NAMED)}.`;
       return { level: "warning", subject, message, fix: `Install those tools, or list others. ${details}` };
     }),
     ...told(

@@ -19,7 +19,7 @@ export interface ChainStep {
   /** Its answer is saved, and is passed on whole only to a step that asks for it. */
   isFileOnly?: boolean;
   /** It has no options and no variables, so it may be prose for people under a heading of its own. */
-  isPlain: boolean;
+  mayBeProse?: true;
 }
 
 interface Line {
@@ -118,7 +118,7 @@ export function readChain(file: string, text: string): ChainStep[] {
   const steps: ChainStep[] = [];
   const earlier: Earlier = { as: new Set(), output: new Set() };
   for (const { heading, lines } of sectionsOf(file, text)) {
-    const step: ChainStep = { task: "", options: { agent: heading.text }, reads: [], isPlain: false };
+    const step: ChainStep = { task: "", options: { agent: heading.text }, reads: [] };
     const task: string[] = [];
     const seen = new Set<string>();
     let inConfig = true;
@@ -141,7 +141,8 @@ export function readChain(file: string, text: string): ChainStep[] {
     }
     if (step.isFileOnly && !step.output)
       throw new Refusal(`${file}, line ${heading.number}: "outputMode: file-only" needs an "output". Name one.`);
-    step.isPlain = !seen.size && task.length > 0 && !task.some((text) => /\{(task|previous|outputs\.)/.test(text));
+    if (!seen.size && task.length && !task.some((text) => /\{(task|previous|outputs\.)/.test(text)))
+      step.mayBeProse = true;
     earlier.as.add(step.as);
     earlier.output.add(step.output);
     steps.push({ ...step, task: task.join("\n").trim() || (steps.length ? "{previous}" : "{task}") });

@@ -4,8 +4,8 @@ import type { Workflow } from "./types.ts";
 export type IsAgent = (name: string) => Promise<boolean>;
 
 /** Some chains open with prose under a heading such as "How to use this". Any later heading must name an agent. */
-async function isIntroduction({ options: { agent = "" }, isPlain }: ChainStep, isAgent: IsAgent): Promise<boolean> {
-  return isPlain && agent.includes(" ") && !(await isAgent(agent));
+async function isIntroduction({ options: { agent = "" }, mayBeProse }: ChainStep, isAgent: IsAgent): Promise<boolean> {
+  return mayBeProse === true && agent.includes(" ") && !(await isAgent(agent));
 }
 
 /** A `.chain.md` file: each step gets the input as `{task}`, and the answer before it as `{previous}`. */

@@ -32,7 +32,7 @@ test("doctor names each agent that cannot launch, lost tools or denies nothing, 
   expect(warnings).toMatchObject([
     { subject: "command", message: having("not on the PATH"), fix: having(PROGRAM) },
     { agents: ["far", "farther"], message: expect.stringMatching(/cannot be launched.*nowhere\/big/) },
-    { agents: ["reviewer"], message: expect.stringMatching(/cannot be launched.*mcp__forge__pulls/) },
+    { agents: ["reviewer"], message: expect.stringMatching(/lose every tool.*mcp__forge__pulls/) },
     { agents: many, message: expect.stringMatching(/^30 agents .* and 22 more\) will not get mcp__docs__search/) },
     { agents: ["careful"], message: having('"Bsah" matches no tool'), fix: having("Nearest: bash") },
   ]);
@@ -40,15 +40,15 @@ test("doctor names each agent that cannot launch, lost tools or denies nothing, 
 });
 
 test("a message that names the belay command says where the program is, if the PATH lacks it", async ({ world }) => {
-  world.agent.write("workflows/none.js", "return 1");
-  const { id } = (await world.belay("workflow", "run", "none", "--json")).json;
+  // The report says which command shows the rest of so long a result.
+  world.agent.write("workflows/long.js", "return 'x'.repeat(50_000)");
   const onPath = await world.belay("ls");
   takeBelayOffPath(world);
 
   const [plain, json, pi] = await Promise.all([
     world.belay("ls"),
     world.belay("ls", "--json"),
-    world.pi([call("belay_manage", { action: "status", id }), call("belay_manage", { action: "list" })]),
+    world.pi([call("belay_workflow", { name: "long" }), call("belay_manage", { action: "list" })]),
   ]);
 
   expect(onPath.stdout + onPath.stderr).toContain("belay run");

@@ -38,7 +38,7 @@ return [first, second, broken, mended]`;
   world.agent.write("workflows/twice.js", script);
   const picks = model.on("Name a colour", say("red"), say("blue"));
   model.on("Stumble", httpError(400));
-  model.on("Once more", say("steady"));
+  model.on(/Once more$/, say("steady"));
 
   const { json } = await world.belay("workflow", "run", "twice", "--json");
   const requests = model.requests.length;
