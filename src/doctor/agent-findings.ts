@@ -2,13 +2,11 @@
 
 import type { Catalog } from "../agents/load.ts";
 import type { Profile } from "../agents/profile.ts";
-import { readTextFile } from "../base/text-file.ts";
 import { Refusal } from "../contract/refusal.ts";
 import type { Mode } from "../contract/run.ts";
 import { type Finding, findingOf } from "../contract/setup.ts";
-import { ASK_TOOL, KNOWN_TOOLS } from "../rules/rights/capability.ts";
+import { KNOWN_TOOLS } from "../rules/rights/capability.ts";
 import { planExtensions } from "../rules/rights/extensions.ts";
-import type { Decision } from "../rules/rights/grant.ts";
 import { matchesTool, readToolName } from "../rules/rights/tool-names.ts";
 import type { Launcher } from "../runs/launch/launcher.ts";
 import { grantFor, planTask } from "../runs/launch/plan.ts";
@@ -18,8 +16,8 @@ import { attempt, counted, listed, quoted } from "../text/plain.ts";
 const subject = "agents";
 const MOST_NAMED = 8;
 const BUNDLED = "(bundled)";
-/** Other tools' words that the reader of agent files turns into denials of Pi's tools, and those for delegating. */
-const UNDERSTOOD = /^(shell|skills?|mcp|(apply_?)?patch|task|agent)$/i;
+/** A launch's refusal goes on to name the tools, which would make a cause of its own for each agent. */
+const NO_TOOLS = "It would have none of its tools.";
 
 /** One thing that is wrong with one agent. Those with the same `cause` are told together. */
 interface Trouble {
@@ -56,27 +54,15 @@ function refusalOf(profile: Profile, launcher: Launcher, mode?: Mode): string | 
   }
 }
 
-function lostTools(profile: Profile, launcher: Launcher): { lost: Decision[]; isEmpty: boolean } {
-  const decisions = attempt(() => grantFor({}, profile, launcher).decisions) ?? [];
-  const lost = decisions.filter(({ kept, surprising, rule }) => !kept && surprising && rule !== "the agent denies it");
-  return { lost, isEmpty: lost.length > 0 && !decisions.some(({ kept, tool }) => kept && tool !== ASK_TOOL) };
-}
-
 function idleDenials(profiles: readonly Profile[], launcher: Launcher): Finding[] {
   const { parent } = launcher;
   const tools = [...launcher.tools().callable, ...KNOWN_TOOLS];
-  const isIdle = (entry: string): boolean => {
-    const { name } = readToolName(entry);
-    return !UNDERSTOOD.test(name) && !tools.some((tool) => matchesTool(name, tool));
-  };
+  const matches = (entry: string): boolean => tools.some((tool) => matchesTool(readToolName(entry).name, tool));
   const isIdleExtension = (entry: string): boolean =>
     !planExtensions({}, { allow: [{ entry, file: "" }], deny: [] }, parent.extensions(), false).load.length;
-  const ofTools = profiles.flatMap((profile) => {
-    const idle = profile.denyTools?.filter(isIdle) ?? [];
-    const text = (idle.length && attempt(() => readTextFile(profile.file ?? ""))) || "";
-    // The reader adds other spellings of a denial, which the user never wrote.
-    return idle.filter((entry) => text.includes(entry)).map((cause) => ({ profile, cause }));
-  });
+  const ofTools = profiles.flatMap((profile) =>
+    (profile.writtenDenials ?? []).filter((means) => !means.some(matches)).map(([cause = ""]) => ({ profile, cause })),
+  );
   const ofExtensions = profiles.flatMap((profile) =>
     (profile.excludeExtensions ?? []).filter(isIdleExtension).map((cause) => ({ profile, cause })),
   );
@@ -112,11 +98,11 @@ export function agentFindings(catalog: Catalog, launcher: Launcher | undefined):
   const refused: Trouble[] = [];
   const narrowed: Trouble[] = [];
   for (const profile of profiles) {
-    const { lost, isEmpty } = lostTools(profile, launcher);
-    const refusal = !isEmpty && refusalOf(profile, launcher);
-    if (isEmpty) refused.push({ profile, cause: "", tools: lost.map(({ tool }) => tool) });
+    const refusal = refusalOf(profile, launcher);
+    if (refusal?.startsWith(NO_TOOLS)) refused.push({ profile, cause: NO_TOOLS, tools: [...(profile.tools ?? [])] });
     else if (refusal) refused.push({ profile, cause: refusal });
-    if (!isEmpty) narrowed.push(...lost.map(({ tool, rule }) => ({ profile, cause: rule, tools: [tool] })));
+    const lost = attempt(() => grantFor({}, profile, launcher).lost) ?? [];
+    narrowed.push(...lost.map(({ tool, rule }) => ({ profile, cause: rule, tools: [tool] })));
   }
   const noted = profiles.flatMap((profile) =>
     (profile.notes ?? []).filter((note) => note.startsWith("Not granted")).map((cause) => ({ profile, cause })),
@@ -128,7 +114,7 @@ export function agentFindings(catalog: Catalog, launcher: Launcher | undefined):
   const ready = profiles.length - refused.length;
   const all = counted(catalog.agents.length, "agent");
   return [
-    { level: "ok", subject, message: ready === catalog.agents.length ? all : `${ready} of ${all} are ready` },
+    { level: "ok", subject, message: ready === catalog.agents.length ? all : `${ready} of ${all} can be launched` },
     ...brokenFiles(catalog),
     ...told(refused, (who, cause, tools) => {
       const opening = `${who} cannot be launched.`;
@@ -139,8 +125,8 @@ export function agentFindings(catalog: Catalog, launcher: Launcher | undefined):
         / (Nearest: [^\n]*|There are none to choose from\.)$/,
         " $1 Name one that exists here.",
       );
-      if (cause) return findingOf("warning", subject, `${opening} ${withFix}`, details);
-      const message = `${who} would lose every tool, since none of these can be granted: ${listed(tools, MOST_NAMED)}.`;
+      if (cause !== NO_TOOLS) return findingOf("warning", subject, `${opening} ${withFix}`, details);
+      const message = `${opening} No tool that is listed can be granted: ${listed(tools, MOST_NAMED)}.`;
       return { level: "warning", subject, message, fix: `Install those tools, or list others. ${details}` };
     }),
     ...told(

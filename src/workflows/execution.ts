@@ -49,9 +49,9 @@ export class Execution implements Job {
   #returned?: Ending;
   #isOver = false;
   #hasFannedOut = false;
-  /** The steps of this attempt that have a result, and those among them that failed. */
-  #results = 0;
-  readonly #failures: Run[] = [];
+  /** The ids of this attempt's children that have a result, and those whose last result is a failure. */
+  readonly #results = new Set<string>();
+  readonly #failures = new Map<string, Run>();
 
   constructor(runs: Runs, launcher: Launcher, record: WorkflowRecord, request: WorkflowStart) {
     const { approve, wake } = request;
@@ -231,8 +231,10 @@ export class Execution implements Job {
 
   #counted(step: Step, run: Run): Run {
     this.#steps.noteEnd(step, run);
-    this.#results++;
-    if (run.status === "failed" || isKeptOut(run)) this.record.failed = this.#failures.push(run);
+    this.#results.add(run.id);
+    if (run.status === "failed" || isKeptOut(run)) this.#failures.set(run.id, run);
+    else this.#failures.delete(run.id);
+    this.record.failed = this.#failures.size || undefined;
     return run;
   }
 
@@ -252,8 +254,8 @@ export class Execution implements Job {
 
   /** A script that catches a failure has dealt with it. One that got only nulls from a fan-out has achieved nothing. */
   #afterReturn(): Ending | undefined {
-    const [first] = this.#failures;
-    if (!this.#returned || !this.#hasFannedOut || !first || this.#failures.length < this.#results)
+    const [first] = this.#failures.values();
+    if (!this.#returned || !this.#hasFannedOut || !first || this.#failures.size < this.#results.size)
       return this.#returned;
     const cause = first.error ?? "Its changes could not land.";
     return { ...this.#returned, status: "failed", error: `Every step failed. "${first.name}" (${first.id}): ${cause}` };

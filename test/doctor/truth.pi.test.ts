@@ -22,7 +22,7 @@ test("doctor names each agent that cannot launch, lost tools or denies nothing, 
   for (const name of many) agent(name, "tools: Read, mcp__docs__search");
   agent("reviewer", "tools: mcp__forge__pulls");
   for (const name of ["far", "farther", "mended"]) agent(name, "tools: read\nmodel: nowhere/big");
-  agent("careful", "disallowedTools: Write, Bsah");
+  agent("careful", "disallowedTools: Write, Bsah, Task, Bash(rm:*)");
   world.settings({ agents: { mended: { model: "scripted/scripted" } } });
   takeBelayOffPath(world);
 
@@ -32,7 +32,7 @@ test("doctor names each agent that cannot launch, lost tools or denies nothing, 
   expect(warnings).toMatchObject([
     { subject: "command", message: having("not on the PATH"), fix: having(PROGRAM) },
     { agents: ["far", "farther"], message: expect.stringMatching(/cannot be launched.*nowhere\/big/) },
-    { agents: ["reviewer"], message: expect.stringMatching(/lose every tool.*mcp__forge__pulls/) },
+    { agents: ["reviewer"], message: expect.stringMatching(/cannot be launched.*mcp__forge__pulls/) },
     { agents: many, message: expect.stringMatching(/^30 agents .* and 22 more\) will not get mcp__docs__search/) },
     { agents: ["careful"], message: having('"Bsah" matches no tool'), fix: having("Nearest: bash") },
   ]);

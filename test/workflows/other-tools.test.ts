@@ -46,7 +46,7 @@ return [first, second, broken, mended]`;
 
   expect(json.result, json.error).toEqual(["red", "blue", null, "steady"]);
   expect(picks[1].messages.map(({ text }) => text).join()).toMatch(/Name a colour.*red.*Another one/s);
-  expect(json.runs).toHaveLength(2);
+  expect([json.runs.length, json.failed]).toEqual([2, undefined]);
   expect(again.json).toMatchObject({ result: json.result, replayed: 4 });
   expect(model.requests).toHaveLength(requests);
 });
