@@ -7,7 +7,7 @@ import type { Mode } from "../contract/run.ts";
 import { type Finding, findingOf } from "../contract/setup.ts";
 import { KNOWN_TOOLS } from "../rules/rights/capability.ts";
 import { planExtensions } from "../rules/rights/extensions.ts";
-import { matchesTool, readToolName } from "../rules/rights/tool-names.ts";
+import { deniesAnyOf } from "../rules/rights/tool-names.ts";
 import type { Launcher } from "../runs/launch/launcher.ts";
 import { grantFor, planTask } from "../runs/launch/plan.ts";
 import { nearest } from "../text/nearest.ts";
@@ -57,7 +57,7 @@ function refusalOf(profile: Profile, launcher: Launcher, mode?: Mode): string | 
 function idleDenials(profiles: readonly Profile[], launcher: Launcher): Finding[] {
   const { parent } = launcher;
   const tools = [...launcher.tools().callable, ...KNOWN_TOOLS];
-  const matches = (entry: string): boolean => tools.some((tool) => matchesTool(readToolName(entry).name, tool));
+  const matches = (entry: string): boolean => deniesAnyOf(entry, tools);
   const isIdleExtension = (entry: string): boolean =>
     !planExtensions({}, { allow: [{ entry, file: "" }], deny: [] }, parent.extensions(), false).load.length;
   const ofTools = profiles.flatMap((profile) =>

@@ -16,7 +16,7 @@ import { KNOWN_TOOLS } from "../rules/rights/capability.ts";
 import { type ExtensionPlan, planExtensions } from "../rules/rights/extensions.ts";
 import { chooseModel } from "../rules/rights/model.ts";
 import type { Policy, Rule } from "../rules/rights/policy.ts";
-import { matchesTool, readToolName } from "../rules/rights/tool-names.ts";
+import { deniesAnyOf, matchesTool, readToolName } from "../rules/rights/tool-names.ts";
 import { catalogOf } from "../runs/launch/launcher.ts";
 import type { Runs } from "../runs/service.ts";
 import { nearest } from "../text/nearest.ts";
@@ -98,7 +98,11 @@ function policyEntries(parent: Parent, policy: Policy): Finding[] {
   const tools = [...parent.tools().callable, ...KNOWN_TOOLS];
   const skills = parent.skills();
   const lists: Record<keyof Policy, { names: string[]; matches(rule: Rule, allows: boolean): boolean }> = {
-    tools: { names: tools, matches: ({ entry }) => tools.some((tool) => matchesTool(readToolName(entry).name, tool)) },
+    tools: {
+      names: tools,
+      matches: ({ entry }, allows) =>
+        allows ? tools.some((tool) => matchesTool(readToolName(entry).name, tool)) : deniesAnyOf(entry, tools),
+    },
     skills: { names: skills.loaded.map(({ name }) => name), matches: ({ entry }) => skills.find(entry).length > 0 },
     extensions: {
       names: parent.extensions().flatMap(({ names }) => names.filter((name) => !isAbsolute(name))),

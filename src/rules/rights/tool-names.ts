@@ -35,8 +35,8 @@ export const withoutPunctuation = (entry: string): string =>
   entry.replace(/^["'`“‘]+|(?<=[\w*)])[.,;:!?…。"'`”’]{1,8}$/g, "");
 
 /**
- * A tool as any dialect writes it, in Pi's name for it. `scoped` marks a grant such as `Bash(git diff:*)`, which Belay
- * cannot hold to its scope.
+ * A tool as any dialect writes it, in Pi's name for it. `scoped` marks a grant such as `Bash(git diff:*)`, which
+ * holds for only some calls.
  */
 export function readToolName(entry: string): { name: string; scoped: boolean } {
   const written = withoutPunctuation(entry.trim());
@@ -59,3 +59,7 @@ export function matchesTool(pattern: string, tool: string): boolean {
   for (const part of parts) at = at < 0 || !name.includes(part, at) ? -1 : name.indexOf(part, at) + part.length;
   return at >= 0 && name.length - last.length >= at && name.endsWith(last);
 }
+
+/** Whether a denial means one of these tools, by Pi's name for it or by another agent's. */
+export const deniesAnyOf = (entry: string, tools: readonly string[]): boolean =>
+  alsoDenied(entry).length > 0 || tools.some((tool) => matchesTool(readToolName(entry).name, tool));

@@ -6,7 +6,7 @@ import { capabilityOf, KNOWN_TOOLS } from "../../rules/rights/capability.ts";
 import type { Decision, Grant, TaskRights } from "../../rules/rights/grant.ts";
 import { splitEntries } from "../../rules/rights/policy.ts";
 import { describeScopes, SCOPABLE } from "../../rules/rights/scope.ts";
-import { matchesTool, readToolName } from "../../rules/rights/tool-names.ts";
+import { deniesAnyOf, readToolName } from "../../rules/rights/tool-names.ts";
 import { slipOf } from "../../text/nearest.ts";
 import { listed, oneLine } from "../../text/plain.ts";
 import type { Launcher } from "./launcher.ts";
@@ -47,7 +47,7 @@ export function unmatchedDenials(
   task: TaskRights = {},
 ): string[] {
   const tools = [...launcher.tools().callable, ...KNOWN_TOOLS];
-  const matches = (entry: string): boolean => tools.some((tool) => matchesTool(readToolName(entry).name, tool));
+  const matches = (entry: string): boolean => deniesAnyOf(entry, tools);
   const denials = [
     ...launcher.settings.policy.tools.deny.map(({ entry, file }) => ({ shown: `-${entry}`, means: [entry], file })),
     ...(profile.writtenDenials ?? []).map((means) => ({ shown: means[0] ?? "", means, file: profile.file })),

@@ -1,6 +1,7 @@
 // All that loads on first use and holds state. It is one entry, so that it is built and loaded as one.
 
 export { checkPi } from "../../pi/rehearsal.ts";
+
 import * as calls from "../tool/calls.ts";
 import { namingProgram } from "../tool/program-note.ts";
 import * as workflowCalls from "../tool/workflow-calls.ts";
