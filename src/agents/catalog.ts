@@ -12,7 +12,12 @@ export type Listed = Pick<Profile, "name" | "description">;
 export const isTrellis = (name: string): boolean => /^trellis-/i.test(name);
 
 /** The profile that a task runs under. A task that names only a mode gets that mode's defaults. */
-export function profileFor({ agent, mode }: Task, profiles: readonly Profile[], guardsTrellis = true): Profile {
+export function profileFor(
+  { agent, mode }: Task,
+  profiles: readonly Profile[],
+  guardsTrellis = true,
+  hint?: string,
+): Profile {
   if (!agent && mode) return { name: mode, description: "", prompt: "" };
   const name = agent ?? "general";
   if (guardsTrellis && isTrellis(name)) {
@@ -23,7 +28,7 @@ export function profileFor({ agent, mode }: Task, profiles: readonly Profile[], 
   const profile = profiles.find((candidate) => candidate.name.toLowerCase() === name.toLowerCase());
   if (profile) return profile;
   const names = profiles.map((candidate) => candidate.name);
-  throw new Refusal(`"agent" ${quoted(name)} is not a known agent. ${nearest(name, names)}`);
+  throw new Refusal(`"agent" ${quoted(name)} is not a known agent. ${hint ?? nearest(name, names)}`);
 }
 
 /** A task that does not say takes its agent's wish for the parent's conversation, where that can be lent. */

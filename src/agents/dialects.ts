@@ -32,7 +32,7 @@ function denyAsMeant({ rules, dialect, problems }: ProfileDraft): void {
     const slip = slipOf(name, WRITING_TOOLS) ?? WRITING_TOOLS.find((tool) => sorted(tool) === sorted(name));
     const meant = slip !== name && !name.includes("*") ? slip : undefined;
     if (meant) problems.push(`It denies ${quoted(entry)}, which is taken to mean "${meant}". Correct the name.`);
-    rules.deny([...others, ...(meant ? [meant] : [])], "disallowedTools");
+    rules.denyAlso(entry, [...others, ...(meant ? [meant] : [])]);
   }
 }
 

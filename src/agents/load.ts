@@ -20,6 +20,8 @@ export interface Catalog {
   /** `by` is the file that wins. */
   shadowed: { name: string; file: string; by: string }[];
   problems: Problem[];
+  /** Set if the project has agents that were not read. It says why. */
+  untrusted?: string;
 }
 
 type Reading = ReturnType<typeof readProfile>;
@@ -128,5 +130,12 @@ export async function loadCatalog(
     else winners.set(key, keptOffline(profile, sandbox));
   }
   const agents = [...winners].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, profile]) => profile);
-  return { agents, shadowed, problems };
+  const mayHaveOwn = !sources.trusted && agentScope !== "user";
+  const unread = mayHaveOwn
+    ? agentFolders({ ...sources, trusted: true }).find(({ scope }) => scope === "project")
+    : undefined;
+  const untrusted =
+    unread && "The project's agents are not read, since Pi does not trust it. Start Pi here, and trust the project.";
+  if (unread && untrusted) problems.push({ file: unread.path, message: untrusted });
+  return { agents, shadowed, problems, untrusted };
 }

@@ -158,6 +158,12 @@ export class ToolRules {
     return !this.#exact && offered.every((tool) => isDenied(tool) || observes(tool.toLowerCase()));
   }
 
+  /** Denies more tools for a denial that is there already, which then no longer counts as matching nothing. */
+  denyAlso(entry: string, tools: readonly string[]): void {
+    this.#writtenDenials.find((means) => means.includes(entry))?.push(...tools);
+    this.deny(tools, "disallowedTools");
+  }
+
   rights(): Pick<ProfileRights, "tools" | "addTools" | "denyTools" | "writtenDenials" | "scopes"> {
     return {
       tools: this.#exact,

@@ -15,5 +15,11 @@ export async function attempt(world: World, replies: Reply[], task = {}) {
   expect(run?.status, text).toBe("completed");
   const { messages, system, tools } = child.requests[1];
   const answers = messages.slice(-replies.length).map(({ text }) => text);
-  return { run, answers, system, tools, root: resolve(FOLDER.exec(system)[1], relative(task.cwd ?? ".", ".")) };
+  return {
+    run,
+    answers,
+    system,
+    tools,
+    root: resolve(FOLDER.exec(system)?.[1] ?? ".", relative(task.cwd ?? ".", ".")),
+  };
 }

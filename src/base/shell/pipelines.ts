@@ -2,7 +2,7 @@
 // what may run: `simple-commands.ts` is for that.
 
 import type { Assignment, Redirection, SyntaxNode, Word, WordPart } from "unbash";
-import { shellParser } from "./parser.ts";
+import { shallowStart, shellParser } from "./parser.ts";
 
 export interface ShellCommand {
   words: string[];
@@ -89,6 +89,7 @@ export function pipelinesOf(text: string): Pipeline[] {
     else forEachChild(node, (child) => visit(child, within, node.type === "Pipeline" ? pipeline : piped));
     if (pipeline && !piped) pipelines.push(pipeline);
   };
-  visit(parse(text));
-  return nodes > MOST_NODES ? [...pipelines, { commands: [commandOf([UNREAD])] }] : pipelines;
+  const start = shallowStart(text);
+  visit(parse(start));
+  return nodes > MOST_NODES || start !== text ? [...pipelines, { commands: [commandOf([UNREAD])] }] : pipelines;
 }

@@ -3,7 +3,7 @@
 
 import type { Command, HereDoc, Redirect, SyntaxNode, Word, WordPart } from "unbash";
 import type { ShellReading, SimpleCommand } from "../../rules/shell/command.ts";
-import { shellParser } from "./parser.ts";
+import { shallowStart, shellParser } from "./parser.ts";
 
 const MOST_CHARACTERS = 100_000;
 
@@ -93,10 +93,11 @@ function obstacleIn(node: SyntaxNode): string | undefined {
     case "HereDoc":
       return unless(isPlainDocument(node));
     case "Assignment":
-    case "For":
-    case "Select":
     case "FileDescriptorVariable":
       return ASSIGNMENT;
+    case "For":
+    case "Select":
+      return `${ASSIGNMENT}, by a loop`;
     default:
       return HARMLESS.has(node.type) ? undefined : `syntax that cannot be checked (${node.type})`;
   }
@@ -105,7 +106,7 @@ function obstacleIn(node: SyntaxNode): string | undefined {
 export function simpleCommandsOf(line: string): ShellReading {
   if (line.length > MOST_CHARACTERS) return { obstacle: `more than ${MOST_CHARACTERS} characters` };
   // Bash joins continued lines before it reads them, so one may split only between words.
-  if (/[^\P{Cc}\n\t]|[^ \t]\\\n/u.test(line)) return { obstacle: UNREADABLE };
+  if (/[^\P{Cc}\n\t]|[^ \t]\\\n/u.test(line) || shallowStart(line) !== line) return { obstacle: UNREADABLE };
   const { parse, forEachChild } = shellParser();
   const commands: SimpleCommand[] = [];
   let obstacle: string | undefined;

@@ -8,6 +8,7 @@ import type {
 import { isInside, realTarget } from "../../base/paths.ts";
 import type { SandboxSettings } from "../../config/sandbox.ts";
 import type { ChildSpec, Isolation } from "../../drivers/child.ts";
+import { describeScopes, SCOPABLE } from "../../rules/rights/scope.ts";
 import type { Plan } from "../../store/record.ts";
 import { listed } from "../../text/plain.ts";
 import type { Host } from "../host.ts";
@@ -23,6 +24,17 @@ const SCHEMA_ROLE =
 
 /** What every child is told of its place, and of the answer that it owes. */
 export const roleOf = ({ schema }: Plan): string[] => [ROLE, ...(schema ? [`${SCHEMA_ROLE}\n${schema}`] : [])];
+
+/** Told beforehand, so that the child does not spend its turns on refusals. */
+const scopeRoles = ({ tools, scopes }: Plan): string[] =>
+  SCOPABLE.flatMap((tool) => {
+    const held = tools.includes(tool) && scopes?.[tool];
+    const plain =
+      tool === "bash"
+        ? " That holds for every command of a pipe or list. Set no variable, and redirect to no file."
+        : "";
+    return held ? `Your "${tool}" is limited. ${describeScopes(held)}${plain}` : [];
+  });
 
 function shellRole({ sandbox, hosts }: Isolation, isHosted: boolean): string {
   if (!sandbox) return "";
@@ -126,6 +138,7 @@ export function childResources(host: Host, spec: ChildSpec, extensions: LoadExte
         ROLE,
         isolation ? workspaceRole(isolation, spec) : "",
         plan.replacesPrompt ? "" : plan.prompt,
+        ...scopeRoles(plan),
         ...roleOf(plan).slice(1),
       ].filter(Boolean),
   };

@@ -45,9 +45,9 @@ export async function draftTasks(
   step?: AsStep,
 ): Promise<Draft[]> {
   const { parent, settings } = launcher;
-  const agents = tasks.some(({ agent, mode }) => agent || !mode) ? (await catalogOf(launcher)).agents : [];
+  const { agents = [], untrusted } = tasks.some(({ agent, mode }) => agent || !mode) ? await catalogOf(launcher) : {};
   const profiled = tasks.map((task, index) => {
-    const profile = about(`Task ${index + 1}`, () => profileFor(task, agents, settings.guards.trellis));
+    const profile = about(`Task ${index + 1}`, () => profileFor(task, agents, settings.guards.trellis, untrusted));
     return withAgentsContext(task, profile, launcher.canAnswer);
   });
   const named = profiled.flatMap(({ task, profile }) => [

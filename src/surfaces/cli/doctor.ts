@@ -43,7 +43,7 @@ function command(packageRoot: string): Finding {
   const message = found
     ? `The "belay" on the PATH, ${found}, is not pi-belay ${version}.`
     : '"belay" is not on the PATH. An alias works only in the shell that has it.';
-  const fix = `Link it from an early folder of the PATH, as in: ln -s ${ownProgram()} ~/.local/bin/belay`;
+  const fix = `Link it from an early folder of the PATH, as in: mkdir -p ~/.local/bin && ln -s ${ownProgram()} ~/.local/bin/belay`;
   return { level: "warning", subject, message, fix };
 }
 

@@ -38,7 +38,7 @@ export function addWorkflowCommands(belay: Command, add: Add): void {
   add(group, "ls", "list the workflows, and this project's runs of them", async ({ packageRoot, json }) => {
     const index = await inPi(packageRoot, { inspect: "workflows" });
     return printDone(json, index, workflowList(index));
-  });
+  }).alias("list");
   add(group, "run", "run a workflow, and wait for it", run)
     .argument("<name>", "a workflow's name or file")
     .argument("[input]", "text or JSON for the workflow")
