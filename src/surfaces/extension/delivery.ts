@@ -23,6 +23,8 @@ export interface ReportDetails {
   runs: Run[];
   /** The keys of the results that it gives in full. */
   delivered?: string[];
+  /** Set if the user asked for these results, so that no reply of the parent's will pass them on. */
+  isForUser?: true;
 }
 
 export function detailsOf(given: readonly Report[], runs = given.map(({ run }) => run)): ReportDetails {
@@ -68,6 +70,8 @@ export class Delivery {
   readonly #asked = new Set<string>();
   /** The session's runs that are active in another process. */
   readonly #followed = new Set<string>();
+  /** Runs whose next result the user has asked for. The parent is not waiting for it, so it starts no turn. */
+  readonly #forUser = new Set<string>();
 
   constructor(pi: ExtensionAPI, ctx: ExtensionContext, runs: Runs) {
     this.#pi = pi;
@@ -110,12 +114,23 @@ export class Delivery {
     this.#sendIfIdle(startsTurn);
   }
 
+  /** Owes the parent the next result of a run that the user has spoken to, in whichever process it is. */
+  oweWithoutTurn(id: string): void {
+    this.#forUser.add(id);
+    if (!this.#runs.session.supervisorOf(id)) void this.#follow(id);
+  }
+
   holdsText(opening: string): boolean {
     return this.#ctx.sessionManager.getEntries().some((entry) => reportIn(entry)?.text.includes(opening));
   }
 
   get #owesAny(): boolean {
     return this.#texts.length + this.#replaced.length > 0 || this.owed().length > 0;
+  }
+
+  get #owesTurn(): boolean {
+    const owed = [...this.#replaced.map(({ run }) => run), ...this.owed()];
+    return this.#texts.length > 0 || owed.some(({ id }) => !this.#forUser.has(id));
   }
 
   /** The caller gives the parent the results that a resume of this run has replaced. */
@@ -134,8 +149,10 @@ export class Delivery {
         stored && resultKeyOf(stored) === resultKeyOf(known) && stored.changes.verbs !== known.changes.verbs;
       const record = isLater ? stored : known;
       this.#owed.delete(record.id);
-      if (!isActive(record)) this.#delivered.add(resultKeyOf(record));
-      else if (record.question) this.#asked.add(record.id);
+      if (!isActive(record)) {
+        this.#delivered.add(resultKeyOf(record));
+        this.#forUser.delete(record.id);
+      } else if (record.question) this.#asked.add(record.id);
       return this.#runs.report(record);
     });
   }
@@ -169,12 +186,13 @@ export class Delivery {
   #nextMessage(): { customType: string; content: string; display: true; details: ReportDetails } | undefined {
     const written = this.#texts.shift();
     if (written) return { customType: MESSAGE_TYPE, display: true, ...written };
+    const isForUser = !this.#owesTurn;
     const replaced = this.#replaced.splice(0, MOST_A_MESSAGE);
     const reports = [...replaced, ...this.hand(this.owed().slice(0, MOST_A_MESSAGE - replaced.length))];
     if (!reports.length) return undefined;
     const content = withCommandNote(INTRO + fullReports(reports, CALL_LIMIT - INTRO.length));
-
-    return { customType: MESSAGE_TYPE, content, display: true, details: detailsOf(reports) };
+    const details = { ...detailsOf(reports), ...(isForUser && { isForUser }) };
+    return { customType: MESSAGE_TYPE, content, display: true, details };
   }
 
   #sendIfIdle(triggerTurn: boolean): void {
@@ -185,8 +203,9 @@ export class Delivery {
       // A turn that a message starts has no `before_agent_start`.
       const notice = this.#noticeOfVerbs();
       if (notice) this.#pi.sendMessage(notice, { triggerTurn: false });
+      const startsTurn = triggerTurn && this.#owesTurn;
       for (let message = this.#nextMessage(); message; message = this.#nextMessage()) {
-        this.#pi.sendMessage(message, { triggerTurn: triggerTurn && !this.#owesAny });
+        this.#pi.sendMessage(message, { triggerTurn: startsTurn && !this.#owesAny });
       }
     } catch {
       // A host disposed of the session without shutting it down. Its next start delivers these.
@@ -208,7 +227,7 @@ export class Delivery {
         this.#runs.session.on("news", wake).on("jobEnded", wake);
       });
     }
-    const message = this.#nextMessage();
+    const message = this.#owesTurn ? this.#nextMessage() : undefined;
     if (!message) return undefined;
     const added = [this.#noticeOfVerbs() ?? [], message].flat();
     return {

@@ -10,6 +10,8 @@ import { registerGuards } from "../../guards/register.ts";
 import { findHost, type Sdk } from "../../pi/host.ts";
 import { hasWaiting, needsAttention } from "../../store/layout.ts";
 import { inert, messageOf } from "../../text/plain.ts";
+import { isForUser } from "../mention/note.ts";
+import { registerMentions } from "../mention/register.ts";
 import type { Call, ToolResult } from "../tool/calls.ts";
 import { DELEGATE, MANAGE, WORKFLOW } from "../tool/tools.ts";
 import { callView, messageView, resultView } from "../tui/call-view.ts";
@@ -95,7 +97,7 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
   addTool(MANAGE, readManageCall, { action: "list" }, ({ manage }) => manage);
   addTool(WORKFLOW, readWorkflowRequest, {}, ({ callWorkflow }) => callWorkflow);
   pi.registerMessageRenderer("belay-result", (message, { expanded, outputPad }, theme) =>
-    messageView(sdk, theme, message, expanded, outputPad),
+    messageView(sdk, theme, message, expanded || isForUser(message), outputPad),
   );
   let started: ExtensionContext | undefined;
   pi.registerCommand("belay", {
@@ -111,6 +113,7 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
   });
 
   listenForApi(pi, load);
+  if (!cliFolder) registerMentions(pi, sdk, load);
   pi.on("before_agent_start", async ({ systemPromptOptions }) => {
     if (pi.getActiveTools().includes(DELEGATE.name)) await addAgentList(pi, sdk, systemPromptOptions);
     // While the model thinks, so that a first call finds the code loaded and Pi checked. A fault shows at that call.

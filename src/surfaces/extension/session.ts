@@ -1,5 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type {
+  ExtensionAPI,
+  ExtensionCommandContext,
+  ExtensionContext,
+  InputEvent,
+} from "@earendil-works/pi-coding-agent";
 import type { Envelope, Outcome } from "../../api/protocol.ts";
 import { Mutex } from "../../base/mutex.ts";
 import { waitsForQuota } from "../../contract/run.ts";
@@ -16,6 +21,10 @@ import type { RunRecord } from "../../store/record.ts";
 import { inert, messageOf, oneLine } from "../../text/plain.ts";
 import type { Execution } from "../../workflows/execution.ts";
 import { type ApiCalls, apiCalls } from "../api/api-calls.ts";
+import { choicesOf } from "../mention/choices.ts";
+import { sendMention } from "../mention/send.ts";
+import type { Mention } from "../mention/syntax.ts";
+import { type Known, knownTo } from "../mention/target.ts";
 import { type Completion, complete } from "../slash/completion.ts";
 import { fireHere } from "../slash/schedule-calls.ts";
 import { slashCommand } from "../slash/slash.ts";
@@ -31,6 +40,9 @@ import { sessionToWake } from "./request-file.ts";
 /** How long the daily `gc` may go on once the session has ended. Most are over by then. */
 const COLLECTION_GRACE_MS = 500;
 
+/** Completion runs at every key, and the keys of one name share one reading of the store. */
+const KNOWN_FOR_MS = 2000;
+
 /** Belay in one Pi session, from its first use to the session's end. */
 export class BelaySession {
   readonly runs: Runs;
@@ -38,6 +50,7 @@ export class BelaySession {
   readonly waker: Waker;
   /** Settles once the `belay` binary that started this Pi has its reply, which a signal must wait for. */
   replied?: Promise<void>;
+  readonly #pi: ExtensionAPI;
   readonly #ctx: ExtensionContext;
   /** Missing under the CLI, where there is no parent model to report to. */
   readonly #parent?: Reporting & { monitor: Monitor; api: ApiCalls };
@@ -46,6 +59,7 @@ export class BelaySession {
   readonly #endCollecting = new AbortController();
   #firing: Promise<unknown> = Promise.resolve();
   #isQuitting = true;
+  #known?: { at: number; reading: Promise<Known> };
   #toldOfLimitUntil?: number;
   /** The runs that a shutdown has paused. Pi aborts a tool call, and with it the runs, before it announces one. */
   readonly #cutShort = new Set<string>();
@@ -56,6 +70,7 @@ export class BelaySession {
     const parent = piParent(host, hasParentModel, cliFolder && sessionToWake(cliFolder));
     const runs = new Runs(parent, packageRoot, parent);
     const { session } = runs;
+    this.#pi = pi;
     this.#ctx = ctx;
     this.host = host;
     this.runs = runs;
@@ -115,6 +130,17 @@ export class BelaySession {
 
   complete(typed: string): Promise<Completion[] | null> {
     return complete(typed, this.runs);
+  }
+
+  sendMention(event: InputEvent, mention: Mention, ctx: ExtensionContext): Promise<boolean> {
+    this.#known = undefined;
+    return sendMention(this.#pi, ctx, event, mention, { ...this.#reporting, pending: this.#pendingCommands });
+  }
+
+  async completeMention(begun: string, taken: readonly string[]): Promise<Completion[]> {
+    const now = performance.now();
+    if (!this.#known || now - this.#known.at > KNOWN_FOR_MS) this.#known = { at: now, reading: knownTo(this.runs) };
+    return choicesOf(begun, await this.#known.reading, this.runs.cwd, taken);
   }
 
   api(envelope: Envelope): Promise<Outcome> {

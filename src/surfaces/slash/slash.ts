@@ -1,4 +1,4 @@
-import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Refusal } from "../../contract/refusal.ts";
 import { readTask } from "../../contract/task.ts";
 import { tryVerify } from "../../doctor/verify-trial.ts";
@@ -14,7 +14,14 @@ import { workflowInBackground } from "../tool/workflow-calls.ts";
 import { openLiveView } from "../tui/view.ts";
 import { RUN_COMMANDS, whenSettled } from "./run-commands.ts";
 import { SCHEDULE_USAGE, scheduleCommand } from "./schedule-calls.ts";
-import { cancellable, type PendingCommand, type Subcommand, splitWord } from "./subcommand.ts";
+import {
+  cancellable,
+  type PendingCommand,
+  type SlashContext,
+  type Started,
+  type Subcommand,
+  splitWord,
+} from "./subcommand.ts";
 
 export const SUBCOMMANDS: Record<string, Subcommand> = {
   run: {
@@ -79,32 +86,31 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
   },
 };
 
-/** `/belay`. With a UI it returns at once; in print mode it waits, since Pi exits when it returns. */
-export async function slashCommand(
-  text: string,
-  ctx: ExtensionCommandContext,
-  { pending, ...context }: Reporting & { tui: Tui; pending: PendingCommand[] },
-): Promise<void> {
-  const show = (message: string, type: "info" | "error"): void => {
-    if (context.runs.session.isClosed) return;
+/** Shows text to the user, and not to the model. */
+function voiceOf(ctx: ExtensionContext, { runs }: Reporting): Record<"say" | "fail", (what: unknown) => undefined> {
+  const show = (message: string, type: "info" | "error"): undefined => {
+    if (runs.session.isClosed) return;
     const shown = withCommandNote(inert(message));
     if (ctx.hasUI) ctx.ui.notify(shown, type);
     else console.error(shown);
   };
-  const fail = (error: unknown): undefined => void show(messageOf(error), "error");
-  const [name, rest] = splitWord(text);
-  const say = (message: string): void => show(message, "info");
-  if (!name) return openLiveView(ctx, { ...context, pending, say }).catch(fail);
-  const usage = Object.values(SUBCOMMANDS).map((subcommand) => `/belay ${subcommand.usage}`);
-  const subcommand = Object.hasOwn(SUBCOMMANDS, name) && SUBCOMMANDS[name];
-  if (!subcommand) return show(usage.join("\n"), name === "help" ? "info" : "error");
+  return { say: (text) => show(String(text), "info"), fail: (error) => show(messageOf(error), "error") };
+}
 
+/** Does what the user typed. With a UI it returns at once; in print mode it waits, since Pi exits when it returns. */
+export async function perform(
+  ctx: ExtensionContext,
+  { pending, ...context }: Reporting & { pending: PendingCommand[] },
+  { text, mayTakeLong }: { text: string; mayTakeLong: boolean },
+  work: (context: SlashContext) => Promise<Started | undefined>,
+): Promise<void> {
+  const { say, fail } = voiceOf(ctx, context);
   const confirm = async (title: string, message: string): Promise<boolean> =>
     !ctx.hasUI || ctx.ui.confirm(title, message);
   const earlier = [...pending];
   const begun = Promise.withResolvers<void>();
   const ended = cancellable(pending, { text }, async (signal) => {
-    const started = await subcommand.run(rest, { ...context, signal, pending: earlier, say, confirm });
+    const started = await work({ ...context, signal, pending: earlier, say, confirm });
     if (started) begun.resolve();
     if (!started?.goesOn) await started?.ended;
     return started;
@@ -113,5 +119,19 @@ export async function slashCommand(
     .catch(fail);
   if (!ctx.hasUI) await ended;
   // Pi's terminal takes no "/belay cancel" while a command is awaited, and a command on a run may take minutes.
-  else if (ctx.mode !== "tui" || !subcommand.fits) await Promise.race([begun.promise, ended]);
+  else if (ctx.mode !== "tui" || !mayTakeLong) await Promise.race([begun.promise, ended]);
+}
+
+export async function slashCommand(
+  text: string,
+  ctx: ExtensionCommandContext,
+  context: Reporting & { tui: Tui; pending: PendingCommand[] },
+): Promise<void> {
+  const { say, fail } = voiceOf(ctx, context);
+  const [name, rest] = splitWord(text);
+  if (!name) return openLiveView(ctx, { ...context, say }).catch(fail);
+  const usage = Object.values(SUBCOMMANDS).map((subcommand) => `/belay ${subcommand.usage}`);
+  const subcommand = Object.hasOwn(SUBCOMMANDS, name) && SUBCOMMANDS[name];
+  if (!subcommand) return (name === "help" ? say : fail)(usage.join("\n"));
+  return perform(ctx, context, { text, mayTakeLong: Boolean(subcommand.fits) }, (slash) => subcommand.run(rest, slash));
 }

@@ -22,6 +22,7 @@ export class FakeUi {
   select = async (title, options) => (await this.#ask({ method: "select", title, options })).value;
   getEditorText = () => "";
   onTerminalInput = () => () => {};
+  addAutocompleteProvider = () => {};
 
   custom = async (make) => {
     const closed = Promise.withResolvers();
