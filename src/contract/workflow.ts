@@ -9,6 +9,8 @@ export interface WorkflowRequest {
   /** The id of an earlier run of a workflow. */
   resume?: string;
   background?: boolean;
+  /** The command that checks its writers, except those that name their own. */
+  verify?: string;
 }
 
 /** A request with what a person or a schedule may add. The model's tool takes none of these. */
@@ -20,6 +22,10 @@ export interface WorkflowStart extends WorkflowRequest {
   /** For the steps that name no model, and for those that a resume goes on with. */
   model?: string;
   quotaWaitMs?: number;
+  /** Limits for the workflow as a whole. They pause it. */
+  timeoutMs?: number;
+  maxCost?: number;
+  failOnFindings?: boolean;
   /** Set if it goes on by itself, under this ceiling. Then it repeats no step that has a result. */
   wake?: { ceiling?: Ceiling };
 }
@@ -42,6 +48,10 @@ export interface WorkflowRun {
   replayed: number;
   /** Steps of this attempt that failed, or whose changes could not land. Missing if there are none. */
   failed?: number;
+  /** How many findings stand, if the workflow reports that, as `review` does. */
+  findings?: number;
+  /** What its children have used, in all attempts. */
+  usage: { tokens: number; cost: number };
   /** Its last phases and log lines. */
   log: string[];
   runs: Run[];
@@ -60,6 +70,7 @@ export function readWorkflowRequest(value: unknown): WorkflowRequest {
     input: (given, field) => optionalMessage(typeof given === "object" ? JSON.stringify(given) : given, field),
     resume: (given, field) => (given === true ? "last" : given === false ? undefined : word(given, field)),
     background: flag,
+    verify: word,
   });
   if (!request.name && !request.resume)
     throw new Refusal('"name" is missing. Name a workflow, or give "resume" the id of an earlier run.');

@@ -6,10 +6,19 @@ import { among, anything, boolean, fields, number, optional, text, texts } from 
 import { appendStored, type Kind, readEach, readStored, readStoredLines, withId, writeStored } from "../base/stored.ts";
 import type { Run } from "../contract/run.ts";
 import type { Ceiling } from "../contract/schedule.ts";
-import type { WorkflowRun } from "../contract/workflow.ts";
+import type { WorkflowRun, WorkflowStart } from "../contract/workflow.ts";
+import { PLAN_FORMATS } from "./record-shape.ts";
 import { isCeiling } from "./schedules.ts";
 
-export interface WorkflowRecord extends Omit<WorkflowRun, "runs"> {
+export interface WorkflowTerms extends Pick<WorkflowStart, "verify" | "timeoutMs" | "maxCost" | "failOnFindings"> {
+  /** The edition of the bundled workflows that it began with. Missing means the first. */
+  edition?: number;
+  /** How long it has run since someone last resumed it, and what it had cost by then. The limits count from there. */
+  spentMs?: number;
+  costAtResume?: number;
+}
+
+export interface WorkflowRecord extends Omit<WorkflowRun, "runs" | "usage">, WorkflowTerms {
   createdAt: number;
   /** The parent's folder, and its project. */
   cwd: string;
@@ -38,7 +47,9 @@ export interface StepEntry {
 
 const WORKFLOW: Kind<WorkflowRecord> = {
   name: "workflow record",
-  format: 1,
+  ...PLAN_FORMATS,
+  // A release that would not enforce these must refuse the run.
+  formatFor: (run) => (run.maxCost || run.timeoutMs || run.verify || run.failOnFindings ? 3 : 1),
   shape: fields({
     id: text,
     name: text,
@@ -52,6 +63,14 @@ const WORKFLOW: Kind<WorkflowRecord> = {
     model: optional(text),
     quotaWaitMs: optional(number),
     quotaWaitedMs: optional(number),
+    edition: optional(number),
+    verify: optional(text),
+    timeoutMs: optional(number),
+    spentMs: optional(number),
+    maxCost: optional(number),
+    costAtResume: optional(number),
+    failOnFindings: optional(boolean),
+    findings: optional(number),
     retryAt: optional(text),
     status: among<WorkflowRecord["status"]>("running", "paused", "completed", "failed"),
     reason: optional(text),
@@ -115,6 +134,11 @@ export class WorkflowStore {
   /** The last step of each child. A step may continue an earlier step's child. */
   children(id: string): StepEntry[] {
     return [...new Map([...this.steps(id).values()].map((step) => [step.run, step])).values()];
+  }
+
+  /** The id of every child that it has had, also of one whose step was run again. */
+  everyRun(id: string): string[] {
+    return [...new Set(readStoredLines(STEPS, this.#file(id, "journal.jsonl")).map(({ run }) => run))];
   }
 
   /** Keeps a text for as long as the workflow's run is kept, and gives its path. `name` must be a plain file name. */

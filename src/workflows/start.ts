@@ -18,6 +18,7 @@ import type { IsAgent } from "./chain.ts";
 import { descriptionOf, findWorkflow, listWorkflows, type Places, type WorkflowFile } from "./discovery.ts";
 import { Execution, type Load } from "./execution.ts";
 import { loadWorkflow } from "./load.ts";
+import { termsFor, usageOf } from "./terms.ts";
 
 const ANSWERS_A_REPORT = 48_000;
 
@@ -102,6 +103,7 @@ export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise
       model: request.model ?? earlier?.model,
       quotaWaitMs: request.quotaWaitMs ?? earlier?.quotaWaitMs,
       quotaWaitedMs: request.wake && earlier?.quotaWaitedMs,
+      ...termsFor(store, request, earlier),
       status: "running",
       attempt: (earlier?.attempt ?? 0) + 1,
       replayed: 0,
@@ -135,7 +137,8 @@ export function workflowRunOf(service: Runs, record: WorkflowRecord): WorkflowRu
       return { ...shown, answer: clip(shown.answer, Math.max(200, Math.floor(ANSWERS_A_REPORT / steps.length))) };
     }),
   );
-  return { id, name, file, status, reason, error, retryAt, result, attempt, replayed, failed, log, runs };
+  const totals = { failed, findings: record.findings, usage: usageOf(store, id) };
+  return { id, name, file, status, reason, error, retryAt, result, attempt, replayed, ...totals, log, runs };
 }
 
 /** The workflows that can be run here, and this project's runs of them. */
