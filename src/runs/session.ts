@@ -49,6 +49,8 @@ interface SessionEvents {
   polled: [];
   /** A verb has changed a run that has a result. */
   changed: [record: RunRecord];
+  /** A child has used tokens, and its record says so. */
+  spent: [];
   /** A run has joined the queue. */
   queued: [record: RunRecord];
   /** A run goes on. Its last answer is still in the store, and will be replaced. */
@@ -324,6 +326,7 @@ export class Session extends EventEmitter<SessionEvents> {
       const share = Math.max(nearestCap(this.spend, settings).share, nearestCap(ownSpend(record), record.plan).share);
       if (share >= WARN_AT) supervisor.send(share >= 1 ? { type: "pause", reason: "budget" } : { type: "budgetLow" });
     }
+    this.tell("spent");
   }
 
   #settled(record: RunRecord, child: DrivenChild | undefined): void {

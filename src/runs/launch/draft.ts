@@ -6,6 +6,7 @@ import { about } from "../../contract/refusal.ts";
 import { isIsolated } from "../../contract/run.ts";
 import type { Task } from "../../contract/task.ts";
 import { driverOf } from "../../drivers/choose.ts";
+import { canWrite } from "../../rules/rights/capability.ts";
 import type { Plan } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";
 import { oneLine } from "../../text/plain.ts";
@@ -18,6 +19,8 @@ import { type Planned, planTask } from "./plan.ts";
 export interface AsStep {
   workflow: string;
   isolate: boolean;
+  /** For a task that turns out to be a writer, and names none. */
+  verify?: string;
 }
 
 export interface Draft extends Partial<Planned> {
@@ -62,9 +65,12 @@ export async function draftTasks(
       launcher,
       [task.tools, profile.tools, profile.addTools].flatMap((list) => list ?? []),
     );
-    const planned = about(`Task ${index + 1}`, () =>
-      planTask(task, step?.isolate ? isolated(profile) : profile, narrowed),
-    );
+    const planWith = (verify?: string): Planned =>
+      about(`Task ${index + 1}`, () =>
+        planTask({ ...task, verify }, step?.isolate ? isolated(profile) : profile, narrowed),
+      );
+    const asGiven = planWith(task.verify);
+    const planned = step?.verify && !task.verify && canWrite(asGiven.plan) ? planWith(step.verify) : asGiven;
     const forks = task.fork || planned.plan.mode === "fork";
     const name = oneLine(task.name ?? task.task, task.name ? 80 : 40);
     const conversation = forks ? parent.conversation(planned.plan) : undefined;
