@@ -1,7 +1,7 @@
 export const meta = {
   name: "council",
-  description:
-    'Puts a question to private ballots, and gives the majority and the dissent. Input: a yes-or-no question, or {"question", "options", "n", "models"}',
+  description: "Puts a question to private ballots; gives the majority and dissent",
+  input: "A yes-or-no question, or JSON {question, options: [], n, models: []}",
 };
 
 const VIEWS = ["a cautious maintainer", "a user of the product", "a sceptic who looks for what could go wrong"];

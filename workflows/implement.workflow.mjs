@@ -1,7 +1,7 @@
 export const meta = {
   name: "implement",
-  description:
-    'Plans a change, and has isolated writers make, verify and land its parts. Input: the goal, or {"task", "verify", "mode"}',
+  description: "Plans a change, and has isolated writers make and land its parts",
+  input: "The goal, or JSON {task, agent}; the agent builder has a shell",
 };
 
 const PLAN = {
@@ -19,7 +19,8 @@ const PLAN = {
 /** @type {import("pi-belay/workflow").Workflow} */
 export default async function implement({ agent, run, phase }, input) {
   const { task, ...options } = input.trim().startsWith("{") ? JSON.parse(input) : { task: input };
-  if (!task?.trim()) throw new Error("Give the goal as the input.");
+  if (typeof task !== "string" || !task.trim()) throw new Error("Give the goal as the input.");
+  options.agent = `${options.agent ?? ""}`.trim() || "worker";
 
   phase("Plan");
   const { stages } = await agent(
@@ -28,11 +29,10 @@ export default async function implement({ agent, run, phase }, input) {
   );
 
   const report = [];
+  let isUnverified = false;
   for (const [index, parts] of stages.entries()) {
     phase(`Stage ${index + 1} of ${stages.length}`);
-    const runs = await Promise.all(
-      parts.map((part) => run(`${part}\n\nThis is one part of: ${task}`, { agent: "worker", ...options })),
-    );
+    const runs = await Promise.all(parts.map((part) => run(`${part}\n\nThis is one part of: ${task}`, options)));
     const isKeptOut = ({ state }) => state === "conflict" || (state === "held" && options.apply !== false);
     const stuck = runs.filter(({ status, changes }) => status !== "completed" || isKeptOut(changes));
     if (stuck.length)
@@ -40,9 +40,13 @@ export default async function implement({ agent, run, phase }, input) {
         `Stage ${index + 1} did not land whole. The work of ${stuck.map(({ id }) => id).join(", ")} is kept.`,
       );
     for (const { name, changes, evidence } of runs) {
-      const verified = evidence.some(({ check, ok }) => check === "verify" && ok) ? "verified" : "not verified";
-      report.push(`- ${name} (${verified}): ${changes.files.join(", ") || "no changes"}`);
+      const isVerified = evidence.some(({ check, ok }) => check === "verify" && ok);
+      isUnverified ||= !isVerified;
+      report.push(
+        `- ${name} (${isVerified ? "verified" : "not verified"}): ${changes.files.join(", ") || "no changes"}`,
+      );
     }
   }
+  if (isUnverified) report.unshift('This work is not verified: no "verify" command has checked it.');
   return report.join("\n");
 }

@@ -12,20 +12,24 @@ export function resultText({ result }: WorkflowRun): string {
 
 /** How a run of a workflow stands, without its result. `resume` words the way to go on. */
 export function workflowSummary(workflow: WorkflowRun, resume: string): string {
-  const { id, name, status, error, runs, replayed, failed, log } = workflow;
+  const { id, name, status, error, runs, replayed, failed, log, usage } = workflow;
   const open = runs.filter((run) => run.status !== "completed" || hasUnappliedWork(run));
   const files = [...new Set(runs.flatMap(({ changes }) => (changes.state === "applied" ? changes.files : [])))];
   const warned = runs.flatMap(({ id, name, warnings }) =>
     warnings.map((warning) => `${id} ${oneLine(name, 40)}: ${warningLine(warning, 400)}`),
   );
-  const cost = runs.reduce((sum, { usage }) => sum + usage.cost, 0);
+  const isUnverified = runs.some(
+    ({ changes, evidence }) =>
+      changes.state === "applied" && !evidence.some(({ check, ok }) => check === "verify" && ok),
+  );
   const lines = [
-    `Workflow ${name} (${id}): ${statusOf(workflow)}; ${counted(runs.length, "step")}${failed ? `, ${failed} failed` : ""}${replayed ? `, ${replayed} replayed` : ""}`,
+    `Workflow ${name} (${id}): ${statusOf(workflow)}; ${counted(runs.length, "step")}${failed ? `, ${failed} failed` : ""}${replayed ? `, ${replayed} replayed` : ""}${isUnverified ? "; not verified" : ""}`,
     ...warned.slice(0, MOST_WARNINGS),
     warned.length > MOST_WARNINGS && `(${counted(warned.length - MOST_WARNINGS, "more warning")}: see its steps)`,
     error && `Error: ${oneLine(error, 1500)}`,
     files.length && `Changes applied: ${listed(files, 20)}`,
-    cost > 0 && `Cost: ${dollars(cost)}`,
+    usage.tokens + usage.cost > 0 &&
+      `Cost: ${usage.cost ? dollars(usage.cost) : "no price is known"}, for ${counted(usage.tokens, "token")}`,
     ...log.slice(-10),
     briefReports(open.slice(0, 20).map((run) => ({ run, notes: [] }))),
     workflow.retryAt &&

@@ -1,17 +1,19 @@
 import { isKeptOut, type Run } from "../contract/run.ts";
-import { isObject, readFields, unwrapJson, wholeNumber, word, wrong } from "../contract/values.ts";
+import { flag, isObject, readFields, unwrapJson, wholeNumber, word, wrong } from "../contract/values.ts";
 import { messageOf } from "../text/plain.ts";
 import type { AgentOptions, Dsl } from "./types.ts";
 
 export class StepFailed extends Error {}
 
 /** What the functions that a workflow calls are built from. */
-export interface DslPrimitives extends Pick<Dsl, "apply" | "diff" | "budget" | "cwd" | "workflow" | "publishArtifact"> {
+export interface DslPrimitives
+  extends Pick<Dsl, "apply" | "diff" | "budget" | "cwd" | "edition" | "workflow" | "publishArtifact"> {
   input: string;
   /** `origin` marks the line of the workflow that asked. */
   step(task: unknown, options: unknown, origin: Error, phase?: string): Promise<Run>;
   wholeAnswer(run: Run): string;
   log(line: string): void;
+  found(count: number, isComplete: boolean): void;
   /** The script has begun a `parallel` or a `pipeline`, which keep failures from it. */
   fannedOut(): void;
 }
@@ -108,6 +110,9 @@ export function dslOf(primitives: DslPrimitives): Dsl {
       return text;
     },
     log: (message) => log(typeof message === "string" ? message : (JSON.stringify(message) ?? String(message))),
+    reportFindings: (count, options = {}) =>
+      primitives.found(wholeNumber(0)(count, "count"), readFields(options, { isComplete: flag }).isComplete ?? true),
+    edition: primitives.edition,
     budget,
     cwd,
   };

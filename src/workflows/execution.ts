@@ -12,8 +12,10 @@ import type { WorkflowRecord } from "../store/workflows.ts";
 import { messageOf, oneLine } from "../text/plain.ts";
 import { publish } from "./artifacts.ts";
 import { dslOf } from "./dsl.ts";
+import { Limits } from "./limits.ts";
 import { type LoadedWorkflow, locate } from "./load.ts";
 import { type Step, Steps } from "./steps.ts";
+import { checkReportsFindings, whyFindingsFail } from "./terms.ts";
 import type { Dsl } from "./types.ts";
 
 type Ending = Pick<WorkflowRecord, "status" | "reason" | "error" | "result" | "retryAt">;
@@ -35,6 +37,7 @@ export class Execution implements Job {
   readonly #pausing = new AbortController();
   readonly #caller: Caller;
   readonly #steps: Steps;
+  readonly #limits: Limits;
 
   readonly #live = new Set<RunHandle>();
   /** Steps that wait for a place. They are no more than their requests until then. */
@@ -49,6 +52,7 @@ export class Execution implements Job {
   #returned?: Ending;
   #isOver = false;
   #hasFannedOut = false;
+  #hasSeenAll = true;
   /** The ids of this attempt's children that have a result, and those whose last result is a failure. */
   readonly #results = new Set<string>();
   readonly #failures = new Map<string, Run>();
@@ -56,7 +60,9 @@ export class Execution implements Job {
   constructor(runs: Runs, launcher: Launcher, record: WorkflowRecord, request: WorkflowStart) {
     const { approve, wake } = request;
     const { settings } = launcher;
+    checkReportsFindings(record);
     this.#runs = runs;
+    this.#limits = new Limits(runs, record);
     this.record = record;
     this.#settings = settings;
     const mayWaitMs = record.quotaWaitMs ?? settings.quotaWaitMs;
@@ -97,6 +103,11 @@ export class Execution implements Job {
       fannedOut: () => {
         this.#hasFannedOut = true;
       },
+      found: (count, isComplete) => {
+        this.record.findings = (this.record.findings ?? 0) + count;
+        this.#hasSeenAll &&= isComplete;
+      },
+      edition: this.record.edition ?? 1,
       budget: {
         total: maxTokens ?? null,
         spent: () => spend.tokens,
@@ -122,6 +133,10 @@ export class Execution implements Job {
 
   async start(workflow: LoadedWorkflow, load: Load): Promise<void> {
     const { file, input = "" } = this.record;
+    this.#limits.start(() => {
+      this.#halt({ status: "paused", reason: "timeout" }, "timeout");
+      this.#pausing.abort();
+    });
     try {
       const result = await workflow(this.#dsl(file, input, load), input);
       this.#returned = { status: "completed", result: JSON.parse(JSON.stringify(result) ?? "null") ?? undefined };
@@ -208,10 +223,15 @@ export class Execution implements Job {
       this.#live.add(run);
       void run.settled.then(() => this.#live.delete(run));
       if (this.#halted) run.pause(this.#halted.reason ?? "user");
+      this.#limits.count(run);
+    };
+    const mayLaunch = (): boolean => {
+      if (this.#limits.isAtCap) this.#halt({ status: "paused", reason: "budget" });
+      return !this.#halted;
     };
     const stored = this.#steps.storedResult(step);
     if (stored) return this.#counted(step, stored);
-    const record = await this.#steps.take(step, caller, () => !this.#halted, started);
+    const record = await this.#steps.take(step, caller, mayLaunch, started);
     if (!record) return undefined;
     if (record.status === "completed" || record.status === "failed")
       return this.#counted(step, this.#runs.report(record).run);
@@ -255,8 +275,11 @@ export class Execution implements Job {
   /** A script that catches a failure has dealt with it. One that got only nulls from a fan-out has achieved nothing. */
   #afterReturn(): Ending | undefined {
     const [first] = this.#failures.values();
-    if (!this.#returned || !this.#hasFannedOut || !first || this.#failures.size < this.#results.size)
-      return this.#returned;
+    if (!this.#returned) return undefined;
+    if (!this.#hasFannedOut || !first || this.#failures.size < this.#results.size) {
+      const error = whyFindingsFail(this.record, this.#hasSeenAll);
+      return error ? { ...this.#returned, status: "failed", error } : this.#returned;
+    }
     const cause = first.error ?? "Its changes could not land.";
     return { ...this.#returned, status: "failed", error: `Every step failed. "${first.name}" (${first.id}): ${cause}` };
   }
@@ -269,6 +292,15 @@ export class Execution implements Job {
     return { status: "paused", reason: "quota", retryAt: new Date(end).toISOString() };
   }
 
+  #explainTerms({ status, reason }: Ending): void {
+    const { verify, maxCost } = this.record;
+    if (reason === "budget" && this.#limits.isAtCap)
+      this.#log(`It has reached its cap of $${maxCost}. A resume allows it that much again.`);
+    if (!verify || status !== "completed") return;
+    if (!this.#runs.store.readAll([...this.#results]).some(({ plan }) => plan.verify === verify))
+      this.#log(`Its "verify" has checked nothing: no step was a writer without one of its own.`);
+  }
+
   /** After a turn of the event loop, in which the script may ask for its next steps. */
   #endIfQuiet(): void {
     setImmediate(() => {
@@ -279,8 +311,10 @@ export class Execution implements Job {
       if (!ending) return;
       this.#isOver = true;
       for (const cancel of this.#limited.values()) cancel();
+      this.#limits.end();
       Object.assign(this.record, ending);
       try {
+        this.#explainTerms(ending);
         this.#runs.store.workflows.write(this.record);
         this.#runs.store.workflows.release(this.record.id);
       } catch (error) {

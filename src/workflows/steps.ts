@@ -64,6 +64,9 @@ export class Steps {
   read(text: unknown, log: OptionContext["log"], options: unknown = {}): Step {
     if (!isObject(options)) throw wrong("options", "an object", options);
     const { task, isolate, continues } = requestOf(text, options, { ...this.#options, log });
+    const { verify } = this.#workflow;
+    if (verify && task.verify && task.verify !== verify)
+      log(`A step has its own "verify", ${quoted(task.verify)}, which it uses in place of the workflow's.`);
     const sorted = Object.entries({ ...task, isolate, ...(continues && { continues }) }).sort(([a], [b]) =>
       a < b ? -1 : 1,
     );
@@ -194,7 +197,11 @@ export class Steps {
     const message = goesOn ? undefined : task.task;
     const [run] = resumed
       ? [(await this.#runs.begin(resumed, { action: "resume", message, model: this.#newModel }, caller)).run]
-      : await this.#runs.start([{ ...task, after }], caller, { workflow: this.#workflow.id, isolate });
+      : await this.#runs.start([{ ...task, after }], caller, {
+          workflow: this.#workflow.id,
+          isolate,
+          verify: this.#workflow.verify,
+        });
     if (!run) return undefined;
     const { record } = run;
     this.#note({ key, run: record.id, done: false, tree, phase });

@@ -65,6 +65,10 @@ export interface Dsl {
   publishPrimaryArtifact(name: string, text: string): string;
   /** The session's `maxTokens`, and what its children have used. */
   budget: { total: number | null; spent(): number; remaining(): number };
+  /** Says how many findings stand, and whether everything was looked at. `--fail-on-findings` goes by it. */
+  reportFindings(count: number, options?: { isComplete?: boolean }): void;
+  /** For the bundled workflows: the edition of them that this run began with, from 1. */
+  edition: number;
   /** The parent's folder. */
   cwd: string;
 }

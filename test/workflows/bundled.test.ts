@@ -1,7 +1,10 @@
 import { expect } from "vitest";
 import { call, httpError, type ModelRequest, type Step, say } from "../../src/testing/index.ts";
-import { delegate, test, type World } from "../support/fake/world.ts";
+import { delegate, sandboxTest, test, type World } from "../support/fake/world.ts";
 import { after } from "../support/held.ts";
+import { sample } from "../support/sample.ts";
+import { twoProviders } from "../support/usage-limit.ts";
+import { resumeFlow } from "../support/workflow-files.ts";
 
 const answer = (value: object) => say(JSON.stringify(value));
 const asked = ({ messages }: ModelRequest) => messages[0].text;
@@ -115,3 +118,69 @@ test("implement fails when a part is held because the branch has changed", async
   const { status, runs } = await run(world, "implement", "Goal");
   expect([runs[1].changes.state, status]).toEqual(["held", "failed"]);
 });
+
+test("review merges duplicates, keeps their wordings, and takes a focus", async ({ world, model, repo }) => {
+  repo.write("README.md", "changed\n");
+  const found = (...pairs: string[][]) => answer({ findings: pairs.map(([file, problem]) => ({ file, problem })) });
+  const reviews = model.on("Review this change for correctness", found(["a", "Off by one."], ["b", "Leaks."]));
+  model.on("Review this change for security", found(["./a", "off by  one"]));
+  model.on("Review this change for tests", found(["a:3", "Skips the last."]));
+  model.on("Group the findings", answer({ groups: [[1, 1, 2, 3, 99], []] }));
+  const checks = model.on(/^Check this/, answer({ real: true, why: "seen" }));
+
+  const { result, error, findings } = await run(world, "review", "the loop's bounds; $(x)");
+
+  expect(result?.split("\n"), error).toEqual([
+    "2 of 2 findings stand.",
+    "- a: Off by one. Also reported as: Skips the last. (confirmed: seen)",
+    "- b: Leaks. (confirmed: seen)",
+  ]);
+  expect([findings, checks.length]).toEqual([2, 2]);
+  expect(asked(reviews[0])).toContain("Focus on: the loop's bounds; $(x)");
+});
+
+test("--fail-on-findings does not pass what was never reviewed", async ({ world, model, repo }) => {
+  const gate = (input: string) => world.belay("workflow", "run", "review", input, "--fail-on-findings");
+  expect((await gate("main")).code).toBe(0);
+  expect(await gate("origin/main")).toMatchObject({ code: 1, stdout: expect.stringContaining("Git does not know") });
+  expect(await gate('{"base": "gone"}')).toMatchObject({ code: 1, stderr: expect.stringContaining("Fetch it first") });
+
+  repo.write("README.md", "changed\n");
+  model.on("Review this change", answer({ findings: [] }));
+  model.on("Review this change for security", httpError(400));
+  expect(await gate("main")).toMatchObject({ code: 1, stdout: expect.stringContaining("NOT REVIEWED") });
+});
+
+test("best-of varies its attempts, shows the judge their checks, and lands once", async ({ world, model, repo }) => {
+  world.agent.write("models.json", twoProviders(model));
+  model.on(/^Try.*approach: small/s, write("small", "made\n"), say("Made."));
+  model.on(/^Try.*approach: bold/s, write("bold", "made\n"), say("Made."));
+  const judge = model.on("Choose", inTurn(answer({ best: 2, why: "Bolder." }), answer({ best: 1, why: "Smaller." })));
+  const input = { task: "Try", agent: "", approaches: ["small", "bold"], models: ["scripted/cheap", "other/spare"] };
+
+  const { json } = await world.belay("workflow", "run", "best-of", JSON.stringify(input), "--verify", "true", "--json");
+
+  expect(json.result, json.error).toMatch(/^Landed attempt 2/);
+  const attempts = json.runs.slice(0, 2).map(({ name, agent, model }) => `${name} ${agent} ${model}`);
+  expect(attempts.sort()).toEqual(["attempt 1 worker scripted/cheap", "attempt 2 worker other/spare"]);
+  expect(asked(judge[0])).toMatch(/Candidate 1\nIts checks:.*verify passed.*Candidate 2\nIts checks:.*verify passed/s);
+  expect((await resumeFlow(world)).json).toMatchObject({ replayed: 3, result: json.result });
+
+  repo.write("README.md", "changed\n");
+  expect((await resumeFlow(world)).json.result).toMatch(/^Landed attempt 2.*before the resume/);
+  expect([judge.length, repo.has("small")]).toEqual([2, false]);
+  expect((await run(world, "best-of", { ...input, models: "cheap" })).error).toContain('"models" must be a list');
+});
+
+sandboxTest.for(sample(["implement", "best-of"]))(
+  "%s runs a builder, says at the top that nothing verified it, and gives its cost",
+  async (name, { world, model }) => {
+    model.on(/^Plan this/, answer({ stages: [["Make a"]] }));
+    model.on(/^Make a/, call("bash", { command: "echo made > a" }), say("Made."));
+    model.on(/^Choose/, answer({ best: 1, why: "It is first." }));
+    const input = JSON.stringify({ task: "Make a", agent: "builder" });
+    const { stdout, stderr } = await world.belay("workflow", "run", name, input);
+    expect(stdout, stderr).toMatch(/^This work is not verified/);
+    expect(stderr).toMatch(/^Workflow .*; not verified\n.*Changes applied: a\nCost: \$0\.\d+, for \d+ tokens/s);
+  },
+);

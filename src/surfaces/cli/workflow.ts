@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import { optionalMessage } from "../../contract/values.ts";
+import { Refusal } from "../../contract/refusal.ts";
+import { optionalMessage, readMaxCost } from "../../contract/values.ts";
 import type { WorkflowRun, WorkflowStart } from "../../contract/workflow.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { resultText, workflowList, workflowSummary } from "../../reports/workflow.ts";
@@ -7,9 +8,20 @@ import { inert } from "../../text/plain.ts";
 import { findWorkflowRun, workflowRunOf } from "../../workflows/start.ts";
 import { EXIT, exitCodeOf, print, printDone, printJson, warn } from "./output.ts";
 import { inPi } from "./pi-process.ts";
-import { type Add, APPROVE, type Cli, type Handler, termsOf, WAIT_FOR_QUOTA } from "./subcommands.ts";
+import { type Add, APPROVE, type Cli, type Handler, type Options, termsOf, WAIT_FOR_QUOTA } from "./subcommands.ts";
+import { readTimeout } from "./verbs.ts";
 
 const ID = ["<id>", 'its id, a prefix of it, the workflow\'s name, or "last"'] as const;
+const TIMEOUT = ["--timeout <time>", "pause the whole workflow after this long: 90s, 10m, 2h"] as const;
+const MAX_COST = ["--max-cost <dollars>", "pause once its steps together have cost this much"] as const;
+
+/** What both `run` and `resume` take. */
+const sharedOptions = (options: Options): WorkflowStart => ({
+  ...termsOf(options),
+  model: options.model,
+  timeoutMs: readTimeout(options.timeout),
+  maxCost: readMaxCost(options.maxCost),
+});
 
 function report(workflow: WorkflowRun, json: boolean): void {
   if (json) return void printJson(workflow);
@@ -27,11 +39,15 @@ async function start({ packageRoot, json }: Cli, request: WorkflowStart): Promis
 
 const run: Handler = (cli, [name, text = ""], options) => {
   const input = optionalMessage(text, "input") || undefined;
-  return start(cli, { name, input, ...termsOf(options), model: options.model, remote: Boolean(options.remote) });
+  const verify = options.verify?.trim();
+  // As from a variable that is not set, in a script that counts on the check.
+  if (verify === "") throw new Refusal("--verify is empty. Give a command, or leave it out.");
+  const flags = { remote: Boolean(options.remote), failOnFindings: Boolean(options.failOnFindings) };
+  return start(cli, { name, input, verify, ...flags, ...sharedOptions(options) });
 };
 
 const resume: Handler = (cli, [id], options) =>
-  start(cli, { resume: id, ...termsOf(options), model: options.model, keep: Boolean(options.keep) });
+  start(cli, { resume: id, ...sharedOptions(options), keep: Boolean(options.keep) });
 
 export function addWorkflowCommands(belay: Command, add: Add): void {
   const group = belay.command("workflow").description("list, run and resume workflows");
@@ -44,12 +60,18 @@ export function addWorkflowCommands(belay: Command, add: Add): void {
     .argument("[input]", "text or JSON for the workflow")
     .option("--remote", "run its steps on workers, except those that say remote: false")
     .option("--model <model>", "for the steps that name none")
+    .option("--verify <command>", "check its writers with this, except those that name their own")
+    .option("--fail-on-findings", "for review: exit with 1 if a finding stands, or a part was not reviewed")
+    .option(...TIMEOUT)
+    .option(...MAX_COST)
     .option(...WAIT_FOR_QUOTA)
     .option(...APPROVE);
   add(group, "resume", "go on with a run of a workflow, replaying its finished steps", resume)
     .argument(...ID)
     .option("--keep", "replay finished readers even if the tree has changed")
     .option("--model <model>", "for the steps that go on, and for new ones that name none")
+    .option(...TIMEOUT)
+    .option(...MAX_COST)
     .option(...WAIT_FOR_QUOTA)
     .option(...APPROVE);
   add(group, "show", "show a run of a workflow and its result", ({ runs, json }, [id = ""]) => {
