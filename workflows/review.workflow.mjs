@@ -129,6 +129,6 @@ export default async function review({ agent, parallel, phase, cwd, edition, rep
   const missed = SIDES.filter((_, index) => !reviews[index]).map((side) => `NOT REVIEWED: ${side}`);
   if (missed.length === SIDES.length) throw new Error("Every reviewer failed.");
   if (untracked.length > MOST_NAMES) missed.push("NOT REVIEWED: some new files, since there are too many to list");
-  reportFindings(lines.length, { isComplete: !missed.length && !cut });
+  reportFindings(lines.length, { isComplete: !missed.length && !cut && !mayBeMistaken });
   return [...doubt, `${lines.length} of ${findings.length} findings stand.${cut}`, ...lines, ...missed].join("\n");
 }

@@ -134,7 +134,7 @@ test.for([
   expect({ ...cause, seconds: endsAt && (endsAt - NOW) / 1000 }).toEqual({ kind, seconds });
 });
 
-test("whatever the provider says, probes that no one asked for are a minute apart, and one follows each end within a minute", () => {
+test("whatever the provider says, probes that no one asked for are a minute apart, and one follows each end within a minute", async () => {
   const ends = fc.array(fc.option(fc.integer({ min: 0, max: 7_200_000 }), { nil: undefined }), {
     minLength: 2,
     maxLength: 12,
@@ -157,7 +157,7 @@ test("whatever the provider says, probes that no one asked for are a minute apar
     }
     expect(admission(withAnswer(known, asker.model), asker, now)).toBe("send");
   };
-  fc.assert(fc.property(ends, holds), { seed: 1 });
+  await fc.assert(fc.property(ends, holds), { seed: 1 });
 });
 
 test("a limit holds a provider's other models, unless it names its own, one has answered, or one is a fallback", () => {

@@ -147,6 +147,8 @@ test("--fail-on-findings does not pass what was never reviewed", async ({ world,
 
   repo.write("README.md", "changed\n");
   model.on("Review this change", answer({ findings: [] }));
+  // A base that was not fetched must not pass as the focus of a review of something else.
+  expect((await gate("origin/main")).code).toBe(1);
   model.on("Review this change for security", httpError(400));
   expect(await gate("main")).toMatchObject({ code: 1, stdout: expect.stringContaining("NOT REVIEWED") });
 });
