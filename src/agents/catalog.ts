@@ -4,8 +4,11 @@ import { nearest } from "../text/nearest.ts";
 import { oneLine, quoted } from "../text/plain.ts";
 import type { Profile } from "./profile.ts";
 
-/** With the tags that Pi puts around it, the list takes at most 1,800 characters. */
-export const LIST_LIMIT = 1800 - "<belay_agents>\n\n</belay_agents>".length;
+/** The characters that a text takes in a request, where it is JSON. */
+export const promptSize = (text: string): number => JSON.stringify(text).length - 2;
+
+/** With the tags that Pi puts around it, the list of agents and workflows takes at most 1,800 characters. */
+export const LIST_LIMIT = 1800 - promptSize("<belay_agents>\n\n</belay_agents>");
 
 export type Listed = Pick<Profile, "name" | "description">;
 
@@ -40,8 +43,10 @@ export function withAgentsContext(task: Task, profile: Profile, canFork: boolean
 }
 
 /** Text from a file cannot start a line, or close the prompt's section. */
+export const promptLine = (text: string): string => oneLine(text, LIST_LIMIT).replaceAll("<", "‹");
+
 export function lineOf({ name, description }: Listed): string {
-  return `${oneLine(name, 100)}: ${oneLine(description, 120)}`.replaceAll("<", "‹");
+  return promptLine(`${oneLine(name, 100)}: ${oneLine(description, 120)}`);
 }
 
 export function agentList(agents: readonly Listed[]): string {

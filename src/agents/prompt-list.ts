@@ -4,7 +4,7 @@ import { readTextFile } from "../base/text-file.ts";
 import { loadSettings } from "../config/settings.ts";
 import { plainKey } from "../text/nearest.ts";
 import { BUNDLED_AGENTS } from "./bundled.ts";
-import { agentList, isTrellis, LIST_LIMIT, type Listed, lineOf } from "./catalog.ts";
+import { agentList, isTrellis, LIST_LIMIT, type Listed, lineOf, promptSize } from "./catalog.ts";
 import { type AgentFile, agentFiles, stemOf } from "./files.ts";
 import type { AgentFolder } from "./folders.ts";
 import { splitFile, topLevelTexts } from "./front-matter.ts";
@@ -36,13 +36,17 @@ async function headOf({ file, dialect, plugin }: AgentFile): Promise<Listed & { 
 }
 
 /** The list that the parent's model sees: the bundled agents, and as many others as fit, winners first. */
-export async function promptList(folders: readonly AgentFolder[], agentDir: string): Promise<string> {
+export async function promptList(
+  folders: readonly AgentFolder[],
+  agentDir: string,
+  limit = LIST_LIMIT,
+): Promise<string> {
   // A project can set neither.
   const { agentScope, guards } = await loadSettings(agentDir, undefined);
   const shown = new Map<string, Listed>(BUNDLED_AGENTS.map((agent) => [agent.name, agent]));
   const taken = new Set<string>();
-  const sizeOf = (agent: Listed | undefined): number => (agent ? lineOf(agent).length + 1 : 0);
-  let room = LIST_LIMIT - MORE.length - agentList(BUNDLED_AGENTS).length;
+  const sizeOf = (agent: Listed | undefined): number => (agent ? promptSize(`\n${lineOf(agent)}`) : 0);
+  let room = limit - promptSize(agentList(BUNDLED_AGENTS) + MORE);
   let isFull = false;
   let read = 0;
   const { files, yielding } = agentFiles(folders, agentScope);

@@ -45,20 +45,20 @@ export const TASK_FIELDS = {
   task: { type: "message", description: "The whole assignment, and what to report" },
   agent: {
     type: "word",
-    description: "builder, reviewer, scout or another listed one. Default: general, which edits in place",
+    description: "A listed one. Default: general",
     option: ["--agent <name>", "the agent's profile (default: general)"],
   },
   name: { type: "word", option: ["--name <name>", "a label for the run"] },
   mode: {
     type: MODES,
     description:
-      "scout, fork: read. inspect: reads and runs commands in a throwaway copy. worktree: edits a copy, merged when done; no shell. sandbox: adds a shell. direct: edits in place",
+      "scout, fork: read. inspect: adds a shell, keeps no edit. worktree: edits a copy, then merged. sandbox: adds a shell. direct: edits in place",
     option: ["--mode <mode>", MODES.join(", ")],
   },
   fork: { type: "flag", description: "Give it this conversation" },
   tools: {
     type: "list",
-    description: "name: allow exactly these. -name: subtract",
+    description: "Only these, or -name to subtract",
     option: ["--tools <list>", "names with commas between: name allows exactly these, -name subtracts"],
   },
   skills: { type: "list", description: "As tools" },
@@ -78,7 +78,7 @@ export const TASK_FIELDS = {
   maxCost: { type: "amount", option: ["--max-cost <dollars>", "pause once it has cost this much"] },
   verify: {
     type: "word",
-    description: "Shell command, such as the tests, that must pass on the result. A failure goes back to the child",
+    description: "Shell command that must pass, such as the tests",
     option: ["--verify <command>", "a shell command that must exit 0 on the result"],
   },
   schema: {
@@ -88,17 +88,17 @@ export const TASK_FIELDS = {
   },
   apply: {
     type: "flag",
-    description: "false holds a copy's changes for review",
+    description: "false holds changes for review",
     option: ["--no-apply", "hold an isolated writer's changes for review"],
   },
   after: {
     type: "list",
-    description: "Names of tasks or runs that must land first",
+    description: "Tasks or runs to land first, by name",
     option: ["--after <runs>", "start once these runs have landed: ids or names, with commas between"],
   },
   protect: {
     type: "list",
-    description: "Paths it may not change, as in .gitignore",
+    description: "Globs it may not change",
     option: [
       "--protect <paths>",
       "paths that an isolated writer may not change, as in .gitignore, with commas between",

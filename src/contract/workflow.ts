@@ -11,6 +11,8 @@ export interface WorkflowRequest {
   background?: boolean;
   /** The command that checks its writers, except those that name their own. */
   verify?: string;
+  /** A workflow that the model wrote. With `resume`, it replaces the text of that run. */
+  script?: string;
 }
 
 /** A request with what a person or a schedule may add. The model's tool takes none of these. */
@@ -71,8 +73,11 @@ export function readWorkflowRequest(value: unknown): WorkflowRequest {
     resume: (given, field) => (given === true ? "last" : given === false ? undefined : word(given, field)),
     background: flag,
     verify: word,
+    script: optionalMessage,
   });
-  if (!request.name && !request.resume)
-    throw new Refusal('"name" is missing. Name a workflow, or give "resume" the id of an earlier run.');
+  if (!request.name && !request.resume && !request.script)
+    throw new Refusal(
+      '"name" is missing. Name a workflow, write one in "script", or give "resume" the id of an earlier run.',
+    );
   return request;
 }

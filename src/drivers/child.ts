@@ -14,6 +14,7 @@ import type { ModelCatalog } from "../rules/rights/model.ts";
 import type { SkillCatalog } from "../rules/rights/skills.ts";
 import type { JournaledCall } from "../store/journal.ts";
 import type { Plan } from "../store/record.ts";
+import type { ScriptEngine } from "./script-engine.ts";
 
 export interface ToolCall {
   id: string;
@@ -193,6 +194,7 @@ export interface Parent {
   models(): ModelCatalog;
   thinking(): Thinking;
   validator(): Promise<Validator>;
+  scriptEngine(memoryLimitBytes: number): Promise<ScriptEngine>;
   /** Its conversation without the pending call, for `seedTranscript` and a child with this plan. */
   conversation(plan: Plan): string;
   /** A child's conversation, in the same form. */

@@ -4,6 +4,7 @@ import type { Parent } from "../drivers/child.ts";
 import { checkSandbox } from "../exec/sandbox.ts";
 import { askedConversation, forkedConversation } from "./child/prefix.ts";
 import { PiChild } from "./child/session.ts";
+import { loadScriptEngine } from "./codemode.ts";
 import { askHooks, runCommand } from "./command.ts";
 import { Dialogs } from "./dialogs.ts";
 import { flagsToPassOn } from "./flags.ts";
@@ -59,6 +60,7 @@ export function piParent(host: Host, canAnswer: boolean, standsInFor?: string): 
     },
     thinking: () => session.thinkingLevel,
     validator: () => sdk.loadValidator(),
+    scriptEngine: (memoryLimitBytes) => loadScriptEngine(sdk, memoryLimitBytes),
     conversation: (plan) => forkedConversation(session, plan),
     conversationIn: (file, plan) => (existsSync(file) ? askedConversation(sdk.SessionManager.open(file), plan) : ""),
     seedTranscript: (file, cwd, conversation) => seedTranscript(sdk, file, cwd, conversation),

@@ -18,12 +18,19 @@ export interface WorkflowTerms extends Pick<WorkflowStart, "verify" | "timeoutMs
   costAtResume?: number;
 }
 
+/** A workflow that a model wrote, and that has no file. */
+export interface StoredScript {
+  text: string;
+  authorsRights: Ceiling;
+}
+
 export interface WorkflowRecord extends Omit<WorkflowRun, "runs" | "usage">, WorkflowTerms {
   createdAt: number;
   /** The parent's folder, and its project. */
   cwd: string;
   project: string;
   input?: string;
+  script?: StoredScript;
   /** Set if a schedule started it. It holds for every attempt. */
   ceiling?: Ceiling;
   /** Whether its steps run on workers, unless they say otherwise. */
@@ -49,7 +56,7 @@ const WORKFLOW: Kind<WorkflowRecord> = {
   name: "workflow record",
   ...PLAN_FORMATS,
   // A release that would not enforce these must refuse the run.
-  formatFor: (run) => (run.maxCost || run.timeoutMs || run.verify || run.failOnFindings ? 3 : 1),
+  formatFor: (run) => (run.script || run.maxCost || run.timeoutMs || run.verify || run.failOnFindings ? 3 : 1),
   shape: fields({
     id: text,
     name: text,
@@ -58,6 +65,7 @@ const WORKFLOW: Kind<WorkflowRecord> = {
     cwd: text,
     project: text,
     input: optional(text),
+    script: optional(fields({ text, authorsRights: isCeiling })),
     ceiling: optional(isCeiling),
     remote: optional(boolean),
     model: optional(text),

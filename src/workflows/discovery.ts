@@ -1,12 +1,22 @@
 import { readdirSync, realpathSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { enabledPlugins, type Plugin } from "../agents/other-tools/claude-plugins.ts";
 import { isFolder } from "../base/files.ts";
+import { realTarget } from "../base/paths.ts";
 import { readTextFile } from "../base/text-file.ts";
 import { Refusal } from "../contract/refusal.ts";
+import { projectOf } from "../git/paths.ts";
 import { nearest } from "../text/nearest.ts";
 import { attempt, oneLine, quoted } from "../text/plain.ts";
 import { chainName } from "./chain-file.ts";
+import {
+  type ListedWorkflow,
+  PROJECT_FOLDERS,
+  type Summary,
+  summaryIn,
+  USER_FOLDERS,
+  WORKFLOW_ENDING,
+} from "./listing.ts";
 
 export interface WorkflowFile {
   name: string;
@@ -23,11 +33,11 @@ export interface Places {
   project: string | undefined;
 }
 
-const ENDING = /(\.workflow)?\.m?js$|\.chain\.md$/i;
+const MOST_READ = 100;
 
 /** A chain goes by the name in its front matter. One that cannot be read says why when it is run. */
 function nameOf(file: string): string {
-  const plain = basename(file).replace(ENDING, "");
+  const plain = basename(file).replace(WORKFLOW_ENDING, "");
   if (!/\.md$/i.test(file)) return plain;
   return attempt(() => oneLine(chainName(readTextFile(file) ?? "") ?? plain, 100)) ?? plain;
 }
@@ -52,15 +62,15 @@ function entriesUnder(top: string): string[] {
 
 function filesIn(folder: string, fromProject: boolean, recursive = false): WorkflowFile[] {
   const all = recursive ? entriesUnder(folder) : entriesOf(folder);
-  const files = all.filter((file) => (recursive ? /\.chain\.md$/i : ENDING).test(file));
+  const files = all.filter((file) => (recursive ? /\.chain\.md$/i : WORKFLOW_ENDING).test(file));
   return files.sort().map((file) => ({ name: nameOf(file), file, fromProject }));
 }
 
 /** As in Claude Code, they go by the plugin's name and the name in their `meta`. */
 function ofPlugin({ name: plugin, workflows, fromProject }: Plugin): WorkflowFile[] {
-  const files = workflows.flatMap((path) => (ENDING.test(path) ? path : entriesOf(path).sort()));
+  const files = workflows.flatMap((path) => (WORKFLOW_ENDING.test(path) ? path : entriesOf(path).sort()));
   return files
-    .filter((file) => ENDING.test(file))
+    .filter((file) => WORKFLOW_ENDING.test(file))
     .map((file) => {
       const name = /\bmeta\s*=\s*\{[^{}]*?\bname["']?\s*:\s*["'`]([^"'`\n]+)/.exec(headOf(file) ?? "")?.[1];
       return { name: oneLine(`${plugin}:${name ?? nameOf(file)}`, 160), file, fromProject };
@@ -69,21 +79,16 @@ function ofPlugin({ name: plugin, workflows, fromProject }: Plugin): WorkflowFil
 
 /** Later wins: plugins', chains among agent files, bundled, the user's, then the project's. No file is run. */
 export function listWorkflows({ packageRoot, agentDir, project, cwd }: Places): WorkflowFile[] {
-  const ofProject = (root: string): WorkflowFile[] => [
-    ...filesIn(join(root, ".claude", "workflows"), true),
-    ...filesIn(join(root, ".agents", "workflows"), true),
-    ...filesIn(join(root, ".pi", "chains"), true, true),
-    ...filesIn(join(root, ".pi", "workflows"), true),
-  ];
+  const within = (root: string, folders: string[], fromProject: boolean): WorkflowFile[] =>
+    folders.flatMap((folder) => filesIn(join(root, folder), fromProject, folder.endsWith("chains")));
   const roots = project ? [...new Set([project, cwd])] : [];
   const all = [
     ...enabledPlugins({ cwd, trusted: project !== undefined }).plugins.flatMap(ofPlugin),
     ...filesIn(join(agentDir, "agents"), false, true),
     ...roots.flatMap((root) => filesIn(join(root, ".pi", "agents"), true, true)),
     ...filesIn(join(packageRoot, "workflows"), false),
-    ...filesIn(join(agentDir, "chains"), false, true),
-    ...filesIn(join(agentDir, "workflows"), false),
-    ...roots.flatMap(ofProject),
+    ...within(agentDir, USER_FOLDERS, false),
+    ...roots.flatMap((root) => within(root, PROJECT_FOLDERS, true)),
   ];
   return [...new Map(all.map((workflow) => [workflow.name.toLowerCase(), workflow])).values()];
 }
@@ -96,16 +101,27 @@ export function findWorkflow(reference: string, places: Places): WorkflowFile {
     (workflow) => workflow.name.toLowerCase() === reference.toLowerCase() || workflow.file === file,
   );
   if (found) return found;
-  if (ENDING.test(reference) && readTextFile(file) !== undefined)
+  if (WORKFLOW_ENDING.test(reference) && readTextFile(file) !== undefined)
     return { name: nameOf(file), file, fromProject: true };
   const names = known.map(({ name }) => name);
   throw new Refusal(`${quoted(reference)} is not a known workflow. ${nearest(reference, names)}`);
 }
 
-/** Read from the text, since an unapproved file must not be run. */
-export function descriptionOf({ file }: WorkflowFile): string {
+export function summaryOf({ file }: WorkflowFile): Summary {
   const head = headOf(file);
-  if (head === undefined) return "(cannot be read)";
-  const [, , inQuotes, bare] = /\bdescription\s*:\s*(?:(["'`])((?:\\.|(?!\1)[^\\])*)\1|(.*))/.exec(head) ?? [];
-  return oneLine(inQuotes ?? bare ?? "", 200);
+  return head === undefined ? { description: "(cannot be read)" } : summaryIn(head);
+}
+
+/** For the parent's prompt: the bundled ones, then the winners first. Only those that might fit are read. */
+export function summarizeWorkflows(
+  packageRoot: string,
+  { agentDir, cwd, trusted }: { agentDir: string; cwd: string; trusted: boolean },
+): ListedWorkflow[] {
+  const real = realTarget(cwd);
+  const all = listWorkflows({ packageRoot, agentDir, cwd: real, project: trusted ? projectOf(real) : undefined });
+  const isBundled = ({ file }: WorkflowFile): boolean => dirname(file) === join(packageRoot, "workflows");
+  return [...all.filter(isBundled), ...all.filter((one) => !isBundled(one)).reverse()].map((found, index) => ({
+    name: found.name,
+    ...(index < MOST_READ ? summaryOf(found) : { description: "" }),
+  }));
 }

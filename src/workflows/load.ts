@@ -49,11 +49,14 @@ function compile(file: string, text: string): Script {
   return new Script(source, { filename: file, importModuleDynamically: constants.USE_MAIN_CONTEXT_DEFAULT_LOADER });
 }
 
-/** The form of Claude Code: globals, and top-level `await` and `return`. There a failed child gives `null`. */
+/** In the script form, a failed child gives `null`. */
+export const nullIfFailed = (answer: Promise<unknown>): Promise<unknown> =>
+  answer.catch((error: unknown) => (error instanceof StepFailed ? null : Promise.reject(error)));
+
+/** The form of Claude Code: globals, and top-level `await` and `return`. */
 function scriptWorkflow(script: Script): LoadedWorkflow {
   return (dsl, input, args = input ? unwrapJson(input) : undefined) => {
-    const agent = (task: string, options?: AgentOptions): Promise<unknown> =>
-      dsl.agent(task, options).catch((error: unknown) => (error instanceof StepFailed ? null : Promise.reject(error)));
+    const agent = (task: string, options?: AgentOptions): Promise<unknown> => nullIfFailed(dsl.agent(task, options));
     // These scripts take `total` as a target, and loop until it is spent. A cap is no target.
     const budget = { total: null, spent: dsl.budget.spent, remaining: () => Infinity };
     return script.runInThisContext()({ ...dsl, agent, budget }, args);

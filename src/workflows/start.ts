@@ -15,9 +15,11 @@ import type { WorkflowRecord } from "../store/workflows.ts";
 import { nearest } from "../text/nearest.ts";
 import { clip, quoted } from "../text/plain.ts";
 import type { IsAgent } from "./chain.ts";
-import { descriptionOf, findWorkflow, listWorkflows, type Places, type WorkflowFile } from "./discovery.ts";
+import { findWorkflow, listWorkflows, type Places, summaryOf, type WorkflowFile } from "./discovery.ts";
 import { Execution, type Load } from "./execution.ts";
+import { describe } from "./listing.ts";
 import { loadWorkflow } from "./load.ts";
+import { ceilingFor, scriptFor, scriptSource } from "./scripts/stored.ts";
 import { termsFor, usageOf } from "./terms.ts";
 
 const ANSWERS_A_REPORT = 48_000;
@@ -62,29 +64,49 @@ export const isAgentOf =
   async (name) =>
     (await runs.agents()).some((agent) => agent.name.toLowerCase() === name.toLowerCase());
 
+/** A workflow that is loaded, and ready for an attempt. */
+interface Opened {
+  name: string;
+  file: string;
+  start(execution: Execution): Promise<void>;
+}
+
+async function openFile(runs: Runs, reference: string, places: Places, approve?: boolean): Promise<Opened> {
+  const open = async (found: WorkflowFile): ReturnType<Load> => ({
+    file: found.file,
+    workflow: await loadWorkflow(found.file, await readApproved(runs, found, approve), isAgentOf(runs)),
+  });
+  const source = findWorkflow(reference, places);
+  const { workflow } = await open(source);
+  return { ...source, start: (execution) => execution.start(workflow, (inner) => open(findWorkflow(inner, places))) };
+}
+
+async function openScript(runs: Runs, text: string, { name, file }: Omit<Opened, "start">): Promise<Opened> {
+  const { ScriptRun } = await import("./scripts/run.ts");
+  const run = await ScriptRun.load(runs.session.parent, text);
+  return { name, file, start: (execution) => run.start(execution) };
+}
+
+/** Belay's own folder moves when it is updated, so a file that is gone is looked for by its name. */
+const referenceTo = ({ name, file }: WorkflowRecord): string => (readTextFile(file) === undefined ? name : file);
+
 /** Starts or resumes a workflow. Its steps go through the launch boundary like any other task. */
 export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise<Execution> {
   checkDepth();
   const { store, session } = runs;
   if (request.resume) await runs.recover();
   const earlier = request.resume ? findWorkflowRun(store, runs.cwd, request.resume, request.name) : undefined;
-  const ceiling = earlier?.ceiling ?? request.ceiling;
+  const script = scriptFor(request, earlier, () => runs.ceiling());
+  const ceiling = earlier?.ceiling ?? request.ceiling ?? (script && ceilingFor(script, runs.ceiling()));
   const launcher = await runs.launcher(request.wake?.ceiling ?? ceiling);
   if (request.model) chooseModel(request.model, session.parent.models());
   const places = placesOf(runs, launcher.isTrusted);
 
   if (earlier && earlier.cwd !== places.cwd)
     throw new Refusal(`Workflow run ${earlier.id} was started in ${earlier.cwd}. Resume it from there.`);
-  // Belay's own folder moves when it is updated, so a file that is gone is looked for by its name.
-  const source = findWorkflow(
-    earlier ? (readTextFile(earlier.file) === undefined ? earlier.name : earlier.file) : (request.name ?? ""),
-    places,
-  );
-  const open = async (found: WorkflowFile): ReturnType<Load> => ({
-    file: found.file,
-    workflow: await loadWorkflow(found.file, await readApproved(runs, found, request.approve), isAgentOf(runs)),
-  });
-  const { workflow } = await open(source);
+  const source = script
+    ? await openScript(runs, script.text, earlier ?? scriptSource(request.name, places))
+    : await openFile(runs, earlier ? referenceTo(earlier) : (request.name ?? ""), places, request.approve);
   if (session.isClosed) throw new ShuttingDown();
 
   const id = earlier?.id ?? `w${randomBytes(4).toString("hex")}`;
@@ -98,6 +120,7 @@ export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise
       cwd: places.cwd,
       project: projectOf(places.cwd),
       input: request.input ?? earlier?.input,
+      script,
       ceiling,
       remote: earlier?.remote || request.remote || undefined,
       model: request.model ?? earlier?.model,
@@ -109,7 +132,8 @@ export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise
       replayed: 0,
       log: [],
     };
-    const execution = new Execution(runs, launcher, record, request);
+    // The user's --approve is for code that they can read in a file, never for what a model's script asks for.
+    const execution = new Execution(runs, launcher, record, script ? { ...request, approve: false } : request);
     rememberFolder(store.folder, record.project);
     store.workflows.write(record);
     store.addToSession(session.parent.session, [], [id]);
@@ -118,7 +142,7 @@ export async function startWorkflow(runs: Runs, request: WorkflowStart): Promise
     if (record.quotaWaitMs ?? launcher.settings.quotaWaitMs)
       session.leaveWake(launcher, { id, branch: readHead(record.project) });
     session.addJob(execution);
-    void execution.start(workflow, (reference) => open(findWorkflow(reference, places)));
+    void source.start(execution);
     return execution;
   } catch (error) {
     store.workflows.release(id);
@@ -145,7 +169,7 @@ export function workflowRunOf(service: Runs, record: WorkflowRecord): WorkflowRu
 export function describeWorkflows(service: Runs): WorkflowIndex {
   const workflows = listWorkflows(placesOf(service)).map((found) => ({
     name: found.name,
-    description: descriptionOf(found),
+    description: describe(summaryOf(found)),
     file: found.file,
   }));
   const records = workflowRunsIn(service.store, service.cwd);

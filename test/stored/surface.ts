@@ -25,6 +25,8 @@ function* schemaFacts(path: string, schema: Schema): Generator<string> {
 
 /** As a parent's model receives them. */
 async function tools(world: World) {
+  // The schema has `remote` only when workers are set up.
+  world.settings({ remote: { address: "localhost", git: world.repo.root } });
   const { requests } = await world.pi([]);
   return (requests[0].body.tools as { function: { name: string; parameters: Schema } }[])
     .filter((tool) => tool.function.name.startsWith("belay_"))

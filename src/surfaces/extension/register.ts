@@ -13,7 +13,8 @@ import { inert, messageOf } from "../../text/plain.ts";
 import { isForUser } from "../mention/note.ts";
 import { registerMentions } from "../mention/register.ts";
 import type { Call, ToolResult } from "../tool/calls.ts";
-import { DELEGATE, MANAGE, WORKFLOW } from "../tool/tools.ts";
+import { delegateTool } from "../tool/remote-field.ts";
+import { type DELEGATE, MANAGE, WORKFLOW } from "../tool/tools.ts";
 import { callView, messageView, resultView } from "../tui/call-view.ts";
 import { addAgentList } from "./agent-list.ts";
 import type { Reporting } from "./delivery.ts";
@@ -93,7 +94,12 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
       },
     });
   };
-  addTool(DELEGATE, readDelegateCall, { tasks: [], background: false }, ({ delegate }) => delegate);
+  addTool(
+    delegateTool(sdk.getAgentDir()),
+    readDelegateCall,
+    { tasks: [], background: false },
+    ({ delegate }) => delegate,
+  );
   addTool(MANAGE, readManageCall, { action: "list" }, ({ manage }) => manage);
   addTool(WORKFLOW, readWorkflowRequest, {}, ({ callWorkflow }) => callWorkflow);
   pi.registerMessageRenderer("belay-result", (message, { expanded, outputPad }, theme) =>
@@ -115,7 +121,7 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
   listenForApi(pi, load);
   if (!cliFolder) registerMentions(pi, sdk, load);
   pi.on("before_agent_start", async ({ systemPromptOptions }) => {
-    if (pi.getActiveTools().includes(DELEGATE.name)) await addAgentList(pi, sdk, systemPromptOptions);
+    await addAgentList(pi, sdk, packageRoot, systemPromptOptions);
     // While the model thinks, so that a first call finds the code loaded and Pi checked. A fault shows at that call.
     const prepare = async (): Promise<void> => (await import("./runtime.ts")).checkPi(findHost(pi, sdk));
     if (!loading) setTimeout(() => prepare().catch(() => {}), PRELOAD_MS).unref();

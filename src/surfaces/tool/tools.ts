@@ -14,9 +14,9 @@ export const DELEGATE = {
   name: "belay_delegate",
   label: "Delegate",
   description:
-    "Give 1-64 tasks to parallel child agents and wait for their reports. A child sees only its task. A limit pauses it. " +
-    'To change code, use agent "builder" with "verify": each works in its own copy of the project, with its dependencies and git history, and lands only if that passes. ' +
-    'To review, use agent "reviewer": it reads the diff itself.',
+    "Give 1-64 tasks to parallel child agents and wait for their reports. A child sees only its task. " +
+    "To change code, use agent builder with verify: it works in a full copy of the project, and lands only if that passes. " +
+    "To review, use agent reviewer.",
   parameters: {
     type: "object",
     required: ["tasks"],
@@ -29,7 +29,7 @@ export const DELEGATE = {
           properties: mapTaskFields(schemaOf),
         },
       },
-      background: field("boolean", "Return at once; results come later"),
+      background: field("boolean", "Results come later"),
     },
   },
 };
@@ -38,15 +38,16 @@ export const MANAGE = {
   name: "belay_manage",
   label: "Manage runs",
   description:
-    "Manage runs. steer: message or answer a running child. ask: a side question to an idle one. stop: retire it. agents: search them by message. commit: a git commit for each id (a,b).",
+    "Manage runs. steer: message or answer a running child. ask: question an idle one. agents: search by message. commit: one for each id (a,b). log: its steps. retry: redo from step.",
   parameters: {
     type: "object",
     required: ["action"],
     properties: {
-      action: schemaOf({ type: ACTIONS }),
-      id: field("string", 'Id, prefix, name or "last"'),
+      action: schemaOf({ type: [...new Set([...ACTIONS, "log", "retry"])] }),
+      id: field("string", "Id, name or last"),
       message: field("string"),
-      timeoutMs: field("integer", "wait: how long. resume, ask: the child's time limit"),
+      timeoutMs: field("integer"),
+      step: field("integer"),
       model: field("string"),
       background: field("boolean"),
       branch: field("string"),
@@ -61,14 +62,18 @@ export const MANAGE = {
 export const WORKFLOW = {
   name: "belay_workflow",
   label: "Workflow",
-  description:
-    "Run a many-step workflow: review (the current diff), implement, best-of, council, or one of the user's.",
+  description: "Run a listed workflow by name, or your own script.",
   parameters: {
     type: "object",
     properties: {
       name: field("string"),
       input: field("string"),
-      resume: field("string", "Id of an earlier run to go on with"),
+      verify: field("string", "Command that its writers must pass"),
+      script: field(
+        "string",
+        "JavaScript body, no I/O. await agent(task, {task fields}) gives the answer, or null. parallel([() => agent(..)]). return the result",
+      ),
+      resume: field("string", "An earlier run's id"),
       background: field("boolean"),
     },
   },

@@ -20,6 +20,8 @@ function expectPlain(schema, path: string) {
 test("every schema is plainly typed as sent, and Belay adds at most 4,200 characters and the agent list", async ({
   world,
 }) => {
+  // With workers, the schema is at its longest.
+  world.settings({ remote: { address: "localhost", git: world.repo.root } });
   const bare = world.script(say("Done."));
   const child = world.script(say("Here."));
   const [pi] = await Promise.all([
@@ -36,7 +38,9 @@ test("every schema is plainly typed as sent, and Belay adds at most 4,200 charac
 
   const [agents] = /<belay_agents>.*<\/belay_agents>/s.exec(pi.requests[0].system);
   const added = JSON.stringify(pi.requests[0].body).length - JSON.stringify(bare.requests[0].body).length;
-  expect(agents).toContain("scout");
+  expect(JSON.stringify(sent)).toContain('"remote"');
+  expect(agents).toMatch(/\nscout: .*\nreview: /s);
+  console.log("SIZE", added - agents.length, agents.length, agents);
   expect(agents.length).toBeLessThanOrEqual(1800);
   expect(added - agents.length).toBeLessThanOrEqual(4200);
 });

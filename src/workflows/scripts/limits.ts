@@ -1,0 +1,11 @@
+/** What errors and reports call a script, which has no file. */
+export const SCRIPT_FILE = "<script>";
+
+export const COMPUTING_MS = 30_000;
+export const MEMORY_MB = 64;
+export const MOST_CHILDREN = 200;
+export const MOST_SOURCE_CHARACTERS = 100_000;
+
+// Calls and results are handled on Pi's own thread, so these keep a script from filling that.
+export const MOST_CALLS = 10_000;
+export const MOST_VALUE_CHARACTERS = 1_000_000;
