@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect } from "vitest";
 import { promptSize } from "../../src/agents/catalog.ts";
 import { say } from "../../src/testing/index.ts";

@@ -14,7 +14,7 @@ export const DELEGATE = {
   name: "belay_delegate",
   label: "Delegate",
   description:
-    "Give 1-64 tasks to parallel child agents and wait for their reports. A child sees only its task. " +
+    "Give 1-64 tasks to parallel child agents and wait for their reports. A child sees only its task. A limit pauses it. " +
     "To change code, use agent builder with verify: it works in a full copy of the project, and lands only if that passes. " +
     "To review, use agent reviewer.",
   parameters: {
@@ -29,7 +29,7 @@ export const DELEGATE = {
           properties: mapTaskFields(schemaOf),
         },
       },
-      background: field("boolean", "Results come later"),
+      background: field("boolean", "Return at once; results come later"),
     },
   },
 };
@@ -46,7 +46,7 @@ export const MANAGE = {
       action: schemaOf({ type: [...new Set([...ACTIONS, "log", "retry"])] }),
       id: field("string", "Id, name or last"),
       message: field("string"),
-      timeoutMs: field("integer"),
+      timeoutMs: field("integer", "wait: how long. Else a time limit"),
       step: field("integer"),
       model: field("string"),
       background: field("boolean"),
