@@ -43,10 +43,10 @@ export function withAgentsContext(task: Task, profile: Profile, canFork: boolean
 }
 
 /** Text from a file cannot start a line, or close the prompt's section. */
-export const promptLine = (text: string): string => oneLine(text, LIST_LIMIT).replaceAll("<", "‹");
+export const promptLine = (text: string, limit = LIST_LIMIT): string => oneLine(text, limit).replaceAll("<", "‹");
 
 export function lineOf({ name, description }: Listed): string {
-  return promptLine(`${oneLine(name, 100)}: ${oneLine(description, 120)}`);
+  return `${promptLine(name, 100)}: ${promptLine(description, 120)}`;
 }
 
 export function agentList(agents: readonly Listed[]): string {

@@ -54,7 +54,7 @@ export function workflowsForPrompt(workflows: readonly ListedWorkflow[], room: n
     const names = workflows.slice(described, named).map(({ name }) => name);
     if (named < workflows.length) names.push(`${workflows.length - named} more`);
     if (names.length) lines.push(`Also: ${names.join(", ")}`);
-    return ["Workflows for belay_workflow:", ...lines.map(promptLine)].join("\n");
+    return ["Workflows for belay_workflow:", ...lines.map((line) => promptLine(line))].join("\n");
   };
   let [described, named] = [0, 0];
   const fits = (text: string, share = 1): boolean => promptSize(text) <= room * share;

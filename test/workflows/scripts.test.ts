@@ -1,10 +1,13 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { expect, vi } from "vitest";
+import { expect, inject, vi } from "vitest";
 import { call, httpError, say } from "../../src/testing/index.ts";
+import { AT_LINE } from "../../src/workflows/scripts/guest.ts";
 import { COMPUTING_MS } from "../../src/workflows/scripts/limits.ts";
+import { markedSource } from "../../src/workflows/scripts/source.ts";
 import { delegate, test, type World } from "../support/fake/world.ts";
 import { sample } from "../support/sample.ts";
+import { UsageLimit } from "../support/usage-limit.ts";
 import { resumeFlow } from "../support/workflow-files.ts";
 
 const script = (text: string, more: object = {}) => call("belay_workflow", { script: text, ...more });
@@ -46,7 +49,7 @@ test.for(
       ["hands over too much", 'await agent("x".repeat(2e6));', "1000000 characters"],
       ["waits for nothing", "await new Promise(() => {});", "never settle"],
     ],
-    2,
+    4,
   ),
 )("a script that %s is ended with its line, and a mended one repeats no step", async ([, bad, cause], { world }) => {
   const first = world.script(say("Kept."));
@@ -71,9 +74,9 @@ test("waiting costs a script none of its 30 s, and a loop ends it with its line"
     // The second stretch of computing is the loop. This timer fires only if Pi's thread is free.
     if (++set === 2) setTimeout(() => clock.advance(COMPUTING_MS), 400);
     return () => {
- cancel();
- cancelled++;
-};
+      cancel();
+      cancelled++;
+    };
   });
   const { results } = await world.pi([script(`await ${scout(slow.task)};\ntry {\n  while (true) {}\n} catch {}`)]);
   expect(results[0].text).toContain("<script>, line 3: It was ended after 30 s of its own computing");
@@ -153,4 +156,46 @@ test("whoever resumes a script lends it neither their tools nor their approval",
   repo.write(".pi/belay.json", JSON.stringify({ setup: "true" }));
   await world.pi([script(`await agent("${task}", { mode: "worktree" });`)], { args: ["--approve"] });
   expect((await resumeFlow(world, "--approve")).json.error).toContain("is not approved");
+});
+
+const slowTest = test.runIf(inject("exhaustive"));
+
+slowTest("a script that waits for a usage limit goes on by itself", async ({ world, clock }) => {
+  world.settings({ quotaWaitMs: 7_200_000 });
+  const limit = new UsageLimit(() => clock.wallTime());
+  limit.begin(3_600_000);
+  const [first, second] = [world.script(say("One.")), world.script(limit.or(say("Two.")))];
+  const pi = world.startRpc();
+  const text = `return [await ${scout(first.task)}, await ${scout(second.task)}];`;
+  await pi.prompt(world.script(script(text), say("Done."), say("Seen.")).task);
+  const record = () => stored(world, pi.results[0].text);
+  expect(record()).toMatchObject({ status: "paused", reason: "quota" });
+  await vi.waitFor(() => {
+    if (record().status === "paused") clock.advance(600_000);
+    expect(record()).toMatchObject({ status: "completed", result: ["One.", "Two."] });
+  }, 20_000);
+  expect(first.requests).toHaveLength(1);
+});
+
+slowTest("Escape pauses a script in the middle of its loop", async ({ world }) => {
+  const { task, requests } = world.script(say("Here."));
+  const pi = world.startRpc();
+  const turn = pi.prompt(world.script(script(`${scout(task)}; for (;;);`), say("Done.")).task);
+  await expect.poll(() => requests.length).toBe(1);
+  pi.send({ type: "abort" });
+  await turn;
+  expect(pi.results[0].text).toContain(": paused (user)");
+});
+
+test.for([
+  "let n = 0\nouter: for (const a of [1, 2]) for (;;) { n += a; continue outer }\nreturn n",
+  "let n = 0; do n++\nwhile (n < 3)\nwhile (n < 5) n++; for (; n++ < 9;); return n",
+  "try { if (args) throw 1\nelse throw 2 } catch (n) { return n }",
+  "switch (1) { case 0: throw 0; case 1: for (const key in { a: 1 }) return key }",
+  "const { f = () => { 'use strict'; return 1 } } = {}; return g() + f(); function g() { return /[}]/.source } // end",
+])("marking its lines changes neither the result nor the lines of %j", (text) => {
+  const marked = markedSource(text);
+  const resultOf = (body: string) => new Function(AT_LINE, "args", body)(() => {});
+  expect(resultOf(marked)).toEqual(resultOf(text));
+  expect(marked.split("\n")).toHaveLength(text.split("\n").length);
 });
