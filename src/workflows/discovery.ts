@@ -16,7 +16,7 @@ import {
   summaryIn,
   USER_FOLDERS,
   WORKFLOW_ENDING,
-} from "./listing.ts";
+} from "./prompt/listing.ts";
 
 export interface WorkflowFile {
   name: string;

@@ -17,8 +17,8 @@ import { clip, quoted } from "../text/plain.ts";
 import type { IsAgent } from "./chain.ts";
 import { findWorkflow, listWorkflows, type Places, summaryOf, type WorkflowFile } from "./discovery.ts";
 import { Execution, type Load } from "./execution.ts";
-import { describe } from "./listing.ts";
 import { loadWorkflow } from "./load.ts";
+import { describe } from "./prompt/listing.ts";
 import { ceilingFor, scriptFor, scriptSource } from "./scripts/stored.ts";
 import { termsFor, usageOf } from "./terms.ts";
 

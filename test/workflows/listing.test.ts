@@ -2,7 +2,7 @@ import * as fc from "fast-check";
 import { expect } from "vitest";
 import { promptSize } from "../../src/agents/catalog.ts";
 import { say } from "../../src/testing/index.ts";
-import { workflowsForPrompt } from "../../src/workflows/listing.ts";
+import { workflowsForPrompt } from "../../src/workflows/prompt/listing.ts";
 import { agentFile } from "../support/agent-files.ts";
 import { delegate, test } from "../support/fake/world.ts";
 

@@ -12,7 +12,7 @@ import {
   PROJECT_FOLDERS,
   USER_FOLDERS,
   workflowsForPrompt,
-} from "../../workflows/listing.ts";
+} from "../../workflows/prompt/listing.ts";
 import { DELEGATE, WORKFLOW } from "../tool/tools.ts";
 
 /** What the workflows keep of the list, however many agents there are. */

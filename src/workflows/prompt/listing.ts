@@ -2,8 +2,8 @@
 
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { promptLine, promptSize } from "../agents/catalog.ts";
-import { oneLine } from "../text/plain.ts";
+import { promptLine, promptSize } from "../../agents/catalog.ts";
+import { oneLine } from "../../text/plain.ts";
 
 export const WORKFLOW_ENDING = /(\.workflow)?\.m?js$|\.chain\.md$/i;
 
