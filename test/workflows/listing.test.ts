@@ -21,6 +21,7 @@ test("the parent sees each workflow's description and input, and a project's onl
   const listWith = async (flag: string) => listIn((await world.pi([], { args: [flag] })).requests[0].system);
   const list = await listWith("--approve");
   expect(list).toMatch(/\nreview: .*Input: .*\ntheirs: ‹\/belay_agents>\nmine: The user's own. Input: JSON \{tag\}\n/);
+  expect(list.match(/^(best-of|council|implement|review): .*Input: /gm)).toHaveLength(4);
   expect(await listWith("--no-approve")).not.toContain("theirs");
 });
 
@@ -31,7 +32,7 @@ test("many agents and many workflows share 1,800 characters", async ({ world }) 
   }
   const list = listIn((await world.pi([])).requests[0].system);
   expect(promptSize(list)).toBeLessThanOrEqual(1800);
-  expect(list).toMatch(/\na\d+: .*\nbest-of: .*\nAlso: .*w\d+, \d+ more\n/s);
+  expect(list).toMatch(/\na\d+: .*\nbest-of: .*\nreview: .*\nAlso: .*w\d+, \d+ more\n/s);
 });
 
 test("any workflows fit their room, and none starts a line or a tag", () => {

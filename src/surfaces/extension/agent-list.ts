@@ -16,7 +16,7 @@ import {
 import { DELEGATE, WORKFLOW } from "../tool/tools.ts";
 
 /** What the workflows keep of the list, however many agents there are. */
-const WORKFLOWS_SHARE = 700;
+const WORKFLOWS_SHARE = 760;
 
 interface Sources {
   agentDir: string;

@@ -20,15 +20,19 @@ export interface Summary {
 export type ListedWorkflow = Summary & { name: string };
 
 const QUOTED = /(["'`])((?:\\.|(?!\1)[^\\])*)\1/.source;
+const UNTIL_OBJECT_ENDS = new RegExp(`^(?:${QUOTED}|(?!\\}\\s*;|\\n\\})[^])*`);
+/** The first few are described before any room goes to bare names. */
+const DESCRIBED_FIRST = 4;
 
 /** Read from the text, since an unapproved file must not be run. */
 export function summaryIn(text: string): Summary {
-  const start = text.search(/\bmeta\s*=\s*\{/);
-  const head = text.slice(Math.max(0, start)).slice(0, 8000);
+  const head = text.slice(0, 8000);
+  const start = head.search(/\bmeta\s*=\s*\{/);
+  const meta = start < 0 ? "" : (UNTIL_OBJECT_ENDS.exec(head.slice(start))?.[0] ?? "");
   const plain = (written: string): string => oneLine(written.replace(/\\(["'`\\])/g, "$1"), 200);
-  const [, , inQuotes, bare] = new RegExp(`\\bdescription["']?\\s*:\\s*(?:${QUOTED}|(.*))`).exec(head) ?? [];
+  const description = new RegExp(`\\bdescription["']?\\s*:\\s*(?:${QUOTED}|(.*))`);
+  const [, , inQuotes, bare] = description.exec(meta) ?? description.exec(head) ?? [];
   // Only in `meta`, since code has many an "input".
-  const meta = start < 0 ? "" : head.split(/\}\s*;|\n\}/, 1).join("");
   const input = new RegExp(`[{,]\\s*["']?input["']?\\s*:\\s*${QUOTED}`).exec(meta)?.[2];
   return { description: plain(inQuotes ?? bare ?? ""), input: input && plain(input) };
 }
@@ -57,10 +61,16 @@ export function workflowsForPrompt(workflows: readonly ListedWorkflow[], room: n
     return ["Workflows for belay_workflow:", ...lines.map((line) => promptLine(line))].join("\n");
   };
   let [described, named] = [0, 0];
-  const fits = (text: string, share = 1): boolean => promptSize(text) <= room * share;
-  while (named < workflows.length && fits(textOf(0, named + 1), 0.4)) named++;
-  while (described < workflows.length && fits(textOf(described + 1, Math.max(named, described + 1))))
-    named = Math.max(named, ++described);
-  while (named < workflows.length && fits(textOf(described, named + 1))) named++;
+  const describeUpTo = (count: number): void => {
+    while (described < count && promptSize(textOf(described + 1, Math.max(named, described + 1))) <= room)
+      named = Math.max(named, ++described);
+  };
+  const nameWithin = (size: number): void => {
+    while (named < workflows.length && promptSize(textOf(described, named + 1)) <= size) named++;
+  };
+  describeUpTo(Math.min(DESCRIBED_FIRST, workflows.length));
+  nameWithin(Math.min(room, (promptSize(textOf(described, named)) + room) / 2));
+  describeUpTo(workflows.length);
+  nameWithin(room);
   return textOf(described, named);
 }

@@ -40,7 +40,6 @@ test("every schema is plainly typed as sent, and Belay adds at most 4,200 charac
   const added = JSON.stringify(pi.requests[0].body).length - JSON.stringify(bare.requests[0].body).length;
   expect(JSON.stringify(sent)).toContain('"remote"');
   expect(agents).toMatch(/\nscout: .*\nreview: /s);
-  console.log("SIZE", added - agents.length, agents.length, agents);
   expect(agents.length).toBeLessThanOrEqual(1800);
   expect(added - agents.length).toBeLessThanOrEqual(4200);
 });
