@@ -1,10 +1,9 @@
 import * as fc from "fast-check";
 import { expect } from "vitest";
 import { promptSize } from "../../src/agents/catalog.ts";
-import { say } from "../../src/testing/index.ts";
 import { workflowsForPrompt } from "../../src/workflows/prompt/listing.ts";
 import { agentFile } from "../support/agent-files.ts";
-import { delegate, test } from "../support/fake/world.ts";
+import { test } from "../support/fake/world.ts";
 
 const listIn = (system: string) => /<belay_agents>.*<\/belay_agents>/s.exec(system)[0];
 
@@ -49,15 +48,4 @@ test("any workflows fit their room, and none starts a line or a tag", () => {
     expect(list.split("\n").length).toBeLessThanOrEqual(all.length + 1);
   });
   fc.assert(fits, { seed: 1, numRuns: 50 });
-});
-
-test("without workers the schema has no remote, and a task that asks for one is told what to set up", async ({
-  world,
-}) => {
-  world.agent.write("belay.json", '{\n  // "remote": {}\n}');
-  const { requests, results } = await world.pi([
-    delegate({ task: world.script(say("Here.")).task, mode: "scout", remote: true }),
-  ]);
-  expect(JSON.stringify(requests[0].body.tools)).not.toContain('"remote"');
-  expect(results[0].text).toContain("belay.json");
 });

@@ -180,3 +180,16 @@ test("a program that embeds Pi through its SDK can delegate, and exits", async (
   expect(child.requests[0].messages[0].text).toBe(child.task);
   expect(repo.read("a.txt")).toBe("a\n");
 });
+
+test("without workers the schema has no remote, and a task that asks for one is told what to set up", async ({
+  world,
+}) => {
+  world.agent.write("belay.json", '{\n  // "remote": {}\n}');
+  const { requests, results } = await world.pi([
+    delegate({ task: world.script(say("Here.")).task, mode: "scout", remote: true }),
+  ]);
+  const tools = JSON.stringify(requests[0].body.tools);
+  expect(tools).toContain('"protect"');
+  expect(tools).not.toContain('"remote"');
+  expect(results[0].text).toContain("belay.json");
+});
