@@ -20,6 +20,8 @@ function expectPlain(schema, path: string) {
 test("every schema is plainly typed as sent, and Belay adds at most 4,200 characters and the agent list", async ({
   world,
 }) => {
+  // With workers, the schema is at its longest.
+  world.settings({ remote: { address: "localhost", git: world.repo.root } });
   const bare = world.script(say("Done."));
   const child = world.script(say("Here."));
   const [pi] = await Promise.all([
@@ -36,7 +38,8 @@ test("every schema is plainly typed as sent, and Belay adds at most 4,200 charac
 
   const [agents] = /<belay_agents>.*<\/belay_agents>/s.exec(pi.requests[0].system);
   const added = JSON.stringify(pi.requests[0].body).length - JSON.stringify(bare.requests[0].body).length;
-  expect(agents).toContain("scout");
+  expect(JSON.stringify(sent)).toContain('"remote"');
+  expect(agents).toMatch(/\nscout: .*\nreview: /s);
   expect(agents.length).toBeLessThanOrEqual(1800);
   expect(added - agents.length).toBeLessThanOrEqual(4200);
 });
@@ -176,4 +179,17 @@ test("a program that embeds Pi through its SDK can delegate, and exits", async (
   expect(program.results[0].run, program.results[0].text).toMatchObject({ status: "completed", answer: "Wrote." });
   expect(child.requests[0].messages[0].text).toBe(child.task);
   expect(repo.read("a.txt")).toBe("a\n");
+});
+
+test("without workers the schema has no remote, and a task that asks for one is told what to set up", async ({
+  world,
+}) => {
+  world.agent.write("belay.json", '{\n  // "remote": {}\n}');
+  const { requests, results } = await world.pi([
+    delegate({ task: world.script(say("Here.")).task, mode: "scout", remote: true }),
+  ]);
+  const tools = JSON.stringify(requests[0].body.tools);
+  expect(tools).toContain('"protect"');
+  expect(tools).not.toContain('"remote"');
+  expect(results[0].text).toContain("belay.json");
 });
