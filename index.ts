@@ -26,5 +26,5 @@ export default async function belay(pi: sdk.ExtensionAPI): Promise<void> {
   }
   const code: { register: typeof register } = await load("./dist/extension.js", "./src/surfaces/extension/register.ts");
   const host = Object.create(sdk, { tui: { value: tui }, loadValidator: { value: () => import("typebox/value") } });
-  code.register(pi, host, inPackage("."));
+  await code.register(pi, host, inPackage("."));
 }

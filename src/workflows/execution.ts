@@ -44,6 +44,7 @@ export class Execution implements Job {
   readonly #waiting: (() => void)[] = [];
   readonly #width: number;
   #busy = 0;
+  #holds = 0;
   #paused: PauseReason[] = [];
   /** The steps that wait for a usage limit to end, each with the way to cancel its timer. */
   readonly #limited = new Map<RunRecord, () => void>();
@@ -131,7 +132,7 @@ export class Execution implements Job {
     }
   }
 
-  async start(workflow: LoadedWorkflow, load: Load): Promise<void> {
+  async start(workflow: LoadedWorkflow, load?: Load): Promise<void> {
     const { file, input = "" } = this.record;
     this.#limits.start(() => {
       this.#halt({ status: "paused", reason: "timeout" }, "timeout");
@@ -144,6 +145,14 @@ export class Execution implements Job {
     } catch (error) {
       this.#halt({ status: "failed", error: locate(this.record.file, error) }, "user");
     }
+  }
+
+  /** The attempt does not end before this does, since the workflow may yet ask for a step. */
+  async holdUntil(done: Promise<unknown>): Promise<void> {
+    this.#holds++;
+    await done;
+    this.#holds--;
+    this.#endIfQuiet();
   }
 
   pause(reason: PauseReason): void {
@@ -305,7 +314,7 @@ export class Execution implements Job {
   #endIfQuiet(): void {
     setImmediate(() => {
       const [reason] = this.#paused;
-      if (this.#busy || this.#isOver) return;
+      if (this.#busy || this.#holds || this.#isOver) return;
       const paused = reason && ({ status: "paused", reason } as const);
       const ending = this.#halted ?? this.#untilLimitEnds() ?? paused ?? this.#afterReturn();
       if (!ending) return;

@@ -13,7 +13,7 @@ import { inert, messageOf } from "../../text/plain.ts";
 import { isForUser } from "../mention/note.ts";
 import { registerMentions } from "../mention/register.ts";
 import type { Call, ToolResult } from "../tool/calls.ts";
-import { delegateTool } from "../tool/remote-field.ts";
+import { delegateTool, hasWorkers } from "../tool/remote-field.ts";
 import { type DELEGATE, MANAGE, WORKFLOW } from "../tool/tools.ts";
 import { callView, messageView, resultView } from "../tui/call-view.ts";
 import { addAgentList } from "./agent-list.ts";
@@ -46,8 +46,11 @@ function listenForApi(pi: ExtensionAPI, load: (ctx: ExtensionContext) => Promise
   });
 }
 
-export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void {
-  if (isLoadedAlready(pi)) return;
+export async function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): Promise<void> {
+  if (!isLoadedAlready(pi)) registerAll(pi, sdk, packageRoot, await hasWorkers(sdk.getAgentDir()));
+}
+
+export function registerAll(pi: ExtensionAPI, sdk: Sdk, packageRoot: string, withRemote: boolean): void {
   registerGuards(pi, sdk);
   const cliFolder = process.env[CLI_FOLDER];
   delete process.env[CLI_FOLDER];
@@ -94,12 +97,7 @@ export function register(pi: ExtensionAPI, sdk: Sdk, packageRoot: string): void 
       },
     });
   };
-  addTool(
-    delegateTool(sdk.getAgentDir()),
-    readDelegateCall,
-    { tasks: [], background: false },
-    ({ delegate }) => delegate,
-  );
+  addTool(delegateTool(withRemote), readDelegateCall, { tasks: [], background: false }, ({ delegate }) => delegate);
   addTool(MANAGE, readManageCall, { action: "list" }, ({ manage }) => manage);
   addTool(WORKFLOW, readWorkflowRequest, {}, ({ callWorkflow }) => callWorkflow);
   pi.registerMessageRenderer("belay-result", (message, { expanded, outputPad }, theme) =>

@@ -64,24 +64,18 @@ export class ScriptRun {
 
   start(execution: Execution): Promise<void> {
     void execution.settled.then(() => this.#ending.abort(failure("Its workflow has ended.")));
-    return execution.start(
-      (dsl, input) => this.#run(dsl, input, execution.record),
-      async () => {
-        await Promise.race([this.#turn?.promise, sleep(TURN_MS, undefined, { ref: false })]);
-        return { file: SCRIPT_FILE, workflow: () => undefined };
-      },
-    );
+    return execution.start((dsl, input) => this.#run(dsl, input, execution));
   }
 
   /**
    * A workflow with a paused step ends once nothing of it is under way, and a script on another thread asks for its
-   * next step too late for that. So each of its turns counts as under way, as an empty inner workflow: see `start`.
+   * next step too late for that. So each of its turns counts as under way.
    */
-  #beginTurn(dsl: Dsl): void {
+  #beginTurn(execution: Execution): void {
     this.#time.start();
     if (this.#turn) return;
     this.#turn = Promise.withResolvers();
-    void dsl.workflow(SCRIPT_FILE);
+    void execution.holdUntil(Promise.race([this.#turn.promise, sleep(TURN_MS, undefined, { ref: false })]));
   }
 
   #endTurn(): void {
@@ -103,7 +97,8 @@ export class ScriptRun {
     return isTooLarge(call) ? TOO_LARGE : undefined;
   }
 
-  async #run(dsl: Dsl, input: string, { id, createdAt }: Execution["record"]): Promise<unknown> {
+  async #run(dsl: Dsl, input: string, execution: Execution): Promise<unknown> {
+    const { id, createdAt } = execution.record;
     const words = wordsOf(dsl);
     const { signal } = this.#ending;
     let delivered = 0;
@@ -135,7 +130,7 @@ export class ScriptRun {
         if (broken) return this.#ending.abort(failure(broken, line));
         const outcome = await answer(call, line);
         if (isOver) return;
-        this.#beginTurn(dsl);
+        this.#beginTurn(execution);
         run.deliver(++delivered, createdAt, callId, outcome);
       },
     });

@@ -1,6 +1,6 @@
 import { EventEmitter } from "node:events";
 import type { ToolCall } from "@earendil-works/pi-ai";
-import { register } from "../../../src/surfaces/extension/register.ts";
+import { registerAll } from "../../../src/surfaces/extension/register.ts";
 import { PACKAGE } from "../world.ts";
 import { brokeOff, Conversation, callsIn, outcomeOf } from "./conversation.ts";
 import { loadTui, piSdk } from "./sdk.ts";
@@ -51,7 +51,7 @@ export class FakePi {
 
   /** Loads Belay. That part is synchronous, so no other fake process can see the environment meanwhile. */
   start(reason = "startup") {
-    register(this.#extensionApi(), sdk, PACKAGE);
+    registerAll(this.#extensionApi(), sdk, PACKAGE, true);
     return this.#emit({ type: "session_start", reason });
   }
 

@@ -12,10 +12,10 @@ import { hasSandbox, withoutSandbox } from "../../support/sandbox.ts";
 /** Another copy of the package, with its runtime dependencies only. */
 function copyOfBelay(world: World, code: "src" | "dist") {
   const copy = world.folder("other belay");
-  for (const path of ["package.json", "index.ts", code])
+  for (const path of ["package.json", "index.ts", "workflows", code])
     cpSync(join(PACKAGE, path), copy.path(path), { recursive: true });
   copy.write("node_modules/.keep", "");
-  for (const name of ["@exodus", "commander", "jsonc-parser"])
+  for (const name of ["@exodus", "commander", "jsonc-parser", "unbash"])
     symlinkSync(join(PACKAGE, "node_modules", name), copy.path("node_modules", name));
   return copy.root;
 }
