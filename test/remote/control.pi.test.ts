@@ -80,7 +80,7 @@ test("the user's limits pause a remote run, and the time in the queue does not c
 });
 
 test("the spend cap holds over remote runs, even when no one is watching", async ({ world, cluster }) => {
-  cluster.settings({ maxTokens: 2200 });
+  cluster.settings({ maxTokens: 2200, repeatLimit: 0 });
   const worker = await cluster.worker();
   const [greedy, modest] = [world.script(call("ls", {})), world.script(say("Done."))];
   const { runs } = await world.delegate(remote(greedy.task), remote(modest.task));
