@@ -13,6 +13,7 @@ import { prompt } from "./scenarios/prompt.ts";
 import { queue } from "./scenarios/queue.ts";
 import { readers } from "./scenarios/readers.ts";
 import { remote } from "./scenarios/remote.ts";
+import { retry } from "./scenarios/retry.ts";
 import { sandbox } from "./scenarios/sandbox.ts";
 import { scaleFiles } from "./scenarios/scale-files.ts";
 import { scaleLs } from "./scenarios/scale-ls.ts";
@@ -31,6 +32,7 @@ const SCENARIOS = Object.entries({
   spawn,
   readers,
   writer,
+  retry,
   shell,
   queue,
   sandbox,

@@ -1,5 +1,5 @@
 // What the client in another extension and Belay say to each other over `pi.events`.
-import type { ManageRequest } from "../contract/manage.ts";
+import type { ManageRequest, Step } from "../contract/manage.ts";
 import type { Overview, Run } from "../contract/run.ts";
 
 export const API_CHANNEL = "belay:api";
@@ -22,6 +22,8 @@ export interface Outcome {
   runs: Run[];
   /** From `status`. */
   overview?: Overview;
+  /** From `log`. */
+  steps?: Step[];
   /** From `commit`. */
   branch?: string;
   commits?: { run: string; commit: string }[];

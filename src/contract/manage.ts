@@ -1,5 +1,6 @@
 import { Refusal } from "./refusal.ts";
 import {
+  flag,
   isObject,
   oneOf,
   optionalLimit,
@@ -9,13 +10,14 @@ import {
   readFields,
   unwrapJson,
   word,
+  wrong,
 } from "./values.ts";
 
 /** Each action, with the fields that it takes. */
 const FIELDS = {
   list: [],
   status: ["id"],
-  diff: ["id"],
+  diff: ["id", "step"],
   wait: ["id", "timeoutMs"],
   steer: ["id", "message"],
   pause: ["id"],
@@ -26,6 +28,8 @@ const FIELDS = {
   undo: ["id", "all", "last"],
   discard: ["id"],
   commit: ["id", "branch", "message"],
+  log: ["id"],
+  retry: ["id", "step", "message", "model", "apply", "background"],
   agents: ["message"],
 } as const satisfies Record<string, readonly string[]>;
 
@@ -43,7 +47,7 @@ export interface Verb {
   message?: string;
   /** For `wait`, how long. For `resume` and `ask`, the child's time limit. */
   timeoutMs?: number;
-  /** For `resume`: the model to go on with, and a new cap in dollars. */
+  /** For `resume` and `retry`: the model to go on with. For `resume`: a new cap in dollars. */
   model?: string;
   maxCost?: number;
   /** For `diff`: a patch that `git apply` takes whole. */
@@ -58,7 +62,18 @@ export interface Verb {
   paths?: string[];
   /** For `undo`: only the newest landing. */
   last?: boolean;
+  /** For `retry`: the first step to do again. For `diff`: only this step's changes. */
+  step?: number;
+  /** For `retry`: false holds the new run's changes. */
+  apply?: boolean;
   surface?: Surface;
+}
+
+/** One reply of a run's model, counted from 1, with its tool calls and the files that they changed. */
+export interface Step {
+  step: number;
+  calls: string[];
+  files: string[];
 }
 
 export interface CommitRequest {
@@ -76,7 +91,7 @@ export interface Committed {
   text: string;
 }
 
-export interface ManageRequest extends Pick<Verb, "paths" | "markers" | "all" | "last" | "model"> {
+export interface ManageRequest extends Pick<Verb, "paths" | "markers" | "all" | "last" | "model" | "step" | "apply"> {
   background?: boolean;
   action: Action;
   id?: string;
@@ -90,6 +105,12 @@ const switchedOn: Reader<true | undefined> = (value, field) => (readerOf("flag")
 const someNames: Reader<string[] | undefined> = (value, field) => {
   const names = readerOf("list")(value, field) as string[] | undefined;
   return names?.length ? names : undefined;
+};
+
+/** Any whole number, since only the run can say which steps there are. */
+export const stepNumber: Reader<number> = (value, field) => {
+  if (typeof value !== "object" && /^\s*-?\d{1,15}\s*$/.test(String(value))) return Number(value);
+  throw wrong(field, 'the number of a step, as "log" lists them', value);
 };
 
 function readAllFields(value: unknown): ManageRequest {
@@ -106,6 +127,8 @@ function readAllFields(value: unknown): ManageRequest {
     markers: switchedOn,
     all: switchedOn,
     last: switchedOn,
+    step: (value, field) => stepNumber(value, field) || undefined,
+    apply: flag,
   });
   if (!action) throw new Refusal(`"action" is missing. Give one of ${ACTIONS.join(", ")}.`);
   return { action, ...fields };

@@ -37,8 +37,8 @@ export interface ChildListener {
   readonly isolation?: Isolation;
   /** Resolves when the child's folder is there. */
   folderReady(): Promise<void>;
-  /** The transcript is whole, and a request to the model waits for this. */
-  beforeRequest(): Promise<void> | undefined;
+  /** The transcript is whole, and a request to the model waits for this. `lastEntry` is the id of its last entry. */
+  beforeRequest(lastEntry: string): Promise<void> | undefined;
   modelBusy(): void;
   modelIdle(): void;
   /** The last message given to the child is in its transcript. */

@@ -58,6 +58,13 @@ function importCommand({ message, tree, files = [], parents = [] }: Draft, index
   ].join("\n");
 }
 
+/** One change in the raw output of `diff-tree -z`: its modes and blobs at `at`, and then its path. */
+function editIn(fields: readonly string[], at: number): Edit {
+  const entry = (mode = "", blob = ""): Entry | undefined => (Number(mode) ? { mode, blob } : undefined);
+  const [oldMode, newMode, oldBlob, newBlob] = (fields[at] ?? "").slice(1).split(" ");
+  return { path: fields[at + 1] ?? "", before: entry(oldMode, oldBlob), after: entry(newMode, newBlob) };
+}
+
 /** Belay's own bare repository for one project. It holds every byte itself, and borrows none from the user's. */
 export class Repository {
   readonly folder: string;
@@ -152,14 +159,27 @@ export class Repository {
     // A checkpoint and then its landing ask the same question.
     if (this.#lastEdits?.between === `${one} ${other}`) return this.#lastEdits.edits;
     const fields = splitNul(await this.git(["diff-tree", "-r", "-z", "--no-renames", from, to]));
-    const entry = (mode = "", blob = ""): Entry | undefined => (Number(mode) ? { mode, blob } : undefined);
     const edits: Edit[] = [];
-    for (let at = 0; at < fields.length; at += 2) {
-      const [oldMode, newMode, oldBlob, newBlob] = (fields[at] ?? "").slice(1).split(" ");
-      edits.push({ path: fields[at + 1] ?? "", before: entry(oldMode, oldBlob), after: entry(newMode, newBlob) });
-    }
+    for (let at = 0; at < fields.length; at += 2) edits.push(editIn(fields, at));
     this.#lastEdits = { between: `${one} ${other}`, edits };
     return edits;
+  }
+
+  /** How each commit differs from its first parent. */
+  async editsOfEach(commits: readonly string[]): Promise<Map<string, Edit[]>> {
+    const all = new Map<string, Edit[]>(commits.map((commit) => [commit, []]));
+    if (!commits.length) return all;
+    const ask = (args: string[], lines: readonly string[]): Promise<Buffer> =>
+      this.git([...args, "--stdin"], { input: Buffer.from(`${lines.join("\n")}\n`) });
+    const families = String(await ask(["rev-list", "--no-walk", "--parents"], commits));
+    const pairs = families.match(/^\w+ \w+/gm) ?? [];
+    const fields = splitNul(await ask(["diff-tree", "-r", "-z", "--no-renames"], pairs));
+    let edits: Edit[] | undefined;
+    for (let at = 0; at < fields.length; at++) {
+      if (fields[at]?.startsWith(":")) edits?.push(editIn(fields, at++));
+      else edits = all.get(fields[at] ?? "");
+    }
+    return all;
   }
 
   patch(from: string, to: string, binary: boolean): Promise<Buffer> {

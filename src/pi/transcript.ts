@@ -1,18 +1,20 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import type { SessionEntry, SessionManager } from "@earendil-works/pi-coding-agent";
-import { writeAtomically } from "../base/files.ts";
+import { textIfExists, writeAtomically } from "../base/files.ts";
 import type { JournaledCall } from "../store/journal.ts";
 import { attempt } from "../text/plain.ts";
 import type { Sdk } from "./host.ts";
+
+/** Pi leaves a reply that broke off out of the conversation, and its calls with it. */
+const brokeOff = ({ stopReason }: { stopReason: string }): boolean =>
+  stopReason === "aborted" || stopReason === "error";
 
 /** The last reply's tool calls that have no result, and where that reply stands. */
 function pendingCalls(branch: readonly SessionEntry[]): { at: number; calls: { id: string; name: string }[] } {
   const at = branch.findLastIndex((entry) => entry.type === "message" && entry.message.role === "assistant");
   const [reply, ...later] = branch.slice(at).flatMap((entry) => (entry.type === "message" ? entry.message : []));
-  // Pi leaves a reply that broke off out of the conversation, and its calls with it.
-  if (reply?.role !== "assistant" || reply.stopReason === "aborted" || reply.stopReason === "error")
-    return { at, calls: [] };
+  if (reply?.role !== "assistant" || brokeOff(reply)) return { at, calls: [] };
   const answered = new Set(later.map((message) => message.role === "toolResult" && message.toolCallId));
   return {
     at,
@@ -57,13 +59,14 @@ const isEntry = (text: string): boolean => attempt(() => "parentId" in JSON.pars
  * A full disk can tear a line, and Pi then appends the next entry to the stump. It would skip that line when it reads,
  * and with it lose all of the conversation before.
  */
+function mend(line: string): string {
+  if (isEntry(line)) return line;
+  const starts = [...line.matchAll(/\{"type":"/g)].map(({ index }) => index);
+  return line.slice(starts.findLast((start) => isEntry(line.slice(start))));
+}
+
 function mendTornLines(file: string): void {
   const text = readFileSync(file, "utf8");
-  const mend = (line: string): string => {
-    if (isEntry(line)) return line;
-    const starts = [...line.matchAll(/\{"type":"/g)].map(({ index }) => index);
-    return line.slice(starts.findLast((start) => isEntry(line.slice(start))));
-  };
   const mended = text.split("\n").map(mend).join("\n");
   if (mended !== text) writeAtomically(file, mended);
 }
@@ -89,4 +92,54 @@ export function openTranscript(sdk: Sdk, file: string, cwd: string, journal: () 
     });
   }
   return manager;
+}
+
+/** A reply that did not break off. */
+export interface TranscriptReply {
+  /** How many entries come before it. */
+  at: number;
+  repliedAt: number;
+  /** The ids of the entries since the reply before it. */
+  follows: string[];
+  calls: { name: string; args: Record<string, unknown> }[];
+  /** Whether it is older than the file, as the parent's replies in a fork's transcript are. */
+  isBorrowed: boolean;
+}
+
+export interface Transcript {
+  replies: TranscriptReply[];
+  /** The text of a new transcript that ends just before this reply. */
+  before(reply: TranscriptReply): string;
+}
+
+/** Reads a transcript without Pi, and changes nothing. Replies that a summary has replaced since are still in it. */
+export function readTranscript(file: string): Transcript {
+  const parse = (line: string): SessionEntry | undefined => attempt(() => JSON.parse(line));
+  const [header, ...entries] = (textIfExists(file) ?? "")
+    .split("\n")
+    .flatMap((line) => parse(line) ?? parse(mend(line)) ?? []);
+  const unvisited = new Map(entries.map((entry) => [entry.id, entry]));
+  const branch: SessionEntry[] = [];
+  for (let entry = entries.at(-1); entry && unvisited.delete(entry.id); entry = unvisited.get(entry.parentId ?? ""))
+    branch.push(entry);
+  branch.reverse();
+  const replies: TranscriptReply[] = [];
+  for (const [at, entry] of branch.entries()) {
+    const message = entry.type === "message" ? entry.message : undefined;
+    if (message?.role !== "assistant" || brokeOff(message)) continue;
+    const repliedAt = Date.parse(entry.timestamp);
+    replies.push({
+      at,
+      repliedAt,
+      follows: branch.slice(replies.at(-1)?.at, at).map(({ id }) => id),
+      calls: message.content.flatMap((part) =>
+        part.type === "toolCall" ? { name: part.name, args: part.arguments } : [],
+      ),
+      isBorrowed: repliedAt < Date.parse(header?.timestamp ?? ""),
+    });
+  }
+  // The header keeps its time, which tells the run's own replies from borrowed ones.
+  const before = ({ at }: TranscriptReply): string =>
+    [{ ...header, id: randomUUID() }, ...branch.slice(0, at)].map((entry) => `${JSON.stringify(entry)}\n`).join("");
+  return { replies, before };
 }

@@ -5,6 +5,7 @@ import { systemClock } from "../base/clock.ts";
 import { loadSettings } from "../config/settings.ts";
 import type { Detachable, Detached, ShellResult, Woken } from "../contract/cli.ts";
 import type { CommitRequest, Committed, Verb } from "../contract/manage.ts";
+import { Refusal } from "../contract/refusal.ts";
 import type { Overview, Report } from "../contract/run.ts";
 import type { Ceiling } from "../contract/schedule.ts";
 import type { ProjectCode, Task } from "../contract/task.ts";
@@ -95,6 +96,8 @@ export class Runs {
     // A wait that is cancelled pauses its run, however early that comes.
     if (verb.action !== "wait") checkNotCancelled(caller);
     const steps = stepsWithChanges(this.store, reference, verb.action);
+    if (steps && verb.step !== undefined)
+      throw new Refusal(`${reference} is a run of a workflow. For the changes of one step, name one of its runs.`);
     if (steps)
       return { done: actOnSteps(steps, verb, async (id) => (await this.begin(id, verb, caller, isParent)).done) };
     const call = { store: this.store, session: this.#session, record: this.find(reference), verb, caller };

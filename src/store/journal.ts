@@ -65,6 +65,16 @@ export class Journal {
       .join("");
   }
 
+  /** The file's text for a retry: the calls that were over before `time`, by the clock that dates the transcript. */
+  before(time: number): string {
+    const lines = readStoredLines(JOURNAL, this.#file).filter((line) => !("progress" in line));
+    const end = lines.findIndex((line) => "start" in line && (line.at ?? 0) >= time);
+    return lines
+      .slice(0, end < 0 ? undefined : end)
+      .map((line) => storedLine(JOURNAL, line))
+      .join("");
+  }
+
   calls(): JournaledCall[] {
     const calls: JournaledCall[] = [];
     for (const line of this.#lines()) {

@@ -4,7 +4,7 @@ import { type ChangeState, type Evidence, MODES, type Status, type Usage, type W
 import { isObject } from "../contract/values.ts";
 import type { Changes, Commits } from "../rules/lifecycle/changes.ts";
 import { type Scope, type Scopes, VERDICTS } from "../rules/rights/scope.ts";
-import type { Hosted, Plan, RemoteState, RunRecord } from "./record.ts";
+import type { Files, Hosted, Origin, Plan, RemoteState, RunRecord } from "./record.ts";
 
 /** In the first release, a provider that gives no figure makes the sum NaN, which JSON stores as null. */
 const sum: Shape = (value) => value === null || number(value);
@@ -58,6 +58,11 @@ const commits = fields<Commits>({
   missed: optional(listOf(fields({ path: text }))),
 });
 
+const repair = optional(fields({ from: commits, files: texts, merged: optional(text) }));
+const reverted = optional(listOf(fields({ path: text })));
+
+export const isFiles = fields<Files>({ before: text, after: text, repair, reverted });
+
 export const isChanges = fields<Changes>({
   state: among<ChangeState>("none", "held", "applied", "conflict", "undone", "discarded"),
   files: texts,
@@ -66,10 +71,10 @@ export const isChanges = fields<Changes>({
   alsoOwn: optional(texts),
   partlyUndone: optional(boolean),
   generation: optional(text),
-  repair: optional(fields({ from: commits, files: texts, merged: optional(text) })),
+  repair,
   marked: optional(fields({ commits, files: texts })),
   last: optional(commits),
-  reverted: optional(listOf(fields({ path: text }))),
+  reverted,
   recovery: optional(text),
   verbs: optional(number),
   committed: optional(listOf(fields({ commit: text, work: commits }))),
@@ -136,6 +141,8 @@ const isRunRecord = fields<StoredRun>({
   launchedIn: text,
   plan: fields<Plan>({ ...PLAN_FIELDS, project: text }),
   asideOf: optional(text),
+  retryOf: optional(text),
+  origin: optional(fields<Origin>({ files: isFiles, shared: optional(texts) })),
   workflow: optional(text),
   away: optional(remoteState),
   guest: optional(fields<Hosted>(HOSTED_FIELDS)),

@@ -70,6 +70,16 @@ export interface Hosted {
   sandbox: { network: boolean; hosts?: readonly string[]; loopback?: boolean; env: readonly string[] };
 }
 
+/** A run's files at one moment: the commits without and with its work, and what must be known to land that. */
+export type Files = { before: string; after: string } & Pick<Changes, "repair" | "reverted">;
+
+/** Where a retry's files come from. */
+export interface Origin {
+  files: Files;
+  /** Set if they are a snapshot of the checkout: those that changed by an unknown hand. */
+  shared?: readonly string[];
+}
+
 /** What is known of a run. Only its `Lease` changes it. */
 export interface RunRecord {
   readonly id: string;
@@ -86,6 +96,10 @@ export interface RunRecord {
   readonly plan: Plan;
   /** Set on a side question: the run whose conversation it was put to. */
   readonly asideOf?: string;
+  /** Set on a retry: the run that it goes on from. */
+  readonly retryOf?: string;
+  /** Set on a retry until its first checkpoint has been made from this. */
+  readonly origin?: Origin;
   /** Set on a step: the run of a workflow that it belongs to, and reports to. */
   readonly workflow?: string;
   /** Set while it is with the workers. It is then active, whether or not a process here owns it. */

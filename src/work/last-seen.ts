@@ -18,6 +18,8 @@ const SIGHTING: Kind<Sighting> = {
 
 const MOST_FOLLOWED = 100;
 
+export const seenFile = (runFolder: string): string => join(runFolder, "seen.jsonl");
+
 export const staleWrite = (path: string): Error =>
   new Error(
     `${path} has changed since you last read or wrote it, so nothing was written. Read it again, and keep those changes.`,
@@ -33,7 +35,7 @@ export class LastSeen {
   #current: Sighting[] = [];
 
   constructor(runFolder: string, root: string) {
-    this.#file = join(runFolder, "seen.jsonl");
+    this.#file = seenFile(runFolder);
     this.#root = root;
   }
 

@@ -1,5 +1,5 @@
 import { copyFileSync, existsSync, renameSync, rmdirSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { namesIn } from "../base/files.ts";
 import { fields, text } from "../base/shape.ts";
 import { type Kind, readCache, writeStamp, writeStored } from "../base/stored.ts";
@@ -12,6 +12,8 @@ import { draftsOfProject, removeDeadDrafts } from "./drafts.ts";
 import { removeTree } from "./isolated/scrub.ts";
 import { hasIndexHeader, workspacesOf } from "./isolated/workspace.ts";
 import { checkoutLock, folderOf, type Project } from "./project.ts";
+import { stillKept } from "./steps/checkpoints.ts";
+import { markedCommits } from "./steps/marks.ts";
 import { freeObjects } from "./view/git/objects.ts";
 
 /** Stays until a pruning succeeds, since the project may be busy when its runs are removed. */
@@ -57,11 +59,24 @@ async function keepIndexes(repo: Repository, folder: string): Promise<void> {
   await repo.commit([...drafts, { message: "The indexes", parents: [...drafts.keys()], branch: "indexes" }]);
 }
 
-async function pruneObjects(repo: Repository, folder: string, signal?: AbortSignal): Promise<void> {
+/** A run's ref need not lead to all of its steps: a discard can cut its history, and a retry has another run's. */
+async function keepSteps(repo: Repository, runFolders: readonly string[]): Promise<void> {
+  // An earlier release's pruning may have removed some.
+  const parents = await stillKept(repo, [...new Set(runFolders.flatMap(markedCommits))]);
+  if (parents.size) await repo.commit([{ message: "The steps", parents: [...parents], branch: "steps" }]);
+}
+
+async function pruneObjects(
+  repo: Repository,
+  folder: string,
+  runFolders: readonly string[],
+  signal?: AbortSignal,
+): Promise<void> {
   // The branches are those of the last merge and the last pruning.
   const branches = await repo.git(["for-each-ref", "--format=delete %(refname)", "refs/heads"]);
   await repo.git(["update-ref", "--stdin"], { input: branches });
   await keepIndexes(repo, folder);
+  await keepSteps(repo, runFolders);
   // Pruning needs no space, and a repack as much as it keeps. The repack also removes the loose copies of what it packs.
   await repo.git(["prune", "--expire=now"], { signal });
   await repo.git(["repack", "-a", "-d", "-q", "-n", "--window=0", "--no-write-bitmap-index"], { signal });
@@ -110,7 +125,8 @@ export async function prune(store: Store, folder: string, signal?: AbortSignal):
     try {
       if (claimed.length < holders.length) return;
       freeObjects(folder, hasRuns);
-      await pruneObjects(repo, folder, signal);
+      const runFolders = store.ids().flatMap((id) => (isHere(id) ? dirname(store.recordFile(id)) : []));
+      await pruneObjects(repo, folder, runFolders, signal);
     } finally {
       for (const id of claimed) store.release(id);
     }

@@ -20,6 +20,8 @@ export interface OpaqueCall {
 export interface Work {
   /** Resolves when the child's folder is there. The first call starts preparing it. */
   open(): Promise<void>;
+  /** The model is about to be asked for a step, which will follow this entry of its transcript. */
+  markRequest?(lastEntry: string): void;
   /** The child is about to read this file. */
   noteRead(path: string): void;
   /** Throws if another extension's tool would write over changes to this file that the child has not seen. */

@@ -169,7 +169,7 @@ export class PiChild implements Child {
     const { finishTurn, prepareRequest, onResponse, onProviderStreamEvent } = agent;
     agent.prepareRequest = async (request, signal) => {
       const prepared = await prepareRequest?.(request, signal);
-      await this.#listener.beforeRequest();
+      await this.#listener.beforeRequest(this.#session.sessionManager.getLeafId() ?? "");
       this.#response = new ProviderResponse();
       if (!(await this.#requests.mayAsk(this.#halting.signal))) this.#abort();
       // Silence adds up over retries.

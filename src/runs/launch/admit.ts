@@ -113,7 +113,7 @@ function create({ store, parent }: Session, drafts: readonly Draft[], ceiling?: 
         notes,
         warnings,
       };
-      made.set(Lease.create(store, { ...run, status: "queued" }), draft);
+      made.set(Lease.create(store, { ...run, ...draft.retry?.facts, status: "queued" }), draft);
     }
     const leases = [...made.keys()];
     const ids = leases.map(({ record }) => record.id);
@@ -121,7 +121,7 @@ function create({ store, parent }: Session, drafts: readonly Draft[], ceiling?: 
       rememberFolder(store.folder, folder);
     // First, so that no crash leaves a run whose result no session is owed.
     store.addToSession(parent.session, ids);
-    for (const [lease, { conversation, checkpoint, plan, after }] of made) {
+    for (const [lease, { conversation, checkpoint, plan, after, retry }] of made) {
       if (after?.length) {
         lease.set({ after: after.flatMap((one) => (typeof one === "number" ? (ids[one] ?? []) : one)) });
         // A detached Pi has its starter's rights as a ceiling, and it is the starter that takes up a blocked run.
@@ -129,6 +129,7 @@ function create({ store, parent }: Session, drafts: readonly Draft[], ceiling?: 
       }
       if (checkpoint) lease.advance({ type: "noted", facts: { commits: { before: checkpoint, after: checkpoint } } });
       if (conversation) parent.seedTranscript(store.transcriptFile(lease.record.id), plan.cwd, conversation);
+      retry?.seed(lease.record.id);
       lease.update();
     }
     return leases;
@@ -176,8 +177,8 @@ export function admitAside(
   return create(session, [{ name: record.name, plan, task, conversation, checkpoint, asideOf: record.id }]);
 }
 
-/** A plan with what the resume changes. */
-function amended(plan: Plan, { model, timeoutMs, maxCost }: Verb, launcher: Launcher, caller: Caller): Plan {
+/** A plan with what a resume or a retry changes. */
+export function amended(plan: Plan, { model, timeoutMs, maxCost }: Verb, launcher: Launcher, caller: Caller): Plan {
   const chosen = model ? modelNamed(model, launcher, plan) : undefined;
   return {
     ...plan,

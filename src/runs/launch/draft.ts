@@ -7,7 +7,7 @@ import { isIsolated } from "../../contract/run.ts";
 import type { Task } from "../../contract/task.ts";
 import { driverOf } from "../../drivers/choose.ts";
 import { canWrite } from "../../rules/rights/capability.ts";
-import type { Plan } from "../../store/record.ts";
+import type { Plan, RunRecord } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";
 import { oneLine } from "../../text/plain.ts";
 import { poolOf } from "../../work/isolated/pool.ts";
@@ -33,6 +33,8 @@ export interface Draft extends Partial<Planned> {
   after?: readonly Reference[];
   /** For a side question: the commit with the files that it is about. */
   checkpoint?: string;
+  /** For a retry: what its record takes over, and how its files are stored once it has an id. */
+  retry?: { facts: Pick<RunRecord, "task" | "retryOf" | "origin" | "startedOn">; seed(id: string): void };
 }
 
 const isolated = (profile: Profile): Profile => ({

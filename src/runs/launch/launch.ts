@@ -4,17 +4,20 @@ import { systemClock } from "../../base/clock.ts";
 import { isFolder } from "../../base/files.ts";
 import type { Verb } from "../../contract/manage.ts";
 import { Refusal, ShuttingDown } from "../../contract/refusal.ts";
+import { isIsolated } from "../../contract/run.ts";
 import type { Task } from "../../contract/task.ts";
 import { checkDepth } from "../../drivers/child.ts";
 import { driverOf, whereElse } from "../../drivers/choose.ts";
 import type { Lease } from "../../store/lease.ts";
 import type { RunRecord } from "../../store/record.ts";
+import { poolOf } from "../../work/isolated/pool.ts";
 import { resolveAfter } from "../after/resolve.ts";
 import { type Caller, checkNotCancelled } from "../caller.ts";
 import { followMove, wayToAdopt } from "../moved/follow.ts";
 import { leaseIdle } from "../recovery.ts";
 import { workspaceOf } from "../report.ts";
 import type { Session } from "../session.ts";
+import { draftRetry } from "../steps/retry.ts";
 import { workFor } from "../supervisor/directory.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import { admitAgain, admitAside, admitTasks } from "./admit.ts";
@@ -63,6 +66,35 @@ export async function launch(
   return enqueue(session, launcher, caller, () => admitTasks(session, launcher, drafts, caller.ceiling));
 }
 
+async function checkCanGoOn({ parent }: Session, { id, plan: { project, tools } }: RunRecord): Promise<void> {
+  if (!isFolder(project))
+    throw new Refusal(
+      `The folder of run ${id}, ${project}, is gone. Put it back, or run ${wayToAdopt(project)} in its new place.`,
+    );
+  if (tools.some((tool) => tool.startsWith("mcp__"))) await parent.toolsSettled();
+}
+
+/** Starts a new run from before a step of an idle one. Its lease keeps that one from being resumed or retired meanwhile. */
+export async function retry(session: Session, id: string, verb: Verb, caller: Caller): Promise<Supervisor> {
+  checkDepth();
+  const { parent, store } = session;
+  const launcher = await launcherOf(parent, caller.ceiling);
+  const { settings } = launcher;
+  const lease = await leaseIdle(store, id, "retry");
+  try {
+    await checkCanGoOn(session, lease.record);
+    const draft = await draftRetry(store, lease.record, verb, launcher, caller);
+    const { plan } = draft;
+    if (isIsolated(plan.mode)) poolOf(store, plan.project).checkNotStuck(settings.maxWorktrees);
+    await approve(store, parent, projectCode(plan, settings), caller.approved);
+    await driverOf(plan).checkReady?.(settings, parent);
+    const admit = (): Lease[] => admitTasks(session, launcher, [draft], caller.ceiling);
+    return enqueue(session, launcher, caller, admit)[0] as Supervisor;
+  } finally {
+    lease.release();
+  }
+}
+
 /**
  * Starts a child from a run that no process has. `ask` starts one for a side question. `resume` goes on with the run,
  * or takes up one whose child goes on elsewhere. So do `pause` and `stop`, which no check may refuse.
@@ -92,12 +124,7 @@ export async function relaunch(
     }
     if (record.status === "stopped")
       throw new Refusal(`Run ${id} is stopped, so "${action}" no longer works on it. Delegate a new task.`);
-    const { project } = record.plan;
-    if (!isFolder(project))
-      throw new Refusal(
-        `The folder of run ${id}, ${project}, is gone. Put it back, or run ${wayToAdopt(project)} in its new place.`,
-      );
-    if (record.plan.tools.some((tool) => tool.startsWith("mcp__"))) await parent.toolsSettled();
+    await checkCanGoOn(session, record);
     if (action === "ask") {
       // Someone may have edited the run's workspace since its last checkpoint.
       if (workspaceOf(store, record)) await workFor(lease).save();

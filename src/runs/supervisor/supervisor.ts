@@ -362,7 +362,8 @@ export class Supervisor implements DriverListener {
     return this.#directory.open();
   }
 
-  beforeRequest(): Promise<void> | undefined {
+  beforeRequest(lastEntry: string): Promise<void> | undefined {
+    this.#directory.work.markRequest?.(lastEntry);
     if (this.onMilestone) this.#store("progress");
     return this.onMilestone?.("request");
   }

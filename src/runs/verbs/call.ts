@@ -1,4 +1,4 @@
-import type { Verb } from "../../contract/manage.ts";
+import type { Step, Verb } from "../../contract/manage.ts";
 import { NeedsPi } from "../../contract/refusal.ts";
 import type { Attempt } from "../../landing/apply.ts";
 import type { RunRecord } from "../../store/record.ts";
@@ -24,6 +24,8 @@ export interface Result extends Attempt {
   isResult?: boolean;
   /** From `diff`. */
   patch?: Buffer;
+  /** From `log`. */
+  steps?: Step[];
   /** From `ask`: the run that took the side question. */
   aside?: RunRecord;
   /** From `ask`: the runs whose own questions kept it from being put. */

@@ -11,6 +11,7 @@ import type { Order } from "../../store/requests.ts";
 import { messageOf } from "../../text/plain.ts";
 import { relaunch } from "../launch/launch.ts";
 import { obey } from "../orders.ts";
+import { patchOfStep } from "../steps/steps.ts";
 import type { RunHandle, Supervisor } from "../supervisor/supervisor.ts";
 import { blockersOf, waitFor, watch } from "../wait.ts";
 import { type Begun, type Result, requireSession, type VerbCall } from "./call.ts";
@@ -43,15 +44,19 @@ export async function statusOfRun(call: VerbCall): Promise<Result> {
 
 export async function diffOf(call: VerbCall): Promise<Result> {
   const result = await lookAt(call);
-  return { ...result, patch: await diff(call.store, result.record, Boolean(call.verb.binary)) };
+  const { store, verb } = call;
+  const { step, binary = false } = verb;
+  const patch =
+    step === undefined ? diff(store, result.record, binary) : patchOfStep(store, result.record, step, binary);
+  return { ...result, patch: await patch };
 }
 
-function asResult(record: RunRecord): Result {
+export function asResult(record: RunRecord): Result {
   return { ok: record.status !== "failed", message: `The run is ${statusOf(record)}.`, record, isResult: true };
 }
 
 /** Waits for a run of this process, and then makes the verb's result. */
-function awaiting({ session, caller }: VerbCall, run: RunHandle, then: () => Result, timeoutMs?: number): Begun {
+export function awaiting({ session, caller }: VerbCall, run: RunHandle, then: () => Result, timeoutMs?: number): Begun {
   return { run, done: waitFor(requireSession(session), [run], caller.signal, timeoutMs).then(then) };
 }
 

@@ -7,6 +7,7 @@ import type { RunRecord } from "../../store/record.ts";
 import type { Begun, Result, VerbCall } from "./call.ts";
 import { applyRun, discardRun, stopIdleRun, undoRun } from "./changes.ts";
 import { askRun, diffOf, giveOrder, pauseRun, resumeRun, statusOfRun, waitForRun } from "./child.ts";
+import { logRun, retryRun } from "./steps.ts";
 
 interface VerbEntry {
   /** Whether it is worth offering for the run as it stands. The verb itself decides whether it can be done. */
@@ -15,6 +16,8 @@ interface VerbEntry {
 }
 
 const canGoOn = (record: RunRecord): boolean => !isActive(record) && record.status !== "stopped";
+
+const hasSteps = ({ usage, retryOf }: RunRecord): boolean => usage.turns + usage.toolCalls > 0 || Boolean(retryOf);
 
 export const VERBS: Record<VerbName, VerbEntry> = {
   status: { suits: () => true, perform: statusOfRun },
@@ -31,6 +34,8 @@ export const VERBS: Record<VerbName, VerbEntry> = {
   apply: { suits: (record) => !isActive(record) && canApply(record.changes), perform: applyRun },
   undo: { suits: (record) => !isActive(record) && canUndo(record.changes, false), perform: undoRun },
   discard: { suits: (record) => !isActive(record) && hasUnappliedWork(record), perform: discardRun },
+  log: { suits: hasSteps, perform: logRun },
+  retry: { suits: (record) => !isActive(record) && hasSteps(record), perform: retryRun },
 };
 
 export const suits = (action: VerbName, record: RunRecord): boolean => VERBS[action].suits(record);

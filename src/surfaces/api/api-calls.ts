@@ -113,12 +113,13 @@ export function apiCalls(pi: ExtensionAPI, parent: ExtensionContext, runs: Runs,
     return result;
   }
 
-  function outcomeOf({ content, details, isError, committed }: ToolResult): Outcome {
+  function outcomeOf({ content, details, isError, committed, steps }: ToolResult): Outcome {
     return {
       ok: !isError,
       text: content.map(({ text }) => text).join(""),
       runs: details.runs,
       ...committed,
+      ...(steps && { steps }),
     };
   }
 

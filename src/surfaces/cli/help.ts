@@ -19,7 +19,12 @@ const EXAMPLES: Record<string, readonly string[]> = {
   status: ["belay status", "belay status --since 12h --json"],
   ls: ["belay ls --status paused,held", "belay ls --since 7d --agent builder"],
   show: ["belay show last", "belay show last --follow", "belay show last --html transcript.html"],
-  diff: ["belay diff last", "belay diff last > changes.patch"],
+  diff: ["belay diff last", "belay diff last > changes.patch", "belay diff last --step 3"],
+  log: ["belay log last", "belay log last --json"],
+  retry: [
+    'belay retry last --from 4 "Leave the tests as they are"',
+    "belay retry last --from 1 --model opus --no-apply",
+  ],
   apply: ["belay apply last", "belay apply last --markers", "belay apply last -- src/cart.js"],
   commit: ["belay commit last", "belay commit api ui docs --branch basket"],
   shell: ["belay shell last", "belay shell last -- npm test", "belay shell last --json -- 'git status | head'"],

@@ -3,6 +3,7 @@
 import { fstatSync } from "node:fs";
 import type { Command } from "commander";
 import type { Detachable, ResumedAll, ResumeFields, Terms } from "../../contract/cli.ts";
+import { stepNumber } from "../../contract/manage.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { readTask } from "../../contract/task.ts";
 import { TASK_FIELDS, type TaskField } from "../../contract/task-fields.ts";
@@ -101,6 +102,17 @@ const resume: Handler = async (cli, args, options) => {
   return printResult(await act(cli, id, { action: "resume", ...fields }, termsOf(options)), cli);
 };
 
+const retry: Handler = async (cli, [id = "", text], options) => {
+  const { from, model, apply } = options;
+  const fields = {
+    step: from === undefined ? undefined : stepNumber(from, "--from"),
+    message: text?.trim() ? message(text, "message") : undefined,
+    model,
+    apply: Boolean(apply),
+  };
+  return printResult(await act(cli, id, { action: "retry", ...fields }, termsOf(options)), cli);
+};
+
 /** The options of a task, for "run" and for a schedule. */
 export function withTaskOptions(command: Command): Command {
   for (const { option } of Object.values<TaskField>(TASK_FIELDS)) if (option) command.option(...option);
@@ -123,5 +135,12 @@ export function addLaunchCommands(belay: Command, add: Add): void {
     .option(...WAIT_FOR_QUOTA)
     .option(...TASK_FIELDS.timeoutMs.option)
     .option(...DETACH)
+    .option(...APPROVE);
+  add(belay, "retry", "start a new run with the transcript and files as they were before a step", retry)
+    .argument(...RUN_ID)
+    .argument("[message]", "what to tell the child")
+    .requiredOption("--from <step>", 'the first step to do again; "belay log" lists them')
+    .option("--model <model>", "go on with this model")
+    .option("--no-apply", "hold the new run's changes")
     .option(...APPROVE);
 }

@@ -2,12 +2,13 @@
 
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import type { Verb } from "../../contract/manage.ts";
+import { stepNumber, type Verb } from "../../contract/manage.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { isActive, waitsForQuota } from "../../contract/run.ts";
 import { optionalTime } from "../../contract/values.ts";
 import { chooseRuns, LIST_OPTIONS } from "../../reports/listing.ts";
 import { overviewRuns, overviewText } from "../../reports/overview.ts";
+import { stepsText, unchangedText } from "../../reports/steps.ts";
 import { details, table, unattendedNotice } from "../../reports/terminal.ts";
 import { noSignal, type Result, type Runs } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
@@ -81,14 +82,20 @@ async function show(cli: Cli, [id]: string[], options: { follow?: unknown; html?
 }
 
 /** A terminal gets inert text. A pipe gets the exact patch, which `git apply` takes. */
-const showDiff: Handler = async (cli, [id]) => {
+const showDiff: Handler = async (cli, [id], options) => {
+  const step = options.step === undefined ? undefined : stepNumber(options.step, "--step");
   const { runs, json } = cli;
   const exact = !json && !process.stdout.isTTY;
-  const { record, patch = Buffer.alloc(0) } = await look(cli, id, { action: "diff", binary: exact });
+  const { record, patch = Buffer.alloc(0) } = await look(cli, id, { action: "diff", binary: exact, step });
   if (json) printJson({ ...runs.report(record).run, diff: patch.toString() });
-  else if (!patch.length) warn(`Run ${record.id} has changed no file.`);
+  else if (!patch.length) warn(unchangedText(record.id, step));
   else process.stdout.write(exact ? patch : inert(patch.toString()));
   return EXIT.done;
+};
+
+const log: Handler = async (cli, [id]) => {
+  const { record, steps = [] } = await look(cli, id, { action: "log" });
+  return printDone(cli.json, steps, inert(stepsText(record.id, steps)));
 };
 
 export function addShowCommands(belay: Command, add: Add): void {
@@ -102,5 +109,8 @@ export function addShowCommands(belay: Command, add: Add): void {
   withShowOptions(add(belay, "status", "what needs you, what has finished, what is running, and the cost", status))
     .option("--since <time>", "how far back to look: 90m, 12h, 7d (default: a day)")
     .argument("[id]", "one run, as for show");
-  add(belay, "diff", "print a run's changes as a patch", showDiff).argument(...RUN_ID);
+  add(belay, "diff", "print a run's changes as a patch", showDiff)
+    .argument(...RUN_ID)
+    .option("--step <step>", "only what this step changed");
+  add(belay, "log", "list a run's steps, each with its calls and the files that it changed", log).argument(...RUN_ID);
 }

@@ -1,4 +1,4 @@
-// The commands that act on one run. `show` and `diff` are in show.ts, and `resume` is in launch.ts.
+// The commands that act on one run. `show`, `diff` and `log` are in show.ts, and `resume` and `retry` in launch.ts.
 
 import { basename, dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
@@ -52,7 +52,7 @@ export async function act(
   const request = { verb, run: runs.find(reference).id, ...terms };
   const forward = (): Promise<CliResult> => inPi(packageRoot, request);
   // The status line is about a child at work.
-  return ["resume", "ask", "wait"].includes(verb.action) ? withProgress(runs.store, forward) : forward();
+  return ["resume", "retry", "ask", "wait"].includes(verb.action) ? withProgress(runs.store, forward) : forward();
 }
 
 /** Says how a verb went, and returns the exit code. */
@@ -77,7 +77,7 @@ interface Spelling {
   print?(result: CliResult, cli: Cli): number;
 }
 
-const SPELLINGS: Record<Exclude<VerbName, "status" | "diff" | "resume">, Spelling> = {
+const SPELLINGS: Record<Exclude<VerbName, "status" | "diff" | "log" | "resume" | "retry">, Spelling> = {
   wait: {
     description: "wait for a run's result or question, and exit with its code",
     options: [["--timeout <time>", "stop waiting after this long, and leave the run as it is"], APPROVE],

@@ -3,12 +3,13 @@
 import { parseArgs } from "node:util";
 import { searchAgents } from "../../agents/search.ts";
 import type { ResumeFields } from "../../contract/cli.ts";
-import type { Verb, VerbName } from "../../contract/manage.ts";
+import { stepNumber, type Verb, type VerbName } from "../../contract/manage.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { ANSWER_LIMIT, hasUnappliedWork, isActive, isIsolated } from "../../contract/run.ts";
 import { optionalTime } from "../../contract/values.ts";
 import { chooseRuns } from "../../reports/listing.ts";
 import { overviewText } from "../../reports/overview.ts";
+import { stepsText, unchangedText } from "../../reports/steps.ts";
 import { details, summary, table } from "../../reports/terminal.ts";
 import { checkHasView, noSignal, type Result, type RunHandle, type Runs, suits } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
@@ -33,7 +34,7 @@ interface Spelling {
   /** Said before the run's id, when all that is left is to wait. */
   begun?: string;
   /** Without it, the verb's own message. */
-  text?(result: Result, runs: Runs): string;
+  text?(result: Result, runs: Runs, verb: Verb): string;
 }
 
 /** Says how a run ends. */
@@ -60,6 +61,18 @@ function resumeFields(rest: string): ResumeFields {
   return { model, message: rest.slice(option.length) || undefined };
 }
 
+/** Options may come before the message or after it. Inside it they are words like any other. */
+function retryFields(rest: string): Partial<Verb> {
+  const option = String.raw`(?:--(?:from|model)[\s=]+[^\s-]\S*|--from[\s=]+-\d+|--no-apply)(?=\s|$)`;
+  const parts = new RegExp(String.raw`^((?:${option}\s*)*)(.*?)((?:\s${option})*)$`, "s");
+  const [, first = "", message = "", last = ""] = parts.exec(rest) ?? [];
+  if (message.startsWith("--")) throw new Refusal(`Usage: /belay ${SPELLINGS.retry.usage}`);
+  const typed = `${first} ${last}`;
+  const [from, model] = ["from", "model"].map((name) => new RegExp(`--${name}[\\s=]+(\\S+)`).exec(typed)?.[1]);
+  const step = from === undefined ? undefined : stepNumber(from, "--from");
+  return { step, model, apply: !typed.includes("--no-apply"), ...asMessage(message.trim()) };
+}
+
 /** The options that `parseArgs` finds in what was typed, which holds nothing else. */
 function optionsIn(typed: string, names: readonly string[], usage: string): Record<string, string | undefined> {
   const options = Object.fromEntries(names.map((name) => [name, { type: "string" } as const]));
@@ -77,10 +90,15 @@ const SPELLINGS: Record<VerbName, Spelling> = {
     },
   },
   diff: {
-    usage: "diff ID",
-    text({ record: { id }, patch }) {
-      if (!patch?.length) return `Run ${id} has changed no file.`;
-      const cut = patch.length > MOST_DIFF_BYTES ? `\nCut. "belay diff ${id}" prints all of it.` : "";
+    usage: "diff ID [--step STEP]",
+    takes: /^(--step[\s=]+\S+)?$/,
+    fields: (rest) => (rest ? { step: stepNumber(rest.replace(/^--step[\s=]+/, ""), "--step") } : {}),
+    text({ record: { id }, patch }, _runs, { step }) {
+      if (!patch?.length) return unchangedText(id, step);
+      const cut =
+        patch.length > MOST_DIFF_BYTES
+          ? `\nCut. "belay diff ${id}${step ? ` --step ${step}` : ""}" prints all of it.`
+          : "";
       return patch.toString("utf8", 0, MOST_DIFF_BYTES) + cut;
     },
   },
@@ -101,6 +119,16 @@ const SPELLINGS: Record<VerbName, Spelling> = {
     fields: (flag) => ({ all: flag === "--all", last: flag === "--last" }),
   },
   discard: { usage: "discard ID", consents: consentsToDiscard },
+  log: {
+    usage: "log ID",
+    text: ({ record, steps = [], message }) => [message, stepsText(record.id, steps)].filter(Boolean).join("\n"),
+  },
+  retry: {
+    usage: "retry ID --from STEP [--model MODEL] [--no-apply] [MESSAGE]",
+    takes: /^--/,
+    fields: retryFields,
+    begun: "Retrying as",
+  },
 };
 
 function subcommandOf(action: VerbName, { usage, takes = /^$/, fields, consents, begun, text }: Spelling): Subcommand {
@@ -116,13 +144,10 @@ function subcommandOf(action: VerbName, { usage, takes = /^$/, fields, consents,
       if (record && consents && !(await consents(record, context))) return undefined;
       if (action === "apply" && record?.plan.verify && suits(action, record))
         say(`Applying ${record.id}, which may have to pass its "verify" again. "/belay cancel" cancels that.`);
-      const { run, done } = await runs.begin(
-        record?.id ?? reference,
-        { action, ...fields?.(rest), surface: "slash" },
-        { signal },
-      );
+      const verb: Verb = { action, ...fields?.(rest), surface: "slash" };
+      const { run, done } = await runs.begin(record?.id ?? reference, verb, { signal });
       const tell = (result: Result): undefined => {
-        const said = text?.(result, runs) ?? result.message;
+        const said = text?.(result, runs, verb) ?? result.message;
         if (!result.ok) throw new Refusal(said);
         say(said);
       };

@@ -1,11 +1,12 @@
 import { searchAgents } from "../../agents/search.ts";
 import type { ResumeFields } from "../../contract/cli.ts";
-import type { Committed, ManageRequest, Verb } from "../../contract/manage.ts";
+import type { Committed, ManageRequest, Step, Verb } from "../../contract/manage.ts";
 import { Refusal } from "../../contract/refusal.ts";
 import { isActive, type Report, type Run } from "../../contract/run.ts";
 import type { Batch } from "../../contract/task.ts";
 import { abortIsShutdown } from "../../pi/host.ts";
 import { briefReports, CALL_LIMIT, childText, fullReports, sideAnswer } from "../../reports/report.ts";
+import { stepsText, unchangedText } from "../../reports/steps.ts";
 import type { Caller, Runs } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { clip, oneLine } from "../../text/plain.ts";
@@ -28,7 +29,7 @@ export interface Call {
   isParent?: boolean;
   /** Whether a user is at Pi, who can go on while children work. */
   hasUi?: boolean;
-  /** Told of the runs that a `resume` has set going. */
+  /** Told of the runs that a `resume` or a `retry` has set going. */
   onResumed?(records: readonly RunRecord[]): void;
   /** Has a workflow's result sent to the parent. */
   oweWorkflow?(execution: Execution): void;
@@ -39,6 +40,7 @@ export interface ToolResult {
   details: ReportDetails;
   isError: boolean;
   committed?: Omit<Committed, "text">;
+  steps?: Step[];
 }
 
 /** `given` are the reports that the text holds in full. */
@@ -82,15 +84,14 @@ export function delegate(call: Call, { tasks, background: asked }: Batch): Promi
     const background = asked ?? (await prefersBackground(call, tasks));
     const started = await runs.start(tasks, caller);
     const records = started.map(({ record }) => record);
-    if (background)
-      return brief(runs, "Started. Each result will be sent to you; belay_manage can wait for them.", records);
+    if (background) return brief(runs, STARTED, records);
     return full(call, records, await follow({ records, canLeave: true }, runs.waitFor(started, caller.signal)));
   });
 }
 
 /** What `belay_manage` does. */
 export function manage(call: Call, request: ManageRequest): Promise<ToolResult> {
-  const { action, id, message, timeoutMs, paths, markers, all, last, model, background } = request;
+  const { action, id, message, timeoutMs, paths, markers, all, last, model, background, step, apply } = request;
   const { runs } = call;
   return asCaller(call, async (caller) => {
     if (action === "agents") return toolResult(searchAgents(await runs.agents(), message ?? ""), []);
@@ -102,12 +103,13 @@ export function manage(call: Call, request: ManageRequest): Promise<ToolResult> 
     const fields = { message: message || undefined, timeoutMs, model };
     if (action === "resume" && all) return resumePaused(call, fields, caller, background);
     if (id !== undefined && action !== "list")
-      return act(call, id, { action, ...fields, paths, markers, all, last }, caller, background);
+      return act(call, id, { action, ...fields, paths, markers, all, last, step, apply }, caller, background);
     await runs.recover();
     return action === "wait" ? waitForAll(call, timeoutMs, caller) : list(runs);
   });
 }
 
+const STARTED = "Started. Each result will be sent to you; belay_manage can wait for them.";
 const RESUMED = "Resumed. Each result will be sent to you; belay_manage can wait for them.";
 
 async function resumePaused(
@@ -147,15 +149,17 @@ async function act(
       `${reference} is a run of a workflow. "diff", "undo" and "commit" take its id, and belay_workflow resumes it. For "${action}", name one of its steps.`,
     );
   const { run, done } = await runs.begin(reference, verb, caller, call.isParent ?? true);
-  if (run && action === "resume") call.onResumed?.([run.record]);
-  if (run && background) return brief(runs, RESUMED, [run.record]);
+  const setsGoing = action === "resume" || action === "retry";
+  if (run && setsGoing) call.onResumed?.([run.record]);
+  if (run && background) return brief(runs, action === "retry" ? STARTED : RESUMED, [run.record]);
   const replaced = run && action === "resume" ? delivery.takeReplaced(run.record.id) : [];
-  const canLeave = action === "wait" || action === "resume";
+  const canLeave = action === "wait" || setsGoing;
   if (run && (await follow({ records: [run.record], canLeave }, done))) return full(call, [run.record], true, replaced);
-  const { ok, message, record, isResult, patch, aside, blockers } = await done;
+  const { ok, message, record, isResult, patch, steps, aside, blockers } = await done;
   if (isResult) return full(call, [record], false, replaced);
   if (action === "status") return status(call, record);
-  if (patch) return diff(runs, record, patch);
+  if (patch) return diff(runs, record, patch, verb.step);
+  if (steps) return log(runs, record, steps, message);
   if (aside) return toolResult(sideAnswer(record.id, runs.report(aside).run), [runs.report(record).run]);
   return { ...brief(runs, childText(message), blockers ?? [record]), isError: !ok };
 }
@@ -200,12 +204,26 @@ function status({ runs, delivery }: Call, record: RunRecord): ToolResult {
   return toolResult(fullReports(reports, CALL_LIMIT - activity.length) + activity, runsIn(reports), false, reports);
 }
 
-function diff(runs: Runs, record: RunRecord, patch: Buffer): ToolResult {
+function diff(runs: Runs, record: RunRecord, patch: Buffer, step?: number): ToolResult {
+  const { id } = record;
   const text = childText(patch.toString("utf8", 0, CALL_LIMIT * 4));
   const room = CALL_LIMIT - 200;
-  const cut = text.length > room ? `\nCut. The user can see all of it with "belay diff ${record.id}".` : "";
-  const shown = patch.length ? clip(text, room) + cut : `Run ${record.id} has changed no file.`;
+  const cut =
+    text.length > room
+      ? `\nCut. The user can see all of it with "belay diff ${id}${step ? ` --step ${step}` : ""}".`
+      : "";
+  const lead = step ? `Only step ${step}:\n` : "";
+  const shown = patch.length ? lead + clip(text, room) + cut : unchangedText(id, step);
   return toolResult(shown, [runs.report(record).run]);
+}
+
+/** Of a long list it shows the end, where a run has usually gone wrong. */
+function log(runs: Runs, record: RunRecord, steps: Step[], notice: string): ToolResult {
+  const text = childText(stepsText(record.id, steps));
+  const room = CALL_LIMIT - 600;
+  const cut = `Cut. The user can see the earlier steps with "belay log ${record.id}".`;
+  const shown = text.length > room ? cut + text.slice(text.indexOf("\n", text.length - room)) : text;
+  return { ...toolResult(`${notice}\n${shown}`.replace(/^\n/, ""), [runs.report(record).run]), steps };
 }
 
 function brief(runs: Runs, lead: string, records: readonly RunRecord[]): ToolResult {

@@ -75,7 +75,7 @@ async function resume({ item, text, signal, runs, delivery }: Press): Promise<st
 }
 
 /** The view's two pages show the other verbs. */
-const VERB_ACTIONS: Record<Exclude<VerbName, "status" | "diff">, Action> = {
+const VERB_ACTIONS: Record<Exclude<VerbName, "status" | "diff" | "log" | "retry">, Action> = {
   steer: verb("steer", "s", { takesText: always }),
   pause: verb("pause", "p", { suits: ({ record }) => isActive(record), perform: pause }),
   resume: verb("resume", "r", {

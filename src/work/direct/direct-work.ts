@@ -14,6 +14,7 @@ import type { RunRecord } from "../../store/record.ts";
 import { attempt, oneLine } from "../../text/plain.ts";
 import { LastSeen, staleWrite } from "../last-seen.ts";
 import { Project } from "../project.ts";
+import { StepMarks } from "../steps/marks.ts";
 import type { OpaqueCall, Verified, Verify, Work } from "../work.ts";
 import { announce, listenerOf } from "./activity.ts";
 import { attribute } from "./authorship.ts";
@@ -44,6 +45,8 @@ export class DirectWork implements Work {
   readonly #unseen: UnseenFiles;
   readonly #listener: ReturnType<typeof listenerOf>;
   readonly #sideEffects: ReturnType<typeof sideEffectsOf>;
+  readonly #marks: StepMarks;
+  #hasRequested = false;
   #ledger?: Ledger;
   #mending?: NodeJS.Timeout;
   #isListening = false;
@@ -66,6 +69,7 @@ export class DirectWork implements Work {
     this.#project = Project.of(lease);
     const { id, plan } = lease.record;
     this.#seen = new LastSeen(this.#project.runFolder(id), plan.project);
+    this.#marks = new StepMarks(this.#project.runFolder(id));
     this.#listener = listenerOf(lease.store.folder, id, plan.project);
     this.#unseen = new UnseenFiles(this.#project);
     this.#sideEffects = sideEffectsOf(lease, this.#project, this.#unseen);
@@ -102,8 +106,17 @@ export class DirectWork implements Work {
         `Its earlier changes were ${state} when it wrote again. They remain in commit ${commits.after}.`,
       );
     }
-    this.#lease.advance({ type: "checkpointed", checkpoint: await ledger.record(entry), replaces: true });
+    const checkpoint = await ledger.record(entry);
+    if (checkpoint.commits) this.#marks.changed(checkpoint.commits);
+    this.#lease.advance({ type: "checkpointed", checkpoint, replaces: true });
     this.#lease.update();
+  }
+
+  markRequest(lastEntry: string): void {
+    const { commits, state } = this.#record.changes;
+    const files = commits && { before: commits.before, after: state === "applied" ? commits.after : commits.before };
+    this.#marks.requested(lastEntry, this.#hasRequested ? { inPlace: "later" } : { inPlace: "first", files });
+    this.#hasRequested = true;
   }
 
   /** Looks for what a power cut has left while the model thinks, so that the first write need not. */
@@ -170,6 +183,7 @@ export class DirectWork implements Work {
     await this.#exclusively(async (ledger) => {
       // The ledger needs changes in their order, and a command whose checkpoint failed came before this.
       if (!this.#depth) await this.#closeCommand(ledger, "An interrupted command");
+      this.#marks.acting(true);
       // The last tree may hold a file that the user has ignored since.
       const isCurrent = ledger.hasTree && !changedSince(await project.ignores(), this.#lookedAt, root);
       const tree = isCurrent ? undefined : (await this.#look(ledger, false)).tree;
@@ -199,6 +213,7 @@ export class DirectWork implements Work {
       }).finally(() => {
         this.#isWanted = false;
       });
+      this.#marks.acting(call !== undefined);
       const { cwd, project } = this.#record.plan;
       const [endActivity, endWatch] = [announce(this.#lease.store.folder, { root: project }), watchSuspensions()];
       const line = readCommandLine(call?.command, cwd, project);

@@ -114,7 +114,8 @@ export class Ledger {
     const sure = new Set(edits.map(({ path }) => path)).difference(new Set(shared).difference(new Set(own)));
     this.#shared = nowShared.intersection(paths);
     this.#own = this.#own.union(sure).intersection(paths);
-    this.#tree = tree;
+    // Not `tree`, which may still have an edit that has just been taken back, and that no later checkpoint lays over.
+    this.#tree = await this.#repo.treeOf(after);
     this.#head = after;
     return {
       isInTree: true,

@@ -33,6 +33,13 @@ export function historyOf(repo: Repository, run: string) {
     return commitAll([{ message: "The user's tree", tree }], { message: "No changes yet", tree }, earlier?.after);
   }
 
+  /** Starts with the work that `tree` has over `base`. `from` is the commit that it was taken from. */
+  async function branch(base: string, tree: string, from: string): Promise<Commits> {
+    const taken = { message: "The work of the earlier steps", tree, parents: [from, 0] };
+    const [before = "", after = ""] = await repo.commit([{ message: "The user's tree", tree: base }, taken], { run });
+    return { before, after };
+  }
+
   async function add(commits: Commits, message: string, { tree, files, found = [], blobs }: Change): Promise<Commits> {
     const next = { message, tree: tree ?? (await repo.treeOf(commits.after)), files };
     const bases = [commits.before, ...(commits.landed ? [commits.landed] : [])];
@@ -103,7 +110,7 @@ export function historyOf(repo: Repository, run: string) {
     return { commits, files, isInTree: !unlanded.length, tree: await repo.treeOf(commits.after) };
   }
 
-  return { start, add, rebase, withLanded, paths, describe };
+  return { start, branch, add, rebase, withLanded, paths, describe };
 }
 
 export type History = ReturnType<typeof historyOf>;

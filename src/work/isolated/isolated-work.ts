@@ -25,6 +25,8 @@ import { messageOf } from "../../text/plain.ts";
 import { protectedAmong } from "../checks/protect.ts";
 import { LastSeen, staleWrite } from "../last-seen.ts";
 import { Project } from "../project.ts";
+import { checkpointFrom, filesOf } from "../steps/checkpoints.ts";
+import { StepMarks } from "../steps/marks.ts";
 import { PathSet } from "../view/folders.ts";
 import type { GitStart } from "../view/git/git.ts";
 import { isManifest } from "../view/names.ts";
@@ -65,6 +67,7 @@ export class IsolatedWork implements Work {
   readonly view: WorkspaceView;
   readonly #options: WorkspaceOptions;
   readonly #seen: LastSeen;
+  readonly #marks: StepMarks;
   #opening?: Promise<void>;
   #isOpen = false;
   /** Files to take into the next snapshot even if they are ignored. */
@@ -87,6 +90,7 @@ export class IsolatedWork implements Work {
     this.history = historyOf(this.project.repo, record.id);
     this.#options = options;
     this.#seen = new LastSeen(this.project.runFolder(record.id), this.workspace.root);
+    this.#marks = new StepMarks(this.project.runFolder(record.id));
     this.view = new WorkspaceView({
       project: this.project,
       workspace: this.workspace,
@@ -172,6 +176,11 @@ export class IsolatedWork implements Work {
     mkdirSync(this.workspace.pathOf(record.plan.cwd), { recursive: true });
     this.#mayDiffer = false;
     this.#isOpen = true;
+    if (isActive(record)) this.#marks.opened(filesOf(this.commits, record.changes));
+  }
+
+  markRequest(lastEntry: string): void {
+    this.#marks.requested(lastEntry, { files: this.#isOpen ? filesOf(this.commits, this.record.changes) : undefined });
   }
 
   /** Gives up a workspace that the settings of today would not make, once its work is kept. */
@@ -202,7 +211,16 @@ export class IsolatedWork implements Work {
   /** Makes the checkpoint what the child should find. True if that is the user's tree, with none of its work. */
   async #takeBase(startedOn: Position | undefined): Promise<boolean> {
     const { lease, record, project, history } = this;
-    await this.#checkpoint("Edits made while the run was idle");
+    await this.#checkpoint("Edits made while the run was idle", false);
+    const { origin } = record;
+    if (origin) {
+      await project.exclusively(async () => {
+        const checkpoint = await checkpointFrom(project, history, origin);
+        lease.set({ origin: undefined });
+        this.keep(checkpoint);
+      });
+      return false;
+    }
     const { state, commits } = record.changes;
     // Work that the user took back or threw away does not return with a resume.
     const afresh = !commits || (isActive(record) && (state === "undone" || state === "discarded"));
@@ -323,6 +341,8 @@ export class IsolatedWork implements Work {
       });
       const files = [...new Set([...this.record.changes.files, toText(inner)])].sort();
       this.forgetCrossChecks();
+      this.#marks.acting(true);
+      this.#marks.changed(commits);
       this.keep({ commits, files, isInTree: false });
       this.#written?.add(inner);
       // The next snapshot also mends the checkpoint if this write fails.
@@ -351,6 +371,7 @@ export class IsolatedWork implements Work {
   async commandStarting(call?: OpaqueCall): Promise<void> {
     await this.open();
     if (call) this.#seen.commandStarting();
+    this.#marks.acting(isActive(this.record));
     this.#ranCommands = this.#mayDiffer = true;
     const paths = (call?.targets ?? []).map((target) => this.#inner(target));
     await this.#mutex.run(async () => {
@@ -397,7 +418,8 @@ export class IsolatedWork implements Work {
     return { commits, reverted };
   }
 
-  async #checkpoint(message: string): Promise<void> {
+  /** What changes while a run is idle is an edit by hand, and no step's. */
+  async #checkpoint(message: string, isChilds = isActive(this.record)): Promise<void> {
     const { workspace, project, history } = this;
     const wasCut = !this.#isOpen && workspace.exists && workspace.state.generation === this.#verifyMark;
     if (wasCut) await this.#afterVerify(true);
@@ -409,6 +431,7 @@ export class IsolatedWork implements Work {
       ? { ...this.record.changes, commits: this.commits }
       : await this.#add(message, tree);
     if (!isSame) this.forgetCrossChecks();
+    if (!isSame && isChilds && !this.#isThrownAway) this.#marks.changed(commits);
     const described = await history.describe(commits);
     const { state, files } = this.record.changes;
     // A conflict, an undo or a discard stands until the work changes.

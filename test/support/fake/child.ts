@@ -74,7 +74,7 @@ export class FakeChild implements Child {
     const told = this.#told.splice(0);
     for (const text of told) this.#conversation.addUserMessage(text);
     if (told.length) listener.heard();
-    await listener.beforeRequest();
+    await listener.beforeRequest(this.#conversation.transcript.getLeafId());
     if (this.#isHalting || !(await requests.mayAsk(this.#aborting.signal))) this.#abort();
     else listener.modelBusy();
     const reply = await this.#conversation.ask(this.#spec.plan.prompt, this.#aborting.signal, () =>
