@@ -49,25 +49,28 @@ test.extend(needsSandbox)(
   },
 );
 
-test.runIf(inject("exhaustive"))("steps outlast a summary, and a retry pays for none again", async ({ world, model }) => {
-  world.agent.write(
-    "settings.json",
-    JSON.stringify({ ...JSON.parse(world.agent.read("settings.json")), compaction: { keepRecentTokens: 1 } }),
-  );
-  const full = { tokens: { input: 1_999_000, output: 10 } };
-  // A summary takes the task's place in later requests.
-  model.on(/GIST/, say("Done."));
-  const summaries = model.on(/<conversation>|# Conversation/, say("GIST"));
-  const { task } = world.script(write("a"), { ...write("b"), ...full }, say("Done."));
-  const { json: run } = await world.belay("run", task, "--mode", "worktree", "--json");
-  const made = summaries.length;
-  expect(made).toBeGreaterThan(0);
-  expect((await world.belay("log", run.id, "--json")).json.map(({ files }) => files)).toEqual([["a"], ["b"], []]);
+test.runIf(inject("exhaustive"))(
+  "steps outlast a summary, and a retry pays for none again",
+  async ({ world, model }) => {
+    world.agent.write(
+      "settings.json",
+      JSON.stringify({ ...JSON.parse(world.agent.read("settings.json")), compaction: { keepRecentTokens: 1 } }),
+    );
+    const full = { tokens: { input: 1_999_000, output: 10 } };
+    // A summary takes the task's place in later requests.
+    model.on(/GIST/, say("Done."));
+    const summaries = model.on(/<conversation>|# Conversation/, say("GIST"));
+    const { task } = world.script(write("a"), { ...write("b"), ...full }, say("Done."));
+    const { json: run } = await world.belay("run", task, "--mode", "worktree", "--json");
+    const made = summaries.length;
+    expect(made).toBeGreaterThan(0);
+    expect((await world.belay("log", run.id, "--json")).json.map(({ files }) => files)).toEqual([["a"], ["b"], []]);
 
-  const again = model.on(/Once more/, say("Retried."));
-  const retry = async (step: string) =>
-    (await world.belay("retry", run.id, "--from", step, "Once more.", "--json")).json.changes.files;
-  expect([await retry("2"), await retry("3")]).toEqual([["a"], ["a", "b"]]);
-  expect(again.map((request) => textIn(request).includes("GIST"))).toEqual([false, true]);
-  expect(summaries).toHaveLength(made);
-});
+    const again = model.on(/Once more/, say("Retried."));
+    const retry = async (step: string) =>
+      (await world.belay("retry", run.id, "--from", step, "Once more.", "--json")).json.changes.files;
+    expect([await retry("2"), await retry("3")]).toEqual([["a"], ["a", "b"]]);
+    expect(again.map((request) => textIn(request).includes("GIST"))).toEqual([false, true]);
+    expect(summaries).toHaveLength(made);
+  },
+);

@@ -247,11 +247,17 @@ test.runIf(inject("exhaustive")).for(["direct", "worktree"])(
   },
 );
 
-sandboxCrossing("an inspect child's retry sees the project as it was, and a scout's as it is", async ({ world, repo }) => {
-  const look = call("read", { path: "README.md" });
-  const [inspect, scout] = [await writer(world, [look], { mode: "inspect" }), await writer(world, [look], { mode: "scout" })];
-  repo.write("README.md", "later\n");
-  const retries = [await retry(world, inspect.id, 2, [look]), await retry(world, scout.id, 2, [look])];
-  expect(retries.map(({ requests }) => requests[1].messages.at(-1).text)).toEqual(["hello\n", "later\n"]);
-  expect(retries.map(({ run }) => run.changes.state)).toEqual(["none", "none"]);
-});
+sandboxCrossing(
+  "an inspect child's retry sees the project as it was, and a scout's as it is",
+  async ({ world, repo }) => {
+    const look = call("read", { path: "README.md" });
+    const [inspect, scout] = [
+      await writer(world, [look], { mode: "inspect" }),
+      await writer(world, [look], { mode: "scout" }),
+    ];
+    repo.write("README.md", "later\n");
+    const retries = [await retry(world, inspect.id, 2, [look]), await retry(world, scout.id, 2, [look])];
+    expect(retries.map(({ requests }) => requests[1].messages.at(-1).text)).toEqual(["hello\n", "later\n"]);
+    expect(retries.map(({ run }) => run.changes.state)).toEqual(["none", "none"]);
+  },
+);
