@@ -64,7 +64,8 @@ test.for(Object.keys(SURFACES))("every verb does the same through the %s", async
   await act("discard", second.id, /are discarded/, "completed discarded");
   await act("stop", second.id, /is stopped/, "stopped discarded");
   expect(repo.git("status", "--porcelain")).toBe("");
-  expect([...tried].sort()).toEqual(Object.keys(VERBS).sort());
+  // The tests in steps/ take these two through the surfaces, since they need a step.
+  expect([...tried, "log", "retry"].sort()).toEqual(Object.keys(VERBS).sort());
 });
 
 // The CLI is cancelled by a signal, which takes a real process: see cancel.pi.test.ts.

@@ -6,14 +6,11 @@ import type { Verb } from "../../contract/manage.ts";
 import { about, Refusal } from "../../contract/refusal.ts";
 import { hasWorkspace, isIsolated } from "../../contract/run.ts";
 import { readPosition } from "../../git/refs.ts";
-import { Repository } from "../../git/repository.ts";
 import { capabilityOf, observes } from "../../rules/rights/capability.ts";
 import type { Origin, Plan, RunRecord } from "../../store/record.ts";
 import type { Store } from "../../store/store.ts";
 import { oneLine } from "../../text/plain.ts";
 import { seenFile } from "../../work/last-seen.ts";
-import { repositoryOf } from "../../work/project.ts";
-import { stillKept } from "../../work/steps/checkpoints.ts";
 import { marksFile } from "../../work/steps/marks.ts";
 import type { Caller } from "../caller.ts";
 import { amended } from "../launch/admit.ts";
@@ -22,7 +19,7 @@ import type { Launcher } from "../launch/launcher.ts";
 import { planAgain } from "../launch/plan.ts";
 import { GO_ON } from "../launch/resume-message.ts";
 import { heldNote, isInCheckout } from "./held.ts";
-import { chooseStep, hasFiles, type MarkedReply, PRUNED, readSteps, runFolder, whyUnmarked } from "./steps.ts";
+import { chooseStep, hasFiles, type MarkedReply, readSteps, runFolder, whyUnmarked } from "./steps.ts";
 
 /** A direct writer's plan for a workspace. Tools that Belay cannot keep inside one are left out. */
 function inWorkspace(plan: Plan, { settings }: Launcher): Plan {
@@ -31,7 +28,7 @@ function inWorkspace(plan: Plan, { settings }: Launcher): Plan {
   return { ...plan, tools, mode, verify: plan.verify ?? settings.verify };
 }
 
-async function originOf(store: Store, record: RunRecord, { step, mark }: MarkedReply): Promise<Origin | undefined> {
+function originOf(record: RunRecord, { step, mark }: MarkedReply): Origin | undefined {
   const { id, plan, changes } = record;
   const refusal = (why: string): Refusal =>
     new Refusal(
@@ -42,8 +39,6 @@ async function originOf(store: Store, record: RunRecord, { step, mark }: MarkedR
   const { files, isInPlace } = mark;
   if (!files && isInPlace) return undefined;
   if (!files) throw refusal("its workspace had not been made");
-  const kept = await stillKept(new Repository(repositoryOf(store, plan.project)), [files.before, files.after]);
-  if (!kept.has(files.before) || !kept.has(files.after)) throw refusal(PRUNED);
   const shared = isInPlace ? [...new Set(changes.shared).difference(new Set(changes.alsoOwn))] : undefined;
   return { files, shared };
 }
@@ -95,7 +90,7 @@ export async function draftRetry(
   );
   const isHeld = isIsolated(planned.mode) && isInCheckout(record);
   const plan = { ...planned, apply: isHeld || verb.apply === false ? false : planned.apply };
-  const origin = hasWorkspace(plan.mode) ? await originOf(store, record, step) : undefined;
+  const origin = hasWorkspace(plan.mode) ? originOf(record, step) : undefined;
   const lost = record.plan.tools.filter((tool) => !plan.tools.includes(tool));
   const narrowed = `It runs without ${lost.join(", ")}, which ${moves ? "a workspace cannot confine, or " : ""}the parent or the policy no longer grants.`;
   const notes = [

@@ -29,7 +29,7 @@ export const whyUnmarked = ({ plan }: RunRecord): string =>
     ? "a worker sends back only a run's last files"
     : "an earlier release of Belay ran it, or the disk was full";
 
-export const PRUNED = "a checkpoint is missing from Belay's repository";
+const PRUNED = "a checkpoint is missing from Belay's repository";
 
 export function readSteps(store: Store, id: string): { transcript: Transcript; steps: MarkedReply[] } {
   // In this order, since the run may be at work and a mark comes before its reply.

@@ -6,6 +6,7 @@ import { type RawPath, toRaw } from "../../git/paths.ts";
 import type { Repository } from "../../git/repository.ts";
 import type { Changes, Checkpoint, Commits } from "../../rules/lifecycle/changes.ts";
 import type { Files, Origin } from "../../store/record.ts";
+import { messageOf } from "../../text/plain.ts";
 import type { History } from "../isolated/history.ts";
 import type { Project } from "../project.ts";
 
@@ -59,7 +60,9 @@ async function asWorkspaces(project: Project, trees: [string, string], shared: r
 export async function checkpointFrom(project: Project, history: History, origin: Origin): Promise<Checkpoint> {
   const { files, shared } = origin;
   const { repo } = project;
-  const trees = await Promise.all([repo.treeOf(files.before), repo.treeOf(files.after)]);
+  const trees = await Promise.all([repo.treeOf(files.before), repo.treeOf(files.after)]).catch((error: unknown) => {
+    throw new Error(`The checkpoint from before its step cannot be read. Try another step. ${messageOf(error)}`);
+  });
   const [base = "", tree = ""] = shared ? await asWorkspaces(project, trees, shared) : trees;
   const commits = await history.branch(base, tree, files.after);
   return { ...(await history.describe(commits)), repair: files.repair, reverted: files.reverted };
