@@ -21,7 +21,6 @@ import { attempt, clip, listed, oneLine } from "../text/plain.ts";
 import { Workspace } from "../work/isolated/workspace.ts";
 import { Project, repositoryOf } from "../work/project.ts";
 import { earlierTextFile } from "./supervisor/earlier-text.ts";
-import type { Supervisor } from "./supervisor/supervisor.ts";
 
 /** A run's workspace, while it exists. */
 export function workspaceOf(store: Store, { id, plan }: RunRecord): string | undefined {
@@ -33,14 +32,16 @@ export function workspaceOf(store: Store, { id, plan }: RunRecord): string | und
 export const resultKeyOf = ({ id, results, usage }: Pick<RunRecord, "id" | "results" | "usage">): string =>
   results === undefined ? `${id} ${usage.ms}` : `${id} ${usage.ms} #${results}`;
 
-function changesOf({ changes: { state, files, shared = [], alsoOwn = [], partlyUndone } }: RunRecord): Run["changes"] {
+export function changesOf({
+  changes: { state, files, shared = [], alsoOwn = [], partlyUndone },
+}: RunRecord): Run["changes"] {
   if (!shared.length) return { state, files: [...files] };
   const unknown = new Set(shared.map(toText)).difference(new Set(partlyUndone ? [] : alsoOwn.map(toText)));
   return { state, files: files.filter((file) => !unknown.has(file)), shared: shared.map(toText) };
 }
 
 /** A warning about a passed `verify`, or about changes, goes with them. */
-function warningsOf({ warnings = [], evidence, changes, movedRefs = [] }: RunRecord): Warning[] {
+export function warningsOf({ warnings = [], evidence, changes, movedRefs = [] }: RunRecord): Warning[] {
   const isGone = ["none", "undone", "discarded"].includes(changes.state);
   const isOver: Record<string, boolean> = {
     "verify-blind": !evidence.some(({ check, ok }) => check === "verify" && ok),
@@ -143,31 +144,6 @@ export function reportOf(store: Store, record: RunRecord): Report {
   const waker = wakerOf(store, record);
   // A copy, without the fields that are unset.
   return JSON.parse(JSON.stringify({ run, notes, waker, obstacle, workflow: record.workflow, resultKey }));
-}
-
-/** A run as a view shows it at this moment. Making one reads nothing from the disk. */
-export interface LiveRun extends Pick<Run, "id" | "name" | "status" | "reason" | "usage" | "changes" | "warnings"> {
-  /** The running tool and its main argument. */
-  call?: string;
-  question?: string;
-  timeoutMs?: number;
-}
-
-export function liveRunOf(known: RunRecord, supervisor: Supervisor | undefined): LiveRun {
-  const record = supervisor?.record ?? known;
-  const { id, name, status, reason, usage, question, plan } = record;
-  return {
-    id,
-    name,
-    status,
-    reason,
-    usage: { ...usage, ms: supervisor?.elapsedMs ?? usage.ms },
-    changes: changesOf(record),
-    warnings: warningsOf(record),
-    call: supervisor?.preparing ?? supervisor?.currentCall,
-    question,
-    timeoutMs: supervisor ? supervisor.deadlineMs : plan.timeoutMs,
-  };
 }
 
 export function recentCalls(store: Store, id: string): string[] {
