@@ -45,6 +45,8 @@ export interface ChildListener {
   heard(): void;
   said(text: string): void;
   spent(tokens: number, cost: number, cachedTokens?: number): void;
+  /** How full the child's context is, from 0 to 1. After a compaction that is unknown, until the next reply. */
+  contextFilled?(share: number | undefined): void;
   /** Called before the next request is made, so a `tell` or `halt` from inside it takes effect in time. */
   turnEnded(more: boolean): void;
   /** A rejection keeps the call from running. */

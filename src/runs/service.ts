@@ -12,6 +12,7 @@ import type { ProjectCode, Task } from "../contract/task.ts";
 import { DAY_MS } from "../contract/values.ts";
 import type { Parent } from "../drivers/child.ts";
 import { isUnattended } from "../drivers/choose.ts";
+import { type ConflictedFile, conflictsOf, heldFiles } from "../landing/preview.ts";
 import type { RunRecord } from "../store/record.ts";
 import { Store } from "../store/store.ts";
 import { BlockedRuns } from "./after/blocked-runs.ts";
@@ -39,6 +40,7 @@ import { actOnSteps, stepsWithChanges } from "./verbs/workflow.ts";
 import { blockersOf, waitFor, watch } from "./wait.ts";
 
 export { troubleOf } from "../drivers/choose.ts";
+export type { ConflictedFile } from "../landing/preview.ts";
 export { ceilingOfDependent } from "./after/dependents.ts";
 export { type Caller, noSignal } from "./caller.ts";
 export { retire } from "./launch/admit.ts";
@@ -172,7 +174,15 @@ export class Runs {
   }
 
   live(record: RunRecord): LiveRun {
-    return liveRunOf(record, this.#session?.supervisorOf(record.id));
+    return liveRunOf(this.store, record, this.#session?.supervisorOf(record.id));
+  }
+
+  heldFiles(record: RunRecord): Promise<string[]> {
+    return heldFiles(this.store, record);
+  }
+
+  conflicts(record: RunRecord): Promise<ConflictedFile[]> {
+    return conflictsOf(this.store, record);
   }
 
   recentCalls(id: string): string[] {

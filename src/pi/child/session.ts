@@ -210,6 +210,7 @@ export class PiChild implements Child {
     if (event.type === "compaction_end") {
       this.#listener.modelIdle();
       this.#spend(event.result?.usage);
+      if (event.result) this.#listener.contextFilled?.(undefined);
     }
     if (event.type === "tool_execution_update") this.#listener.printed?.(textOf(event.partialResult?.content));
     if (event.type !== "message_end") return;
@@ -230,6 +231,8 @@ export class PiChild implements Child {
     if (this.#modelSpoke) this.#listener.modelIdle();
     this.#listener.said(this.#reply.text);
     this.#spend(message.usage, message);
+    const [used, room] = [message.usage?.totalTokens, this.#session.model?.contextWindow];
+    if (used && room) this.#listener.contextFilled?.(used / room);
   }
 
   #spend(usage: Usage | undefined, from: { provider?: string; model?: string } = {}): void {

@@ -54,7 +54,9 @@ export function directoryFor(
   if (!written) return directory;
   const verify = async (): Promise<Verified> => {
     const command = (await inView?.(written)) ?? written;
-    const { ok, blocked, ending, output } = await run(command, directory, { asParent: true });
+    listener?.verifying?.(true);
+    const running = run(command, directory, { asParent: true });
+    const { ok, blocked, ending, output } = await running.finally(() => listener?.verifying?.(false));
     return { ok, blocked, detail: `\`${oneLine(written, 200)}\` ${ending}${ok ? "." : `:\n${output}`}` };
   };
   const { sandbox, setup, workspaceView, verifyMs } = settings;

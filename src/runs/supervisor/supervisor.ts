@@ -66,6 +66,10 @@ export class Supervisor implements DriverListener {
   preparing?: string;
   /** The end of what that tool has printed. */
   currentOutput = "";
+  /** How full the child's context was at its last reply, from 0 to 1. */
+  contextShare?: number;
+  /** Whether its `verify` command is running. */
+  isVerifying = false;
   /** Whether the child has given its final answer, and has not been sent back. */
   hasAnswered = false;
   /** Called where the run could go on elsewhere and repeat nothing: before a request, and before a `verify`. */
@@ -99,6 +103,9 @@ export class Supervisor implements DriverListener {
         this.preparing = text;
       },
       broke: (error) => this.broke(error),
+      verifying: (isRunning) => {
+        this.isVerifying = isRunning;
+      },
     });
     this.#journal = lease.store.journal(this.record.id);
     this.#earlierMs = this.record.usage.ms;
@@ -111,6 +118,11 @@ export class Supervisor implements DriverListener {
   /** Messages that the child's transcript does not hold yet. */
   get inbox(): readonly string[] {
     return this.#state.inbox;
+  }
+
+  /** How often the child has been sent back since it was launched or resumed, and how often it may be. */
+  get repairs(): { used: number; allowed: number } {
+    return { used: this.#state.repairs, allowed: this.#state.limits.repairs };
   }
 
   get isAsking(): boolean {
@@ -383,6 +395,10 @@ export class Supervisor implements DriverListener {
 
   printed(text: string): void {
     if (this.currentCall) this.currentOutput = text.slice(-4000);
+  }
+
+  contextFilled(share: number | undefined): void {
+    this.contextShare = share;
   }
 
   said(text: string): void {

@@ -20,11 +20,12 @@ import { hostGateFor } from "./hosts.ts";
 const INSTALL =
   /\b(p?npm|yarn|bun|pip3?|uv|poetry|cargo|go|composer|bundle) (pip |mod )?(i|install|ci|add|get|fetch|sync|update|tidy|download|require)\b/;
 
-/** Hears what making a view has to say. */
+/** Hears what making a view has to say, and when `verify` runs. */
 export interface ViewListener {
   progress(text: string | undefined): void;
   /** The child's commands cannot be given a view. */
   broke(error: string): void;
+  verifying?(isRunning: boolean): void;
 }
 
 export interface DirectoryContext {

@@ -6,7 +6,7 @@ import type { Sdk } from "../../pi/host.ts";
 import { warningLine, withItsEnd } from "../../reports/words.ts";
 import type { LiveRun } from "../../runs/service.ts";
 import { clip, counted, inert, listed, oneLine } from "../../text/plain.ts";
-import { type Paint, renderRows } from "./row.ts";
+import { type Paint, type Row, renderRows } from "./row.ts";
 
 type Theme = Paint["theme"];
 type Component = InstanceType<Paint["tui"]["Container"]>["children"][number];
@@ -28,6 +28,24 @@ const COLLAPSED_LINES = 6;
 const COLLAPSED_WARNINGS = 3;
 const RUN_BLOCK = /<run id="(\w+)">\n(.*?)\n<\/run>/gs;
 const ANSWER = /\n<child-answer>\n(.*?)\n<\/child-answer>/s;
+
+/** How the runs that went to the background stand now, by id. The monitor keeps this up to date. */
+export const latestRows = new Map<string, LiveRun>();
+
+/** The rows of a call that has returned. Those of runs that had not ended by then go on moving. */
+function resultRows(rows: readonly Row[], most: number, paint: Paint): Component {
+  let shown: readonly Row[] = [];
+  const view = drawn((width) => renderRows(shown, most, width, paint));
+  return {
+    invalidate: view.invalidate,
+    render(width) {
+      const now = rows.map((row) => (row.isStale && latestRows.get(row.id)) || row);
+      if (now.some((row, index) => row !== shown[index])) view.invalidate();
+      shown = now;
+      return view.render(width);
+    },
+  };
+}
 
 /** Draws once for each width: Pi asks every entry of the conversation for its lines at every frame. */
 export function drawn(draw: (width: number) => string[]): Component {
@@ -108,8 +126,8 @@ export function resultView(sdk: Sdk, theme: Theme, { content, details }: Shown, 
   const view = new tui.Container();
   const addText = (text: string, indent = 0): void => view.addChild(new tui.Text(text, indent, 0));
   const addLine = (text: string): void => view.addChild(drawn((width) => [tui.truncateToWidth(text, width, "…")]));
-  const addRows = (rows: readonly LiveRun[]): void =>
-    view.addChild(drawn((width) => renderRows(rows, expanded ? Infinity : COLLAPSED_ROWS, width, paint)));
+  const addRows = (rows: readonly Row[]): void =>
+    view.addChild(resultRows(rows, expanded ? Infinity : COLLAPSED_ROWS, paint));
   const addAnswer = (text: string, indent: number): void =>
     view.addChild(new tui.Markdown(inert(text), indent, 0, sdk.getMarkdownTheme()));
 
@@ -131,8 +149,8 @@ export function resultView(sdk: Sdk, theme: Theme, { content, details }: Shown, 
   const rows = runs.map((run) => ({
     ...run,
     question: /<child-question>(.*?)<\/child-question>/s.exec(blocks.get(run.id) ?? "")?.[1],
-    // This row no longer moves, so it must not look as if it did.
     call: "in the background",
+    isStale: isActive(run),
   }));
   const warned = runs.flatMap(({ name, warnings }) =>
     warnings.map((one) => `${oneLine(name, 40)}: ${warningLine(one)}`),

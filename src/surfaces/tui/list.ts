@@ -1,12 +1,16 @@
 // The tree of runs with its timeline, and the selection in it.
 
 import { isActive } from "../../contract/run.ts";
-import { statusOf, withItsEnd } from "../../reports/words.ts";
+import { dollars, statusOf, withItsEnd } from "../../reports/words.ts";
 import type { Runs } from "../../runs/service.ts";
 import { counted, oneLine } from "../../text/plain.ts";
-import { type Body, windowOf } from "./frame.ts";
-import { type Paint, renderRow, tally } from "./row.ts";
+import { type Body, pointer, rule, windowAround } from "./frame.ts";
+import { countsOf, MARKS, needsUser } from "./marks.ts";
+import { type Paint, renderRow } from "./row.ts";
 import { type Item, isItem, leftByOthers, type RunNode, type TreeNode, treeOf, type WorkflowNode } from "./tree.ts";
+
+/** A narrower screen needs all of its columns for the words. */
+const TIMELINE_FROM = 98;
 
 const runsIn = (nodes: readonly TreeNode[]): RunNode[] => nodes.filter((node) => node.kind === "run");
 
@@ -18,17 +22,18 @@ export function workflowState({ record, steps }: WorkflowNode): string {
 /** What does not fit in an item's own line. */
 export function aboutItem(item: Item): string {
   if (item.kind === "workflow") return oneLine(`${item.id} · ${item.record.error ?? item.record.file}`, 400);
-  const { id, name, plan, error, question } = item.record;
+  const { id, name, plan, error, question, workflow } = item.record;
+  const origin = [id, workflow && `step of ${workflow}`, !item.span && "from another session"].filter(Boolean);
   return oneLine(
-    `${id} · ${question ?? (error && withItsEnd(error, 160)) ?? `${name} · ${[...new Set([plan.agent, plan.mode])].join(", ")} · ${plan.model}`}`,
+    `${origin.join(" · ")} · ${question ?? (error && withItsEnd(error, 160)) ?? `${name} · ${[...new Set([plan.agent, plan.mode])].join(", ")} · ${plan.model}`}`,
     400,
   );
 }
 
 /** Returns what draws one line of `nodes`, so that only the lines on the screen are drawn. */
-function listPainter(runs: Runs, nodes: readonly TreeNode[], width: number, paint: Paint): (node: TreeNode) => string {
+function listPainter(nodes: readonly TreeNode[], width: number, paint: Paint): (node: TreeNode) => string {
   const { theme } = paint;
-  const cells = Math.max(4, Math.floor(width / (width < 100 ? 10 : 6)));
+  const cells = Math.floor(width / 8);
   const spans = runsIn(nodes).flatMap(({ span }) => (span ? [span] : []));
   const first = spans.reduce((least, [from]) => Math.min(least, from), Infinity);
   const last = spans.reduce((most, [, to]) => Math.max(most, to), first + 1);
@@ -44,9 +49,10 @@ function listPainter(runs: Runs, nodes: readonly TreeNode[], width: number, pain
   };
   return (node) => {
     if (node.kind === "run") {
-      const run = runs.live(node.record);
-      const row = renderRow(run, width - node.branch.length - cells - 1, paint);
-      return `${theme.fg("dim", node.branch)}${row} ${bar(node, run.usage.ms)}`;
+      const { live, branch } = node;
+      const row = (room: number): string =>
+        theme.fg("dim", branch) + renderRow(live, room - branch.length, paint, branch.length);
+      return width < TIMELINE_FROM ? row(width) : `${row(width - cells - 1)} ${bar(node, live.usage.ms)}`;
     }
     if (node.kind === "workflow")
       return `${theme.fg("accent", "◆")} ${theme.bold(oneLine(node.record.name, 30))} ${theme.fg("muted", workflowState(node))}`;
@@ -79,15 +85,34 @@ export class RunList {
     return this.#items.some(({ record }) => isActive(record));
   }
 
-  get tally(): string {
-    return tally(runsIn(this.#nodes).map(({ record }) => record)) || "no runs";
+  /** The top line: how many runs have each mark, and what they have cost. Where it is narrow, the last words go first. */
+  header(title: string, width: number, paint: Paint): string {
+    const { tui, theme } = paint;
+    const runs = runsIn(this.#nodes);
+    const counts = countsOf(runs.map(({ standing }) => standing));
+    const cost = runs.length ? ` ${dollars(runs.reduce((sum, { live }) => sum + live.usage.cost, 0))} ` : "";
+    const line = (worded: number): string => {
+      const parts = counts.map(({ standing, count, words }, index) => {
+        const [mark, colour] = MARKS[standing];
+        return `${theme.fg(colour, mark)} ${theme.fg(needsUser(standing) ? "text" : "muted", index < worded ? words : `${count}`)}`;
+      });
+      return `${title}${parts.join("  ") || theme.fg("muted", "no runs")} `;
+    };
+    let worded = counts.length;
+    while (worded && tui.visibleWidth(line(worded)) > width - cost.length - 3) worded--;
+    return rule(line(worded), cost, width, paint);
   }
 
-  /** Reads the runs again. If the selected line has gone, the first active run takes its place. */
+  /** Reads the runs again. If the selected line has gone, the first that needs the user or is at work takes its place. */
   read(): void {
     this.#nodes = treeOf(this.#runs, this.#others);
     if (this.selected) return;
-    this.#selectedId = (runsIn(this.#nodes).find(({ record }) => isActive(record)) ?? this.#items[0])?.id;
+    const first = runsIn(this.#nodes).find(({ record, standing }) => needsUser(standing) || isActive(record));
+    this.#selectedId = (first ?? this.#items[0])?.id;
+  }
+
+  select(id: string): void {
+    this.#selectedId = id;
   }
 
   move(by: number): void {
@@ -101,13 +126,12 @@ export class RunList {
     const { theme } = paint;
     if (!nodes.length) return { lines: [theme.fg("muted", ' Start one with "/belay run AGENT TASK".')], place: "" };
     const at = nodes.findIndex((node) => isItem(node) && node.id === this.#selectedId);
-    // One line above the selection stays in sight, since it may be its phase.
-    const { from, place } = windowOf(Math.max(at - height + 1, Math.min(this.#top, at - 1)), height, nodes.length);
+    const { from, place } = windowAround(at, this.#top, height, nodes.length);
     this.#top = from;
-    const line = listPainter(this.#runs, nodes, width - 2, paint);
+    const line = listPainter(nodes, width - 2, paint);
     const lines = nodes
       .slice(from, from + height)
-      .map((node, index) => (from + index === at ? theme.fg("accent", "❯ ") : "  ") + line(node));
+      .map((node, index) => (node.kind === "heading" ? "" : pointer(from + index === at, paint)) + line(node));
     return { lines, place };
   }
 }

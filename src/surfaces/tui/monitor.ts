@@ -4,7 +4,7 @@ import { statusOf } from "../../reports/words.ts";
 import type { LiveRun, Runs } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { oneLine } from "../../text/plain.ts";
-import { drawn, type Progress } from "./call-view.ts";
+import { drawn, latestRows, type Progress } from "./call-view.ts";
 import { renderRows, tally } from "./row.ts";
 
 const BACKGROUND_KEY = "ctrl+b";
@@ -33,6 +33,15 @@ interface Followed {
   shown?: string;
 }
 
+/** The sessions whose live view is open. */
+const viewed = new WeakSet<Runs>();
+
+/** The live view lists the same runs as the widget, and needs its rows. */
+export function withoutWidget(runs: Runs, showView: () => Promise<void>): Promise<void> {
+  viewed.add(runs);
+  return showView().finally(() => viewed.delete(runs));
+}
+
 function plainLines(runs: readonly LiveRun[]): string[] {
   const line = (run: LiveRun): string => `${run.id} ${oneLine(run.name, 60)}: ${statusOf(run)}`;
   return runs.length > PLAIN_ROWS ? [tally(runs)] : runs.map(line);
@@ -48,6 +57,8 @@ export class Monitor {
   #timer?: NodeJS.Timeout;
   #stopListening?: () => void;
   #widget = "";
+  /** Outside its fullscreen mode, Pi would print the whole conversation again for each change to an earlier row. */
+  #canRedrawEarlierRows = false;
 
   constructor(runs: Runs, ctx: ExtensionContext, tui: Tui) {
     this.#runs = runs;
@@ -61,6 +72,10 @@ export class Monitor {
     });
     // A step can start and end between two looks.
     runs.session.on("news", (record) => this.#adopt(record));
+    for (const event of ["news", "changed"] as const)
+      runs.session.on(event, (record) => latestRows.has(record.id) && latestRows.set(record.id, runs.live(record)));
+    // What another process does with a run is not seen here.
+    runs.session.on("left", (id) => latestRows.delete(id));
   }
 
   follower(onUpdate?: OnUpdate): Follow {
@@ -120,6 +135,7 @@ export class Monitor {
 
   #update(call: Followed): void {
     const live = [...call.records.values()].map((record) => this.#runs.live(record));
+    for (const run of live) if (latestRows.has(run.id)) latestRows.set(run.id, run);
     const key = call.leave && this.#keyIsFree ? BACKGROUND_KEY : undefined;
     const look = this.#look(live) + (key ?? "");
     if (look === (call.shown ?? "")) return;
@@ -131,20 +147,23 @@ export class Monitor {
   #showWidget(records: readonly RunRecord[]): void {
     const { ui, hasUI } = this.#ctx;
     const runs = records.map((record) => this.#runs.live(record));
-    const look = runs.length ? this.#look(runs) : "";
+    if (this.#canRedrawEarlierRows) for (const run of runs) latestRows.set(run.id, run);
+    const look = runs.length && !viewed.has(this.#runs) ? this.#look(runs) : "";
     if (!hasUI || look === this.#widget) return;
     this.#widget = look;
     const tui = this.#tui;
-    if (!runs.length) ui.setWidget(WIDGET, undefined);
+    if (!look) ui.setWidget(WIDGET, undefined);
     else if (!this.#isTerminal) ui.setWidget(WIDGET, plainLines(runs));
     else
-      ui.setWidget(WIDGET, (_screen, theme) =>
-        drawn((width) =>
+      ui.setWidget(WIDGET, (screen, theme) => {
+        this.#canRedrawEarlierRows = screen.mode === "fullscreen";
+        if (this.#canRedrawEarlierRows) for (const run of runs) latestRows.set(run.id, run);
+        return drawn((width) =>
           [
             theme.fg("dim", `Background: ${tally(runs)} · /belay to manage`),
             ...renderRows(runs, WIDGET_ROWS, width - 2, { tui, theme }),
           ].map((line) => tui.truncateToWidth(` ${line}`, width, "…")),
-        ),
-      );
+        );
+      });
   }
 }

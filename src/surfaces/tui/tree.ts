@@ -2,14 +2,18 @@
 
 import { statSync } from "node:fs";
 import { hasUnappliedWork, isActive } from "../../contract/run.ts";
-import type { Runs } from "../../runs/service.ts";
+import type { LiveRun, Runs } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
 import type { WorkflowRecord } from "../../store/workflows.ts";
+import { needsUser, rankOf, type Standing, standingOf } from "./marks.ts";
 
 export interface RunNode {
   kind: "run";
   id: string;
   record: RunRecord;
+  live: LiveRun;
+  /** What it counts as, for the order and the header. */
+  standing: Standing;
   /** Its line of the tree. */
   branch: string;
   /** When it was launched and when it last worked. Runs of other sessions are not on the timeline. */
@@ -35,42 +39,91 @@ export function leftByOthers(runs: Runs): string[] {
   return runs.ofProject().flatMap((record) => (!runs.session.has(record.id) && waits(record) ? record.id : []));
 }
 
-function runNode(runs: Runs, record: RunRecord, branch: string): RunNode {
+/** A run that has been dealt with, and a step whose fate its workflow decides, no longer need the user. */
+function standingIn(live: LiveRun, workflow: WorkflowRecord | undefined): Standing {
+  const standing = standingOf(live);
+  const isSettled =
+    workflow?.status === "completed" ||
+    (workflow?.status === "running" && standing === "held") ||
+    (live.status === "failed" && live.changes.state === "discarded");
+  if (!isSettled || !needsUser(standing)) return standing;
+  return live.status === "completed" ? "completed" : "stopped";
+}
+
+function runNode(runs: Runs, record: RunRecord, workflow?: WorkflowRecord): RunNode {
   const { id, createdAt, usage } = record;
-  if (!runs.session.has(id)) return { kind: "run", id, record, branch };
+  const live = runs.live(record);
+  const node: RunNode = { kind: "run", id, record, live, standing: standingIn(live, workflow), branch: "" };
+  if (!runs.session.has(id)) return node;
   const lastWorked = isActive(record)
     ? Date.now()
     : (statSync(runs.store.transcriptFile(id), { throwIfNoEntry: false })?.mtimeMs ?? 0);
-  return { kind: "run", id, record, branch, span: [createdAt, Math.max(lastWorked, createdAt + usage.ms)] };
+  return { ...node, span: [createdAt, Math.max(lastWorked, createdAt + usage.ms)] };
 }
 
-function workflowNodes(runs: Runs, record: WorkflowRecord): TreeNode[] {
+/** Lines that stay together: a run, or a workflow with its steps. */
+interface Group {
+  standing: Standing;
+  createdAt: number;
+  nodes: TreeNode[];
+}
+
+const groupOf = (node: RunNode): Group => ({
+  standing: node.standing,
+  createdAt: node.record.createdAt,
+  nodes: [node],
+});
+
+/** A step with a question, a conflict, a failed check or held work leaves its workflow's lines, to stand at the top. */
+function workflowGroups(runs: Runs, record: WorkflowRecord): Group[] {
   const steps = runs.store.workflows.children(record.id).flatMap(({ run, done, phase = "" }) => {
     const step = runs.session.supervisorOf(run)?.record ?? runs.store.readAll([run])[0];
     // A finished step that has made room for later ones is still a finished step.
     const shown = step && done && step.status === "stopped" ? { ...step, status: "completed" as const } : step;
-    return shown ? { phase, shown } : [];
+    return shown ? { phase, node: runNode(runs, shown, record) } : [];
   });
-  const phases = [...Map.groupBy(steps, ({ phase }) => phase)].flatMap(([title, members]): TreeNode[] => [
+  const urgent = steps.filter(({ node }) => rankOf(node.standing) <= rankOf("held"));
+  const rest = steps.filter((step) => !urgent.includes(step));
+  const phases = [...Map.groupBy(rest, ({ phase }) => phase)].flatMap(([title, members]): TreeNode[] => [
     ...(title ? [{ kind: "phase" as const, title }] : []),
-    ...members.map(({ shown }, index) => runNode(runs, shown, index === members.length - 1 ? "└ " : "├ ")),
+    ...members.map(({ node }, index) => ({ ...node, branch: index === members.length - 1 ? "└ " : "├ " })),
   ]);
-  return [{ kind: "workflow", id: record.id, record, steps: steps.map(({ shown }) => shown) }, ...phases];
+  const head: WorkflowNode = { kind: "workflow", id: record.id, record, steps: steps.map(({ node }) => node.record) };
+  const wakes = record.status === "paused" && steps.some(({ node }) => node.live.wakes);
+  const own: Group = {
+    standing: wakes ? "waiting" : record.status,
+    createdAt: record.createdAt,
+    nodes: [head, ...phases],
+  };
+  return [own, ...urgent.map(({ node }) => groupOf(node))];
 }
 
-/** The session's runs and workflows, oldest first, and then those of `others`. */
+/**
+ * What needs the user, most urgent first, from any session. Then what is at work and what has finished in this session,
+ * oldest first, and then the rest of `others`.
+ */
 export function treeOf(runs: Runs, others: readonly string[]): TreeNode[] {
   const { store, parent } = runs.session;
   const placed = new Set<string>();
-  const section = (records: RunRecord[], workflowIds: string[]): TreeNode[] => {
+  const groupsOf = (records: RunRecord[], workflowIds: string[]): Group[] => {
     const ids = [...new Set([...workflowIds, ...records.flatMap(({ workflow }) => workflow ?? [])])];
     const workflows = ids.flatMap((id) => (placed.has(id) ? [] : (store.workflows.read(id) ?? [])));
     for (const { id } of workflows) placed.add(id);
     return [...workflows, ...records.filter(({ workflow }) => !workflow || !placed.has(workflow))]
-      .sort((a, b) => a.createdAt - b.createdAt)
-      .flatMap((record) => ("plan" in record ? runNode(runs, record, "") : workflowNodes(runs, record)));
+      .flatMap((record) => ("plan" in record ? groupOf(runNode(runs, record)) : workflowGroups(runs, record)))
+      .sort((a, b) => a.createdAt - b.createdAt);
   };
-  const own = section(runs.session.records(), store.workflowsOfSession(parent.session));
-  const earlier = section(store.readAll(others.filter((id) => !runs.session.has(id))), []);
-  return earlier.length ? [...own, { kind: "heading", title: "From other sessions" }, ...earlier] : own;
+  const own = groupsOf(runs.session.records(), store.workflowsOfSession(parent.session));
+  const earlier = groupsOf(store.readAll(others.filter((id) => !runs.session.has(id))), []);
+  const isUrgent = ({ standing }: Group): boolean => needsUser(standing);
+  const isOver = ({ standing }: Group): boolean => rankOf(standing) >= rankOf("completed");
+  const sections = {
+    "Needs you": [...own, ...earlier].filter(isUrgent).sort((a, b) => rankOf(a.standing) - rankOf(b.standing)),
+    "At work": own.filter((group) => !isUrgent(group) && !isOver(group)),
+    Finished: own.filter(isOver),
+    "From other sessions": earlier.filter((group) => !isUrgent(group)),
+  };
+  return Object.entries(sections).flatMap(([title, groups]): TreeNode[] =>
+    groups.length ? [{ kind: "heading", title }, ...groups.flatMap(({ nodes }) => nodes)] : [],
+  );
 }

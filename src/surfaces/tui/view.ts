@@ -9,17 +9,22 @@ import { messageOf, oneLine } from "../../text/plain.ts";
 import type { Reporting } from "../extension/delivery.ts";
 import type { PendingCommand } from "../slash/subcommand.ts";
 import { cancellable } from "../slash/subcommand.ts";
-import { ACTIONS, type Action } from "./actions.ts";
+import { ACTIONS, type Action, holdsFiles, questionOf, type Target } from "./actions.ts";
 import { type Block, wrap } from "./blocks.ts";
-import { type Hint, hintLines, rule } from "./frame.ts";
+import { type Hint, hintLines, rowsFor, rule } from "./frame.ts";
 import { aboutItem, RunList, workflowState } from "./list.ts";
-import { RunPage } from "./page.ts";
+import { withoutWidget } from "./monitor.ts";
+import { FilesPage } from "./pages/files-page.ts";
+import type { Page } from "./pages/page.ts";
+import { StepsPage } from "./pages/steps-page.ts";
+import { TextPage } from "./pages/text-page.ts";
+import { Prompt } from "./prompt.ts";
 import { type Paint, renderRow } from "./row.ts";
 import { type Item, leftByOthers, treeOf } from "./tree.ts";
 
 const TICK_MS = 500;
-/** Left to Pi's footer and widgets. */
-const OTHER_ROWS = 10;
+/** The keys that open a page about a run. */
+const PAGE_KEYS = { enter: "transcript", d: "diff", l: "steps", f: "files" } as const;
 const NAMED_KEYS = ["home", "end", "pageUp", "pageDown"] as const;
 const EVENTS = ["news", "busy", "jobEnded", "left", "changed"] as const;
 
@@ -39,10 +44,13 @@ class LiveView {
   readonly #screen: TUI;
   readonly #close: () => void;
   readonly #list: RunList;
-  #page?: RunPage;
+  /** The open pages. The last is shown, and Escape goes back to the one before. */
+  #pages: Page[] = [];
   /** Of the body as it was last drawn. */
   #height = 1;
-  #asking?: { action: Action; item: Item; input?: InstanceType<Tui["Input"]> };
+  #prompt?: Prompt;
+  #confirming?: { action: Action; target: Target };
+  #showsAllKeys = false;
   #notice?: Block;
   #timer?: NodeJS.Timeout;
   #isClosed = false;
@@ -55,6 +63,10 @@ class LiveView {
     this.#list = new RunList(context.runs);
     for (const event of EVENTS) context.runs.session.on(event, this.#refresh);
     this.#refresh();
+  }
+
+  get #page(): Page | undefined {
+    return this.#pages.at(-1);
   }
 
   /** The newest action that is at work, which may be from before the view was last closed. */
@@ -70,7 +82,7 @@ class LiveView {
   }
 
   invalidate(): void {
-    this.#page?.invalidate();
+    for (const page of this.#pages) page.invalidate?.();
   }
 
   readonly #fail = (error: unknown): void => {
@@ -87,22 +99,28 @@ class LiveView {
       const before = this.#list.selected?.id;
       this.#list.read();
       const item = this.#list.selected;
-      if (item?.id !== before) this.#page = undefined;
+      if (item?.id !== before) this.#pages = [];
       if (session.isBusy || this.#list.hasActive) this.#timer = setTimeout(this.#tick, TICK_MS).unref();
-      if (item?.kind === "run")
-        this.#page?.read(item.record).then((isNew) => isNew && this.#screen.requestRender(), this.#fail);
+      this.#readPage();
     } catch (error) {
       this.#fail(error);
     }
     this.#screen.requestRender();
   };
 
+  #readPage(): void {
+    const item = this.#list.selected;
+    if (item?.kind === "run")
+      this.#page?.read(item.record).then((isNew) => isNew && this.#screen.requestRender(), this.#fail);
+  }
+
   /** A run whose process has died would otherwise be shown as running for ever. */
   readonly #tick = (): void => void this.#context.runs.recover().then(this.#refresh, this.#fail);
 
   handleInput(data: string): void {
     try {
-      if (this.#asking) this.#answer(data);
+      if (this.#prompt) this.#prompt.handleInput(data);
+      else if (this.#confirming) this.#confirm(data);
       else {
         const { matchesKey, parseKey } = this.#paint.tui;
         this.#press(NAMED_KEYS.find((key) => matchesKey(data, key)) ?? parseKey(data) ?? data);
@@ -121,54 +139,60 @@ class LiveView {
     this.#notice = undefined;
     if (key === "ctrl+c" && this.#pending) this.#pending.cancel();
     else if (key === "q" || key === "ctrl+c" || (key === "escape" && !this.#page)) this.#close();
-    else if (key === "escape") this.#page = undefined;
+    else if (key === "escape") this.#pages.pop();
+    else if (key === "?") this.#showsAllKeys = !this.#showsAllKeys;
     else if (Object.hasOwn(moves, key)) (this.#page ?? this.#list).move(moves[key as keyof typeof moves]);
-    else if (item && (key === "enter" || key === "d")) this.#open(item, key === "d" ? "diff" : "transcript");
-    else if (item && action) this.#begin(action, item);
+    else if (!item || this.#page?.press?.(key)) return;
+    else if (Object.hasOwn(PAGE_KEYS, key)) this.#open(item, PAGE_KEYS[key as keyof typeof PAGE_KEYS]);
+    else if (action?.name === "retry" && !this.#page?.step) this.#open(item, "steps");
+    else if (action) this.#begin(action, { item, step: this.#page?.step, files: this.#page?.files });
+    this.#readPage();
   }
 
-  #open(item: Item, kind: RunPage["kind"]): void {
-    if (item.kind !== "run") throw new Error(`A workflow has no ${kind} of its own. Select one of its steps.`);
-    this.#page = new RunPage(this.#context.runs, item.id, kind);
-    this.#refresh();
-  }
-
-  #begin(action: Action, item: Item): void {
-    const takesText = action.takesText?.(item);
-    if (!takesText && !action.question) this.#perform(action, item);
-    else if (!action.suits(item)) throw new Error(`There is nothing to ${action.name} here.`);
-    else if (!takesText) this.#asking = { action, item };
+  #open(item: Item, kind: (typeof PAGE_KEYS)[keyof typeof PAGE_KEYS]): void {
+    const { runs } = this.#context;
+    const from = this.#page;
+    if (item.kind !== "run") throw new Error(`A workflow has no ${kind} page. Select one of its steps.`);
+    if (kind === "files" && !holdsFiles(item)) throw new Error("It holds no files to choose from.");
+    if (kind === "steps") this.#pages = [new StepsPage(runs, item.id)];
+    else if (kind === "files") this.#pages = [new FilesPage(runs)];
     else {
-      const input = new this.#paint.tui.Input({ prompt: `${action.name} › ` });
-      input.onEscape = () => {
-        this.#asking = undefined;
-      };
-      input.onSubmit = (text) => {
-        this.#asking = undefined;
-        const now = this.#list.selected;
-        if (text.trim()) this.#perform(action, now?.id === item.id ? now : item, text);
-      };
-      this.#asking = { action, item, input };
+      // A look at a diff or a transcript does not lose a choice of steps or files.
+      const chooser = this.#pages.filter((page) => !(page instanceof TextPage));
+      this.#pages = [...chooser, new TextPage(runs, item.id, kind, kind === "diff" ? from?.step : undefined)];
     }
   }
 
-  #answer(data: string): void {
-    if (!this.#asking) return;
-    const { action, item, input } = this.#asking;
-    if (input) {
-      input.handleInput(data);
-      return;
-    }
-    this.#asking = undefined;
-    if (this.#paint.tui.matchesKey(data, "y")) this.#perform(action, item);
+  #begin(action: Action, target: Target): void {
+    const form = action.form?.(target);
+    if (!form && !action.question) this.#perform(action, target);
+    else if (!action.suits(target.item)) throw new Error(`There is nothing to ${action.name} here.`);
+    else if (!form) this.#confirming = { action, target };
+    else
+      this.#prompt = new Prompt(form, this.#paint, (texts) => {
+        this.#prompt = undefined;
+        const now = this.#list.selected;
+        if (texts) this.#perform(action, now?.id === target.item.id ? { ...target, item: now } : target, texts);
+      });
+  }
+
+  #confirm(data: string): void {
+    const asked = this.#confirming;
+    this.#confirming = undefined;
+    if (asked && this.#paint.tui.matchesKey(data, "y")) this.#perform(asked.action, asked.target);
     else this.#notice = { text: "Nothing was changed.", colour: "muted" };
   }
 
-  #perform(action: Action, item: Item, text = ""): void {
-    const name = oneLine(item.record.name, 24);
+  #perform(action: Action, target: Target, texts: string[] = []): void {
+    const name = oneLine(target.item.record.name, 24);
     this.#notice = { text: `${name}: ${action.name}…`, colour: "muted" };
     const about = { text: `${action.name} ${name}`, isFromKey: true };
-    void cancellable(this.#context.pending, about, (signal) => action.perform({ ...this.#context, item, text, signal }))
+    const show = (id: string): void => {
+      this.#pages = [];
+      this.#list.select(id);
+    };
+    const press = { ...this.#context, ...target, texts, show };
+    void cancellable(this.#context.pending, about, (signal) => action.perform({ ...press, signal }))
       .then(
         (said): Block => ({ text: `${name}: ${said}`, colour: "success" }),
         (error: unknown): Block => ({ text: `${name}: ${messageOf(error)}`, colour: "error" }),
@@ -184,42 +208,57 @@ class LiveView {
     const paint = this.#paint;
     const { tui, theme } = paint;
     const [item, page] = [this.#list.selected, this.#page];
-    const head = page && item?.kind === "run" ? [renderRow(this.#context.runs.live(item.record), width, paint)] : [];
-    const foot = [...this.#status(width), ...hintLines(this.#hints(), width, paint)];
-    this.#height = Math.max(3, this.#screen.terminal.rows - OTHER_ROWS - head.length - foot.length - 2);
-    const { lines, place } = (page ?? this.#list).draw(width, this.#height, paint);
-    const title = ` ${theme.bold(theme.fg("accent", "Belay"))} ${theme.fg("muted", page?.kind ?? this.#list.tally)} `;
-    return [rule(title, "", width, paint), ...head, ...lines, rule("", place, width, paint), ...foot].map((line) =>
-      tui.truncateToWidth(line, width, "…"),
-    );
+    const title = ` ${theme.bold(theme.fg("accent", "Belay"))} `;
+    const head =
+      page && item?.kind === "run"
+        ? [rule(`${title}${theme.fg("muted", page.title)} `, "", width, paint), renderRow(item.live, width, paint)]
+        : [this.#list.header(title, width, paint)];
+    const rows = rowsFor(this, this.#screen, width) - head.length - 1;
+    // A long question may take all but two rows of the list, and one of keys.
+    const status = this.#prompt?.draw(width, rows - 3, this.focused) ?? this.#status(width);
+    const foot = [...status, ...hintLines(this.#hints(), width, paint)];
+    this.#height = Math.max(2, rows - foot.length);
+    const { lines, place, label } = (page ?? this.#list).draw(width, this.#height, paint);
+    const filler = page ? Array<string>(Math.max(0, this.#height - lines.length)).fill("") : [];
+    const bottom = rule(label ? ` ${theme.fg("muted", label)} ` : "", place, width, paint);
+    return [...head, ...lines, ...filler, bottom, ...foot].map((line) => tui.truncateToWidth(line, width, "…"));
   }
 
   #status(width: number): readonly string[] {
-    const [asking, item] = [this.#asking, this.#list.selected];
-    if (asking?.input) {
-      asking.input.focused = this.focused;
-      return asking.input.render(width);
-    }
-    const notice: Block | undefined = asking
-      ? { text: asking.action.question?.(asking.item) ?? "", colour: "warning" }
-      : this.#notice;
-    if (notice) return wrap(notice, width, this.#paint).slice(0, 6);
-    return item ? [this.#paint.theme.fg("muted", aboutItem(item))] : [];
+    const [asked, item] = [this.#confirming, this.#list.selected];
+    const warning = asked ? asked.action.question?.(asked.target.item) : !this.#notice && item && questionOf(item);
+    const notice: Block | undefined = warning ? { text: warning, colour: "warning" } : this.#notice;
+    if (!notice) return item && !this.#page ? [this.#paint.theme.fg("muted", aboutItem(item))] : [];
+    const lines = wrap(notice, width, this.#paint);
+    return lines.length > 6 ? [...lines.slice(0, 5), this.#paint.theme.fg("dim", "…")] : lines;
   }
 
+  /** The keys that suit the selection. A page keeps its rows for its text, and offers the rest behind "?". */
   #hints(): Hint[] {
-    const lit = (key: string, name: string): Hint => [key, name, true];
-    if (this.#asking?.input) return [lit("enter", "send"), lit("esc", "cancel")];
-    if (this.#asking) return [lit("y", "yes"), lit("n", "no")];
-    const item = this.#list.selected;
-    const isRun = item?.kind === "run";
+    if (this.#prompt) return this.#prompt.hints();
+    if (this.#confirming)
+      return [
+        ["y", "yes"],
+        ["n", "no"],
+      ];
+    const [item, page] = [this.#list.selected, this.#page];
+    const when = (suits: unknown, ...hints: Hint[]): Hint[] => (suits ? hints : []);
+    const isAsking = item && questionOf(item);
+    const own = [
+      ...(page?.hints() ?? when(item, ["↑↓", "move"])),
+      ...when(isAsking, ["s", "answer"]),
+      ...when(page?.step, ["e", "retry from before it"]),
+    ];
+    const others = [
+      ...when(item?.kind === "run", ["enter", "transcript"], ["d", "diff"], ["l", "steps"]),
+      ...ACTIONS.flatMap(({ key, name, suits }) => when(item && suits(item), [key, name])),
+      ...when(item && holdsFiles(item), ["f", "apply some"]),
+    ].filter(([key]) => !own.some(([taken]) => taken === key));
     return [
-      ["↑↓", this.#page ? "scroll" : "move", Boolean(item)],
-      ["enter", "transcript", isRun],
-      ["d", "diff", isRun],
-      ...ACTIONS.map(({ key, name, suits }): Hint => [key, name, Boolean(item && suits(item))]),
-      ...(this.#pending ? [lit("ctrl+c", "cancel")] : []),
-      lit("esc", this.#page ? "back" : "close"),
+      ...own,
+      ...(page && !this.#showsAllKeys ? when(true, ["?", "more keys"]) : others),
+      ...when(this.#pending, ["ctrl+c", "cancel"]),
+      ["esc", page ? "back" : "close"],
     ];
   }
 }
@@ -238,7 +277,9 @@ export async function openLiveView(ctx: ExtensionCommandContext, context: ViewCo
   await context.runs.recover();
   if (ctx.mode !== "tui") return context.say(plainList(context.runs));
   // Not an overlay, which would cover the dialogs that children's permission hooks open.
-  await ctx.ui.custom<void>(
-    (screen, theme, _keybindings, close) => new LiveView(context, { tui: context.tui, theme }, screen, close),
+  await withoutWidget(context.runs, () =>
+    ctx.ui.custom<void>(
+      (screen, theme, _keybindings, close) => new LiveView(context, { tui: context.tui, theme }, screen, close),
+    ),
   );
 }

@@ -26,7 +26,7 @@ export class FakeUi {
 
   custom = async (make) => {
     const closed = Promise.withResolvers();
-    this.view = await make({ terminal: { rows: ROWS }, requestRender() {} }, THEME, {}, closed.resolve);
+    this.view = await make({ terminal: { rows: ROWS }, children: [], requestRender() {} }, THEME, {}, closed.resolve);
     const result = await closed.promise;
     this.view.dispose?.();
     this.view = undefined;

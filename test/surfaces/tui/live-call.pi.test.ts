@@ -35,7 +35,7 @@ test.for(sample([60, 120]))(
     const pi = openPi([], { columns, rows: 60 });
     await prompt(pi, world.script(delegate(...tasks), say("All done.")).task);
     await pi.shows(
-      /● writer +bash: : held.*\ds\/5m · 1 file.*\n ✓ 調査する.*completed.*\n ✗ bad\\u001b.*failed.*\n ctrl\+b to background/,
+      /● writer +bash: : held.*\ds\/5m · 1% ctx.*\n ✓ 調査する.*completed.*\n ✗ bad\\u001b.*failed.*\n ctrl\+b to background/,
     );
     expect(pi.screen()).not.toContain("Background:");
     hold.release();
@@ -55,9 +55,9 @@ test("64 children take eight lines, and the widget that takes them over is small
   const { task } = world.script(silence());
   const pi = openPi([], { columns: 60 });
   await prompt(pi, world.script(delegate(...Array(64).fill({ task, mode: "scout" })), say("Later.")).task);
-  await pi.shows(/Delegate 64 tasks\n( ● .*\n){7} … 57 more: 48 queued, 9 running/);
+  await pi.shows(/Delegate 64 tasks\n( ● .*\n){7} … 57 more: 9 running, 48 queued/);
   pi.keys("C-b");
-  await pi.shows(/Background: 48 queued, 16 running.*\n( ● .*\n){3} … 61 more/);
+  await pi.shows(/Background: 16 running, 48 queued.*\n( ● .*\n){3} … 61 more/);
 });
 
 test.for(sample(["workflow", "run"]))(

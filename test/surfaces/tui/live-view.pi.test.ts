@@ -25,7 +25,7 @@ test("keys steer, pause and resume a child, show its transcript and diff, and un
     columns: 60,
   });
   await hold.reached();
-  expect(await openView(pi)).toMatch(/❯ ● 書き手 +bash: echo.*━/);
+  expect(await openView(pi)).toMatch(/❯ ● 書き手 +bash: echo.*% ctx/);
   pi.keys("Enter");
   await pi.shows("▸ bash: echo 世界 > README.md");
   await pi.shows("    42nd");
@@ -52,4 +52,6 @@ test("keys steer, pause and resume a child, show its transcript and diff, and un
   await expect.poll(() => repo.read("README.md")).toBe("hello\n");
   pi.resize(120, 40);
   await pi.shows(/completed, undone.*1 file.*tok/);
+  pi.keys("Escape");
+  await pi.shows(/❯ ✓ 書き手.*━/);
 });

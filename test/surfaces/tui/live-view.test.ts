@@ -36,11 +36,11 @@ test("held work of an earlier session is applied, or discarded after a yes, and 
   expect(print.stderr).toMatch(/completed +worktree +held, 1 file +kept/);
 
   const view = await openLiveView(world.startTui());
-  await view.shows(/From other sessions\s+❯ ✓ kept/);
+  await view.shows(/Needs you\s+❯ ◐ kept.*from another session/s);
   view.keys("a");
   await view.shows("The changes are applied.");
   expect(repo.read("kept")).toBe("new\n");
-  view.keys("Down", "x");
+  view.keys("k", "x");
   await view.shows("Discard the changes of dropped to 1 file?");
   view.keys("n");
   expect(await view.shows("Nothing was changed.")).toMatch(/dropped +completed, held/);
@@ -66,5 +66,16 @@ test("a workflow's 64 steps are grouped by phase, and scroll at 60 columns", asy
   const view = await openLiveView(pi, 60);
   await view.shows(/◆ wide completed · 64 of 64 steps\s+│ Survey\s+├ ✓ s\d/);
   view.keys("End");
-  expect(await view.shows(/│ Judge\s+❯ └ ✓ final/)).toContain("–67 of 67");
+  expect(await view.shows(/│ Judge\s+❯ └ ✓ final/)).toContain("–68 of 68");
+});
+
+test("a key commits a run's work, to the branch and with the message that are typed", async ({ world, repo }) => {
+  const { task } = world.script(call("write", { path: "a.txt", content: "new\n" }), say("Written."));
+  await world.pi([delegate({ name: "draft", mode: "worktree", apply: false, task })]);
+  const view = await openLiveView(world.startTui());
+  await view.shows("c commit");
+  view.keys("c", ..."Add a", "\t", ..."topic", "Enter");
+  await view.shows(/draft: .*topic/);
+  expect(repo.git("log", "-1", "--format=%s", "topic").trim()).toBe("Add a");
+  expect(repo.git("show", "topic:a.txt").trim()).toBe("new");
 });
