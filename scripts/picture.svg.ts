@@ -35,7 +35,7 @@ export function svgOf(capture: string, from: number, to: number, columns: number
   }
   const [width, height] = [columns * CELL + 2 * MARGIN, (to - from + 1) * LINE + 2 * MARGIN];
   return `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${width} ${height}" font-family="Menlo, Consolas, 'DejaVu Sans Mono', monospace" font-size="14">
-<title>Belay's fleet view: a workflow's steps by phase, with a timeline</title>
+<title>Belay's live view: what needs you, and then a workflow's steps by phase</title>
 <rect width="100%" height="100%" rx="8" fill="#18181e"/>
 ${texts.join("\n")}
 </svg>

@@ -1,15 +1,13 @@
 // Makes docs/live-view.svg from a real Pi in tmux. Only the model is scripted.
-// With a folder as its argument, it also saves the screens there as text.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { bash, call, ScriptedModel, say, silence } from "../src/testing/index.ts";
+import { bash, call, ScriptedModel, say } from "../src/testing/index.ts";
 import { svgOf } from "./picture.svg.ts";
 
 const PACKAGE = resolve(import.meta.dirname, "..");
-const [screens] = process.argv.slice(2);
 const root = mkdtempSync(join(tmpdir(), "belay-picture-"));
 const cwd = join(root, "shop");
 const model = await ScriptedModel.start();
@@ -45,22 +43,35 @@ writeFileSync(
   `export default async ({ agent, phase, parallel }) => {
     const each = (verb, names, more) => parallel(names.map((name) => () => agent(verb + " " + name, { name, ...more })));
     phase("Survey");
-    await each("Survey", ["cart", "checkout", "prices"], { tools: ["read"] });
+    await each("Survey", ["cart", "checkout"], { tools: ["read"] });
     phase("Fix");
-    await agent("Fix the total of an empty cart.", { name: "empty cart", mode: "worktree" });
-    phase("Review");
-    await Promise.all([each("Test", ["tests"]), each("Judge", ["security"], { tools: ["read"] })]);
+    const fix = { mode: "worktree", verify: "sleep 60" };
+    await Promise.all([each("Fix", ["empty cart", "discounts"], fix), each("Test", ["tests"], { mode: "worktree" })]);
   };`,
 );
-const slow = (delayMs: number) => ({ delayMs, tokens: { input: 4 * delayMs, output: 200 } });
+// The scripted model takes two million tokens, and a token costs a millionth of a dollar.
+const slow = (delayMs: number) => ({ delayMs, tokens: { input: 200 * delayMs, output: 200 } });
 const read = call("read", { path: "cart.js" }, slow(500));
-model.on("Survey", read, say("An empty cart throws.", slow(600)));
-model.on("Survey checkout", read, read, say("Nothing found.", slow(1200)));
+const write = (path: string, delayMs: number) => call("write", { path, content: "export {};\n" }, slow(delayMs));
 const edits = [{ oldText: "item.price)", newText: "item.price, 0)" }];
-model.on("Fix", read, call("edit", { path: "cart.js", edits }, slow(700)), say("The sum now starts at 0.", slow(400)));
-model.on("Test", bash("sleep 60 && npm test", slow(300)));
-model.on("Judge", read, silence());
-model.on("Harden", call("belay_workflow", { name: "harden", background: true }), say("Started."));
+const question = "Should the cart round each line, as the invoice does, or only the total?";
+model.on("Survey", read, say("An empty cart throws.", slow(600)));
+model.on("Fix empty", read, call("edit", { path: "cart.js", edits }, slow(700)), say("It starts at 0.", slow(400)));
+model.on("Fix discounts", read, write("discounts.js", 1500), say("Done.", slow(1200)));
+model.on("Test", bash("sleep 60 && npm test", slow(900)));
+model.on("Round", read, call("belay_ask", { question }, slow(1100)));
+model.on("Draft", write("tax.js", 800), write("rates.js", 900), say("Drafted.", slow(300)));
+model.on(/^Report from Belay/, say("Noted."));
+const tasks = [
+  { name: "rounding", task: "Round the prices.", mode: "scout" },
+  { name: "tax rules", task: "Draft the tax rules.", mode: "worktree", apply: false },
+];
+model.on(
+  "Harden",
+  call("belay_workflow", { name: "harden", background: true }),
+  call("belay_delegate", { tasks, background: true }),
+  say("Started."),
+);
 
 const pi = join(PACKAGE, "node_modules", ".bin", "pi");
 tmux("new-session", "-d", "-x", "120", "-y", "36", process.execPath, pi, "-e", PACKAGE, "Harden the cart.");
@@ -68,24 +79,13 @@ const pid = tmux("display-message", "-p", "#{pane_pid}").trim();
 try {
   await shows(/Started\./);
   tmux("send-keys", "/belay", "Enter");
-  await shows(/● tests +bash: sleep.* [2-9]s/);
-  tmux("send-keys", ..."jjjjjjkk");
-  const plain = (await shows(/❯ └ ✓ empty/)).split("\n");
+  await shows(/◐ tax rules.*verifying.*in the merge queue/s);
+  tmux("send-keys", "Home");
+  const plain = (await shows(/❯ \? rounding/)).split("\n");
   // Only the view: Pi's footer names the folder.
   const from = plain.findLastIndex((line) => line.startsWith("─ Belay"));
   const to = plain.findLastIndex((line) => line.includes("esc close"));
   writeFileSync(join(PACKAGE, "docs", "live-view.svg"), svgOf(tmux("capture-pane", "-p", "-e"), from, to, 120));
-  for (const columns of screens ? [120, 60] : []) {
-    tmux("resize-window", "-x", `${columns}`, "-y", "36");
-    for (const [key, name, wanted] of [
-      ["Enter", "transcript", /starts at 0/],
-      ["d", "diff", /@@/],
-      ["Escape", "list", /esc close/],
-    ] as const) {
-      tmux("send-keys", key);
-      writeFileSync(join(screens ?? "", `${name}-${columns}.txt`), await shows(wanted));
-    }
-  }
 } finally {
   tmux("kill-server");
   await model.close();
