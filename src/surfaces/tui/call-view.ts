@@ -29,8 +29,13 @@ const COLLAPSED_WARNINGS = 3;
 const RUN_BLOCK = /<run id="(\w+)">\n(.*?)\n<\/run>/gs;
 const ANSWER = /\n<child-answer>\n(.*?)\n<\/child-answer>/s;
 
+// This file is built into both the start-up code and the runtime, and the two copies must share one map.
+const LATEST = Symbol.for("pi-belay.latestRows");
+const shared = globalThis as { [LATEST]?: Map<string, LiveRun> };
+shared[LATEST] ??= new Map();
+
 /** How the runs that went to the background stand now, by id. The monitor keeps this up to date. */
-export const latestRows = new Map<string, LiveRun>();
+export const latestRows: Map<string, LiveRun> = shared[LATEST];
 
 /** The rows of a call that has returned. Those of runs that had not ended by then go on moving. */
 function resultRows(rows: readonly Row[], most: number, paint: Paint): Component {
