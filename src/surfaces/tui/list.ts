@@ -6,7 +6,7 @@ import type { Runs } from "../../runs/service.ts";
 import { counted, oneLine } from "../../text/plain.ts";
 import { type Body, pointer, rule, windowAround } from "./frame.ts";
 import { countsOf, MARKS, needsUser } from "./marks.ts";
-import { type Paint, renderRow } from "./row.ts";
+import { type Paint, rowPainter } from "./row.ts";
 import { type Item, isItem, leftByOthers, type RunNode, type TreeNode, treeOf, type WorkflowNode } from "./tree.ts";
 
 /** A narrower screen needs all of its columns for the words. */
@@ -35,6 +35,12 @@ function listPainter(nodes: readonly TreeNode[], width: number, paint: Paint): (
   const { theme } = paint;
   const cells = Math.floor(width / 8);
   const spans = runsIn(nodes).flatMap(({ span }) => (span ? [span] : []));
+  const hasTimeline = width >= TIMELINE_FROM && spans.length > 0;
+  const row = rowPainter(
+    runsIn(nodes).map(({ live }) => live),
+    hasTimeline ? width - cells - 1 : width,
+    paint,
+  );
   const first = spans.reduce((least, [from]) => Math.min(least, from), Infinity);
   const last = spans.reduce((most, [, to]) => Math.max(most, to), first + 1);
   const cellOf = (time: number): number =>
@@ -49,10 +55,7 @@ function listPainter(nodes: readonly TreeNode[], width: number, paint: Paint): (
   };
   return (node) => {
     if (node.kind === "run") {
-      const { live, branch } = node;
-      const row = (room: number): string =>
-        theme.fg("dim", branch) + renderRow(live, room - branch.length, paint, branch.length);
-      return width < TIMELINE_FROM ? row(width) : `${row(width - cells - 1)} ${bar(node, live.usage.ms)}`;
+      return row(node.live, node.branch) + (hasTimeline ? ` ${bar(node, node.live.usage.ms)}` : "");
     }
     if (node.kind === "workflow")
       return `${theme.fg("accent", "◆")} ${theme.bold(oneLine(node.record.name, 30))} ${theme.fg("muted", workflowState(node))}`;

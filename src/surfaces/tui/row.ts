@@ -14,6 +14,9 @@ export interface Paint {
 /** Pi ends a cut text with this, which would also end the background of the box around it. */
 const RESET = "\x1b[0m";
 
+/** The part of a row that its figures leave to the words. At 80 columns, that holds the longest of the states. */
+const STATE_SHARE = 0.39;
+
 function duration(ms: number): string {
   const seconds = Math.floor(ms / 1000);
   return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m${seconds % 60 ? `${seconds % 60}s` : ""}`;
@@ -28,39 +31,49 @@ function stateOf(run: LiveRun): string {
   return [statusOf(run), stage, unapplied, ...warned].filter(Boolean).join(", ");
 }
 
-/** The most useful come first. */
-function figuresOf({ usage, timeoutMs, changes, contextShare }: LiveRun): string[] {
-  return [
-    duration(usage.ms) + (timeoutMs ? `/${duration(timeoutMs)}` : ""),
-    contextShare === undefined ? "" : `${Math.ceil(contextShare * 100)}% ctx`,
-    changes.files.length ? counted(changes.files.length, "file") : "",
-    usage.cost ? dollars(usage.cost) : "",
-    usage.turns ? counted(usage.turns, "turn") : "",
-    usage.tokens ? `${usage.tokens < 1000 ? usage.tokens : `${(usage.tokens / 1000).toFixed(1)}k`} tok` : "",
-  ].filter(Boolean);
-}
-
 /** A run as a row shows it. One that `isStale` has gone on since, so its figures are left out. */
 export type Row = LiveRun & { isStale?: boolean };
 
-/** One line for a run, exactly as wide as `width` or less. The figures that do not fit are left out, last first. */
-export function renderRow(run: Row, width: number, { tui, theme }: Paint, indent = 0): string {
+/** The columns of figures, with the most useful first. */
+const FIGURES: readonly ((run: LiveRun) => string)[] = [
+  ({ usage, timeoutMs }) => duration(usage.ms) + (timeoutMs ? `/${duration(timeoutMs)}` : ""),
+  ({ contextShare }) => (contextShare === undefined ? "" : `${Math.ceil(contextShare * 100)}% ctx`),
+  ({ changes }) => (changes.files.length ? counted(changes.files.length, "file") : ""),
+  ({ usage }) => (usage.cost ? dollars(usage.cost) : ""),
+  ({ usage }) => (usage.turns ? counted(usage.turns, "turn") : ""),
+  ({ usage: { tokens } }) => (tokens ? `${tokens < 1000 ? tokens : `${(tokens / 1000).toFixed(1)}k`} tok` : ""),
+];
+
+/**
+ * Returns what draws any of `runs` in one line, in line with the others and no wider than `width`. The figures that do
+ * not fit are left out, last first. `branch` goes before the mark, and takes its room from the name.
+ */
+export function rowPainter(
+  runs: readonly Row[],
+  width: number,
+  { tui, theme }: Paint,
+): (run: Row, branch?: string) => string {
   const fit = (text: string, room: number): string => {
     const cut = tui.truncateToWidth(oneLine(text, 300), Math.max(0, room), "…").replaceAll(RESET, "");
     return cut + " ".repeat(Math.max(0, room - tui.visibleWidth(cut)));
   };
-  const figures = run.isStale ? [] : figuresOf(run);
-  const nameRoom = Math.min(24, Math.floor((width + indent) / 5)) - indent;
-  const words = stateOf(run);
-  // A command or a question can be of any length. The words for a state are short, and are no use when cut.
-  const stateRoom = Math.min(words.length, run.call || run.question ? Math.floor(width / 3) : Math.floor(width / 2));
-  while (figures.length && figures.join(" · ").length > width - nameRoom - stateRoom - 4) figures.pop();
-  const right = figures.join(" · ");
-  const [mark, colour] = MARKS[standingOf(run)];
-  const stateColour = colour === "accent" ? "text" : colour === "success" && run.warnings.length ? "warning" : colour;
-  const state = fit(words, width - nameRoom - right.length - 4);
-  const line = `${theme.fg(colour, mark)} ${theme.bold(fit(run.name, nameRoom))} ${theme.fg(stateColour, state)} ${theme.fg("dim", right)}`;
-  return tui.truncateToWidth(line, width, "");
+  const widest = (textOf: (run: Row) => string): number =>
+    runs.reduce((most, run) => Math.max(most, tui.visibleWidth(textOf(run))), 0);
+  const nameRoom = Math.min(24, Math.floor(width / 5), widest(({ name }) => oneLine(name, 24)) + 2);
+  const columns = FIGURES.map((figure) => {
+    const textOf = (run: Row): string => (run.isStale ? "" : figure(run));
+    return { textOf, room: widest(textOf) };
+  }).filter(({ room }) => room);
+  const stateRoom = (): number => columns.reduce((left, { room }) => left - room - 2, width - nameRoom - 3);
+  while (columns.length && stateRoom() < Math.floor(width * STATE_SHARE)) columns.pop();
+  return (run, branch = "") => {
+    const [mark, colour] = MARKS[standingOf(run)];
+    const stateColour = colour === "accent" ? "text" : colour === "success" && run.warnings.length ? "warning" : colour;
+    const name = `${theme.fg("dim", branch)}${theme.fg(colour, mark)} ${theme.bold(fit(run.name, nameRoom - branch.length))}`;
+    const figures = columns.map(({ textOf, room }) => textOf(run).padStart(room + 2)).join("");
+    const line = `${name} ${theme.fg(stateColour, fit(stateOf(run), stateRoom()))}${theme.fg("dim", figures)}`;
+    return tui.truncateToWidth(line, width, "");
+  };
 }
 
 /** How many runs are in each state. */
@@ -77,7 +90,9 @@ const rank = (run: LiveRun): number =>
 /** At most `most` lines. Runs that need the user or are at work keep their rows, and the last line counts the rest. */
 export function renderRows(runs: readonly Row[], most: number, width: number, paint: Paint): string[] {
   const hidden = runs.length > most ? runs.toSorted((a, b) => rank(a) - rank(b)).slice(most - 1) : [];
-  const rows = runs.filter((run) => !hidden.includes(run)).map((run) => renderRow(run, width, paint));
+  const shown = runs.filter((run) => !hidden.includes(run));
+  const row = rowPainter(shown, width, paint);
+  const rows = shown.map((run) => row(run));
   const rest = paint.theme.fg("dim", `… ${hidden.length} more: ${tally(hidden)}`);
   return hidden.length ? [...rows, paint.tui.truncateToWidth(rest, width, "…")] : rows;
 }

@@ -19,7 +19,7 @@ import type { Page } from "./pages/page.ts";
 import { StepsPage } from "./pages/steps-page.ts";
 import { TextPage } from "./pages/text-page.ts";
 import { Prompt } from "./prompt.ts";
-import { type Paint, renderRow } from "./row.ts";
+import { type Paint, renderRows } from "./row.ts";
 import { type Item, leftByOthers, treeOf } from "./tree.ts";
 
 const TICK_MS = 500;
@@ -67,6 +67,11 @@ class LiveView {
 
   get #page(): Page | undefined {
     return this.#pages.at(-1);
+  }
+
+  /** They stay chosen during a look at the diff, so that `apply` does not then take all of the files. */
+  get #chosenFiles(): readonly string[] | undefined {
+    return this.#pages[0]?.files;
   }
 
   /** The newest action that is at work, which may be from before the view was last closed. */
@@ -145,7 +150,7 @@ class LiveView {
     else if (!item || this.#page?.press?.(key)) return;
     else if (Object.hasOwn(PAGE_KEYS, key)) this.#open(item, PAGE_KEYS[key as keyof typeof PAGE_KEYS]);
     else if (action?.name === "retry" && !this.#page?.step) this.#open(item, "steps");
-    else if (action) this.#begin(action, { item, step: this.#page?.step, files: this.#page?.files });
+    else if (action) this.#begin(action, { item, step: this.#page?.step, files: this.#chosenFiles });
     this.#readPage();
   }
 
@@ -211,7 +216,10 @@ class LiveView {
     const title = ` ${theme.bold(theme.fg("accent", "Belay"))} `;
     const head =
       page && item?.kind === "run"
-        ? [rule(`${title}${theme.fg("muted", page.title)} `, "", width, paint), renderRow(item.live, width, paint)]
+        ? [
+            rule(`${title}${theme.fg("muted", page.title)} `, "", width, paint),
+            ...renderRows([item.live], 1, width, paint),
+          ]
         : [this.#list.header(title, width, paint)];
     const rows = rowsFor(this, this.#screen, width) - head.length - 1;
     // A long question may take all but two rows of the list, and one of keys.

@@ -35,7 +35,7 @@ test.for(sample([60, 120]))(
     const pi = openPi([], { columns, rows: 60 });
     await prompt(pi, world.script(delegate(...tasks), say("All done.")).task);
     await pi.shows(
-      /● writer +bash: : held.*\ds\/5m · 1% ctx.*\n ✓ 調査する.*completed.*\n ✗ bad\\u001b.*failed.*\n ctrl\+b to background/,
+      /● writer +bash: : held.*\ds\/5m +1% ctx.*\n ✓ 調査する.*completed.*\n ✗ bad\\u001b.*failed.*\n ctrl\+b to background/,
     );
     expect(pi.screen()).not.toContain("Background:");
     hold.release();

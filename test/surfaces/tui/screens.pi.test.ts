@@ -7,7 +7,7 @@ import { holdPoint } from "../../support/commands.ts";
 import { held } from "../../support/held.ts";
 import { sample } from "../../support/sample.ts";
 import { type Terminal, test } from "../../support/terminal.ts";
-import { UsageLimit } from "../../support/usage-limit.ts";
+import { twoProviders, UsageLimit } from "../../support/usage-limit.ts";
 import { delegate, inBackground } from "../../support/world.ts";
 
 const SIZES = [
@@ -36,6 +36,7 @@ test.for(sample(SIZES))(
   "at $columns by $rows, what needs the user comes first, and pages take the full height",
   async (size, { world, model, repo, openPi }) => {
     world.agent.write("belay.json", JSON.stringify({ repairs: 0, crossCheck: false }));
+    world.agent.write("models.json", twoProviders(model));
     for (let times = 0; times < 6; times++) model.on(/^Report from Belay/, say("Noted."));
     const clash = held(say("Greeted."));
     const edit = call("edit", { path: "README.md", edits: [{ oldText: "hello", newText: "hello, shop" }] });
@@ -101,7 +102,7 @@ test.for(sample(SIZES))(
     await pi.shows("[ ] b.txt");
     pi.keys("j", "Space");
     await shows("files", /\[ \] a.txt\n❯ \[x\] b.txt/);
-    pi.keys("a");
+    pi.keys("d", "a");
     await pi.shows("Applied: b.txt. Still held: a.txt.");
     expect([repo.has("a.txt"), repo.has("b.txt")]).toEqual([false, true]);
 
