@@ -70,6 +70,8 @@ test("a workflow's 64 steps are grouped by phase, and scroll at 60 columns", asy
 });
 
 test("a key commits a run's work, to the branch and with the message that are typed", async ({ world, repo }) => {
+  repo.git("config", "user.name", "Tester");
+  repo.git("config", "user.email", "tester@localhost");
   const { task } = world.script(call("write", { path: "a.txt", content: "new\n" }), say("Written."));
   await world.pi([delegate({ name: "draft", mode: "worktree", apply: false, task })]);
   const view = await openLiveView(world.startTui());

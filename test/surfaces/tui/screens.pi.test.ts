@@ -110,7 +110,7 @@ test.for(sample(SIZES))(
     await pi.shows("step 1 of 3");
     pi.keys("j");
     expect(await shows("steps", /❯ 2 write: b.txt +1 file.*step 2 of 3.*\+tax 1/s)).not.toContain("+price");
-    const retried = model.on("Leave out the tax", say("Left out."));
+    const retried = model.on(/Leave out the tax$/, say("Left out."));
     pi.keys("e");
     pi.type("Leave out the tax");
     pi.keys("Tab");
