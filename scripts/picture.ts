@@ -46,7 +46,7 @@ writeFileSync(
     await each("Survey", ["cart", "checkout"], { tools: ["read"] });
     phase("Fix");
     const fix = { mode: "worktree", verify: "sleep 60" };
-    await Promise.all([each("Fix", ["empty cart", "discounts"], fix), each("Test", ["tests"], { mode: "worktree" })]);
+    await Promise.all([each("Fix", ["empty cart", "discounts"], fix), each("Test", ["tests"])]);
   };`,
 );
 // The scripted model takes two million tokens, and a token costs a millionth of a dollar.
@@ -79,7 +79,7 @@ const pid = tmux("display-message", "-p", "#{pane_pid}").trim();
 try {
   await shows(/Started\./);
   tmux("send-keys", "/belay", "Enter");
-  await shows(/◐ tax rules.*verifying.*in the merge queue/s);
+  await shows(/◐ tax rules.*verifying.*in the merge queue.*bash: sleep/s);
   tmux("send-keys", "Home");
   const plain = (await shows(/❯ \? rounding/)).split("\n");
   // Only the view: Pi's footer names the folder.

@@ -19,7 +19,7 @@ export const MARKS = {
 } as const satisfies Record<string, readonly [mark: string, colour: ThemeColor]>;
 
 export type Standing = keyof typeof MARKS;
-export const STANDINGS = Object.keys(MARKS) as Standing[];
+const STANDINGS = Object.keys(MARKS) as Standing[];
 
 const CHECKS: readonly LiveRun["reason"][] = ["verify", "evidence", "schema"];
 

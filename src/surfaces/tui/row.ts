@@ -59,7 +59,7 @@ export function rowPainter(
   };
   const widest = (textOf: (run: Row) => string): number =>
     runs.reduce((most, run) => Math.max(most, tui.visibleWidth(textOf(run))), 0);
-  const nameRoom = Math.min(24, Math.floor(width / 5), widest(({ name }) => oneLine(name, 24)) + 2);
+  const nameRoom = Math.min(24, Math.floor(width / 5), widest(({ name }) => oneLine(name, 24)) + 3);
   const columns = FIGURES.map((figure) => {
     const textOf = (run: Row): string => (run.isStale ? "" : figure(run));
     return { textOf, room: widest(textOf) };
