@@ -43,7 +43,7 @@ export const MANAGE = {
     type: "object",
     required: ["action"],
     properties: {
-      action: schemaOf({ type: [...new Set([...ACTIONS, "log", "retry"])] }),
+      action: schemaOf({ type: ACTIONS }),
       id: field("string", "Id, name or last"),
       message: field("string"),
       timeoutMs: field("integer", "wait: how long. Else a time limit"),
