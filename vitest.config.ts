@@ -6,6 +6,20 @@ type Options = NonNullable<TestProjectInlineConfiguration["test"]>;
 const CRASH = "test/landing/crash.pi.test.ts";
 const SLOW = "test/{cheats,install,peers,projects,remote,systems}/**";
 
+/** They start many real processes, which `npm test` has no time for. */
+const ONLY_EXHAUSTIVE = [
+  "doctor/verify-trial",
+  "exec/network",
+  "landing/queue",
+  "runs/cancel",
+  "runs/detach",
+  "runs/shell",
+  "store/store",
+  "surfaces/cli/signals",
+  "surfaces/cli/streams",
+  "surfaces/tui/live-call",
+].map((name) => `test/${name}.pi.test.ts`);
+
 /** The files of which "quick" runs only a sample. They are found by what they use, so that none is forgotten. */
 const sampled = globSync("test/**/*.test.ts", { cwd: import.meta.dirname, exclude: [SLOW, CRASH] }).filter((file) =>
   /inject\("exhaustive"\)|describeViews|support\/(sample|fake\/embedded)\.ts/.test(
@@ -34,8 +48,8 @@ export default defineConfig({
   test: {
     globalSetup: "test/support/build.ts",
     projects: [
-      suite("quick", ["test/**/*.test.ts"], { exclude: [SLOW] }),
-      suite("exhaustive", sampled),
+      suite("quick", ["test/**/*.test.ts"], { exclude: [SLOW, ...ONLY_EXHAUSTIVE] }),
+      suite("exhaustive", [...sampled, ...ONLY_EXHAUSTIVE]),
       suite("crash", [CRASH], { testTimeout: 400_000 }),
       suite("cheats", ["test/cheats/*.test.ts"], { testTimeout: 240_000 }),
       suite("remote", ["test/remote/*.test.ts"]),

@@ -1,6 +1,6 @@
 // Children of each mode, a user, every verb, crashes and gc, in random order. docs/testing.md says how to run more seeds.
 import * as fc from "fast-check";
-import { test } from "vitest";
+import { inject, test } from "vitest";
 import { ScriptedModel } from "../../src/testing/index.ts";
 import { World } from "../support/fake/world.ts";
 import { History } from "./history.ts";
@@ -9,7 +9,7 @@ import { historiesFor } from "./steps.ts";
 
 const { MODEL_SEED = "1", MODEL_MINUTES } = process.env;
 const minutes = Number(MODEL_MINUTES ?? 0);
-const count = Number(process.env.MODEL_SEEDS ?? 20);
+const count = Number(process.env.MODEL_SEEDS ?? (inject("exhaustive") ? 20 : 5));
 
 async function play(seed: number) {
   const property = fc.asyncProperty(fc.noBias(historiesFor(seed)), async ({ tasks, steps }) => {
