@@ -35,13 +35,19 @@ function read(input, git) {
     if (Object.keys(unknown).length) throw new Error(`The input has no field "${Object.keys(unknown)[0]}".`);
     if ([base, focus].some((value) => typeof (value ?? "") !== "string"))
       throw new Error('"base" and "focus" must be texts.');
+    // A model fills every field, and a script's variable may not be set. Only the second comes without a focus.
+    if (base?.trim() === "") {
+      if (focus === undefined) throw new Error('"base" is empty. Give a git base such as main, or leave it out.');
+      return { base: "HEAD", focus: focus?.trim(), doubt: '"base" is empty, so the base is HEAD.' };
+    }
     if (base && !resolves(base.trim(), git)) throw new Error(`Git does not know the base "${base}". Fetch it first.`);
     return { base: base?.trim() || "HEAD", focus: focus?.trim() };
   }
   if (/(^|\s)--fail-on-findings(\s|$)/.test(given))
     throw new Error('--fail-on-findings is an option of "belay workflow run" in a shell, and no part of the input.');
   if (!given || resolves(given, git)) return { base: given || "HEAD" };
-  return { base: "HEAD", focus: given, mayBeMistaken: !/\s/.test(given) };
+  const doubt = `Git does not know "${given}", so it is the focus, and the base is HEAD.`;
+  return { base: "HEAD", focus: given, doubt: /\s/.test(given) ? undefined : doubt };
 }
 
 function resolves(revision, git) {
@@ -82,13 +88,13 @@ async function merged(all, { agent, parallel }) {
 export default async function review({ agent, parallel, phase, cwd, edition, reportFindings }, input) {
   const git = (...args) =>
     execFileSync("git", ["--no-optional-locks", ...args], { cwd, encoding: "utf8", maxBuffer: 2 ** 28, stdio: "pipe" });
-  const { base, focus, mayBeMistaken } = read(input, git);
-  const doubt = mayBeMistaken ? [`Git does not know "${focus}", so it is the focus, and the base is HEAD.`] : [];
+  const { base, focus, doubt } = read(input, git);
+  const notes = doubt ? [doubt] : [];
   const diff = git("diff-index", "--patch", "--merge-base", "--end-of-options", base, "--");
   const untracked = git("ls-files", "--others", "--exclude-standard");
   if (!diff && !untracked) {
-    reportFindings(0, { isComplete: !mayBeMistaken });
-    return [...doubt, "There are no changes to review."].join("\n");
+    reportFindings(0, { isComplete: !doubt });
+    return [...notes, "There are no changes to review."].join("\n");
   }
   const cut = diff.length > MOST_DIFF ? "\n(The diff is cut here.)" : "";
   const change = `${diff.slice(0, MOST_DIFF)}${cut}\nNew files, to read in full:\n${untracked.slice(0, MOST_NAMES) || "none"}`;
@@ -129,6 +135,6 @@ export default async function review({ agent, parallel, phase, cwd, edition, rep
   const missed = SIDES.filter((_, index) => !reviews[index]).map((side) => `NOT REVIEWED: ${side}`);
   if (missed.length === SIDES.length) throw new Error("Every reviewer failed.");
   if (untracked.length > MOST_NAMES) missed.push("NOT REVIEWED: some new files, since there are too many to list");
-  reportFindings(lines.length, { isComplete: !missed.length && !cut && !mayBeMistaken });
-  return [...doubt, `${lines.length} of ${findings.length} findings stand.${cut}`, ...lines, ...missed].join("\n");
+  reportFindings(lines.length, { isComplete: !missed.length && !cut && !doubt });
+  return [...notes, `${lines.length} of ${findings.length} findings stand.${cut}`, ...lines, ...missed].join("\n");
 }

@@ -3,6 +3,9 @@ import type { PauseReason, Run } from "./run.ts";
 import type { Ceiling } from "./schedule.ts";
 import { flag, isObject, optionalMessage, readFields, unwrapJson, word } from "./values.ts";
 
+/** What errors and reports call a script, which has no file. */
+export const SCRIPT_FILE = "<script>";
+
 export interface WorkflowRequest {
   name?: string;
   input?: string;

@@ -1,5 +1,5 @@
 import { ANSWER_LIMIT, hasUnappliedWork } from "../contract/run.ts";
-import type { WorkflowIndex, WorkflowRun } from "../contract/workflow.ts";
+import { SCRIPT_FILE, type WorkflowIndex, type WorkflowRun } from "../contract/workflow.ts";
 import { clip, counted, inert, listed, oneLine } from "../text/plain.ts";
 import { briefReports, childText } from "./report.ts";
 import { dollars, statusOf, timeOf, warningLine } from "./words.ts";
@@ -10,8 +10,27 @@ export function resultText({ result }: WorkflowRun): string {
   return typeof result === "string" ? result : (JSON.stringify(result, null, 2) ?? "");
 }
 
+function nextStep({ id, file, status, runs }: WorkflowRun, resume: string, isForModel: boolean): string {
+  const replays = "Finished steps are replayed, except readers whose files have changed.";
+  if (status !== "failed") return `Next: ${resume}. ${replays}`;
+  const mendScript = isForModel
+    ? 'pass the mended text in "script"'
+    : `ask the model in Pi to mend the script of workflow run ${id}, since only it can change the text`;
+  const next =
+    file === SCRIPT_FILE
+      ? `if the script is at fault, ${mendScript}. ${isForModel ? "Go on through" : "For any other cause, mend that, then"}`
+      : "mend the cause, then";
+  const hasFailedVerify = runs.some(
+    ({ status, evidence }) => status === "failed" && evidence.some(({ check, ok }) => check === "verify" && !ok),
+  );
+  const anew = hasFailedVerify
+    ? ' If the "verify" command itself is wrong, start a new run, since a resume keeps it.'
+    : "";
+  return `Next: ${next} ${resume}. ${replays}${anew}`;
+}
+
 /** How a run of a workflow stands, without its result. `resume` words the way to go on. */
-export function workflowSummary(workflow: WorkflowRun, resume: string): string {
+export function workflowSummary(workflow: WorkflowRun, resume: string, isForModel = false): string {
   const { id, name, status, error, runs, replayed, failed, log, usage } = workflow;
   const open = runs.filter((run) => run.status !== "completed" || hasUnappliedWork(run));
   const files = [...new Set(runs.flatMap(({ changes }) => (changes.state === "applied" ? changes.files : [])))];
@@ -34,9 +53,7 @@ export function workflowSummary(workflow: WorkflowRun, resume: string): string {
     briefReports(open.slice(0, 20).map((run) => ({ run, notes: [] }))),
     workflow.retryAt &&
       `It waits for a usage limit until ${timeOf(workflow.retryAt)}. It then goes on by itself, in the Pi that started it or from "belay schedule tick".`,
-    (status === "paused" || status === "failed") &&
-      !workflow.retryAt &&
-      `Next: ${status === "failed" ? "mend the cause, then " : ""}${resume}. Finished steps are replayed, except readers whose files have changed.`,
+    (status === "paused" || status === "failed") && !workflow.retryAt && nextStep(workflow, resume, isForModel),
   ];
   return childText(lines.filter(Boolean).join("\n"));
 }
@@ -50,7 +67,7 @@ export function workflowReport(workflow: WorkflowRun): string {
   const cut =
     result.length > ANSWER_LIMIT ? `\nCut. The user can see all of it with "belay workflow show ${workflow.id}".` : "";
   const quoted = result ? `\n<child-answer>\n${clip(result, ANSWER_LIMIT)}\n</child-answer>${cut}` : "";
-  const summary = workflowSummary(workflow, `belay_workflow with resume "${workflow.id}"`);
+  const summary = workflowSummary(workflow, `belay_workflow with resume "${workflow.id}"`, true);
   return `${workflowOpening(workflow)}\n${summary}${quoted}\n</workflow>`;
 }
 

@@ -52,6 +52,7 @@ export class Execution implements Job {
   #halted?: Ending;
   #returned?: Ending;
   #isOver = false;
+  #isOutOfTime = false;
   #hasFannedOut = false;
   #hasSeenAll = true;
   /** The ids of this attempt's children that have a result, and those whose last result is a failure. */
@@ -135,6 +136,7 @@ export class Execution implements Job {
   async start(workflow: LoadedWorkflow, load?: Load): Promise<void> {
     const { file, input = "" } = this.record;
     this.#limits.start(() => {
+      this.#isOutOfTime = true;
       this.#halt({ status: "paused", reason: "timeout" }, "timeout");
       this.#pausing.abort();
     });
@@ -246,7 +248,6 @@ export class Execution implements Job {
       return this.#counted(step, this.#runs.report(record).run);
 
     const reason = (record.reason ?? "user") as PauseReason;
-    this.#log(`Step "${record.name}" (${record.id}) is ${record.status}.`);
     if (reason === "quota") {
       const atItsEnd = (): void => void (this.#halted || (this.#limited.delete(record) && again()));
       const leftMs = (record.retryAt ?? 0) - systemClock.wallTime();
@@ -302,7 +303,11 @@ export class Execution implements Job {
   }
 
   #explainTerms({ status, reason }: Ending): void {
-    const { verify, maxCost } = this.record;
+    const { verify, maxCost, timeoutMs = 0 } = this.record;
+    if (reason === "timeout" && this.#isOutOfTime) {
+      const limit = timeoutMs % 60_000 ? `${timeoutMs / 1000}s` : `${timeoutMs / 60_000}m`;
+      this.#log(`It has reached its time limit of ${limit}. A resume allows it that long again.`);
+    }
     if (reason === "budget" && this.#limits.isAtCap)
       this.#log(`It has reached its cap of $${maxCost}. A resume allows it that much again.`);
     if (!verify || status !== "completed") return;

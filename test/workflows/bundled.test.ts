@@ -145,6 +145,13 @@ test("--fail-on-findings does not pass what was never reviewed", async ({ world,
   expect(await gate("origin/main")).toMatchObject({ code: 1, stdout: expect.stringContaining("Git does not know") });
   expect(await gate('{"base": "gone"}')).toMatchObject({ code: 1, stderr: expect.stringContaining("Fetch it first") });
 
+  // As from a variable that is not set.
+  expect(await gate('{"base": ""}')).toMatchObject({ code: 1, stderr: expect.stringContaining('"base" is empty') });
+  expect(await gate("")).toMatchObject({ code: 2, stderr: expect.stringContaining("input is empty") });
+  const withFocus = '{"base": " ", "focus": "loops"}';
+  expect(await gate(withFocus)).toMatchObject({ code: 1, stdout: expect.stringContaining('"base" is empty') });
+  expect((await world.belay("workflow", "run", "review", withFocus)).code).toBe(0);
+
   repo.write("README.md", "changed\n");
   model.on("Review this change", answer({ findings: [] }));
   // A base that was not fetched must not pass as the focus of a review of something else.

@@ -199,3 +199,9 @@ test.for([
   expect(resultOf(marked)).toEqual(resultOf(text));
   expect(marked.split("\n")).toHaveLength(text.split("\n").length);
 });
+
+test("a script that threw is said to be the model's to mend", async ({ world }) => {
+  const { results } = await world.pi([script('throw new Error("Broken.");')]);
+  expect.soft(results[0].text).toContain('the mended text in "script"');
+  expect((await world.belay("workflow", "show", "last")).stderr).toContain("ask the model in Pi");
+});

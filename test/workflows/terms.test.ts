@@ -27,6 +27,12 @@ test("verify checks the writers and no reader, also those that start after a res
   const { json } = await resumeFlow(world);
   expect(json).toMatchObject({ status: "failed", replayed: 1 });
   expect([json.runs.map(verifies), repo.has("bad")]).toEqual([[[], [false]], false]);
+
+  expect((await world.belay("workflow", "show", "last")).stderr).toMatch(/"verify" command .* start a new run/);
+  expect(await resumeFlow(world, "--verify", "true")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("start a new run"),
+  });
 });
 
 test("an option that would do nothing is refused, or reported", async ({ world, model }) => {
@@ -102,4 +108,7 @@ test("--timeout pauses the whole workflow, and holds again after a resume", asyn
     expect(JSON.parse(belay.stdout)).toMatchObject({ reason: "timeout", runs: [{ reason: "timeout" }] });
   }
   expect(stored(world)).toMatchObject({ format: 3, timeoutMs: 10_000 });
+  const { stderr } = await world.belay("workflow", "show", "last");
+  expect.soft(stderr).toContain("its time limit of 10");
+  expect(stderr.split("\n").filter((line) => /paused/.test(line) && line.includes("Step 0"))).toHaveLength(1);
 });

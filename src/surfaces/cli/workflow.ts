@@ -37,17 +37,23 @@ async function start({ packageRoot, json }: Cli, request: WorkflowStart): Promis
   return exitCodeOf(workflow);
 }
 
-const run: Handler = (cli, [name, text = ""], options) => {
-  const input = optionalMessage(text, "input") || undefined;
+function verifyOf(options: Options): string | undefined {
   const verify = options.verify?.trim();
   // As from a variable that is not set, in a script that counts on the check.
   if (verify === "") throw new Refusal("--verify is empty. Give a command, or leave it out.");
+  return verify;
+}
+
+const run: Handler = (cli, [name, text], options) => {
+  if (options.failOnFindings && text?.trim() === "")
+    throw new Refusal("The input is empty, and --fail-on-findings was given. Give a base, or leave the input out.");
+  const input = optionalMessage(text ?? "", "input") || undefined;
   const flags = { remote: Boolean(options.remote), failOnFindings: Boolean(options.failOnFindings) };
-  return start(cli, { name, input, verify, ...flags, ...sharedOptions(options) });
+  return start(cli, { name, input, verify: verifyOf(options), ...flags, ...sharedOptions(options) });
 };
 
 const resume: Handler = (cli, [id], options) =>
-  start(cli, { resume: id, ...sharedOptions(options), keep: Boolean(options.keep) });
+  start(cli, { resume: id, verify: verifyOf(options), ...sharedOptions(options), keep: Boolean(options.keep) });
 
 export function addWorkflowCommands(belay: Command, add: Add): void {
   const group = belay.command("workflow").description("list, run and resume workflows");
@@ -70,6 +76,7 @@ export function addWorkflowCommands(belay: Command, add: Add): void {
     .argument(...ID)
     .option("--keep", "replay finished readers even if the tree has changed")
     .option("--model <model>", "for the steps that go on, and for new ones that name none")
+    .option("--verify <command>", "must be the one that it began with; for another, start a new run")
     .option(...TIMEOUT)
     .option(...MAX_COST)
     .option(...WAIT_FOR_QUOTA)

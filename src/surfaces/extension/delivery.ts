@@ -81,8 +81,10 @@ export class Delivery {
     this.#delivered = new Set(resultsIn(ctx.sessionManager.getEntries()));
     this.#noticeOfVerbs = watchVerbsByHand(pi, ctx, runs);
     session.on("news", (record) => {
+      // A step reports to its workflow, unless the user has spoken to it.
+      if (record.workflow && !this.#forUser.has(record.id)) return;
       // A run that will be woken has no result yet, and the parent's own model is likely over the same limit.
-      if (record.asideOf || record.workflow || runs.store.wakes.wakerOf(record)) return;
+      if (record.asideOf || runs.store.wakes.wakerOf(record)) return;
       this.#asked.delete(record.id);
       this.#owed.set(record.id, record);
       // A scheduled run that was blocked ends after its firing. As then, its result starts no turn.

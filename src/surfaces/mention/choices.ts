@@ -27,7 +27,7 @@ export function choicesOf(begun: string, known: Known, cwd: string, taken: reado
     const { id, name, question } = record;
     const meant = fits(name) ? meaningOf(name) : undefined;
     const isByName = meant && "record" in meant && meant.record.id === id && !meant.text;
-    const does = isActive(record) ? (question ? `answer: ${question}` : "steer") : `resume: ${statusOf(record)}`;
+    const does = question ? `answer: ${question}` : isActive(record) ? "steer" : `resume: ${statusOf(record)}`;
     return isByName ? choice(name, does) : choice(id, `${name} · ${does}`);
   };
   const ofAgent = ({ name, description }: Known["agents"][number]): Completion =>

@@ -12,6 +12,7 @@ import type { RunRecord } from "../../store/record.ts";
 import { clip, oneLine } from "../../text/plain.ts";
 import type { Reporting } from "../extension/delivery.ts";
 import { perform } from "../slash/slash.ts";
+import { stepHint } from "../slash/step-hint.ts";
 import type { PendingCommand, SlashContext, Started } from "../slash/subcommand.ts";
 import { NOTE_TYPE, type NoteDetails } from "./note.ts";
 import type { Mention } from "./syntax.ts";
@@ -46,7 +47,7 @@ async function send(target: Target, { runs, delivery, signal }: SlashContext): P
   if (result && !result.ok) throw new Refusal(result.message);
   // The parent may be waiting for a run that the user only steers, so that result comes as it would have.
   if (!isParents) delivery.oweWithoutTurn(id);
-  return { did: action === "resume" ? "Resumed" : question ? "Answered" : "Steered", record, run };
+  return { did: question ? "Answered" : action === "resume" ? "Resumed" : "Steered", record, run };
 }
 
 function noteForParent({ did, record: { id, name, plan } }: Sent, text: string): string {
@@ -73,7 +74,8 @@ export async function sendMention(
     if (images?.length) throw new Refusal("A child takes only text. Save the image in the project, and give its path.");
     const sent = await send(target, slash);
     const { did, record, run } = sent;
-    const outcome = `${did} ${oneLine(record.plan.agent, 80)}. To say more: @${record.id}`;
+    const hint = did === "Resumed" ? stepHint(slash.runs, record) : "";
+    const outcome = `${did} "${oneLine(record.name, 40)}" (${oneLine(record.plan.agent, 80)}).${hint} To say more: @${record.id}`;
     const details: NoteDetails = { typed, outcome };
     const content = noteForParent(sent, target.text);
     pi.sendMessage({ customType: NOTE_TYPE, content, display: true, details }, { triggerTurn: false });

@@ -45,7 +45,7 @@ export function targetOf({ name, text, unquoted }: Mention, known: Known): Targe
     const record =
       records.find((one) => isSame(one.name, name) && isUnfinished(one)) ??
       // Whoever replies to a scout's question with "@scout" does not want a second scout.
-      records.find((one) => one.question && isActive(one) && one.plan.agent === agent && known.isOfSession(one.id));
+      records.find((one) => one.question && isUnfinished(one) && one.plan.agent === agent && known.isOfSession(one.id));
     return record ? { record, text } : { agent, text };
   }
   if (name.toLowerCase().startsWith(AGENT_MARK)) {

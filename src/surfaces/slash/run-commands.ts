@@ -16,6 +16,7 @@ import type { RunRecord } from "../../store/record.ts";
 import { attempt, clip, counted, listed, oneLine } from "../../text/plain.ts";
 import { resumeAll } from "../../workflows/resume-all.ts";
 import { oweWhenOver } from "../tool/workflow-calls.ts";
+import { stepHint } from "./step-hint.ts";
 import type { Started } from "./subcommand.ts";
 import { type SlashContext, type Subcommand, splitWord } from "./subcommand.ts";
 
@@ -152,7 +153,7 @@ function subcommandOf(action: VerbName, { usage, takes = /^$/, fields, consents,
         say(said);
       };
       if (!run) return tell(await done);
-      if (begun) say(`${begun} ${run.record.id}.`);
+      if (begun) say(`${begun} ${run.record.id}.${action === "resume" ? stepHint(runs, run.record) : ""}`);
       return text ? { ended: done.then(tell) } : whenSettled(run, context);
     },
   };

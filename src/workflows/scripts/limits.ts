@@ -1,6 +1,3 @@
-/** What errors and reports call a script, which has no file. */
-export const SCRIPT_FILE = "<script>";
-
 export const COMPUTING_MS = 30_000;
 export const MEMORY_MB = 64;
 export const MOST_CHILDREN = 200;

@@ -6,6 +6,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { compileFunction } from "node:vm";
 import { isObject, unwrapJson } from "../../contract/values.ts";
+import { SCRIPT_FILE } from "../../contract/workflow.ts";
 import type { ParentServices } from "../../drivers/child.ts";
 import type { CallOutcome, EngineResult, ScriptEngine } from "../../drivers/script-engine.ts";
 import { messageOf } from "../../text/plain.ts";
@@ -13,7 +14,7 @@ import type { Execution } from "../execution.ts";
 import type { Dsl } from "../types.ts";
 import { ComputingTime } from "./computing-time.ts";
 import { BRIDGE, guestCode } from "./guest.ts";
-import { COMPUTING_MS, MEMORY_MB, MOST_CALLS, MOST_CHILDREN, MOST_VALUE_CHARACTERS, SCRIPT_FILE } from "./limits.ts";
+import { COMPUTING_MS, MEMORY_MB, MOST_CALLS, MOST_CHILDREN, MOST_VALUE_CHARACTERS } from "./limits.ts";
 import { markedSource } from "./source.ts";
 import { wordsOf } from "./words.ts";
 

@@ -4,9 +4,10 @@
 import { type AnyNode, parse } from "acorn";
 import { Refusal } from "../../contract/refusal.ts";
 import { isObject } from "../../contract/values.ts";
+import { SCRIPT_FILE } from "../../contract/workflow.ts";
 import { messageOf } from "../../text/plain.ts";
 import { AT_LINE } from "./guest.ts";
-import { MOST_SOURCE_CHARACTERS, SCRIPT_FILE } from "./limits.ts";
+import { MOST_SOURCE_CHARACTERS } from "./limits.ts";
 
 const LOOP = /^(While|DoWhile|For|ForIn|ForOf)Statement$/;
 

@@ -1,10 +1,9 @@
 import { Refusal } from "../../contract/refusal.ts";
 import type { Ceiling } from "../../contract/schedule.ts";
-import type { WorkflowStart } from "../../contract/workflow.ts";
+import { SCRIPT_FILE, type WorkflowStart } from "../../contract/workflow.ts";
 import type { StoredScript, WorkflowRecord } from "../../store/workflows.ts";
 import { oneLine, quoted } from "../../text/plain.ts";
 import { listWorkflows, type Places } from "../discovery.ts";
-import { SCRIPT_FILE } from "./limits.ts";
 
 /** The script that an attempt runs, if any. New text takes the place of the earlier, and the journal stays. */
 export function scriptFor(

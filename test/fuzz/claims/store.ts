@@ -12,6 +12,7 @@ import { scheduleList } from "../../../src/schedules/listing.ts";
 import { Journal } from "../../../src/store/journal.ts";
 import { ScheduleStore } from "../../../src/store/schedules.ts";
 import { Store } from "../../../src/store/store.ts";
+import { usageOf } from "../../../src/workflows/terms.ts";
 import { assertClear, claim, orRefusal, put, scratch } from "../claim.ts";
 import { mutated } from "../texts.ts";
 
@@ -141,9 +142,12 @@ export const claims = {
     inputs: damageTo(WORKFLOW_FILES),
     async holds({ path, text }) {
       placeAmong(WORKFLOW_FILES, path, text);
-      const workflows = new Store(scratch()).workflows;
+      const store = new Store(scratch());
+      const { workflows } = store;
       const runs = workflows.all();
-      const reports = runs.map((record) => workflowReport({ ...record, runs: [] }));
+      const reports = await orRefusal(() =>
+        runs.map((record) => workflowReport({ ...record, runs: [], usage: usageOf(store, record.id) })),
+      );
       assert.doesNotMatch(workflowList({ workflows: [], runs }) + reports, /undefined|NaN|\[object/);
       for (const { id } of runs) assert.equal(id, idIn(path), "It would be written to another folder.");
       await orRefusal(() => {

@@ -1,10 +1,11 @@
 import { chmodSync } from "node:fs";
 import { expect } from "vitest";
-import { call, say } from "../../../src/testing/index.ts";
+import { call, httpError, say } from "../../../src/testing/index.ts";
 import { held, storedRuns, textIn, timesIn } from "../../support/held.ts";
 import type { Process } from "../../support/process.ts";
 import { sample } from "../../support/sample.ts";
 import { test } from "../../support/terminal.ts";
+import { flow, runFlow } from "../../support/workflow-files.ts";
 import { inBackground } from "../../support/world.ts";
 
 const send = (pi: Process, message: string, more = {}) => pi.request({ type: "prompt", message, ...more });
@@ -126,7 +127,7 @@ test.for(sample(SIZES, 2))("in a terminal of $columns by $rows", async (size, { 
   await pi.shows(/Write a task for scout.*─\n@scout *\n/s);
   pi.type("Find the cart");
   pi.keys("Enter");
-  await pi.shows("Started scout. To say more: @");
+  await pi.shows('Started "Find the cart" (scout). To say more: @');
   reply.release();
   await pi.shows(/Parent done.*Which cart\?/s);
   pi.type("@fi");
@@ -134,5 +135,39 @@ test.for(sample(SIZES, 2))("in a terminal of $columns by $rows", async (size, { 
   pi.keys("Tab");
   pi.type("The red one");
   pi.keys("Enter");
-  await pi.shows(/@"Find the cart" The red one\s+Answered scout.*Also in shop\.js/s);
+  await pi.shows(/@"Find the cart" The red one\s+Answered "Find the cart".*Also in shop\.js/s);
+});
+
+test("a step's result is shown, with the way to go on with its workflow", async ({ world, model }) => {
+  model.on(/^Look/, httpError(400));
+  model.on(/Try again/, say("Found at 17."));
+  flow(world, 'await scout("Look", { name: "Part A" });');
+  const hint = `/belay workflow resume ${(await runFlow(world)).json.id}`;
+  const pi = world.startRpc();
+  await send(pi, '@"Part A" Try again');
+  const { outcome } = (await shown(pi, "belay-mention")).message.details;
+  expect(outcome).toContain('Resumed "Part A"');
+  expect(outcome).toContain(hint);
+  expect((await shown(pi, "belay-result")).message.content).toContain("Found at 17.");
+  await send(pi, "/belay resume last Try again");
+  await pi.event(
+    (event) => event.method === "notify" && /^Resumed \w+\./.test(event.message) && event.message.includes(hint),
+  );
+  expect(turnsOf(pi)).toBe(0);
+});
+
+test("an agent's name answers a question that was open when Pi quit", async ({ world, model }) => {
+  const child = world.script(call("belay_ask", { question: "Which colour?" }), say("Unanswered."));
+  model.on(/green/, say("Painted."));
+  const first = world.startRpc();
+  // Pi keeps a session only once its model has spoken.
+  await first.prompt(world.script(say("Hello.")).task);
+  await send(first, `@scout ${child.task}`);
+  await shown(first, "belay-result");
+  await first.quit();
+  const pi = world.startRpc({ args: ["-c"] });
+  await send(pi, "@scout green");
+  expect((await shown(pi, "belay-mention")).message.details.outcome).toMatch(/^Answered/);
+  await pi.event((event) => event.type === "message_end" && String(event.message.content).includes("Painted."));
+  expect(storedRuns(world)).toHaveLength(1);
 });
