@@ -25,14 +25,23 @@ async function afterAWriter(stage: Stage, isRetryFirst: boolean) {
     requests: stage.model.on(new RegExp(again), call("read", { path: pathOf(STEPS - 2) }), say("Read.")),
   };
   const order = isRetryFirst ? [retry, writer] : [writer, retry];
-  const starts = [delegate(`Write ${mark}.`, "original"), ...order.map(({ start }) => start)];
+  // The original warms a new writer's code, so a retry that is not timed does the same for a retry's.
+  const [warm, warmAgain] = [randomUUID(), randomUUID()];
+  stage.model.on(asTask(`Write ${warm}.`), call("read", { path: pathOf(0) }), say("Read."));
+  stage.model.on(new RegExp(warmAgain), call("read", { path: pathOf(0) }), say("Read."));
+  const untimed = [
+    delegate(`Write ${warm}.`, "warm"),
+    call("belay_manage", { action: "retry", id: "warm", step: 2, message: warmAgain }),
+    delegate(`Write ${mark}.`, "original"),
+  ];
+  const starts = [...untimed, ...order.map(({ start }) => start)];
   const parent = stage.model.on("Delegate", ...starts, say("Done."));
   await stage.pi("Delegate, and retry.");
   stage.belay("discard", "original");
   stage.belay("discard", "original (retry)");
   carrying(retry.requests, 1, [mark]);
   const times = (one: typeof retry) => {
-    const start = nth(parent, 1 + order.indexOf(one)).at;
+    const start = nth(parent, untimed.length + order.indexOf(one)).at;
     return { request: nth(one.requests, 0).at - start, ready: nth(one.requests, 1).at - start };
   };
   return { retry: times(retry), writer: times(writer) };

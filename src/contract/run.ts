@@ -99,6 +99,10 @@ export interface Report {
   obstacle?: string;
   /** Set on a step: the run of a workflow that it belongs to. */
   workflow?: string;
+  /** Another attempt at its task that is applied, and keeps this one out. */
+  rival?: string;
+  /** Those of its files that have landed whole, while the rest has not. */
+  landed?: string[];
   /** Tells this result from every other. Unset while the run is active. */
   resultKey?: string;
 }

@@ -109,7 +109,7 @@ export async function branchObstacle({ work, isRequested }: Landing): Promise<Ob
   return change?.holds && !isRequested ? { kind: "branch", text: change.text } : undefined;
 }
 
-async function mergeWithTree({ work, verify }: Candidate): Promise<Merged> {
+export async function mergeWithTree({ work, verify }: Candidate): Promise<Merged> {
   const { project, history, commits } = work;
   const { repo } = project;
   const [base, theirs] = await Promise.all([repo.treeOf(commits.landed ?? commits.before), repo.treeOf(commits.after)]);

@@ -31,6 +31,14 @@ export async function differingFiles({ repo, root }: Project, changes: Changes):
   return state === "applied" ? absent : present.difference(new Set(partlyUndone ? shared : []));
 }
 
+/** Whether the checkout holds any of what a run has landed. */
+export async function isInCheckoutNow({ repo, root }: Project, { commits, marked }: Changes): Promise<boolean> {
+  if (!commits) return false;
+  const edits = await editsOf(repo, marked?.commits ?? landedPart(commits));
+  const { absent } = await lookFor(repo, root, edits);
+  return edits.some(({ path }) => !absent.has(path));
+}
+
 function differsText({ changes }: RunRecord, files: Set<RawPath>): string {
   return changes.state === "applied"
     ? `Its changes were applied, but those to these files are not in the checkout now: ${namesOf(files)}. They may be stashed, on another branch, renamed or written over. "apply" puts them back.`

@@ -10,7 +10,7 @@ import { merge } from "../git/merge.ts";
 import { toRaw, toText } from "../git/paths.ts";
 import { quoted } from "../text/plain.ts";
 import type { IsolatedWork } from "../work/isolated/isolated-work.ts";
-import type { Candidate, Obstacle } from "./attempt.ts";
+import { type Candidate, mergeWithTree, type Obstacle } from "./attempt.ts";
 import { namesOf } from "./observe.ts";
 
 const MOST_ATTEMPTS = 3;
@@ -47,6 +47,7 @@ export async function landPart(
   const { project, history, lease } = work;
   const { repo } = project;
   const paths = edits.map(({ path }) => path);
+  const wasInConflict = work.record.changes.state === "conflict";
   if (verify) await work.open();
   const from = work.commits.landed ?? work.commits.before;
   const tree = await repo.treeOf(from);
@@ -61,12 +62,14 @@ export async function landPart(
     if (trial && !trial.verified.ok) return { kind: "verify", verified: trial.verified };
     const write = async (): Promise<boolean> => {
       if (project.lastLanding() !== lastLanding) return false;
+      // The part merges cleanly, so any conflict is in the rest.
+      const conflicts = wasInConflict && (await mergeWithTree({ work })).conflicts.length > 0;
       const commits = await history.withLanded(work.commits, part);
       const checkpoint = { ...(await history.describe(commits)), last: { before: from, after: commits.landed } };
       const made = await repo.edits(now, merged.tree);
       project.writer.checkWritable(made);
       signal.throwIfAborted();
-      await project.write([{ lease, event: { type: "checkpointed", checkpoint } }], made);
+      await project.write([{ lease, event: { type: "checkpointed", checkpoint, conflicts } }], made);
       return true;
     };
     try {

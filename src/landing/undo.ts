@@ -1,6 +1,6 @@
 import type { Surface, Verb } from "../contract/manage.ts";
 import { Refusal } from "../contract/refusal.ts";
-import { isIsolated } from "../contract/run.ts";
+import { hasUnappliedWork, isIsolated } from "../contract/run.ts";
 import { leftOf, reversed, sideOf } from "../git/edits.ts";
 import type { Edit } from "../git/entry.ts";
 import { mergeEdits } from "../git/merge.ts";
@@ -110,7 +110,11 @@ async function undoLast(lease: Lease, all: boolean, signal: AbortSignal): Promis
   const event = async (made: readonly Edit[]): Promise<ChangeEvent | undefined> => {
     if (!made.length) return undefined;
     const checkpoint = await history.describe(await history.withLanded(commits, { tree }));
-    return { type: "checkpointed", checkpoint: { ...checkpoint, last: undefined } };
+    return {
+      type: "checkpointed",
+      checkpoint: { ...checkpoint, last: undefined },
+      conflicts: changes.state === "conflict",
+    };
   };
   const { conflicts, made } = await transfer(lease, { direction: "undo", around: last.after, edits, event, signal });
   if (conflicts.length) return { ok: false, message: await blockedText(lease, project, edits, conflicts) };
@@ -177,7 +181,8 @@ function undoneText(
       (renamed.size
         ? `It did not find ${namesOf(missing)} under those names, and followed a rename to ${namesOf(renamed)}.`
         : `The changes to these files were not in the checkout: ${namesOf(missing)}. ${ONCE_BACK}`),
-    changes.state === "held" && 'Its later work had not landed, so all of it is now held for "apply" or "discard".',
+    hasUnappliedWork({ changes }) &&
+      'Its later work had not landed, so all of it is now held for "apply" or "discard".',
   ]
     .filter(Boolean)
     .join(" ");

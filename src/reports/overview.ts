@@ -13,8 +13,10 @@ export function overviewRuns({ needsYou, running, finished, usage }: Overview<Re
   return { needsYou: runsOf(needsYou), running: runsOf(running), finished: runsOf(finished), usage };
 }
 
-function headline({ id, name, changes, usage, endedAt, ...run }: Run): string {
-  const files = changes.files.join().length > 12 ? counted(changes.files.length, "file") : listed(changes.files, 6);
+function headline({ run: { id, name, changes, usage, endedAt, ...run }, landed = [] }: Report): string {
+  const rest = [...new Set(changes.files).difference(new Set(landed))];
+  const named = rest.join().length > 12 ? counted(rest.length, "file") : listed(rest, 6);
+  const files = landed.length ? `${named} (${landed.length} landed)` : named;
   const state = [statusOf(run), changes.state !== "none" && `${changes.state}: ${files}`].filter(Boolean).join(", ");
   const facts = [id, oneLine(name, 20), state, endedAt && timeOf(endedAt), usage.cost > 0 && dollars(usage.cost)];
   return `  ${facts.filter(Boolean).join("  ")}`;
@@ -47,7 +49,7 @@ export function overviewText(overview: Overview<Report>, surface: Surface, perio
     more: (report: Report) => string[],
   ) => [
     ...(all.length ? [`${title} (${all.length})`] : []),
-    ...shown.flatMap((report) => [headline(report.run), ...more(report)]),
+    ...shown.flatMap((report) => [headline(report), ...more(report)]),
     ...(all.length > shown.length ? [`  and ${all.length - shown.length} more: ${program} ls`] : []),
   ];
   const need = (report: Report): string[] => {

@@ -1,6 +1,6 @@
 // Reports for the parent's model. Everything that a child wrote is inert, capped and marked as the child's.
 
-import { ANSWER_LIMIT, isActive, isKeptOut, type Report, type Run } from "../contract/run.ts";
+import { ANSWER_LIMIT, hasUnappliedWork, isActive, isKeptOut, type Report, type Run } from "../contract/run.ts";
 import { clip, counted, inert, listed, oneLine } from "../text/plain.ts";
 import { dollars, statusOf, wakeText, warningLine, withItsEnd } from "./words.ts";
 
@@ -18,18 +18,22 @@ export function usageOf({ usage }: Run): string {
   return `${counted(usage.turns, "turn")}, ${counted(usage.tokens, "token")}${cached}${cost}, ${(usage.ms / 1000).toFixed(1)} s`;
 }
 
-export function changesOf({ changes }: Run, most: number): string | undefined {
+export function changesOf({ changes }: Run, most: number, landed: readonly string[] = []): string | undefined {
   if (changes.state === "none") return undefined;
-  return `${changes.state}: ${listed(changes.files, most) || "only shared files"}`;
+  const rest = [...new Set(changes.files).difference(new Set(landed))];
+  const inTree = landed.length ? `; landed: ${listed(landed, most)}` : "";
+  return `${changes.state}: ${listed(rest, most) || "only shared files"}${inTree}`;
 }
 
-function nextStep({ run, waker }: Report): string | undefined {
+function nextStep({ run, waker, rival }: Report): string | undefined {
   const { question } = run;
   if (waker) return "nothing: its result will be sent to you. Do not resume it unless the user asks";
   if (run.retryAt) return 'tell the user; "resume" after that time, or with another "model" if they want one';
   if (run.reason === "loop") return '"resume" with a message that says what to do differently';
   if (isActive(run))
     return question ? 'answer with "steer", then "wait"' : '"wait", or go on: its result will be sent to you';
+  if (rival && run.status === "completed" && hasUnappliedWork(run))
+    return `"diff" to review; then "undo" run ${rival} and "apply" this one, or "discard" it`;
   if (run.changes.state === "conflict")
     return '"diff" to see them; "resume" to have the child settle them, "apply" with "markers" to do it yourself, or "discard"';
   if (run.reason === "budget")
@@ -57,7 +61,7 @@ function heading(report: Report, room: number): string {
     isKeptOut(run) && `${run.changes.state.toUpperCase()}: its changes are not in the tree.`,
     `${run.name} (${run.agent}, ${run.mode}): ${statusOf(run)}; ${usageOf(run)}`,
     ...run.warnings.map((warning) => warningLine(warning, room > 2000 ? 600 : 100)),
-    changesOf(run, 20) && `Changes ${changesOf(run, room > 2000 ? 20 : 3)}`,
+    changesOf(run, 20) && `Changes ${changesOf(run, room > 2000 ? 20 : 3, report.landed)}`,
     ...run.evidence.map(
       ({ check, ok, detail }) =>
         !ok && check !== "verify" && !run.error?.includes(detail) && `UNPROVEN: ${oneLine(detail, 400)}`,
@@ -134,7 +138,7 @@ export function briefReports(reports: readonly Report[]): string {
       run.question && "has a question",
       run.status === "completed" && run.evidence.some(({ ok }) => !ok) && "unproven",
       run.warnings.length > 0 && `warnings: ${run.warnings.map(({ code }) => code).join(", ")}`,
-      changesOf(run, 3) && `changes ${changesOf(run, 3)}`,
+      changesOf(run, 3) && `changes ${changesOf(run, 3, report.landed)}`,
     ];
     return clip(childText(parts.filter(Boolean).join("; ")), 400);
   };

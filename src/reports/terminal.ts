@@ -6,7 +6,7 @@ import { clip, counted, inert, oneLine, shellWord } from "../text/plain.ts";
 import { changesOf, usageOf } from "./report.ts";
 import { dollars, statusOf, timeOf, wakeText, withItsEnd } from "./words.ts";
 
-export function nextCommands({ run, waker }: Report, surface: Surface): string[] {
+export function nextCommands({ run, waker, rival }: Report, surface: Surface): string[] {
   const { id, status, reason, mode, changes, warnings, question, retryAt } = run;
   const program = surface === "slash" ? "/belay" : "belay";
   if (isActive({ status })) return question ? [`${program} steer ${id} ANSWER`] : [];
@@ -25,6 +25,7 @@ export function nextCommands({ run, waker }: Report, surface: Surface): string[]
       : ["diff", isInTree ? "undo" : changes.state === "conflict" ? "apply --markers" : "apply"]),
   ].map((command) => {
     const [verb, ...flags] = command.split(" ");
+    if (verb === "apply" && rival) return `${program} undo ${rival}, then ${program} apply ${id}`;
     // In Pi, a shell takes one command.
     return [program, verb, id, ...flags, ...(verb === "shell" && surface === "slash" ? ["COMMAND"] : [])].join(" ");
   });
@@ -45,7 +46,7 @@ export function summary(report: Report, surface: Surface = "cli"): string {
     ["cut short", run.interrupted],
     ["asks", run.question],
     ["limit", wakeText(report)],
-    ["changes", changesOf(run, 20) ?? (isIsolated(run.mode) ? "none" : undefined)],
+    ["changes", changesOf(run, 20, report.landed) ?? (isIsolated(run.mode) ? "none" : undefined)],
     ...run.evidence.map(
       ({ check, detail }) => [check, withItsEnd(detail, run.error?.includes(detail) ? 200 : 600)] as const,
     ),

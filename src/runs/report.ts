@@ -14,12 +14,14 @@ import {
 } from "../contract/run.ts";
 import { driverOf, isUnattended } from "../drivers/choose.ts";
 import { toText } from "../git/paths.ts";
+import { landedFiles } from "../rules/lifecycle/changes.ts";
 import { movedRefsText } from "../rules/refs.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { attempt, clip, listed, oneLine } from "../text/plain.ts";
 import { Workspace } from "../work/isolated/workspace.ts";
 import { Project, repositoryOf } from "../work/project.ts";
+import { rivalsOf } from "./steps/held.ts";
 import { earlierTextFile } from "./supervisor/earlier-text.ts";
 
 /** A run's workspace, while it exists. */
@@ -77,7 +79,7 @@ export function wakerOf(store: Store, record: RunRecord): Report["waker"] {
     : store.wakes.wakerOf(workflow);
 }
 
-function notesOf(store: Store, record: RunRecord): string[] {
+function notesOf(store: Store, record: RunRecord, rival: string | undefined): string[] {
   const { id, status, waitsFor, isCostUnknown, storeError, changes } = record;
   const { maxCost } = record.plan;
   const earlier = earlierTextFile(store, id);
@@ -96,6 +98,9 @@ function notesOf(store: Store, record: RunRecord): string[] {
       'Its cost is unknown, since its model lacks a price. "maxCost" does not count it, and "maxTokens" does.',
     status === "completed" && existsSync(earlier) && `It wrote much more before its answer. That text is in ${earlier}`,
     ...record.notes,
+    rival &&
+      hasUnappliedWork(record) &&
+      `It is held, since run ${rival} is applied. To use it in that one's place, "undo" that run and "apply" this one.`,
     ...(record.hints ?? []),
     storeError && oneLine(`Its state could not be stored: ${storeError}`, 400),
     ...(driverOf(record.plan).notes?.(record, isUnattended(store, record)) ?? []),
@@ -112,7 +117,9 @@ export const endOf = (record: RunRecord): number | undefined =>
 export function reportOf(store: Store, record: RunRecord): Report {
   const { id, name, plan, status, reason, error, changes, interrupted, evidence, usage, question } = record;
   const obstacle = status === "paused" ? store.wakes.read(record.workflow ?? id)?.obstacle : undefined;
-  const notes = [...(obstacle ? [obstacle] : []), ...notesOf(store, record)];
+  const rival = rivalsOf(store, record)[0]?.id;
+  const landed = changes.commits?.landed && landedFiles(changes);
+  const notes = [...(obstacle ? [obstacle] : []), ...notesOf(store, record, rival)];
   const resultKey = isActive(record) ? undefined : resultKeyOf(record);
   const fits = status === "completed" || evidence.some(({ check, ok }) => check === "schema" && ok);
   const run = {
@@ -143,7 +150,9 @@ export function reportOf(store: Store, record: RunRecord): Report {
   };
   const waker = wakerOf(store, record);
   // A copy, without the fields that are unset.
-  return JSON.parse(JSON.stringify({ run, notes, waker, obstacle, workflow: record.workflow, resultKey }));
+  return JSON.parse(
+    JSON.stringify({ run, notes, waker, obstacle, workflow: record.workflow, rival, landed, resultKey }),
+  );
 }
 
 export function recentCalls(store: Store, id: string): string[] {

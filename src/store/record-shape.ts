@@ -70,6 +70,7 @@ export const isChanges = fields<Changes>({
   shared: optional(texts),
   alsoOwn: optional(texts),
   partlyUndone: optional(boolean),
+  unlanded: optional(texts),
   generation: optional(text),
   repair,
   marked: optional(fields({ commits, files: texts })),

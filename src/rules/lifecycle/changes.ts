@@ -33,6 +33,8 @@ export interface Changes {
   readonly state: ChangeState;
   readonly files: readonly string[];
   readonly commits?: Commits;
+  /** While `commits.landed` is set: the files with changes beyond it. */
+  readonly unlanded?: readonly string[];
   /** Files that someone else may have changed at the same time. `undo` leaves them unless told otherwise. */
   readonly shared?: readonly string[];
   /** Those of them that the child is known to have changed too. */
@@ -69,7 +71,13 @@ export interface Checkpoint extends ChangeFacts {
 
 export type ChangeEvent =
   /** The child's files were saved. With `replaces`, nothing that was known of the earlier changes still holds. */
-  | { type: "checkpointed"; checkpoint: Checkpoint; replaces?: boolean }
+  | {
+      type: "checkpointed";
+      checkpoint: Checkpoint;
+      replaces?: boolean;
+      /** What is not in the tree is known to conflict with it. */
+      conflicts?: boolean;
+    }
   | { type: "noted"; facts: ChangeFacts }
   /** What the child wrote was never to land, and is left behind. */
   | { type: "reset" }
@@ -100,6 +108,13 @@ export const landedPart = ({ before, landed, after, earlier }: Commits): Commits
   earlier,
 });
 
+/** The files that are wholly in the tree, of a run whose other changes are not. */
+export function landedFiles(changes: Changes): string[] {
+  const { files, commits, unlanded } = changes;
+  if (!commits?.landed || !unlanded || !hasUnappliedWork({ changes })) return [];
+  return [...new Set(files).difference(new Set(unlanded))];
+}
+
 export const missedOf = ({ state, commits }: Changes) => (state === "undone" && commits?.missed) || [];
 
 export const stateOf = ({ files, isInTree }: Checkpoint): ChangeState =>
@@ -117,7 +132,8 @@ function follow(changes: Changes, event: ChangeEvent): Changes {
       const { isInTree: _, tree: __, ...facts } = event.checkpoint;
       // A run that goes on from its landing has still made that landing.
       const stays = changes.state === "applied" && changes.last && !changes.marked ? { last: changes.last } : {};
-      return { ...(event.replaces ? stays : changes), ...facts, state: stateOf(event.checkpoint) };
+      const state = event.conflicts && !event.checkpoint.isInTree ? "conflict" : stateOf(event.checkpoint);
+      return { ...(event.replaces ? stays : changes), ...facts, state };
     }
     case "noted":
       return { ...changes, ...event.facts };
@@ -134,7 +150,7 @@ function follow(changes: Changes, event: ChangeEvent): Changes {
       const undone = { files, commits: whole && { ...whole, landed: undefined } };
       // What it did after it had landed was never in the tree, so the user has not turned that down.
       if (hasUnappliedWork({ changes }) && commits?.landed)
-        return { ...changes, ...undone, state: "held", recovery: undefined, last: undefined };
+        return { ...changes, ...undone, recovery: undefined, last: undefined };
       const partlyUndone = !event.all && shared.length > 0;
       return { ...undone, state: "undone", shared, alsoOwn: changes.alsoOwn, partlyUndone };
     }

@@ -18,7 +18,7 @@ import type { Draft } from "../launch/draft.ts";
 import type { Launcher } from "../launch/launcher.ts";
 import { planAgain } from "../launch/plan.ts";
 import { GO_ON } from "../launch/resume-message.ts";
-import { heldNote, isInCheckout } from "./held.ts";
+import { addAttempt, isInCheckout } from "./held.ts";
 import { chooseStep, hasFiles, type MarkedReply, readSteps, runFolder, whyUnmarked } from "./steps.ts";
 
 /** A direct writer's plan for a workspace. Tools that Belay cannot keep inside one are left out. */
@@ -96,7 +96,6 @@ export async function draftRetry(
   const notes = [
     `It is a retry of run ${id} from step ${step.step}.`,
     !origin && "It sees the project as it is now, since the original made no checkpoint of it.",
-    isHeld && heldNote(id),
   ];
   return {
     name: `${oneLine(record.name.replace(/ \(retry\)$/, ""), 72)} (retry)`,
@@ -111,7 +110,10 @@ export async function draftRetry(
         origin,
         startedOn: origin && (record.startedOn ?? (await readPosition(plan.project))),
       },
-      seed: (to) => copyPast(store, id, to, transcript.before(step), step),
+      seed: (to) => {
+        copyPast(store, id, to, transcript.before(step), step);
+        addAttempt(store, id, to);
+      },
     },
   };
 }

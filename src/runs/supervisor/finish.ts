@@ -6,7 +6,7 @@ import { canApply } from "../../rules/lifecycle/changes.ts";
 import type { Event } from "../../rules/lifecycle/state.ts";
 import { listed, oneLine } from "../../text/plain.ts";
 import { IsolatedWork } from "../../work/isolated/isolated-work.ts";
-import { holdIfOriginalLanded } from "../steps/held.ts";
+import { holdIfRivalLanded } from "../steps/held.ts";
 import type { CheckedDirectory } from "./directory.ts";
 import type { Miss } from "./evidence.ts";
 
@@ -87,7 +87,7 @@ export const checkWork: FinishStep = async (directory, canRepair, signal) => {
   const { record } = work;
   // Another's turn may land it, and after that its workspace cannot be opened for the cross-checks.
   if (directory.crossChecks && !record.plan.remote) await work.open();
-  holdIfOriginalLanded(work.lease);
+  holdIfRivalLanded(work.lease);
   if (record.plan.apply !== false && canApply(record.changes)) return { type: "accepted" };
   return verifyHeld(directory, canRepair, signal, driverOf(record.plan).verifiedTree?.(record));
 };

@@ -17,6 +17,7 @@ import { retire } from "../launch/admit.ts";
 import { approve, launcherOf, projectCode } from "../launch/launcher.ts";
 import { checkCanRun } from "../launch/plan.ts";
 import { leaseIdle } from "../recovery.ts";
+import { checkNoRival, rivalsOf } from "../steps/held.ts";
 import { directoryFor, workFor } from "../supervisor/directory.ts";
 import { type Result, requireSession, type VerbCall } from "./call.ts";
 
@@ -98,7 +99,10 @@ async function applySaved(call: VerbCall, lease: Lease, signal: AbortSignal): Pr
 
 export function applyRun(call: VerbCall): Promise<Result> {
   if (needsVerify(call)) requireSession(call.session);
-  return withSavedWork(call, (lease, signal) => applySaved(call, lease, signal));
+  return withSavedWork(call, async (lease, signal) => {
+    await checkNoRival(lease, call.verb.surface);
+    return applySaved(call, lease, signal);
+  });
 }
 
 export const undoRun = (call: VerbCall): Promise<Result> =>
@@ -113,7 +117,7 @@ const stopLands = ({ changes }: RunRecord): boolean => changes.state === "confli
 export function stopIdleRun(call: VerbCall): Promise<Result> {
   if (stopLands(call.record) && needsVerify(call)) requireSession(call.session);
   return withIdleRun(call, async (lease, signal) => {
-    const lands = stopLands(lease.record);
+    const lands = stopLands(lease.record) && !rivalsOf(lease.store, lease.record).length;
     signal.throwIfAborted();
     retire(lease, "it was stopped");
     await call.session?.idle.hibernate(lease.record.id);

@@ -5,8 +5,10 @@
 // on the disk, it does not matter which process did the verb, or whether Pi was open.
 
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Run } from "../../contract/run.ts";
+import { hasUnappliedWork, type Run } from "../../contract/run.ts";
+import { toText } from "../../git/paths.ts";
 import { childText } from "../../reports/report.ts";
+import { landedFiles } from "../../rules/lifecycle/changes.ts";
 import type { Runs } from "../../runs/service.ts";
 import type { RunRecord } from "../../store/record.ts";
 import { counted, listed, oneLine } from "../../text/plain.ts";
@@ -34,12 +36,25 @@ function detailsIn(entry: SessionEntry): Counts & { runs?: Run[] } {
   return (result?.toolName?.startsWith("belay_") && (result.details as object)) || {};
 }
 
-function line({ id, name, workflow, changes: { state, files, commits } }: RunRecord): string {
+function standing({ changes }: RunRecord): string {
+  const { state, files, commits, partlyUndone } = changes;
+  const without = (others: string[]): string => listed([...new Set(files).difference(new Set(others))], 10);
+  if (state === "undone" && partlyUndone) {
+    const left = (changes.shared ?? []).map(toText);
+    return `undone (${without(left) || "no file"}), except in these shared files, which are left as they were: ${listed(left, 10)}`;
+  }
+  if (!hasUnappliedWork({ changes })) return `${state} (${listed(files, 10)})`;
+  // Undoing a landing leaves later work held, and applying a part leaves the rest.
+  const landed = landedFiles(changes);
+  const named = landed.length ? ` (${listed(landed, 10)})` : "";
+  const landing = commits?.landed ? `an earlier landing is in the tree${named}` : "none of them is in the tree";
+  return `${state === "held" ? state : "in conflict"} (${without(landed)}), and ${landing}`;
+}
+
+function line(record: RunRecord): string {
+  const { id, name, workflow } = record;
   const step = workflow ? `, a step of workflow run ${workflow}` : "";
-  // Undoing a landing leaves later work held, and discarding later work leaves a landing.
-  const landing = commits?.landed ? "an earlier landing is in the tree" : "none of them is in the tree";
-  const now = state === "held" ? `held, and ${landing}` : state;
-  return `- ${id} ${oneLine(name, 40)}${step}: its changes are now ${now} (${listed(files, 10)})`;
+  return `- ${id} ${oneLine(name, 40)}${step}: its changes are now ${standing(record)}`;
 }
 
 /** Adds a notice before each request that a prompt or a tool's result leads to. Returns the way to get one for the rest. */

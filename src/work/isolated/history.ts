@@ -106,8 +106,10 @@ export function historyOf(repo: Repository, run: string) {
 
   async function describe(commits: Commits): Promise<Checkpoint> {
     const files = (await paths(commits)).map(toText);
-    const unlanded = commits.landed ? await repo.edits(commits.landed, commits.after) : files;
-    return { commits, files, isInTree: !unlanded.length, tree: await repo.treeOf(commits.after) };
+    const unlanded = commits.landed
+      ? (await repo.edits(commits.landed, commits.after)).map(({ path }) => toText(path))
+      : undefined;
+    return { commits, files, unlanded, isInTree: !(unlanded ?? files).length, tree: await repo.treeOf(commits.after) };
   }
 
   return { start, branch, add, rebase, withLanded, paths, describe };

@@ -1,6 +1,8 @@
 import { describe, expect } from "vitest";
-import { say } from "../../../src/testing/index.ts";
+import { diffBlocks } from "../../../src/surfaces/tui/pages/diff.ts";
+import { bash, say } from "../../../src/testing/index.ts";
 import { runChild, write } from "../../support/child-run.ts";
+import { holdPoint } from "../../support/commands.ts";
 import { SURFACES } from "../../support/fake/surfaces.ts";
 import { delegate, inBackground, manage, test, type World } from "../../support/fake/world.ts";
 import { after, held, reaches, textIn, timesIn } from "../../support/held.ts";
@@ -86,4 +88,46 @@ test("what was done to a run before it joined the session, or to an extension's 
   await pi.api().wait((await pi.api().launch(writer(world))).id);
   expect(await world.belay("undo", "job")).toMatchObject({ code: 0 });
   expect(timesIn(await prompt(world, pi), NOTICE)).toBe(0);
+});
+
+test("a conflict outlasts the landing of a part, which reports and the notice tell from the rest", async ({
+  world,
+  repo,
+}) => {
+  const { task } = world.script(write("README.md"), write("k1"), write("k2"), say("Done."));
+  const { id } = (await world.delegate(writer(world, { task, apply: false }))).run;
+  repo.write("README.md", "user\n");
+  await world.belay("apply", id);
+  const told = async () => textIn((await world.pi([], { args: ["--continue"] })).requests[0]);
+  const shown = async () => (await world.belay("show", id)).stdout;
+  await world.belay("apply", id, "--", "k1");
+  expect(await shown()).toContain("conflict: README.md, k2; landed: k1");
+  expect((await world.belay("status")).stdout).toContain("conflict: README.md, k2 (1 landed)");
+  const blocks = diffBlocks(Buffer.from((await world.belay("diff", id)).stdout), id, ["k1"]);
+  expect(blocks.filter(({ text }) => text.endsWith(" · landed")).map(({ file }) => file)).toEqual(["k1"]);
+  await world.belay("apply", id, "--", "k2");
+  await world.belay("undo", id, "--last");
+  expect(await told()).toContain("now in conflict (README.md, k2), and an earlier landing is in the tree (k1)");
+  await world.belay("undo", id);
+  expect(await shown()).toContain("conflict: README.md, k1, k2\n");
+  repo.write("README.md", "hello\n");
+  await world.belay("apply", id, "--", "k1");
+  expect(await shown()).toContain("held: README.md, k2; landed: k1");
+});
+
+test("the notice of an undo tells the files that it left from those that it took back", async ({ world, repo }) => {
+  const hold = holdPoint(world.folder("hold"));
+  const { task } = world.script(bash(`echo x > slow.txt\n${hold.command}`), say("Done."));
+  const result = world.delegate(writer(world, { task, mode: "direct" }));
+  await hold.reached();
+  repo.write("notes.txt", "user\n");
+  hold.release();
+  const { run } = await result;
+  expect(run.changes.shared).toEqual(["notes.txt"]);
+  await world.belay("undo", run.id);
+  expect(repo.has("notes.txt")).toBe(true);
+  const { requests } = await world.pi([], { args: ["--continue"] });
+  expect(textIn(requests[0])).toContain(
+    "undone (slow.txt), except in these shared files, which are left as they were: notes.txt",
+  );
 });

@@ -15,7 +15,7 @@ function lineBlock(line: string): Block {
 }
 
 /** `section` is what follows one "diff --git ". */
-function fileBlocks(section: string): Block[] {
+function fileBlocks(section: string, landed: readonly string[]): Block[] {
   const [names = "", ...lines] = section.replace(/\n$/, "").split("\n");
   const start = lines.findIndex((line) => line.startsWith("@@"));
   const [header, hunks] = start < 0 ? [lines, []] : [lines.slice(0, start), lines.slice(start)];
@@ -25,13 +25,22 @@ function fileBlocks(section: string): Block[] {
   const facts = header
     .filter((line) => !/^(index|---|\+\+\+|rename to|similarity) /.test(line))
     .map((line) => line.replace(/ mode 100644$/, "").replace(/^Binary files .*/, "binary"));
-  const text = [file, ...(hunks.length ? [`${count("+")} ${count("-")}`] : []), ...facts].join(" · ");
+  const text = [
+    file,
+    ...(hunks.length ? [`${count("+")} ${count("-")}`] : []),
+    ...facts,
+    ...(landed.includes(file) ? ["landed"] : []),
+  ].join(" · ");
   return [{ text, colour: "mdHeading", mark: "▌ ", file }, ...hunks.map(lineBlock), GAP];
 }
 
-export function diffBlocks(patch: Buffer, id: string): Block[] {
+/** `landed` are the files that are in the checkout already, while the rest is not. */
+export function diffBlocks(patch: Buffer, id: string, landed: readonly string[] = []): Block[] {
   const sections = patch.toString("utf8", 0, MOST_BYTES).split(/(?:^|(?<=\n))diff --git /);
-  const blocks = sections.slice(1).flatMap(fileBlocks).slice(0, -1);
+  const blocks = sections
+    .slice(1)
+    .flatMap((section) => fileBlocks(section, landed))
+    .slice(0, -1);
   const cut: Block = { text: `… Cut. "belay diff ${id}" prints all of it.`, colour: "warning" };
   return patch.length > MOST_BYTES ? [...blocks, cut] : blocks;
 }

@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { warningLine } from "../../../reports/words.ts";
+import { landedFiles } from "../../../rules/lifecycle/changes.ts";
 import { noSignal, type Runs } from "../../../runs/service.ts";
 import type { RunRecord } from "../../../store/record.ts";
 import { oneLine } from "../../../text/plain.ts";
@@ -39,7 +40,9 @@ export class TextPage implements Page {
     const { step } = this;
     const { patch } = await this.#runs.act(this.#run, { action: "diff", step }, { signal: noSignal() });
     const none = step ? "This step changed no file." : "No change has been checkpointed.";
-    const blocks = patch?.length ? diffBlocks(patch, this.#run) : [{ text: none, colour: "muted" as const }];
+    const blocks = patch?.length
+      ? diffBlocks(patch, this.#run, step ? [] : landedFiles(record.changes))
+      : [{ text: none, colour: "muted" as const }];
     const hasConflict = !step && record.changes.state === "conflict";
     return hasConflict ? [...conflictBlocks(await this.#runs.conflicts(record)), ...blocks] : blocks;
   }
