@@ -1,7 +1,7 @@
 // The draft of a new run that goes on from before one step of another. Nothing is stored or started here.
 
-import { readFileSync } from "node:fs";
-import { ifExists, writeAtomically } from "../../base/files.ts";
+import { readFileSync, writeFileSync } from "node:fs";
+import { ifExists, inFolderOf } from "../../base/files.ts";
 import type { Verb } from "../../contract/manage.ts";
 import { about, Refusal } from "../../contract/refusal.ts";
 import { hasWorkspace, isIsolated } from "../../contract/run.ts";
@@ -46,12 +46,15 @@ function originOf(record: RunRecord, { step, mark }: MarkedReply): Origin | unde
 /** Gives the new run all that the original had come to know before the step. */
 function copyPast(store: Store, from: string, to: string, transcript: string, step: MarkedReply): void {
   const [source, target] = [runFolder(store, from), runFolder(store, to)];
+  // The run has no record until all of these are whole, so they need no drafts.
+  const write = (file: string, content: string | Buffer): void =>
+    inFolderOf(file, () => writeFileSync(file, content, { mode: 0o600 }));
   const copy = (fileIn: (folder: string) => string, length?: number): void => {
     const bytes = ifExists(() => readFileSync(fileIn(source)));
-    if (bytes) writeAtomically(fileIn(target), bytes.subarray(0, length));
+    if (bytes && length !== 0) write(fileIn(target), bytes.subarray(0, length));
   };
-  writeAtomically(store.transcriptFile(to), transcript);
-  writeAtomically(store.journalFile(to), store.journal(from).before(step.repliedAt));
+  write(store.transcriptFile(to), transcript);
+  write(store.journalFile(to), store.journal(from).before(step.repliedAt));
   // The marks of later steps name entries that the new transcript lacks, so they do no harm.
   copy(marksFile);
   copy(seenFile, step.mark?.seen ?? 0);
