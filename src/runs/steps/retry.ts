@@ -1,7 +1,7 @@
 // The draft of a new run that goes on from before one step of another. Nothing is stored or started here.
 
-import { readFileSync } from "node:fs";
-import { ifExists, writeAtomically } from "../../base/files.ts";
+import { readFileSync, writeFileSync } from "node:fs";
+import { ifExists, inFolderOf } from "../../base/files.ts";
 import type { Verb } from "../../contract/manage.ts";
 import { about, Refusal } from "../../contract/refusal.ts";
 import { hasWorkspace, isIsolated } from "../../contract/run.ts";
@@ -18,7 +18,7 @@ import type { Draft } from "../launch/draft.ts";
 import type { Launcher } from "../launch/launcher.ts";
 import { planAgain } from "../launch/plan.ts";
 import { GO_ON } from "../launch/resume-message.ts";
-import { heldNote, isInCheckout } from "./held.ts";
+import { addAttempt, isInCheckout } from "./held.ts";
 import { chooseStep, hasFiles, type MarkedReply, readSteps, runFolder, whyUnmarked } from "./steps.ts";
 
 /** A direct writer's plan for a workspace. Tools that Belay cannot keep inside one are left out. */
@@ -46,12 +46,15 @@ function originOf(record: RunRecord, { step, mark }: MarkedReply): Origin | unde
 /** Gives the new run all that the original had come to know before the step. */
 function copyPast(store: Store, from: string, to: string, transcript: string, step: MarkedReply): void {
   const [source, target] = [runFolder(store, from), runFolder(store, to)];
+  // The run has no record until all of these are whole, so they need no drafts.
+  const write = (file: string, content: string | Buffer): void =>
+    inFolderOf(file, () => writeFileSync(file, content, { mode: 0o600 }));
   const copy = (fileIn: (folder: string) => string, length?: number): void => {
     const bytes = ifExists(() => readFileSync(fileIn(source)));
-    if (bytes) writeAtomically(fileIn(target), bytes.subarray(0, length));
+    if (bytes && length !== 0) write(fileIn(target), bytes.subarray(0, length));
   };
-  writeAtomically(store.transcriptFile(to), transcript);
-  writeAtomically(store.journalFile(to), store.journal(from).before(step.repliedAt));
+  write(store.transcriptFile(to), transcript);
+  write(store.journalFile(to), store.journal(from).before(step.repliedAt));
   // The marks of later steps name entries that the new transcript lacks, so they do no harm.
   copy(marksFile);
   copy(seenFile, step.mark?.seen ?? 0);
@@ -96,7 +99,6 @@ export async function draftRetry(
   const notes = [
     `It is a retry of run ${id} from step ${step.step}.`,
     !origin && "It sees the project as it is now, since the original made no checkpoint of it.",
-    isHeld && heldNote(id),
   ];
   return {
     name: `${oneLine(record.name.replace(/ \(retry\)$/, ""), 72)} (retry)`,
@@ -111,7 +113,10 @@ export async function draftRetry(
         origin,
         startedOn: origin && (record.startedOn ?? (await readPosition(plan.project))),
       },
-      seed: (to) => copyPast(store, id, to, transcript.before(step), step),
+      seed: (to) => {
+        copyPast(store, id, to, transcript.before(step), step);
+        addAttempt(store, id, to);
+      },
     },
   };
 }
