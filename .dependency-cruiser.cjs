@@ -47,10 +47,10 @@ module.exports = {
     },
     {
       name: "rules-are-pure",
-      comment: "No I/O, no clock, no Pi.",
+      comment: "No I/O, no clock, no Pi. The package diff is pure too.",
       severity: "error",
       from: { path: folders(layers.slice(-3).flat()) },
-      to: { pathNot: "^src/" },
+      to: { pathNot: ["^src/", "^node_modules/diff/"] },
     },
     {
       name: "pi-comes-from-the-host",

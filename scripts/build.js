@@ -8,9 +8,9 @@ const esbuild = await import("esbuild").catch(() => undefined);
 
 const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 
-// Libraries that are built in, each with its licence file. They read settings and agent files before the first
-// prompt, and loading their many small files from node_modules would take several times as long.
-const BUNDLED = { "@exodus/bytes": "LICENSE", "jsonc-parser": "LICENSE.md" };
+// Libraries that are built in, each with its licence file. Belay needs a small part of each, early, and
+// loading their many small files from node_modules would take several times as long.
+const BUNDLED = { "@exodus/bytes": "LICENSE", diff: "LICENSE", "jsonc-parser": "LICENSE.md" };
 
 if (esbuild) {
   const shared = {

@@ -1,6 +1,8 @@
 // Carries an edit over to another version of its file. Git's merge gives up when two changes touch neighbouring lines.
 // This gives up only when the edit changes a line that the other version lacks, or lies in the midst of such lines.
 
+import { diffArrays } from "diff";
+
 /** Comparing costs the square of this. Texts that differ in more lines match only at their two ends. */
 const MOST_DIFFERENCES = 4000;
 const NONE = -1;
@@ -10,37 +12,6 @@ type Hunk = Record<"start" | "end" | "newStart" | "newEnd", number>;
 
 const linesOf = (text: string): string[] => text.match(/[^\n]*\n|[^\n]+/g) ?? [];
 
-/** Myers's algorithm: the pairs of indexes of a longest common subsequence. */
-function commonLines(a: readonly string[], b: readonly string[]): [number, number][] {
-  // For each number of differences, how far into `a` each diagonal reaches.
-  const rounds: Int32Array[] = [];
-  const reach = (round: number, diagonal: number): number => rounds[round]?.[(diagonal + round) / 2] ?? NONE;
-  const stepTo = (round: number, diagonal: number): { from: number; x: number } => {
-    const [left, above] = [reach(round - 1, diagonal - 1), reach(round - 1, diagonal + 1)];
-    return left < above ? { from: diagonal + 1, x: above } : { from: diagonal - 1, x: left + 1 };
-  };
-  let diagonal = a.length - b.length;
-  while (reach(rounds.length - 1, diagonal) < a.length) {
-    const round = rounds.length;
-    if (round > MOST_DIFFERENCES) return [];
-    rounds.push(
-      new Int32Array(round + 1).map((_, nth) => {
-        const own = 2 * nth - round;
-        let { x } = stepTo(round, own);
-        while (x < a.length && a[x] === b[x - own]) x++;
-        return x;
-      }),
-    );
-  }
-  const pairs: [number, number][] = [];
-  for (let round = rounds.length - 1; round >= 0; round--) {
-    const { from, x: first } = stepTo(round, diagonal);
-    for (let x = reach(round, diagonal) - 1; x >= first; x--) pairs.push([x, x - diagonal]);
-    diagonal = from;
-  }
-  return pairs;
-}
-
 /** For each line of `a`, its index in `b`, or `NONE`. */
 function placesIn(a: readonly string[], b: readonly string[]): number[] {
   const shorter = Math.min(a.length, b.length);
@@ -48,8 +19,13 @@ function placesIn(a: readonly string[], b: readonly string[]): number[] {
   while (head < shorter && a[head] === b[head]) head++;
   while (head + tail < shorter && a.at(-1 - tail) === b.at(-1 - tail)) tail++;
   const places = a.map((_, at) => (at < head ? at : at >= a.length - tail ? at + b.length - a.length : NONE));
-  for (const [x, y] of commonLines(a.slice(head, a.length - tail), b.slice(head, b.length - tail)))
-    places[head + x] = head + y;
+  const middle = (lines: readonly string[]): string[] => lines.slice(head, lines.length - tail);
+  let [x, y] = [head, head];
+  for (const { added, removed, count } of diffArrays(middle(a), middle(b), { maxEditLength: MOST_DIFFERENCES }) ?? []) {
+    if (added) y += count;
+    else if (removed) x += count;
+    else for (const end = x + count; x < end; ) places[x++] = y++;
+  }
   return places;
 }
 

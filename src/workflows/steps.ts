@@ -154,6 +154,12 @@ export class Steps {
     this.#runs.store.workflows.addStep(this.#workflow.id, entry);
   }
 
+  /** A finished writer is always replayed. A reader's answer holds only for the files that it saw. */
+  async #stillHolds({ continues }: Step, { tree }: StepEntry, { plan }: RunRecord): Promise<boolean> {
+    if (canWrite(plan) || this.#keep || continues) return true;
+    return this.#tree.isExplained(tree, () => this.#ownLandings(), this.#workflow.file);
+  }
+
   /** `started` is told of a child that is really launched. It is not called for a step that is replayed. */
   async take(
     step: Step,
@@ -165,13 +171,7 @@ export class Steps {
     const entry = this.#entryOf(step);
     const earlier = entry && this.#runs.store.read(entry.run);
     const finished = earlier && (entry.done || isFinished(earlier));
-    if (
-      finished &&
-      (canWrite(earlier.plan) ||
-        this.#keep ||
-        continues ||
-        (await this.#tree.isExplained(entry.tree, () => this.#ownLandings(), this.#workflow.file)))
-    ) {
+    if (finished && (await this.#stillHolds(step, entry, earlier))) {
       if (!entry.done) this.#note({ ...entry, done: true });
       this.#workflow.replayed++;
       announce(earlier.id);

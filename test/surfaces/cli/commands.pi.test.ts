@@ -15,7 +15,7 @@ function copyOfBelay(world: World, code: "src" | "dist") {
   for (const path of ["package.json", "index.ts", "workflows", code])
     cpSync(join(PACKAGE, path), copy.path(path), { recursive: true });
   copy.write("node_modules/.keep", "");
-  for (const name of ["@exodus", "commander", "jsonc-parser", "unbash"])
+  for (const name of ["@exodus", "commander", "diff", "jsonc-parser", "unbash"])
     symlinkSync(join(PACKAGE, "node_modules", name), copy.path("node_modules", name));
   return copy.root;
 }
