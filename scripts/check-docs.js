@@ -80,9 +80,26 @@ function* toolGaps() {
   }
 }
 
-function* missingTests(file) {
-  for (const path of new Set(read(file).match(/\btest\/[\w./-]*\w/g)))
-    if (!existsSync(join(root, path))) yield `${file} names ${path}, which does not exist.`;
+/**
+ * A path counts if it is a whole code span, or an argument of an npm script. Others, as in a sample task, are in the
+ * reader's project. The architecture page also gives Belay's source by the end of its path.
+ */
+function* missingPaths(file) {
+  const text = read(file);
+  const spans = (text.replace(FENCED, "").match(SPAN) ?? []).map((span) => span.slice(1, -1));
+  // A test runner takes the start of a path.
+  const filters = (text.match(/\bnpm (test|run) [^`#\n]*/g) ?? []).flatMap(
+    (command) => command.match(/(?<= )(src|test)\/[\w./-]+/g) ?? [],
+  );
+  const isSourceFolder = (span) => /^[\w/-]+\/$/.test(span) && existsSync(join(root, "src", span.split("/")[0]));
+  const short = (span) => file.endsWith("architecture.md") && (/^[\w./-]+\.ts$/.test(span) || isSourceFolder(span));
+  const globs = new Map([
+    ...filters.map((path) => [path, [`${path}*`]]),
+    ...spans.filter(short).map((path) => [path, [path, `src/**/${path}`]]),
+    ...spans.filter((span) => /^(src|test)\/[\w./*-]+$/.test(span)).map((path) => [path, [path]]),
+  ]);
+  for (const [path, patterns] of globs)
+    if (!find(...patterns).length) yield `${file} names ${path}, which does not exist.`;
 }
 
 /** As GitHub makes them from headings. */
@@ -112,8 +129,8 @@ function* brokenLinks(file) {
 const gaps = [...commandGaps(await program()), ...settingGaps(), ...toolGaps()];
 const problems = [
   ...gaps.map((gap) => `Neither README.md nor docs/ has ${gap}.`),
-  ...missingTests("docs/guarantees.md"),
-  ...find("*.md", "{docs,skills,examples}/**/*.md").flatMap((file) => [...brokenLinks(file)]),
+
+  ...find("*.md", "{docs,skills,examples}/**/*.md").flatMap((file) => [...missingPaths(file), ...brokenLinks(file)]),
 ];
 for (const problem of problems) console.error(problem);
 process.exitCode = problems.length ? 1 : 0;

@@ -13,6 +13,12 @@ test("the docs check names what the docs lack or point at in vain, and nothing t
     "docs/guarantees.md",
     "# Kept\n`test/a.test.ts` `test/gone.test.ts` [a](#kept) [b](#gone) [c](../README.md)",
   );
+  docs.write(
+    "CONTRIBUTING.md",
+    '`src/runs/moved.ts`\n```sh\nnpm test -- test/a test/lost\nbelay run "src/cart.js"\n```',
+  );
+  docs.write("docs/architecture.md", "`runs/kept.ts` `kept.ts` `runs/` `runs/split.ts` `runs/merged/`");
+  docs.write("src/runs/kept.ts", "");
   docs.write("test/a.test.ts", "");
 
   const { status, stderr } = spawnSync(process.execPath, ["scripts/check-docs.js", docs.root], { encoding: "utf8" });
@@ -20,8 +26,14 @@ test("the docs check names what the docs lack or point at in vain, and nothing t
   expect(status).toBe(1);
   const commands = ['command "belay workflow show"', 'option --cron of "belay schedule add"'];
   const names = ['setting "maxCost"', 'setting "sandbox.env"', 'field "inheritTools"', 'action "steer"'];
-  for (const lacking of [...commands, ...names, "test/gone.test.ts", "docs/gone.md", "#gone"])
-    expect(stderr).toContain(lacking);
+  expect(stderr.match(/(?<= names )[^,]+/g).sort()).toEqual([
+    "runs/merged/",
+    "runs/split.ts",
+    "src/runs/moved.ts",
+    "test/gone.test.ts",
+    "test/lost",
+  ]);
+  for (const lacking of [...commands, ...names, "docs/gone.md", "#gone"]) expect(stderr).toContain(lacking);
   expect(stderr).not.toMatch(
     /command "belay workflow (ls|run)"|--timeout|"maxTurns"|"wait"|a\.test|#kept|\.\.\/README/,
   );
