@@ -2,7 +2,8 @@ import { once } from "node:events";
 import { globSync, readdirSync } from "node:fs";
 import { delimiter, dirname, join, posix, relative } from "node:path";
 import { afterAll, beforeAll, expect } from "vitest";
-import { call, say } from "../../src/testing/index.ts";
+import { bash, call, say } from "../../src/testing/index.ts";
+import { hasSandbox } from "../support/sandbox.ts";
 import { delegate, PACKAGE, PI, test, type World } from "../support/world.ts";
 import { NPM_ENV, release, SECRET } from "./release.ts";
 
@@ -47,6 +48,24 @@ async function expectDelegation(world: World) {
   expect(stderr).toBe("");
 }
 
+/** These load the rest: the sandbox, the shell's parser, the script's parser and Pi's QuickJS. */
+async function expectBuilderAndScript(world: World) {
+  const builder = world.script(bash("git log --oneline > built.txt"), say("Built."));
+  const scout = world.script(say("Seen."));
+  const script = `return (await agent("${scout.task}", { agent: "scout" })) + typeof process;`;
+  const steps = [call("belay_workflow", { script })];
+  if (hasSandbox) steps.push(delegate({ task: builder.task, agent: "builder", verify: "grep . built.txt" }));
+  const { results } = await succeed(world, ["pi", "--mode", "json", "-p", world.script(...steps, say("Done.")).task]);
+  expect(results[0]).toMatchObject({ isError: false, text: expect.stringContaining("Seen.undefined") });
+  if (!hasSandbox) return;
+  expect(results[1].run, results[1].text).toMatchObject({
+    mode: "sandbox",
+    changes: { state: "applied", files: ["built.txt"] },
+    evidence: [{ check: "verify", ok: true }],
+  });
+  expect(world.repo.read("built.txt")).toBe(world.repo.git("log", "--oneline"));
+}
+
 test("an older Pi gives one clear message and goes on working, and the binary refuses", async ({ world, model }) => {
   const prefix = world.folder("old");
   const old = `@earendil-works/pi-coding-agent@${OLD_PI}`;
@@ -71,18 +90,20 @@ test("an older Pi gives one clear message and goes on working, and the binary re
   expect(rpc.events.filter(({ method }) => method === "notify").map(({ message }) => message)).toEqual([TOO_OLD]);
 });
 
-test("an install from a git URL has no build, and delegates from the source", async ({ world }) => {
+test("an install from a git URL has no build, and runs children and a script from the source", async ({ world }) => {
   await install(world, PI, "install", `git:${belay.gitUrl}`);
   const installed = globSync("git/*/user/pi-belay/{index.ts,dist,node_modules/@earendil-works/*}", {
     cwd: world.agent.root,
   });
   expect(installed.map((path) => posix.basename(path))).toEqual(["index.ts"]);
   await expectDelegation(world);
+  await expectBuilderAndScript(world);
 });
 
-test("an install from the tarball delegates", async ({ world }) => {
+test("an install from the tarball runs children and a script", async ({ world }) => {
   await install(world, PI, "install", `npm:pi-belay@file:${belay.tarball}`);
   await expectDelegation(world);
+  await expectBuilderAndScript(world);
 });
 
 test("an install from a path delegates", async ({ world }) => {
