@@ -33,6 +33,8 @@ function copy(from: string, to: string, rewrite: (text: string) => string, isPac
   for (const path of readdirSync(from, { recursive: true, encoding: "utf8" })) {
     // The project's own history is the one commit that every world starts with.
     if (path.split(sep)[0] === ".git") continue;
+    // It is a megabyte of random text that nothing reads.
+    if (isPacking && path === "reserve.json") continue;
     const [source, target] = [join(from, path), join(to, rewrite(path))];
     mkdirSync(dirname(target), { recursive: true });
     if (statSync(source).isDirectory()) {

@@ -2,15 +2,16 @@ import { expect } from "vitest";
 import { call, say, silence } from "../../src/testing/index.ts";
 import { flow } from "../support/workflow-files.ts";
 import type { World } from "../support/world.ts";
+import { makeRestrictedWork, makeWaitingRun, writeBriefAgent } from "./restricted-work.ts";
 
 export const write = (path: string) => call("write", { path, content: `The ${path} of a child.\n` });
 
 /** Has the real Pi and CLI leave one of each thing that Belay stores for later. */
 export async function makeState(world: World) {
   const { model } = world;
-  // A transcript holds the child's prompt, and Pi's own is long.
-  world.agent.write("agents/brief.md", "---\ntools: write\npromptMode: replace\n---\nBe brief.\n");
+  writeBriefAgent(world);
   const agent = "brief";
+  await makeRestrictedWork(world);
 
   model.on("Apply.", write("applied.txt"), say("Applied."));
   model.on("Hold.", write("held.txt"), say("Held."));
@@ -38,4 +39,5 @@ export async function makeState(world: World) {
 
   const yearly = ["--cron", "0 0 1 1 *", "--name=scheduled", "--mode=direct"];
   expect(await world.belay("schedule", "add", ...yearly, "On time.")).toMatchObject({ code: 0 });
+  await makeWaitingRun(world);
 }

@@ -11,11 +11,13 @@ import { resumeFlow } from "../support/workflow-files.ts";
 import { World } from "../support/world.ts";
 import { pack, unpack } from "./archive.ts";
 import { makeState, write } from "./make.ts";
+import { useRestrictedWork } from "./restricted-work.ts";
 
 const KEPT = globSync("format-*", { cwd: import.meta.dirname });
 
-async function goOnFrom(archive: string, world: World) {
+async function goOnFrom(archive: string, format: number, world: World) {
   unpack(archive, world);
+  if (format >= 3) await useRestrictedWork(world);
   const { model, repo } = world;
   const belay = async (...args: string[]) => {
     const { code, stderr, json } = await world.belay(...args, "--json");
@@ -62,10 +64,10 @@ async function goOnFrom(archive: string, world: World) {
 test.for(sample(KEPT.toSorted()))(
   "the work in the state folder %s can be taken up",
   { timeout: 240_000 },
-  (name, { world }) => goOnFrom(join(import.meta.dirname, name), world),
+  (name, { world }) => goOnFrom(join(import.meta.dirname, name), Number(name.replace("format-", "")), world),
 );
 
-// It starts a dozen Pis. Making a new kept folder needs it in any suite.
+// It starts two dozen Pis. Making a new kept folder needs it in any suite.
 test.runIf(inject("exhaustive") || process.env.KEEP_STATE)(
   "a state folder made today can be kept in the same way",
   { timeout: 240_000 },
@@ -86,7 +88,7 @@ test.runIf(inject("exhaustive") || process.env.KEEP_STATE)(
       );
       for (const path of [maker.root, PACKAGE]) expect(content, file).not.toContain(path);
     }
-    await goOnFrom(archive, world);
+    await goOnFrom(archive, RUN.format, world);
   },
 );
 
