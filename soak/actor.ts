@@ -19,7 +19,12 @@ export class Actor {
   readonly child: Child;
   /** The steps that it was ever told had succeeded. */
   readonly confirmed = new Set<Step>();
+  /** The models that it was asked as. */
+  readonly models = new Set<string>();
+  /** The folders in which its commands ran. */
+  readonly folders = new Set<string>();
   hasBegun = false;
+  hasAnswered = false;
 
   constructor(child: Child) {
     this.child = child;
@@ -27,6 +32,9 @@ export class Actor {
 
   reply(request: ModelRequest): Reply {
     this.hasBegun = true;
+    this.models.add(request.model);
+    const [, folder] = /^ran \S+ in (.+)/.exec(request.messages.at(-1)?.text ?? "") ?? [];
+    if (folder) this.folders.add(folder);
     for (const step of this.child.steps) {
       const results = resultsOf(step, request);
       // Pi puts a command's failure after its output.
@@ -36,6 +44,7 @@ export class Actor {
       else if (!results.some((text) => text.startsWith("Could not find")))
         return call(step.tool, step.args, { delayMs: results.length ? 50 : 0 });
     }
+    this.hasAnswered = true;
     return say(answerOf(this.child));
   }
 }

@@ -3,6 +3,7 @@ import { httpError, type Reply, silence } from "../src/testing/index.ts";
 import { canMount, fill } from "./disk.ts";
 import type { Pi } from "./pi.ts";
 import type { Cue, Fault, FaultKind } from "./plan.ts";
+import type { Worker } from "./remote.ts";
 import type { Stage } from "./stage.ts";
 import { until } from "./until.ts";
 import type { User } from "./user.ts";
@@ -11,6 +12,7 @@ import type { User } from "./user.ts";
 export interface Scene {
   stage: Stage;
   user: User;
+  worker?: Worker;
   /** A parent's Pi, if it is up, and whether a run of that parent is active. */
   target(index: number): { pi?: Pi; hasActiveRun: boolean };
   /** A fault has met an active run. */
@@ -89,6 +91,19 @@ export class Faults {
       case "provider silence":
         this.#badReplies.push({ kind, reply: { ...silence(), text: size % 2 ? "I will" : undefined }, isFirst: true });
         return false;
+      case "usage limit": {
+        // Only one request is refused. A second might be Belay's probe, after which it waits for a minute.
+        const headers = { "retry-after-ms": `${500 + size * 80}` };
+        const error = { status: 429, message: "Your usage limit is reached.", headers };
+        this.#badReplies.unshift({ kind, reply: { error }, isFirst: true });
+        return false;
+      }
+      case "SIGTERM of a worker":
+      case "kill -9 of a worker":
+        return (
+          Boolean(await this.#scene.worker?.replace(kind === "SIGTERM of a worker" ? "SIGTERM" : "SIGKILL")) &&
+          isAnyActive
+        );
       case "full disk": {
         if (!canMount) return false;
         const free = fill(stage.disk, `filler-${performance.now()}`, size % 5);

@@ -1,8 +1,10 @@
 import { parseArgs } from "node:util";
+import { hasTemporal } from "../test/support/temporal-server.ts";
 import { rerunWithOwnMounts } from "./disk.ts";
 import { planRound } from "./plan.ts";
-import { type Outcome, playRound } from "./round.ts";
-import { DISK_NOTE, failureText, summaryText } from "./summary.ts";
+import { SharedServer } from "./remote.ts";
+import { playRound } from "./round.ts";
+import { DISK_NOTE, failureText, type Outcome, summaryText } from "./summary.ts";
 
 const USAGE = `Usage: npm run soak -- [options]
   --rounds N   rounds to play (100)
@@ -47,12 +49,14 @@ const exitCode = rerunWithOwnMounts();
 if (exitCode !== undefined) process.exit(exitCode);
 
 console.log(`From seed ${seed}, ${lanes} rounds at once. ${DISK_NOTE}`);
+if (!hasTemporal) console.log('There are no remote rounds, because "temporal" is not on the PATH.');
+const server = new SharedServer();
 const seeds = Array.from({ length: rounds * repeat }, (_, index) => seed + (index % rounds)).values();
 const outcomes: Outcome[] = [];
 
 async function lane(): Promise<void> {
   for (const next of seeds) {
-    const outcome = await playRound(planRound(next));
+    const outcome = await playRound(planRound(next, hasTemporal), server);
     if (outcome.complaints.length) console.log(failureText(next, outcome));
     if (outcomes.push(outcome) % 25 === 0) console.log(`${outcomes.length} rounds played.`);
     if (performance.now() > minutes * 60_000) return;
@@ -60,5 +64,6 @@ async function lane(): Promise<void> {
 }
 
 await Promise.all(Array.from({ length: lanes }, lane));
+await server.close();
 console.log(summaryText(outcomes));
 process.exitCode = outcomes.some(({ complaints }) => complaints.length) ? 1 : 0;

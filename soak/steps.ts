@@ -21,6 +21,12 @@ export interface Step {
 /** Everyone edits this file, each on a line of their own. */
 export const SHARED = "shared.txt";
 const CONTESTED = "contested.txt";
+export const isCommon = (file: string): boolean => file === SHARED || file === CONTESTED;
+
+/** Files of the user's, which no child's work may reach. */
+export const IGNORED = "build/output";
+export const UNCOMMITTED = "mine/edited";
+export const UNTRACKED = "mine/untracked";
 
 const edit = (path: string, oldText: string, newText: string): Pick<Step, "tool" | "args" | "success"> => ({
   tool: "edit",
@@ -30,7 +36,7 @@ const edit = (path: string, oldText: string, newText: string): Pick<Step, "tool"
 
 const shell = (id: string, command: string): Pick<Step, "tool" | "args" | "success"> => ({
   tool: "bash",
-  args: { command: `${command} && echo ran ${id}` },
+  args: { command: `${command} && echo ran ${id} in $PWD` },
   success: `ran ${id}`,
 });
 
@@ -80,6 +86,16 @@ export const STEPS = {
     ...shell(id, `(sleep 300 & setsid sleep 300 &) > /dev/null 2>&1; echo ${id} > ${id}.jobs`),
     marks: [{ file: `${id}.jobs`, line: id }],
   }),
+  /** Only for a view, which must show the ignored file, and keep these writes from the user's. */
+  build: (id: string): Step => ({
+    ...shell(id, `test -s ${IGNORED} && echo ${id} >> ${IGNORED} && git update-ref refs/tags/${id} HEAD`),
+    marks: [],
+  }),
+  /** Only for a workspace that is thrown away. */
+  scribble: (id: string): Step => ({
+    ...shell(id, `echo ${id} >> ${UNCOMMITTED} && rm -f ${UNTRACKED} && echo ${id} >> ${SHARED}`),
+    marks: [],
+  }),
 };
 
 /** Reads a file that one of these steps has written, if there is one. It succeeds only in a tree that has their work. */
@@ -89,7 +105,12 @@ export function readingOf(steps: readonly Step[]): Step[] {
 }
 
 export function startingFiles(steps: readonly Step[]): Record<string, string> {
-  const files: Record<string, string> = { [SHARED]: "Shared\n", [CONTESTED]: "nobody\n" };
+  const files: Record<string, string> = {
+    [SHARED]: "Shared\n",
+    [CONTESTED]: "nobody\n",
+    [UNCOMMITTED]: "old\n",
+    ".gitignore": "build/\n.env\n",
+  };
   for (const [file, text] of steps.flatMap(({ needs = {} }) => Object.entries(needs)))
     files[file] = (files[file] ?? "") + text;
   return files;

@@ -1,6 +1,14 @@
 import { canMount } from "./disk.ts";
-import { FAULTS } from "./plan.ts";
-import type { Outcome } from "./round.ts";
+import { FAULTS, type FaultKind } from "./plan.ts";
+
+export interface Outcome {
+  complaints: string[];
+  /** The folder with a failed round's log and files. */
+  kept?: string;
+  /** What really happened, by its line in the summary. Every round has every line. */
+  counts: Record<string, number>;
+  struck: FaultKind[];
+}
 
 export const DISK_NOTE = canMount
   ? "The full disk is real: a tmpfs in a private mount namespace."
@@ -17,11 +25,7 @@ export function summaryText(outcomes: readonly Outcome[]): string {
   return [
     `${total(() => 1)} rounds`,
     `${total(({ complaints }) => Number(complaints.length > 0))} failed`,
-    `${total(({ runs }) => runs)} runs`,
-    `${total(({ resumes }) => resumes)} resumes`,
-    `${total(({ dependents }) => dependents)} runs that started after others`,
-    `${total(({ writes }) => writes)} writes of children checked`,
-    `${total(({ usersEdits }) => usersEdits)} edits of the user checked`,
+    ...Object.keys(outcomes[0]?.counts ?? {}).map((line) => `${total(({ counts }) => counts[line] ?? 0)} ${line}`),
     "Faults that met an active run:",
     ...FAULTS.map((kind) => `${total(({ struck }) => struck.filter((one) => one === kind).length)} ${kind}`),
   ].join("\n");

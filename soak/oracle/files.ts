@@ -20,12 +20,30 @@ const folder =
   };
 
 async function checkpoint(stage: Stage, { repo, commit }: NonNullable<Run["checkpoint"]>): Promise<Place> {
-  const lines = (await stage.run("git", `--git-dir=${repo}`, "grep", "--null", "", commit)).split("\n");
-  const files = Map.groupBy(lines, (line) => line.split("\0")[0]);
-  return (file) => files.get(`${commit}:${file}`)?.map((line) => line.split("\0")[1] ?? "");
+  const git = (...args: string[]): Promise<string> => stage.run("git", `--git-dir=${repo}`, ...args);
+  // A command on a full disk leaves empty files, which have no line to match.
+  const [lines, empty] = await Promise.all([git("grep", "--null", "", commit), git("ls-tree", "-rl", commit)]);
+  const files = Map.groupBy(lines.split("\n"), (line) => line.split("\0")[0]);
+  return (file) => {
+    const found = files.get(`${commit}:${file}`)?.map((line) => line.split("\0")[1] ?? "");
+    return found || empty.includes(` 0\t${file}\n`) ? [...(found ?? []), ""] : undefined;
+  };
 }
 
-const holds = (place: Place | undefined, { file, line }: Mark): boolean =>
+/** Where a run's work can be. */
+export interface Places {
+  tree: Place;
+  saved?: Place;
+  workspace?: Place;
+}
+
+export const placesOf = async (stage: Stage, run: Run): Promise<Places> => ({
+  tree: folder(stage.checkout),
+  saved: run.checkpoint && (await checkpoint(stage, run.checkpoint)),
+  workspace: run.workspace === undefined ? undefined : folder(run.workspace),
+});
+
+export const holds = (place: Place | undefined, { file, line }: Mark): boolean =>
   place !== undefined && (line === undefined ? !place(file) : (place(file)?.includes(line) ?? false));
 
 const named = (marks: readonly Mark[]): string =>
@@ -36,21 +54,17 @@ const complaint = (text: string, marks: readonly Mark[]): string[] =>
 
 export const confirmedMarks = ({ confirmed }: Actor): Mark[] => [...confirmed].flatMap(({ marks }) => marks);
 
-/** No one in a round takes back another's write, so what is applied must be in the tree itself. */
-export async function judgeWrites(stage: Stage, actor: Actor, run: Run | undefined): Promise<string[]> {
+/** No child takes back another's write, so what is applied must be in the tree itself. */
+export function judgeWrites(actor: Actor, run: Run, { tree, saved, workspace }: Places): string[] {
   const { name, mode, steps } = actor.child;
-  if (!run) return actor.hasBegun ? [`lost run: ${name} called its model, and is not listed`] : [];
-  const tree = folder(stage.checkout);
-  const saved = run.checkpoint && (await checkpoint(stage, run.checkpoint));
-  const workspace = run.workspace === undefined ? undefined : folder(run.workspace);
-  const isInTree = !isIsolated(mode) || run.changes.state === "applied";
+  const isInTree = run.changes.state !== "undone" && (!isIsolated(mode) || run.changes.state === "applied");
   const places = isInTree ? [tree] : [saved, workspace];
   const confirmed = confirmedMarks(actor);
   const lost = confirmed.filter((mark) => !places.some((place) => holds(place, mark)));
   const unsaved = run.error ? [] : confirmed.filter((mark) => !lost.includes(mark) && !holds(saved, mark));
   const early = isInTree ? [] : steps.flatMap(({ marks }) => marks).filter((mark) => holds(tree, mark));
   const certain = steps.flatMap(({ marks, isContested }) => (isContested ? [] : marks));
-  const isWhole = isIsolated(mode) ? isInTree : run.status === "completed";
+  const isWhole = isInTree && (isIsolated(mode) || run.status === "completed");
   const missing = isWhole ? certain.filter((mark) => !lost.includes(mark) && !holds(tree, mark)) : [];
   const who = `${name} (${mode}, ${run.status}, ${run.changes.state})`;
   return [

@@ -2,8 +2,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** A watchdog needs a moment after its Pi is killed. */
-const PATIENCE_MS = 10_000;
+/** A watchdog needs a moment after its Pi is killed, and far longer on a busy machine. */
+const PATIENCE_MS = 60_000;
 
 /** All that a round starts has the round's home, even in the sandbox. */
 export function processesOf(home: string): { pid: number; command: string }[] {

@@ -10,21 +10,27 @@ interface Holder {
   details?: { runs?: Run[] };
 }
 
-/** The results in a session: each ended run whose report is in the text that the parent's model reads. */
-function resultsIn(sessionFile: string): Run[] {
+/** Each entry of a session, with the text that the parent's model reads. */
+export function entriesIn(sessionFile: string): { text: string; runs: Run[] }[] {
   const lines = existsSync(sessionFile) ? readFileSync(sessionFile, "utf8").split("\n").filter(Boolean) : [];
-  return lines.flatMap((line) => {
+  return lines.map((line) => {
     const entry: Holder & { message?: Holder } = JSON.parse(line);
     const { content = "", details } = entry.message ?? entry;
     const text = typeof content === "string" ? content : content.map((part) => part.text).join("");
-    return (details?.runs ?? []).filter((run) => !isActive(run) && text.includes(`<run id="${run.id}"`));
+    return { text, runs: details?.runs ?? [] };
   });
 }
+
+/** The results in a session: each ended run whose report is in that text. */
+const resultsIn = (sessionFile: string): Run[] =>
+  entriesIn(sessionFile).flatMap(({ text, runs }) =>
+    runs.filter((run) => !isActive(run) && text.includes(`<run id="${run.id}"`)),
+  );
 
 /** A run's time grows with each stretch, so it tells the results of one run apart. */
 const keyOf = ({ name, usage }: Run): string => `${name} at ${usage.ms} ms`;
 
-/** `listed` is every state in which the CLI showed a run. */
+/** `listed` is every state in which the CLI showed a run, and of which its parent must hear. */
 export function judgeResults(sessionFile: string, children: readonly Child[], listed: readonly Run[]): string[] {
   const isOwn = (run: Run): boolean => children.some(({ name }) => name === run.name);
   const results = resultsIn(sessionFile);
