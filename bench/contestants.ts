@@ -42,7 +42,7 @@ function leanAgents(...fields: string[]): Record<string, string> {
 
 export const BARE: Contestant = { id: "bare", name: "bare Pi" };
 
-const FLOOR: Delegator = {
+export const FLOOR: Delegator = {
   id: "floor",
   name: "floor",
   extension: () => fileURLToPath(import.meta.resolve("./floor.ts")),
@@ -141,5 +141,5 @@ export const EXAMPLE: Delegator = {
 
 export const PEERS = [NICO, TINTIN, EXAMPLE];
 export const ISOLATORS = [BELAY, OTHER, NICO, TINTIN];
-export const DELEGATORS = [FLOOR, BELAY, ...PEERS];
+export const DELEGATORS = [FLOOR, BELAY, OTHER, ...PEERS];
 export const EVERYONE = [BARE, FLOOR, BELAY, COPY, OTHER, ...PEERS];

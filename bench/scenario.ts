@@ -3,11 +3,11 @@ import type { Stage } from "./stage.ts";
 
 /** The most that Belay's median may be: a figure, that much over the other build's median, or a multiple of a median. */
 export type Target =
-  { atMost: number } | { overOtherBuild: number } | { times: number; of: "bare Pi" | "the best peer" };
+  { atMost: number } | { overOtherBuild: number } | { times: number; of: "bare Pi" | "the floor" | "the best peer" };
 
 export interface Metric {
   label: string;
-  target?: Target;
+  target?: Target | readonly Target[];
   /** Decimal places to show. Default: none. */
   decimals?: number;
 }

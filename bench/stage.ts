@@ -13,7 +13,21 @@ const TIMEOUT_MS = 300_000;
 // Git's own upkeep would run in the background of a measurement.
 const GIT_CONFIG = "[user]\nname = Bench\nemail = bench@localhost\n[maintenance]\nauto = false\n";
 
+/** Makes a Node process say, as it exits, how many microseconds of user and system time all of its threads have used. */
+const TELL_CPU_TIME = `data:text/javascript,process.on("exit", () => {
+  const { user, system } = process.cpuUsage();
+  process.getBuiltinModule("fs").writeSync(2, "CPU time: " + (user + system));
+});`;
+
+interface PiRun {
+  ms: number;
+  cpuMs: number;
+  peakMiB?: number;
+}
+
 interface PiOptions {
+  /** Reads its CPU time. Without this, `cpuMs` is NaN. */
+  cpu?: boolean;
   /** Watches its memory, at some cost in time. */
   memory?: boolean;
   /** Leaves the contestant's extension out. */
@@ -127,10 +141,10 @@ export class Stage {
   }
 
   /** Runs `pi -p PROMPT` to its end. */
-  async pi(prompt: string, { memory, bare, probe }: PiOptions = {}): Promise<{ ms: number; peakMiB?: number }> {
+  async pi(prompt: string, { cpu, memory, bare, probe }: PiOptions = {}): Promise<PiRun> {
     const extensions = [bare ? undefined : this.#extension, probe].flatMap((path) => (path ? ["-e", path] : []));
     const start = performance.now();
-    const pi = spawn(process.execPath, [PI, ...extensions, "-p", prompt], {
+    const pi = spawn(process.execPath, [...(cpu ? ["--import", TELL_CPU_TIME] : []), PI, ...extensions, "-p", prompt], {
       cwd: this.#project,
       env: this.#env,
       stdio: ["ignore", "ignore", "pipe"],
@@ -139,7 +153,8 @@ export class Stage {
     });
     const stopWatching = memory && pi.pid ? watchMemory(pi.pid) : undefined;
     const [stderr, [code, signal]] = await Promise.all([text(pi.stderr), once(pi, "exit")]);
-    const result = { ms: performance.now() - start, peakMiB: stopWatching?.() };
+    const cpuMs = Number(/CPU time: (\d+)/.exec(stderr)?.[1]) / 1000;
+    const result = { ms: performance.now() - start, cpuMs, peakMiB: stopWatching?.() };
     if (code !== 0) throw new Error(`Pi ended with ${signal ?? `code ${code}`}: ${stderr}`);
     return result;
   }

@@ -1,6 +1,6 @@
-import { BARE, BELAY, type Contestant, EVERYONE, OTHER, PEERS } from "./contestants.ts";
+import { BARE, BELAY, type Contestant, EVERYONE, FLOOR, OTHER, PEERS } from "./contestants.ts";
 import type { Result } from "./play.ts";
-import type { Metric } from "./scenario.ts";
+import type { Metric, Target } from "./scenario.ts";
 import { median, quantile } from "./statistics.ts";
 
 const row = (cells: string[]): string => `| ${cells.join(" | ")} |`;
@@ -13,8 +13,9 @@ function figure(values: readonly number[], { decimals }: Metric): string {
   return `${middle}${low === high ? "" : ` (${low}–${high})`}`;
 }
 
-function verdict({ target }: Metric, valuesOf: (contestant: Contestant) => number[]): string {
-  if (!target) return "";
+const RIVALS = { "bare Pi": [BARE], "the floor": [FLOOR], "the best peer": PEERS };
+
+function verdict(target: Target, valuesOf: (contestant: Contestant) => number[]): string {
   const own = median(valuesOf(BELAY));
   const judged = (limit: number): string => {
     if (Number.isNaN(own) || Number.isNaN(limit)) return "not measured";
@@ -23,7 +24,7 @@ function verdict({ target }: Metric, valuesOf: (contestant: Contestant) => numbe
   if ("atMost" in target) return `at most ${target.atMost.toLocaleString("en-US")}: ${judged(target.atMost)}`;
   if ("overOtherBuild" in target)
     return `at most ${target.overOtherBuild} over ${OTHER.name}: ${judged(median(valuesOf(OTHER)) + target.overOtherBuild)}`;
-  const rivals = (target.of === "bare Pi" ? [BARE] : PEERS).map(valuesOf).filter(({ length }) => length);
+  const rivals = RIVALS[target.of].map(valuesOf).filter(({ length }) => length);
   const best = rivals.length ? Math.min(...rivals.map(median)) : Number.NaN;
   const reached = Number.isNaN(own / best) ? "" : `, at ${shown(own / best, 2)}×`;
   return `at most ${shown(target.times, 2)}× ${target.of}: ${judged(target.times * best)}${reached}`;
@@ -38,7 +39,8 @@ export function table(results: readonly Result[]): string {
       const valuesOf = (contestant: Contestant): number[] =>
         samples.get(contestant)?.flatMap((sample) => sample[key] ?? []) ?? [];
       const figures = columns.map((contestant) => figure(valuesOf(contestant), metric));
-      return [metric.label, ...figures, verdict(metric, valuesOf)];
+      const verdicts = [metric.target ?? []].flat().map((target) => verdict(target, valuesOf));
+      return [metric.label, ...figures, verdicts.join("; ")];
     }),
   );
   return [header, header.map(() => "---"), ...rows].map(row).join("\n");

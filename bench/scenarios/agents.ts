@@ -13,7 +13,7 @@ export const agents = scenario({
   contestants: [BELAY],
   rounds: 11,
   metrics: {
-    percent: { label: `\`pi -p hello\` with ${FILES} agent files, % of the time with none`, target: { atMost: 105 } },
+    percent: { label: `\`pi -p hello\` with ${FILES} agent files, % of the CPU time with none`, target: { atMost: 105 } },
     characters: { label: "Their list in the prompt, characters", target: { atMost: 1800 } },
   },
   prepare(stage) {
@@ -21,12 +21,12 @@ export const agents = scenario({
   },
   async measure(stage) {
     const requests = stage.model.on("hello", say("Hello."));
-    const none = await stage.pi("hello");
+    const none = await stage.pi("hello", { cpu: true });
     stage.git("mv", "many", ".agents");
-    const many = await stage.pi("hello");
+    const many = await stage.pi("hello", { cpu: true });
     stage.git("mv", ".agents", "many");
     const list = /<belay_agents>\n(.*)\n<\/belay_agents>/s.exec(nth(requests, 1).system)?.[1];
     if (!list?.includes("expert-")) throw new Error("The prompt lists none of the agents.");
-    return { percent: (100 * many.ms) / none.ms, characters: list.length };
+    return { percent: (100 * many.cpuMs) / none.cpuMs, characters: list.length };
   },
 });

@@ -16,7 +16,7 @@ export const readers = scenario({
   rounds: 9,
   slow: [NICO, EXAMPLE],
   metrics: {
-    ms: { label: "32 readers, ms", target: AS_THE_BEST_PEER },
+    ms: { label: "32 readers, ms", target: [{ times: 1.1, of: "the floor" }, AS_THE_BEST_PEER] },
     peakMiB: { label: "32 readers, peak memory of all processes, MiB", target: AS_THE_BEST_PEER },
   },
   prepare: (stage) => stage.commit(Object.fromEntries(READERS.map(({ path, content }) => [path, content]))),

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { call, say } from "../../src/testing/index.ts";
-import { BELAY } from "../contestants.ts";
+import { BELAY, OTHER } from "../contestants.ts";
 import { generate, pathOf } from "../repository.ts";
 import { asTask, carrying, nth } from "../requests.ts";
 import { scenario } from "../scenario.ts";
@@ -48,7 +48,7 @@ async function afterAWriter(stage: Stage, isRetryFirst: boolean) {
 }
 
 export const retry = scenario({
-  contestants: [BELAY],
+  contestants: [BELAY, OTHER],
   rounds: 6,
   metrics: {
     writer: { label: "On 20,000 files: a new writer's call to its first request, ms", decimals: 1 },

@@ -1,6 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { call, say } from "../../src/testing/index.ts";
-import { BELAY } from "../contestants.ts";
+import { BELAY, FLOOR, OTHER } from "../contestants.ts";
+import type { Weight } from "../probe.ts";
 import { carrying, nth } from "../requests.ts";
 import { scenario } from "../scenario.ts";
 import type { Stage } from "../stage.ts";
@@ -13,13 +14,13 @@ const WEIGH = call("weigh", {}, { delayMs: 2 * HIBERNATE_MS });
 const MIB = 2 ** 20;
 
 /** In one Pi: a reader that loads the code, then `calls` batches, with a weighing before and after them. */
-async function runBatches(stage: Stage, calls: number) {
+async function runBatches(stage: Stage, { startReaders }: typeof FLOOR, calls: number) {
   const batch = (index: number): string[] => Array.from({ length: BATCH }, (_, run) => `Read ${index}-${run}.`);
   const batches = Array.from({ length: calls }, (_, index) => batch(index));
   stage.model.on("Read", call("read", { path: "file.txt" }), ({ messages }) =>
     say(`${messages[0]?.text} ${messages.at(-1)?.text}`),
   );
-  const steps = [BELAY.startReaders(["Read first."]), WEIGH, ...batches.map(BELAY.startReaders), WEIGH, say("Done.")];
+  const steps = [startReaders(["Read first."]), WEIGH, ...batches.map(startReaders), WEIGH, say("Done.")];
   const parent = stage.model.on("Delegate", ...steps);
   await stage.pi("Delegate in batches.", { probe: PROBE });
   const [start, end] = [2, 2 + calls];
@@ -28,14 +29,14 @@ async function runBatches(stage: Stage, calls: number) {
     carrying(parent, start + index + 1, answers);
   }
   const weight = (index: number) => {
-    const usage: NodeJS.MemoryUsage = JSON.parse(carrying(parent, index, ["heapUsed"]).messages.at(-1)?.text ?? "");
-    return { live: (usage.heapUsed + usage.external) / MIB, resident: usage.rss / MIB };
+    const usage: Weight = JSON.parse(carrying(parent, index, ["heapUsed"]).messages.at(-1)?.text ?? "");
+    return { live: (usage.heapUsed + usage.external) / MIB, resident: usage.rss / MIB, young: usage.young / MIB };
   };
   return { ms: nth(parent, end).at - nth(parent, start).at, before: weight(start), after: weight(end + 1) };
 }
 
 export const scaleRuns = scenario({
-  contestants: [BELAY],
+  contestants: [FLOOR, BELAY, OTHER],
   rounds: 3,
   warmUp: false,
   metrics: {
@@ -45,15 +46,17 @@ export const scaleRuns = scenario({
     liveBefore: { label: "Live memory before the 640, MiB" },
     live: { label: "After their hibernation, times that", decimals: 2, target: { atMost: 1.25 } },
     residentBefore: { label: "Resident size before the 640, MiB" },
-    resident: { label: "After their hibernation, times that", decimals: 2 },
+    resident: { label: "After their hibernation, times that", decimals: 2, target: { atMost: 1.5 } },
+    growth: { label: "Growth of the resident size, MiB" },
+    youngGrowth: { label: "Of that, V8's young generation, MiB" },
   },
   prepare(stage) {
     stage.configure("belay.json", { concurrency: 32, hibernateMs: HIBERNATE_MS });
     stage.commit({ "file.txt": "Content." });
   },
-  async measure(stage) {
-    const few = (await runBatches(stage, 1)).ms;
-    const { ms: many, before, after } = await runBatches(stage, 10);
+  async measure(stage, contestant) {
+    const few = (await runBatches(stage, contestant, 1)).ms;
+    const { ms: many, before, after } = await runBatches(stage, contestant, 10);
     return {
       few,
       many,
@@ -62,6 +65,8 @@ export const scaleRuns = scenario({
       live: after.live / before.live,
       residentBefore: before.resident,
       resident: after.resident / before.resident,
+      growth: after.resident - before.resident,
+      youngGrowth: after.young - before.young,
     };
   },
 });

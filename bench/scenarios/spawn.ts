@@ -1,19 +1,20 @@
 import { say } from "../../src/testing/index.ts";
 import { DELEGATORS, EXAMPLE, NICO } from "../contestants.ts";
 import { asTask, carrying, nth } from "../requests.ts";
-import { AS_THE_BEST_PEER, scenario } from "../scenario.ts";
+import { AS_THE_BEST_PEER, scenario, type Target } from "../scenario.ts";
 
 /** Belay loads its code while a model thinks, which an instant one gives it no time for. */
 const THINK_MS = 300;
+const NEAR_THE_FLOOR: Target = { times: 1.4, of: "the floor" };
 
 export const spawn = scenario({
   contestants: DELEGATORS,
   rounds: 15,
   slow: [NICO, EXAMPLE],
   metrics: {
-    firstOut: { label: "First call to the child's first request, ms", target: AS_THE_BEST_PEER },
+    firstOut: { label: "First call to the child's first request, ms", target: [NEAR_THE_FLOOR, AS_THE_BEST_PEER] },
     secondOut: { label: "Second call to the child's first request, ms", target: AS_THE_BEST_PEER },
-    slowOut: { label: "First call to the child's first request, after a reply of 300 ms, ms" },
+    slowOut: { label: "First call to the child's first request, after a reply of 300 ms, ms", target: NEAR_THE_FLOOR },
     firstBack: { label: "First answer to the parent's next request, ms" },
     secondBack: { label: "Second answer to the parent's next request, ms" },
   },
