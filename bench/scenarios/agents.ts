@@ -13,7 +13,10 @@ export const agents = scenario({
   contestants: [BELAY],
   rounds: 11,
   metrics: {
-    percent: { label: `\`pi -p hello\` with ${FILES} agent files, % of the CPU time with none`, target: { atMost: 105 } },
+    percent: {
+      label: `\`pi -p hello\` with ${FILES} agent files, % of the CPU time with none`,
+      target: { atMost: 105 },
+    },
     characters: { label: "Their list in the prompt, characters", target: { atMost: 1800 } },
   },
   prepare(stage) {

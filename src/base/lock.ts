@@ -1,4 +1,4 @@
-import { rmSync, statSync, writeFileSync } from "node:fs";
+import { statSync, unlinkSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { unwrapJson } from "../contract/values.ts";
 import { codeOf, hasCode } from "../text/plain.ts";
@@ -53,7 +53,7 @@ export function tryLock(lock: string): boolean {
 }
 
 export function unlock(lock: string): void {
-  rmSync(lock, { force: true });
+  ifExists(() => unlinkSync(lock));
 }
 
 const mutexes = new Map<string, Mutex>();

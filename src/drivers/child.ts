@@ -213,6 +213,11 @@ export interface Parent {
   checkSandbox(): void;
   /** Refuses where this Pi would run a child without its limits or guards. */
   checkPi(): Promise<void>;
+  /**
+   * Children open one in each turn of the event loop. So the first one's request leaves, and the terminal answers,
+   * while the rest of a batch is still being set up.
+   */
+  turnToOpen?(): Promise<void>;
 }
 
 /** A parent without its rights. Those are read from a `Launcher`, where a ceiling may have lowered them. */

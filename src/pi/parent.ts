@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type { Parent } from "../drivers/child.ts";
 import { checkSandbox } from "../exec/sandbox.ts";
 import { askedConversation, forkedConversation } from "./child/prefix.ts";
@@ -28,6 +28,7 @@ export interface PiParent extends Parent {
 export function piParent(host: Host, canAnswer: boolean, standsInFor?: string): PiParent {
   const { sdk, pi, session } = host;
   const dialogs = new Dialogs(() => session.extensionRunner.getUIContext());
+  let freeTurn: Promise<void> = Promise.resolve();
   return {
     agentDir: sdk.getAgentDir(),
     cwd: session.sessionManager.getCwd(),
@@ -71,6 +72,11 @@ export function piParent(host: Host, canAnswer: boolean, standsInFor?: string): 
     choose: async (choice) => (session.extensionRunner.hasUI() ? dialogs.choose(choice) : undefined),
     checkSandbox: () => checkSandbox(),
     checkPi: () => checkPi(host),
+    turnToOpen() {
+      const turn = freeTurn;
+      freeTurn = turn.then(() => nextTurn());
+      return turn;
+    },
     open: (spec) => checkPi(host).then(() => PiChild.open(host, spec, dialogs)),
   };
 }

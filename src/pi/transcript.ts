@@ -65,18 +65,26 @@ function mend(line: string): string {
   return line.slice(starts.findLast((start) => isEntry(line.slice(start))));
 }
 
-function mendTornLines(file: string): void {
+/** Parses the file only once, unless Pi's count of entries shows that it has skipped a line. */
+function openMended(sdk: Sdk, file: string, cwd: string): SessionManager {
+  const open = (): SessionManager => sdk.SessionManager.open(file, undefined, cwd);
   const text = readFileSync(file, "utf8");
-  const mended = text.split("\n").map(mend).join("\n");
+  const lines = text.split("\n");
+  // Pi rewrites a file of an earlier version as it opens it, and would leave the torn lines out.
+  if (attempt(() => JSON.parse(lines[0] ?? "").version) === sdk.CURRENT_SESSION_VERSION) {
+    const manager = open();
+    if (manager.getEntries().length === lines.filter(Boolean).length - 1) return manager;
+  }
+  const mended = lines.map(mend).join("\n");
   if (mended !== text) writeAtomically(file, mended);
+  return open();
 }
 
 /** Opens a child's transcript. Each call that a crash left without a result gets one that says what is known. */
 export function openTranscript(sdk: Sdk, file: string, cwd: string, journal: () => JournaledCall[]): SessionManager {
   // Pi would write a new file in several steps, and could not open one that a crash left torn.
-  if (existsSync(file)) mendTornLines(file);
-  else seedTranscript(sdk, file, cwd, "");
-  const manager = sdk.SessionManager.open(file, undefined, cwd);
+  if (!existsSync(file)) seedTranscript(sdk, file, cwd, "");
+  const manager = openMended(sdk, file, cwd);
   const branch = manager.getBranch();
   const { at, calls } = pendingCalls(branch);
   const journaled = calls.length ? callsSince(branch, at, journal()) : [];

@@ -46,6 +46,7 @@ export { type Caller, noSignal } from "./caller.ts";
 export { retire } from "./launch/admit.ts";
 export type { Launcher } from "./launch/launcher.ts";
 export { GO_ON } from "./launch/resume-message.ts";
+export { warmUp } from "./launch/warm-up.ts";
 export type { LiveRun } from "./live.ts";
 export { hooksOf, worksInPlace } from "./quota/waiting.ts";
 export { resultKeyOf } from "./report.ts";

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { tryLock, unlock } from "../base/lock.ts";
 import { boolean, fields, number, recordOf, text, texts } from "../base/shape.ts";
@@ -29,7 +30,9 @@ export class ProviderLimitsFile {
   }
 
   read(): ProviderLimits {
-    return attempt(() => readCache(LIMITS, `${this.#path}.json`)) ?? NO_LIMITS;
+    const file = `${this.#path}.json`;
+    // This comes before every request and mostly finds no file, and an error costs far more than a look.
+    return (existsSync(file) && attempt(() => readCache(LIMITS, file))) || NO_LIMITS;
   }
 
   write(known: ProviderLimits): void {

@@ -58,6 +58,8 @@ class LocalChild implements DrivenChild {
     directory.open().catch((error: unknown) => listener.broke(messageOf(error)));
     const briefing = !this.#child && text ? await directory.briefing?.() : undefined;
     if (!this.#child && text) {
+      await this.#context.parent.turnToOpen?.();
+      if (signal.aborted) return { answer: "" };
       const child = await this.#open();
       if (signal.aborted) return child.close().then(() => ({ answer: "" }));
       this.#child = child;

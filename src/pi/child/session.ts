@@ -24,6 +24,9 @@ import { shutDownCopies } from "./shutdown.ts";
 import { ownTools, webSwitch, webToolsAmong } from "./tools.ts";
 import { viewTools } from "./view-tools.ts";
 
+/** Each chunk of a reply raises several events, and each telling sets the stall timer anew. */
+const TELL_BUSY_EVERY_MS = 5;
+
 /** A child as a Pi session in this process. */
 export class PiChild implements Child {
   readonly #host: Host;
@@ -43,6 +46,7 @@ export class PiChild implements Child {
   #toldText?: string;
   /** Whether the model has sent a byte since the last request began. */
   #modelSpoke = true;
+  #toldBusyAt = -Infinity;
 
   private constructor(host: Host, spec: ChildSpec, dialogs: Dialogs) {
     this.#host = host;
@@ -201,14 +205,22 @@ export class PiChild implements Child {
 
   #heardFromModel(): void {
     this.#modelSpoke = true;
+    const now = performance.now();
+    if (now - this.#toldBusyAt < TELL_BUSY_EVERY_MS) return;
+    this.#toldBusyAt = now;
     this.#listener.modelBusy();
+  }
+
+  #modelIsIdle(): void {
+    this.#toldBusyAt = -Infinity;
+    this.#listener.modelIdle();
   }
 
   #observe(event: AgentSessionEvent): void {
     if (event.type === "message_update" || event.type === "compaction_start") this.#heardFromModel();
     if (event.type === "message_update") this.#requests.answered();
     if (event.type === "compaction_end") {
-      this.#listener.modelIdle();
+      this.#modelIsIdle();
       this.#spend(event.result?.usage);
       if (event.result) this.#listener.contextFilled?.(undefined);
     }
@@ -228,7 +240,7 @@ export class PiChild implements Child {
       this.#isRefused = this.#requests.failed(this.#response.failure(errorMessage, this.#session.settingsManager));
     else if (stopReason !== "aborted") this.#requests.answered();
     this.#modelSpoke ||= stopReason !== "error";
-    if (this.#modelSpoke) this.#listener.modelIdle();
+    if (this.#modelSpoke) this.#modelIsIdle();
     this.#listener.said(this.#reply.text);
     this.#spend(message.usage, message);
     const [used, room] = [message.usage?.totalTokens, this.#session.model?.contextWindow];

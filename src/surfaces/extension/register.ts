@@ -18,13 +18,12 @@ import { type DELEGATE, MANAGE, WORKFLOW } from "../tool/tools.ts";
 import { callView, messageView, resultView } from "../tui/call-view.ts";
 import { addAgentList } from "./agent-list.ts";
 import type { Reporting } from "./delivery.ts";
+import { whenIdle } from "./idle.ts";
 import type * as Runtime from "./runtime.ts";
 import { watchSchedules } from "./schedule-watch.ts";
 import type { BelaySession } from "./session.ts";
 
 const PROBE = "belay:loaded";
-/** Long enough for the request to have left. */
-const PRELOAD_MS = 150;
 
 /** The CLI names its own copy of Belay, and the user's Pi may have another installed. The first one wins. */
 function isLoadedAlready(pi: ExtensionAPI): boolean {
@@ -118,11 +117,15 @@ export function registerAll(pi: ExtensionAPI, sdk: Sdk, packageRoot: string, wit
 
   listenForApi(pi, load);
   if (!cliFolder) registerMentions(pi, sdk, load);
+  let hasPrompted = false;
+  const prepare = async (): Promise<void> => {
+    if (!loading) await (await import("./runtime.ts")).prepare(findHost(pi, sdk));
+  };
   pi.on("before_agent_start", async ({ systemPromptOptions }) => {
     await addAgentList(pi, sdk, packageRoot, systemPromptOptions);
     // While the model thinks, so that a first call finds the code loaded and Pi checked. A fault shows at that call.
-    const prepare = async (): Promise<void> => (await import("./runtime.ts")).checkPi(findHost(pi, sdk));
-    if (!loading) setTimeout(() => prepare().catch(() => {}), PRELOAD_MS).unref();
+    if (!hasPrompted) whenIdle(() => prepare().catch(() => {}));
+    hasPrompted = true;
   });
   const parentsCalls = new Map<string, (() => void) | undefined>();
   // Not `tool_call`: this event also comes for a call that a hook blocks, and its handler cannot block one.
