@@ -42,9 +42,9 @@ export const shell = scenario({
     instant: {
       label: "A direct writer's `bash` call less bare Pi's, in `git status` runs: instant model",
       decimals: 2,
-      target: { atMost: 2 },
+      target: { atMost: 1.3 },
     },
-    slow: { label: "The same at 300 ms a reply", decimals: 2, target: { atMost: 2 } },
+    slow: { label: "The same at 300 ms a reply", decimals: 2, target: { atMost: 1.3 } },
     directWrite: { label: "The same for a direct writer's `write`, instant model", decimals: 2 },
     write: { label: "The same for an isolated writer's `write`, instant model", decimals: 2, target: { atMost: 1 } },
   },

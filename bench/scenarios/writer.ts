@@ -13,7 +13,7 @@ export const writer = scenario({
     ready: { label: "Second call to the end of its `write`, workspace included, ms" },
     result: {
       label: "Second call to its result, Belay's landing included, ms",
-      target: { times: 0.25, of: "the best peer" },
+      target: { times: 0.18, of: "the best peer" },
     },
   },
   prepare: (stage) => generate(stage, 20_000),
