@@ -44,9 +44,16 @@ async function asOneEach(project: Project, edits: readonly Edit[]): Promise<Edit
 }
 
 /** Redoes a direct writer's changes. */
-async function redo(lease: Lease, commits: Commits, edits: Edit[], markers: boolean, signal: AbortSignal) {
+async function redo(
+  lease: Lease,
+  project: Project,
+  commits: Commits,
+  edits: Edit[],
+  markers: boolean,
+  signal: AbortSignal,
+) {
   const event = async () => ({ type: "redone" }) as const;
-  const { conflicts } = await transfer(lease, {
+  const { conflicts } = await transfer(lease, project, {
     direction: "apply",
     around: commits.before,
     edits,
@@ -100,7 +107,7 @@ async function putInTree(
   const isWanted = ({ path }: Edit): boolean => missing?.has(path) ?? !(partlyUndone && shared.includes(path));
   const edits = await asOneEach(project, (await editsOf(project.repo, commits)).filter(isWanted));
   if (work) return landAgain({ ...candidate, work }, edits, signal);
-  const obstacle = await redo(lease, commits, edits, markers, signal);
+  const obstacle = await redo(lease, project, commits, edits, markers, signal);
   if (obstacle && !missing) lease.advance({ type: "conflicted" });
   return obstacle;
 }

@@ -9,7 +9,7 @@ import type { Repository } from "../git/repository.ts";
 import type { ChangeEvent } from "../rules/lifecycle/changes.ts";
 import type { Lease } from "../store/lease.ts";
 import { messageOf } from "../text/plain.ts";
-import { Project } from "../work/project.ts";
+import type { Project } from "../work/project.ts";
 
 interface Transfer {
   direction: "apply" | "undo";
@@ -43,9 +43,12 @@ async function withoutEarlier(repo: Repository, start: Merge, earlier: readonly 
 }
 
 /** Returns the files that conflict, and else the edits that it made. */
-export async function transfer(lease: Lease, what: Transfer): Promise<{ conflicts: RawPath[]; made: Edit[] }> {
+export async function transfer(
+  lease: Lease,
+  project: Project,
+  what: Transfer,
+): Promise<{ conflicts: RawPath[]; made: Edit[] }> {
   const { direction, around, edits, earlier = [], markers, signal } = what;
-  const project = Project.of(lease);
   const { repo } = project;
   const [from, to] = direction === "apply" ? (["before", "after"] as const) : (["after", "before"] as const);
   const write = async (attempt: number): ReturnType<typeof transfer> => {

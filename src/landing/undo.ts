@@ -90,7 +90,12 @@ async function blockedText(lease: Lease, project: Project, edits: readonly Edit[
 }
 
 /** Takes back the newest landing, which is then held. Undefined if the run has no other, so that all of it is undone. */
-async function undoLast(lease: Lease, all: boolean, signal: AbortSignal): Promise<Attempt | undefined> {
+async function undoLast(
+  lease: Lease,
+  project: Project,
+  all: boolean,
+  signal: AbortSignal,
+): Promise<Attempt | undefined> {
   const { id, plan, changes } = lease.record;
   const { commits, last, marked } = changes;
   const whole = 'A plain "undo" takes back all of its changes.';
@@ -98,7 +103,6 @@ async function undoLast(lease: Lease, all: boolean, signal: AbortSignal): Promis
   if (!isIsolated(plan.mode)) throw new Refusal(`Run ${id} wrote in the checkout, so it has no landings. ${whole}`);
   if (!commits || !canUndo(changes, false)) return undefined;
   if (!last || marked) throw new Refusal(`Run ${id} has no newest landing that can be taken back alone. ${whole}`);
-  const project = Project.of(lease);
   const { repo } = project;
   const edits = await repo.edits(last.before, last.after);
   const landed = await repo.treeOf(landedPart(commits).after);
@@ -116,7 +120,13 @@ async function undoLast(lease: Lease, all: boolean, signal: AbortSignal): Promis
       conflicts: changes.state === "conflict",
     };
   };
-  const { conflicts, made } = await transfer(lease, { direction: "undo", around: last.after, edits, event, signal });
+  const { conflicts, made } = await transfer(lease, project, {
+    direction: "undo",
+    around: last.after,
+    edits,
+    event,
+    signal,
+  });
   if (conflicts.length) return { ok: false, message: await blockedText(lease, project, edits, conflicts) };
   if (!made.length) return { ok: false, message: FOUND_NOTHING };
   const files = namesOf(made.map(({ path }) => path));
@@ -125,11 +135,11 @@ async function undoLast(lease: Lease, all: boolean, signal: AbortSignal): Promis
 
 /** Takes applied changes back, keeping later edits. `all` includes the files that others may have changed too. */
 export async function undo(lease: Lease, { all = false, last, surface }: Verb, signal: AbortSignal): Promise<Attempt> {
-  const newest = last && (await undoLast(lease, all, signal));
+  const project = Project.of(lease);
+  const newest = last && (await undoLast(lease, project, all, signal));
   if (newest) return newest;
   const { changes } = lease.record;
   const { state, partlyUndone, commits, shared = [] } = changes;
-  const project = Project.of(lease);
   // What a stash or another branch hid from the last undo may be back.
   const back = state === "undone" ? await differingFiles(project, changes) : new Set();
   if (!commits || !(canUndo(changes, all) || back.size)) throw nothingToUndo(lease, surface);
@@ -150,7 +160,7 @@ export async function undo(lease: Lease, { all = false, last, surface }: Verb, s
       commits: earlier.length ? await rejoined(lease, project, commits, made) : undefined,
     };
   };
-  const { conflicts, made } = await transfer(lease, {
+  const { conflicts, made } = await transfer(lease, project, {
     direction: "undo",
     around: landed.after,
     edits,
