@@ -29,6 +29,14 @@ export function stampOf(file: string | Buffer): string {
 
 class TooLarge extends Error {}
 
+/** How a folder differs from its index. */
+interface Scan {
+  modified: RawPath[];
+  gone: RawPath[];
+  /** What the index lacks and no rule ignores. A nested repository is one entry, and ends in a slash. */
+  untracked: RawPath[];
+}
+
 export interface Snapshot {
   tree: string;
   /** Files that are too large, cannot be read, or have a name that git refuses. */
@@ -124,7 +132,7 @@ export class Snapshots {
   async take(ignores: Ignores, include: readonly RawPath[], keep?: readonly RawPath[]): Promise<Snapshot> {
     for (let attempt = 1; ; attempt++) {
       try {
-        const skipped = await this.#refresh(ignores, include, keep);
+        const skipped = await this.#refresh(ignores, include, keep, attempt === 1);
         return { tree: await this.writeTree(), skipped };
       } catch (error) {
         if (attempt === 4 || error instanceof TooLarge) throw error;
@@ -135,28 +143,56 @@ export class Snapshots {
     }
   }
 
-  async #refresh(ignores: Ignores, include: readonly RawPath[], keep?: readonly RawPath[]): Promise<RawPath[]> {
-    const opened = new Set<RawPath>();
+  async #scan(ignores: Ignores): Promise<Scan> {
+    const [stale, others] = await Promise.all([
+      this.#git(["diff-files", "-z", "--name-status"]).then(splitNul),
+      this.#list("--others", "--exclude-standard", ...ignores.options),
+    ]);
+    const isDeletion = (at: number): boolean => stale[at - 1] === "D";
+    return {
+      modified: stale.filter((_, at) => at % 2 && !isDeletion(at)),
+      gone: stale.filter((_, at) => at % 2 && isDeletion(at)),
+      untracked: this.#withoutWorktrees(others).filter((path) => !ignores.always?.covers(path)),
+    };
+  }
+
+  async #refresh(
+    ignores: Ignores,
+    include: readonly RawPath[],
+    keep: readonly RawPath[] | undefined,
+    isFirstTry: boolean,
+  ): Promise<RawPath[]> {
     const forced = new Set((await this.#respell(include)).filter((path) => !isBehindLink(this.#root, path)));
-    for (;;) {
-      const [stale, others] = await Promise.all([
-        this.#git(["diff-files", "-z", "--name-status"]).then(splitNul),
-        this.#list("--others", "--exclude-standard", ...ignores.options),
-      ]);
-      const untracked = this.#withoutWorktrees(others).filter((path) => !ignores.always?.covers(path));
-      const nested = untracked.filter((path) => path.endsWith("/") && !opened.has(path));
-      if (!nested.length) {
-        const isDeletion = (at: number): boolean => stale[at - 1] === "D";
-        const modified = stale.filter((_, at) => at % 2 && !isDeletion(at));
-        const gone = stale.filter((_, at) => at % 2 && isDeletion(at));
-        const added = untracked.filter((path) => !path.endsWith("/"));
-        const changed = new Set([...modified, ...added, ...forced]);
-        if ([...modified, ...added].some((path) => /(^|\/)\.gitignore$/.test(path)))
-          rmSync(this.#rulesFile, { force: true });
-        for (const path of keep ? await this.#purge(ignores, [...keep, ...forced]) : []) changed.delete(path);
-        return this.#update(changed, gone, forced);
-      }
-      // Git enters a nested repository only if the index has a file in it. The next round removes this one again.
+    // In a workspace, the files that are named are usually all that has changed. So they are stored during the scan,
+    // and what the scan says of them is ignored: it may have read the index before that or after.
+    const early = this.#checkout && !keep && isFirstTry ? forced : new Set<RawPath>();
+    const [scanning, storing] = [this.#scan(ignores), this.#store(early)];
+    // A retry removes the index's lock, so git must have ended.
+    await Promise.allSettled([scanning, storing]);
+    const skipped = await storing;
+    const { modified, gone, untracked } = await this.#enterNested(ignores, await scanning);
+    const found = [...modified, ...untracked.filter((path) => !path.endsWith("/"))];
+    if (found.some((path) => /(^|\/)\.gitignore$/.test(path))) rmSync(this.#rulesFile, { force: true });
+    const changed = new Set([...found, ...forced]).difference(early);
+    for (const path of keep ? await this.#purge(ignores, [...keep, ...forced]) : []) changed.delete(path);
+    return [...skipped, ...(await this.#update(changed, [...new Set(gone).difference(early)], forced))];
+  }
+
+  /** Takes these files in, and has git make the tree for `writeTree` to find. Gives those that it had to skip. */
+  async #store(forced: Set<RawPath>): Promise<RawPath[]> {
+    if (!forced.size) return [];
+    const skipped = await this.#update(forced, [], forced);
+    await this.writeTree();
+    return skipped;
+  }
+
+  /** Scans again until the files of every nested repository are listed. */
+  async #enterNested(ignores: Ignores, first: Scan): Promise<Scan> {
+    const opened = new Set<RawPath>();
+    for (let scan = first; ; scan = await this.#scan(ignores)) {
+      const nested = scan.untracked.filter((path) => path.endsWith("/") && !opened.has(path));
+      if (!nested.length) return scan;
+      // Git enters a nested repository only if the index has a file in it. The next scan finds this one gone.
       const { blob } = entryOf(REGULAR, Buffer.alloc(0));
       const entries = nested.map((folder) => `${REGULAR} ${blob}\t${folder}.belay-nested`);
       await this.#git(["update-index", "-z", "--index-info"], entries);

@@ -75,13 +75,15 @@ export function historyOf(repo: Repository, run: string) {
 
   /**
    * Moves the run onto the user's present tree `now`, where its result is `merged`. What it has landed before stays
-   * part of its changes. Needs the project's lock.
+   * part of its changes. A run that is there already keeps its commits. Needs the project's lock.
    */
   async function rebase(
     { before, landed, after, earlier = [] }: Commits,
     now: string,
     merged: string,
   ): Promise<Commits> {
+    if (!landed && (await repo.treeOf(before)) === now && (await repo.treeOf(after)) === merged)
+      return earlier.length ? { before, after, earlier } : { before, after };
     const without = landed ? await withoutLanded(before, landed, now) : undefined;
     const bases = [...(without ? [without.tree] : []), now].map((tree) => ({ message: "The user's tree", tree }));
     const commits = await commitAll(bases, { message: "Merge with the user's tree", tree: merged }, after);

@@ -167,12 +167,14 @@ export class IsolatedWork implements Work {
     await poolOf(lease.store, project.root, lease.waiter).acquire(record.id, workspace.folder, most, (idle) =>
       new IsolatedWork(idle).vacate(),
     );
-    if (!this.isCurrent) workspace.git.putAway();
+    if (!this.isCurrent) workspace.git.rescue();
     // A workspace that holds none of this run's work is cleared while the user's tree is read.
-    const clearing = this.isCurrent ? undefined : this.workspace.clear();
+    const clearing = this.isCurrent ? undefined : workspace.clear();
     if (clearing && record.plan.tools.includes("bash")) this.view.lookAhead();
+    // The snapshot needs these rules, and first waits for the lock and for a look at the repository.
+    if (clearing) project.ignores().catch(() => undefined);
     const afresh = await this.#takeBase(position).finally(() => clearing);
-    if (!this.isCurrent) await this.#build(afresh, await (clearing ?? this.workspace.clear()));
+    if (!this.isCurrent) await this.#build(afresh, await (clearing ?? workspace.clear()));
     mkdirSync(this.workspace.pathOf(record.plan.cwd), { recursive: true });
     this.#mayDiffer = false;
     this.#isOpen = true;

@@ -117,10 +117,9 @@ export function viewGit({ project, root, runFolder }: GitPlace) {
     return usersGitPaths(project.root).filter((path) => !isCovered || !isInside(project.root, path));
   }
 
-  function treeHasChildsRepository(): boolean {
-    if (existsSync(stored) || !isRealFolder(inTree)) return false;
-    return !existsSync(join(inTree, THROWAWAY));
-  }
+  const treeHasThrowaway = (): boolean => isRealFolder(inTree) && existsSync(join(inTree, THROWAWAY));
+
+  const treeHasChildsRepository = (): boolean => !existsSync(stored) && isRealFolder(inTree) && !treeHasThrowaway();
 
   /** Replaces any `.git` with an empty repository, so that tools see where the project ends. It starts no process. */
   function mark(): void {
@@ -226,9 +225,14 @@ export function viewGit({ project, root, runFolder }: GitPlace) {
     mark();
   }
 
+  /** The same before the tree is built again, which replaces a throwaway repository anyway. */
+  function rescue(): void {
+    if (!treeHasThrowaway()) putAway();
+  }
+
   /** Forgets the child's repository, for a run that starts afresh. */
   function forget(): void {
-    if (statOf(inTree)) mark();
+    if (statOf(inTree) && !treeHasThrowaway()) mark();
     discard(stored, storedDraft);
     rmSync(initialStateFile, { force: true });
   }
@@ -242,7 +246,7 @@ export function viewGit({ project, root, runFolder }: GitPlace) {
     return leftoversOf(git, initial, [root, project.root], runFolder);
   }
 
-  return { readable, hidden, mark, open, versionsAtStart, keepFor, openFresh, putAway, forget, leftBehind };
+  return { readable, hidden, mark, open, versionsAtStart, keepFor, openFresh, putAway, rescue, forget, leftBehind };
 }
 
 export type ViewGit = ReturnType<typeof viewGit>;
