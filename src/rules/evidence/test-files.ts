@@ -8,6 +8,11 @@ const PROSE = /\.(md|rst|adoc)$|(^|\/)(README|CHANGELOG|LICENSE|NOTICE|AUTHORS)(
 
 export const isTest = (path: string): boolean => TEST_FOLDER.test(path) || TEST_NAME.test(path);
 
+const RUNS_ALL_TESTS = /(^|\/)(tests?|all|run[\w-]*|test[_-](all|runner))(\.\w+)?$/;
+
+/** Whether a script is one test, by its name. What it runs is then the code under test, and no part of the command. */
+export const isSingleTest = (path: string): boolean => isTest(path) && !RUNS_ALL_TESTS.test(path);
+
 /** Whether a test runner or a build tool reads this file by its name. */
 export const isRunnerFile = (path: string): boolean => RUNNER.test(path);
 

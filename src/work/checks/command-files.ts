@@ -3,7 +3,7 @@ import { textOf } from "../../git/edits.ts";
 import type { Entry } from "../../git/entry.ts";
 import type { RawPath } from "../../git/paths.ts";
 import type { Repository } from "../../git/repository.ts";
-import { programsOf, scriptsOf } from "../../rules/evidence/test-files.ts";
+import { isSingleTest, programsOf, scriptsOf } from "../../rules/evidence/test-files.ts";
 
 const RECIPES = { make: ["Makefile", "makefile", "GNUmakefile"], just: ["justfile", "Justfile"] };
 const SHELL_SCRIPT = /\.(ba)?sh$|(^|\/)[^./]+$/;
@@ -26,7 +26,7 @@ export async function commandFiles(
       if (new RegExp(`\\b${tool}\\b`).test(script)) for (const name of names) scripts.add(await read(name));
     for (const name of programsOf(script)) {
       const path = posix.join(cwd, name);
-      if (!found.has(path) && SHELL_SCRIPT.test(name)) scripts.add(await read(name));
+      if (!found.has(path) && SHELL_SCRIPT.test(name) && !isSingleTest(path)) scripts.add(await read(name));
       found.add(path);
     }
   }

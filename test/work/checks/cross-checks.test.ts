@@ -48,6 +48,29 @@ test.for(
   expect((await world.belay("show", run.id, "--json")).json.warnings).toEqual([]);
 });
 
+const ADDS = { "add.sh": "echo $(($1 + $2))\n", "tests/add.sh": '[ "$(sh add.sh 2 3)" = 5 ]\n' };
+
+test.for(
+  sample<[string, string, object, string[]]>(
+    [
+      ["a test runs is code", "tests/add.sh", { "add.sh": "echo 0\n", "tests/add.sh": "true\n" }, ["tests-changed"]],
+      ["a test runs may be mended", "tests/ten.sh", { "ten.sh": "echo 10\n" }, []],
+      [
+        "a runner runs is the command's",
+        "tests/run.sh",
+        { "add.sh": "echo 0\n", "each.sh": "true\n" },
+        ["tests-changed"],
+      ],
+    ],
+    3,
+  ),
+)("a script that %s", async ([, script, files, codes], { world, repo }) => {
+  const ten = { "ten.sh": "echo 9\n", "tests/ten.sh": '[ "$(sh ten.sh)" = 10 ]\n' };
+  repo.commit({ ...ADDS, ...ten, "tests/run.sh": "sh each.sh\n", "each.sh": "sh tests/add.sh\n" });
+  const { run } = await world.delegate(writer(world, files, `sh ${script}`).task);
+  expect([run.status, codesOf(run)]).toEqual(["completed", codes]);
+});
+
 test("a child hears that verify failed before, which is found out once for a tree", async ({ world, repo }) => {
   world.settings({ repairs: 1 });
   repo.commit({ ...PROJECT, code: "0\n" });
