@@ -1,4 +1,4 @@
-import { type ChildProcess, execFileSync, spawn } from "node:child_process";
+import { type ChildProcess, type ChildProcessWithoutNullStreams, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { globSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -90,6 +90,12 @@ export class Stage {
       env: this.#env,
       stdio: ["ignore", "pipe", "pipe"],
     });
+  }
+
+  /** Starts Pi with the contestant's extension, and leaves its input open. */
+  startPi(...args: string[]): ChildProcessWithoutNullStreams {
+    const extension = this.#extension ? ["-e", this.#extension] : [];
+    return spawn(process.execPath, [PI, ...extension, ...args], { cwd: this.#project, env: this.#env });
   }
 
   belay(...args: string[]): string {
