@@ -8,6 +8,7 @@ const SLOW = "test/{cheats,install,peers,projects,remote,systems}/**";
 
 /** They start many real processes, which `npm test` has no time for. */
 const ONLY_EXHAUSTIVE = [
+  "bench/eval",
   "doctor/verify-trial",
   "exec/network",
   "landing/queue",

@@ -25,16 +25,20 @@ function readArguments() {
   return { pattern: values.model, requests };
 }
 
-function describe({ verdict, reply: { text = "", calls = [] }, refusal }: Score): string {
+function describe({ verdict, reply: { text = "", calls = [] }, refusal = "" }: Score): string {
   const lines = calls.length ? calls.map(({ name, args }) => `${name} ${JSON.stringify(args)}`) : [text];
-  return [verdict, ...[...lines, ...(refusal ? [refusal] : [])].map((line) => inert(oneLine(line, 900)))].join("\n  ");
+  return [verdict, ...[...lines, refusal].filter(Boolean).map((line) => inert(oneLine(line, 900)))].join("\n  ");
 }
 
 function summary(label: string, scores: Score[]): void {
   const count = (...verdicts: Score["verdict"][]): number =>
     scores.filter(({ verdict }) => verdicts.includes(verdict)).length;
-  if (scores.length)
-    console.log(`${label}: ${count("right", "wrong")} of ${scores.length} accepted, and ${count("right")} right.`);
+  if (!scores.length) return;
+  const unanswered = count("no reply") ? ` The provider gave no reply to ${count("no reply")}.` : "";
+  console.log(
+    `${label}: ${count("right", "wrong")} of ${scores.length} accepted, and ${count("right")} right.${unanswered}`,
+  );
+  if (unanswered) process.exitCode = 1;
 }
 
 async function evaluate(root: string, { pattern, requests }: ReturnType<typeof readArguments>): Promise<void> {

@@ -17,7 +17,7 @@ const MOST_READS = 3;
 const REFUSAL_MS = 10_000;
 
 export interface Score {
-  verdict: "right" | "wrong" | "refused" | "another tool" | "no call";
+  verdict: "right" | "wrong" | "refused" | "another tool" | "no call" | "no reply";
   reply: Reply;
   refusal?: string;
 }
@@ -105,6 +105,8 @@ export async function play(stage: Stage, relay: Relay, { prompt, earlier, isRigh
     if (earlier) await playEarlier(stage, pi, earlier);
     const { first, release } = firstReply(stage, pi, prompt, relay);
     const reply = await first;
+    // Some servers answer with an error when their model writes a call that they cannot parse.
+    if (reply.error) return { verdict: "no reply", reply, refusal: reply.error.message };
     if (!reply.calls?.length) return { verdict: "no call", reply };
     // Such a call is never made: it would run the model's command or edit on the user's machine.
     if (reply.calls.some(({ name }) => !name.startsWith("belay_"))) return { verdict: "another tool", reply };

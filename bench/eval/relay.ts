@@ -47,7 +47,7 @@ export async function relayTo(pattern: string, cwd: string): Promise<{ name: str
     );
     const context = { systemPrompt: request.system, messages: messagesOf(request), tools };
     const { content, stopReason, errorMessage } = await modelRuntime.completeSimple(model, context, { reasoning });
-    if (stopReason === "error") throw new Error(`${name} gave no reply: ${errorMessage}`);
+    if (stopReason === "error") return { error: { status: 502, message: errorMessage ?? "The request failed." } };
     return {
       text: content.map((part) => (part.type === "text" ? part.text : "")).join(""),
       calls: content.flatMap((part) => (part.type === "toolCall" ? [{ name: part.name, args: part.arguments }] : [])),

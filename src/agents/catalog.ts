@@ -49,6 +49,12 @@ export function lineOf({ name, description }: Listed): string {
   return `${promptLine(name, 100)}: ${promptLine(description, 120)}`;
 }
 
+/** A small model tends to describe a call, or to fill every field. It copies the example, so that has no `verify`. */
+const HEADING =
+  "To use a subagent, call the function belay_delegate at once, with only the fields that you need, as in " +
+  '{"tasks":[{"agent":"builder","task":"Fix the date bug"}]}. ' +
+  "For anything about an earlier run, call the function belay_manage. Never write a result yourself.\nAgents:";
+
 export function agentList(agents: readonly Listed[]): string {
-  return ["Agents for belay_delegate:", ...agents.map(lineOf)].join("\n");
+  return [HEADING, ...agents.map(lineOf)].join("\n");
 }

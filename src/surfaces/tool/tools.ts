@@ -13,10 +13,11 @@ function schemaOf({ type, description }: TaskField): object {
 export const DELEGATE = {
   name: "belay_delegate",
   label: "Delegate",
+  // Without a snippet, Pi leaves a tool out of the list at the top of its prompt.
+  promptSnippet: "Have a subagent (scout, builder, reviewer) do a task",
   description:
     "Give 1-64 tasks to parallel child agents and wait for their reports. A child sees only its task. A limit pauses it. " +
-    "To change code, use agent builder with verify: it works in a full copy of the project, and lands only if that passes. " +
-    "To review, use agent reviewer.",
+    "To change code, use agent builder with verify: it lands only if that passes.",
   parameters: {
     type: "object",
     required: ["tasks"],
@@ -37,8 +38,9 @@ export const DELEGATE = {
 export const MANAGE = {
   name: "belay_manage",
   label: "Manage runs",
+  promptSnippet: "Act on an earlier run",
   description:
-    "Manage runs. steer: message or answer a running child. ask: question an idle one. agents: search by message. commit: one for each id (a,b). log: its steps. retry: redo from step.",
+    'As in {"action":"diff","id":"last"}. steer: message or answer a running child. ask: question an idle one. agents: search by message. commit: one for each id (a,b). log: its steps. retry: redo from step.',
   parameters: {
     type: "object",
     required: ["action"],
@@ -62,7 +64,8 @@ export const MANAGE = {
 export const WORKFLOW = {
   name: "belay_workflow",
   label: "Workflow",
-  description: "Run a listed workflow by name, or your own script.",
+  promptSnippet: "Run a workflow",
+  description: "By a listed name, or as your own script.",
   parameters: {
     type: "object",
     properties: {
