@@ -6,20 +6,30 @@ type Options = NonNullable<TestProjectInlineConfiguration["test"]>;
 const CRASH = "test/landing/crash.pi.test.ts";
 const SLOW = "test/{cheats,install,peers,projects,remote,systems}/**";
 
-/** They start many real processes, which `npm test` has no time for. */
+/** They start many real processes, of Pi or of git, which `npm test` has no time for. */
 const ONLY_EXHAUSTIVE = [
-  "bench/eval",
-  "doctor/verify-trial",
-  "exec/network",
-  "landing/queue",
-  "runs/cancel",
-  "runs/detach",
-  "runs/shell",
-  "store/store",
-  "surfaces/cli/signals",
-  "surfaces/cli/streams",
-  "surfaces/tui/live-call",
-].map((name) => `test/${name}.pi.test.ts`);
+  "bench/eval.pi",
+  "doctor/verify-trial.pi",
+  "exec/network.pi",
+  "landing/observed",
+  "landing/queue.pi",
+  "landing/round-trip",
+  "runs/cancel.pi",
+  "runs/detach.pi",
+  "runs/gc-processes.pi",
+  "runs/shell.pi",
+  "runs/shutdown.pi",
+  "store/store.pi",
+  "surfaces/cli/commands.pi",
+  "surfaces/cli/signals.pi",
+  "surfaces/cli/streams.pi",
+  "surfaces/tui/live-call.pi",
+  "work/direct/authorship",
+  "work/power-cut",
+  "work/view/unusual-projects",
+  "work/view/view",
+  "workflows/bundled",
+].map((name) => `test/${name}.test.ts`);
 
 /** The files of which "quick" runs only a sample. They are found by what they use, so that none is forgotten. */
 const sampled = globSync("test/**/*.test.ts", { cwd: import.meta.dirname, exclude: [SLOW, CRASH] }).filter((file) =>

@@ -34,8 +34,10 @@ for (const [signal, command] of [
   });
 }
 
-test("a git that writes a checkpoint ends with the process that held the lock", async ({ world }) => {
+test("a git that writes a checkpoint ends with the process that held the lock", async ({ world, repo }) => {
   const { id } = await heldRun(world, "file");
+  // A landing writes a new commit only if the user has touched one of its files.
+  repo.write("file", "file");
   const git = slowGit(world, "fast-import");
   const apply = world.startBelay(["apply", id], { env: git.env });
   const pid = await git.reached();

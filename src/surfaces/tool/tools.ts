@@ -14,9 +14,9 @@ export const DELEGATE = {
   name: "belay_delegate",
   label: "Delegate",
   // Without a snippet, Pi leaves a tool out of the list at the top of its prompt.
-  promptSnippet: "Have a subagent (scout, builder, reviewer) do a task",
+  promptSnippet: "Give a task to a subagent: scout, builder…",
   description:
-    "Give 1-64 tasks to parallel child agents and wait for their reports. A child sees only its task. A limit pauses it. " +
+    "Run 1-64 tasks in parallel, and wait for the reports. A child sees only its task. A limit pauses it. " +
     "To change code, use agent builder with verify: it lands only if that passes.",
   parameters: {
     type: "object",
@@ -30,7 +30,7 @@ export const DELEGATE = {
           properties: mapTaskFields(schemaOf),
         },
       },
-      background: field("boolean", "Return at once; results come later"),
+      background: field("boolean", "Return now; results follow"),
     },
   },
 };
@@ -65,16 +65,16 @@ export const WORKFLOW = {
   name: "belay_workflow",
   label: "Workflow",
   promptSnippet: "Run a workflow",
-  description: "By a listed name, or as your own script.",
+  description: "By listed name, or your own script.",
   parameters: {
     type: "object",
     properties: {
       name: field("string"),
       input: field("string"),
-      verify: field("string", "Command that its writers must pass"),
+      verify: field("string", "Command its writers must pass"),
       script: field(
         "string",
-        "JavaScript body, no I/O. await agent(task, {task fields}) gives the answer, or null. parallel([() => agent(..)]). return the result",
+        "JavaScript body, no I/O. await agent(task, {task fields}) gives the answer or null. parallel([() => agent(..)]). return the result",
       ),
       resume: field("string", "An earlier run's id"),
       background: field("boolean"),
