@@ -77,7 +77,8 @@ sandboxTest.runIf(inject("exhaustive"))(
     const added = "test/rules/added.test.ts";
     const content = `import { test } from "vitest";\ntest("runs", () => {});\n`;
     const child = world.script(call("write", { path: added, content }), say("Added a test."));
-    const task = { task: child.task, mode: "sandbox", apply: false, verify: "npx vitest run test/rules" };
+    const verify = "npx vitest run --project quick test/rules/added test/rules/rights";
+    const task = { task: child.task, mode: "sandbox", apply: false, verify };
 
     const { run, text } = (await world.pi([delegate(task)], { cwd: PACKAGE })).results[0];
 

@@ -77,6 +77,9 @@ export async function useRestrictedWork(world: World) {
 
   const limits = () => stored("limits/*.json").flatMap((known) => Object.keys(known.limits));
   expect(limits()).toHaveLength(1);
+  // Belay overlooks a limit that ended a day ago, as one in a kept folder has.
+  for (const { path } of stored("limits/*.json"))
+    agent.write(path, agent.read(path).replace(/"retryAt":\d+/, `"retryAt":${Date.now()}`));
   const { retryAt } = await belay(0, "show", "waiting");
   await expect.poll(() => Date.now()).toBeGreaterThan(Date.parse(retryAt) + 1000);
   model.on("Wait for quota.", say("Woken."));

@@ -17,6 +17,10 @@ const KEPT = globSync("format-*", { cwd: import.meta.dirname });
 
 async function goOnFrom(archive: string, format: number, world: World) {
   unpack(archive, world);
+  // A kept folder grows old by the real clock. Nothing in it may fall due, or expire, until the test says so.
+  world.settings({ retainDays: 36_500 });
+  for (const path of globSync("belay/schedules/*.json", { cwd: world.agent.root }))
+    world.agent.write(path, JSON.stringify({ ...JSON.parse(world.agent.read(path)), dueAt: Date.now() + 3_600_000 }));
   if (format >= 3) await useRestrictedWork(world);
   const { model, repo } = world;
   const belay = async (...args: string[]) => {
