@@ -112,8 +112,7 @@ export function crashNotice(runs: readonly { id: string; name: string; workflow?
 export function unappliedNotice(runs: readonly Run[]): string {
   const line = ({ id, name, changes, workspace }: Run): string =>
     `  ${id}  ${changes.state}  ${name}  ${workspace ?? "(in its checkpoint)"}`;
-  const lead =
-    'Belay keeps work that is not in your tree. See "belay diff ID", then "belay apply ID" or "belay discard ID":';
+  const lead = 'Belay keeps work that is not in your tree. "belay status" gives the next command for each run:';
   return inert([lead, ...runs.map(line)].join("\n"));
 }
 
@@ -130,6 +129,7 @@ export function pausedNotice(
     .slice(0, 10)
     .map(({ id, name, question }) => `  ${id}  ${oneLine(name, 40)}${question ? "  (waits for your answer)" : ""}`);
   const more = paused.length > 10 ? [`  and ${paused.length - 10} more`] : [];
-  const way = `To go on: ${program} resume --all. To see how they stand: ${program} status.`;
+  const answer = paused.some(({ question }) => question) ? ` To answer: ${program} resume ID ANSWER.` : "";
+  const way = `To go on: ${program} resume --all.${answer} To see how they stand: ${program} status.`;
   return inert([`Belay paused ${counted(paused.length, "run")}. The work is kept:`, ...lines, ...more, way].join("\n"));
 }

@@ -25,7 +25,9 @@ export async function resumeAll(runs: Runs, fields: ResumeFields, caller: Caller
   // Oldest first, so that a run's dependencies are under way before it looks at them.
   for (const { id, question } of paused) {
     if (question) {
-      resumed.refusals.push(`Run ${id} stays paused until you resume it with an answer. It asks: ${question}`);
+      resumed.refusals.push(
+        `Run ${id} stays paused until you resume it by its id, with an answer as the message. It asks: ${question}`,
+      );
       continue;
     }
     const begun = await runs.begin(id, { action: "resume", ...fields }, caller).catch(refused);

@@ -115,7 +115,7 @@ test.for(["cli", "slash", "tool"])(
   },
 );
 
-test("resume --all takes a run that failed at a usage limit, and leaves one that has a question", async ({ world }) => {
+async function questionAndLimit(world) {
   const limited = world.script(() =>
     limited.requests.length > 1 ? say("Done.") : httpError(429, "Try again in 2 hours."),
   );
@@ -125,10 +125,27 @@ test("resume --all takes a run that failed at a usage limit, and leaves one that
   );
   await pi.quit();
   await world.belay("run", limited.task);
+  return pi;
+}
+
+test("/belay resume --all names a run that it leaves in a notice that Pi does not replace", async ({ world }) => {
+  await questionAndLimit(world);
+  const pi = world.startRpc();
+
+  await pi.request({ type: "prompt", message: "/belay resume --all" });
+
+  await expect.poll(() => notices(pi).join()).toContain("Resumed ");
+  expect(pi.events.filter(({ notifyType }) => notifyType === "error")).toMatchObject([
+    { message: expect.stringContaining("It asks: Which?") },
+  ]);
+});
+
+test("resume --all takes a run that failed at a usage limit, and leaves one that has a question", async ({ world }) => {
+  const pi = await questionAndLimit(world);
 
   const { code, json, stderr } = await world.belay("resume", "--all", "--json");
 
-  expect(pi.stderr).toContain("(waits for your answer)");
+  expect(pi.stderr).toMatch(/\(waits for your answer\)\n.*belay resume ID ANSWER/);
   expect([code, json, stderr]).toMatchObject([
     2,
     [{ status: "completed" }],

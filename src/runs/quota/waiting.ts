@@ -43,7 +43,7 @@ export function waitOrFail(lease: Lease, outcome: Outcome, settingMs: number, le
   if (waitedMs > allowedMs)
     return {
       ...outcome,
-      error: `${outcome.error}\nWaiting for this limit would take longer than "quotaWaitMs" allows.`,
+      error: `${outcome.error}\nWaiting for this limit would take longer than "quotaWaitMs" or --wait-for-quota allows. To wait, resume it with a longer time.`,
     };
   // A step is woken by its workflow.
   if (!workflow && !succeeds(leave)) return outcome;

@@ -201,7 +201,8 @@ export const RUN_COMMANDS: Record<string, Subcommand> = {
         signal: noSignal(),
       });
       const ids = [...started, ...workflows].map(({ record }) => record.id);
-      context.say([`Resumed ${listed(ids, 20)}.`, ...refusals].join("\n"));
+      if (refusals.length) context.fail(refusals.join("\n"));
+      context.say(`Resumed ${listed(ids, 20)}.`);
       const ended = [
         ...started.map((run) => whenSettled(run, context).ended),
         ...workflows.map((execution) => oweWhenOver(context, execution, false)),

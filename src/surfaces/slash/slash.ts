@@ -110,7 +110,7 @@ export async function perform(
   const earlier = [...pending];
   const begun = Promise.withResolvers<void>();
   const ended = cancellable(pending, { text }, async (signal) => {
-    const started = await work({ ...context, signal, pending: earlier, say, confirm });
+    const started = await work({ ...context, signal, pending: earlier, say, fail, confirm });
     if (started) begun.resolve();
     if (!started?.goesOn) await started?.ended;
     return started;

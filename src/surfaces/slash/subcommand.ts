@@ -33,6 +33,8 @@ export interface SlashContext extends Reporting {
   pending: readonly PendingCommand[];
   /** Shows text to the user, not to the model. */
   say(text: string): void;
+  /** Shows a fault. It stays on the screen, where Pi lets the next `say` replace the last one. */
+  fail(text: string): void;
   /** True where there is no one to ask: there, the command itself is the consent. */
   confirm(title: string, message: string): Promise<boolean>;
 }
