@@ -6,10 +6,11 @@ import { hasUnappliedWork, isKeptOut, type PauseReason, type Run } from "../cont
 import { isObject, word } from "../contract/values.ts";
 import type { WorkflowStart } from "../contract/workflow.ts";
 import { SHORT_GRACE_MS } from "../rules/lifecycle/state.ts";
+import { retryUntilStored } from "../runs/overdue.ts";
 import { type Caller, type Job, type Launcher, noSignal, type RunHandle, type Runs } from "../runs/service.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { WorkflowRecord } from "../store/workflows.ts";
-import { messageOf, oneLine } from "../text/plain.ts";
+import { attempt, messageOf, oneLine } from "../text/plain.ts";
 import { publish } from "./artifacts.ts";
 import { dslOf } from "./dsl.ts";
 import { Limits } from "./limits.ts";
@@ -327,14 +328,26 @@ export class Execution implements Job {
       for (const cancel of this.#limited.values()) cancel();
       this.#limits.end();
       Object.assign(this.record, ending);
-      try {
-        this.#explainTerms(ending);
-        this.#runs.store.workflows.write(this.record);
-        this.#runs.store.workflows.release(this.record.id);
-      } catch (error) {
-        this.#log(`Its state could not be stored: ${messageOf(error)}`);
-      }
+      attempt(() => this.#explainTerms(ending));
+      this.#storeEnding();
       this.#ended.resolve();
     });
+  }
+
+  /** Until this succeeds, others see the workflow as running, and it cannot be resumed. */
+  #storeEnding(): void {
+    const { workflows } = this.#runs.store;
+    const record = { ...this.record };
+    const letGo = (): true => {
+      workflows.write(record);
+      workflows.release(record.id);
+      return true;
+    };
+    try {
+      letGo();
+    } catch (error) {
+      this.#log(`Its state could not be stored: ${messageOf(error)}`);
+      retryUntilStored(record.id, letGo);
+    }
   }
 }

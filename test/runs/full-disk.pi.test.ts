@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
+import { dirname, join } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
 import { bash, call, say } from "../../src/testing/index.ts";
 import { holdPoint } from "../support/commands.ts";
@@ -7,15 +8,18 @@ import { delegate, manage, inProcessTest as test } from "../support/fake/embedde
 import { beforeWrites } from "../support/full-disk.ts";
 import { reaches } from "../support/held.ts";
 import { sample } from "../support/sample.ts";
+import { callFlow, flow } from "../support/workflow-files.ts";
 
 /** Makes the writes of this process to files that match `only` fail as on a full disk, between `fill` and `free`. */
-function fullDisk(only: RegExp) {
+function fullDisk(only: RegExp, onRefusal = () => {}) {
   let isFull = false;
   const spies = (["writeFileSync", "appendFileSync"] as const).map((name) => {
     const write = fs[name];
     return vi.spyOn(fs, name).mockImplementation((file, ...rest) => {
-      if (isFull && only.test(String(file)))
+      if (isFull && only.test(String(file))) {
+        onRefusal();
         throw Object.assign(new Error("ENOSPC: no space left on device, write"), { code: "ENOSPC" });
+      }
       write(file, ...rest);
     });
   });
@@ -43,6 +47,53 @@ test("a result that met a full disk is stored once there is room, and the run ca
   await pi.prompt(world.script(manage("resume", "last", { message: more.task }), say("Done.")).task);
   expect(pi.results[1].run).toMatchObject({ status: "completed", answer: "Found more." });
   expect(pi.results[1].text).not.toContain("could not be stored");
+});
+
+test("a workflow that ended on a full disk can be resumed once there is room", async ({ world }) => {
+  const disk = fullDisk(/workflow\.json/);
+  const child = world.script(() => {
+    disk.fill();
+    return say("Found.");
+  });
+  flow(world, `return scout(${JSON.stringify(child.task)});`);
+  const pi = world.startRpc();
+  await pi.prompt(world.script(callFlow(), say("Done.")).task);
+  expect(pi.results[0].text).toContain("could not be stored");
+  disk.free();
+
+  await pi.prompt(world.script(callFlow({ resume: "last" }), say("Done.")).task);
+
+  expect(pi.results[1].text).toMatch(/completed.*Found\./s);
+  expect(child.requests).toHaveLength(1);
+});
+
+test.for([
+  { what: "its record", stays: /run\.json/, gitFails: false },
+  { what: "the file and for git", stays: /repo.new/, gitFails: true },
+])("a direct write that had no room for $what is not listed", async ({ stays, gitFails }, { world, repo }) => {
+  // Git is another process, so it is made to fail by hiding its objects.
+  const move = (from: string, to: string) => {
+    for (const path of gitFails ? fs.globSync(world.agent.path(`belay/projects/*/git/${from}`)) : [])
+      fs.renameSync(path, join(dirname(path), to));
+  };
+  const disk = fullDisk(stays, () => move("objects", "hidden"));
+  const child = world.script(
+    call("write", { path: "first", content: "a" }),
+    () => {
+      disk.fill();
+      return call("write", { path: "new/file", content: "b" });
+    },
+    () => {
+      disk.free();
+      move("hidden", "objects");
+      return say("Tried.");
+    },
+  );
+
+  const { run } = await world.delegate({ task: child.task });
+
+  expect(repo.has("new/file")).toBe(false);
+  expect(run.changes.files).toEqual(["first"]);
 });
 
 for (const { what, files, says } of sample([

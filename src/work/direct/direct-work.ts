@@ -187,18 +187,29 @@ export class DirectWork implements Work {
       // The last tree may hold a file that the user has ignored since.
       const isCurrent = ledger.hasTree && !changedSince(await project.ignores(), this.#lookedAt, root);
       const tree = isCurrent ? undefined : (await this.#look(ledger, false)).tree;
+      const { changes } = this.#record;
       const kept: Edit[] = [];
       try {
         await write(async (edit, blobs) => {
-          await this.#keep(ledger, { message: `write ${toText(inner)}`, edits: [edit], tree, blobs });
           kept.push(edit);
+          await this.#keep(ledger, { message: `write ${toText(inner)}`, edits: [edit], tree, blobs });
         });
       } catch (error) {
-        if (kept.length) await this.#keep(ledger, { message: "The write failed", edits: kept.map(reversed) });
+        if (this.#record.changes !== changes) await this.#takeBack(ledger, kept, changes);
         throw error;
       }
       project.commands.noteKnown(kept);
     });
+  }
+
+  /** The run must not list a write that was checkpointed and then not made, even if the disk has no room to say so. */
+  async #takeBack(ledger: Ledger, edits: readonly Edit[], earlier: RunRecord["changes"]): Promise<void> {
+    try {
+      await this.#keep(ledger, { message: "The write failed", edits: edits.map(reversed) });
+    } catch {
+      this.#ledger = undefined;
+      this.#lease.tryTo(() => this.#lease.commit(earlier));
+    }
   }
 
   async commandStarting(call?: OpaqueCall): Promise<void> {
