@@ -225,6 +225,16 @@ class Round implements Scene {
     await this.#finish();
   }
 
+  /** A run's end is on the disk a moment before its parent is told. A quit in between leaves that to the next start. */
+  async #letResultsArrive(): Promise<void> {
+    for (const pi of [...this.#pis.values()].filter(({ isAlive }) => isAlive)) {
+      // The first answer may come in the very turn of the event loop in which the run has ended.
+      await pi.command({ type: "get_state" });
+      await pi.command({ type: "get_state" });
+    }
+    await this.#quiet();
+  }
+
   /** Undoes some runs, ends every process, and judges how it all came out. */
   async #finish(): Promise<void> {
     const { worker } = this;
@@ -232,6 +242,7 @@ class Round implements Scene {
     const beforeUndo = undos ? await this.#judgeFiles() : undefined;
     const undone = undoable(this.#actors, beforeUndo ?? []).slice(0, undos);
     if (undone.length) await this.#wave([], (parent) => undoOf(parent, undone));
+    await this.#letResultsArrive();
     await Promise.all([...[...this.#pis.values()].map((pi) => pi.end()), worker?.end("SIGTERM")]);
     for (const home of this.#homes) this.#complaints.push(...(await judgeProcesses(home, /./)));
     const atEnd = await this.#judgeFiles();
