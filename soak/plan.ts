@@ -102,9 +102,11 @@ export interface Plan {
   recoverer: "Pi" | "CLI";
 }
 
-function planChild(dice: Dice, name: string, hasDeadlines: boolean, mode: Mode): Child {
+function planChild(dice: Dice, name: string, hasDeadlines: boolean, mode: Mode, isRemote = false): Child {
   const kinds = dice.several(2, 4, () => dice.pick<keyof typeof STEPS>(STEPS_OF[mode]));
   const steps = kinds
+    // Of the ignored files, a worker shows only dependency folders.
+    .map((kind) => (isRemote && kind === "build" ? "slowCommand" : kind))
     .filter((kind, index) => kind !== "contest" || kinds.indexOf(kind) === index)
     .map((kind, index) => STEPS[kind](`${name}-${index}`));
   const options = {
@@ -184,7 +186,7 @@ export function planRound(seed: number, mayBeRemote: boolean): Plan {
     const most = all.length > 1 || isRemote ? 2 : 4;
     let children = isCrowded
       ? planCrowd(dice, name, hasDeadlines)
-      : dice.several(2, most, (index) => planChild(dice, `${name}${index}`, hasDeadlines, dice.pick(modes)));
+      : dice.several(2, most, (index) => planChild(dice, `${name}${index}`, hasDeadlines, dice.pick(modes), isRemote));
     if (workflow) children = children.map(asStep);
     // A resumed workflow may run a reader again, and then starts its dependents afresh.
     if (dice.oneIn(3)) children = withDependents(dice, children, ({ mode }) => !workflow || !isReader(mode));

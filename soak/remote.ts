@@ -6,7 +6,6 @@ import { basename, join } from "node:path";
 import type { ScriptedModel } from "../src/testing/index.ts";
 import { TemporalServer } from "../test/support/temporal-server.ts";
 import { BELAY, PI_SETTINGS, put, type Stage } from "./stage.ts";
-import { IGNORED } from "./steps.ts";
 import { until } from "./until.ts";
 
 /** One server for the whole soak, which starts when a round first needs it. */
@@ -55,7 +54,6 @@ export class Worker {
   async install(): Promise<void> {
     await this.#stage.run("git", "init", "--quiet", "--bare", "--template=", this.setting.git);
     await this.#stage.run("git", "clone", "--quiet", "--no-local", "--template=", ".", join(this.root, "project"));
-    put(join(this.root, "project", IGNORED), "The worker's\n");
     await this.#start();
   }
 

@@ -2,6 +2,7 @@ import { chmodSync, rmSync } from "node:fs";
 import { expect } from "vitest";
 import { bash, call, type ModelRequest, say } from "../../src/testing/index.ts";
 import { type Cluster, remote, test, write } from "../support/cluster.ts";
+import { beforeWrites } from "../support/full-disk.ts";
 import { after, held } from "../support/held.ts";
 import { delegate, type World } from "../support/world.ts";
 
@@ -189,6 +190,25 @@ test("a git remote that goes away holds the run up, and loses nothing", async ({
   await pi.exited;
   expect(pi.results[0].run.status).toBe("completed");
   expect([repo.read("a"), repo.read("b")]).toEqual(["a\n", "b\n"]);
+});
+
+test("a run that a full disk here has left with the workers is taken up again", async ({ world, repo, cluster }) => {
+  await cluster.worker();
+  const flags = world.folder("flags");
+  beforeWrites(world, /run\.json/, `if (fs.existsSync(${JSON.stringify(flags.path("full"))})) throw noSpace();`);
+  const { task } = world.script(
+    write("a"),
+    after(() => flags.write("full", ""), say("Done.")),
+  );
+  const reports = world.model.on(/^Report from Belay/, say("Noted."));
+  const pi = world.startRpc();
+  await pi.prompt(world.script(delegate(remote(task)), say("Done.")).task);
+  expect(pi.results[0].text).toContain("its result will be sent to you");
+
+  rmSync(flags.path("full"));
+
+  await expect.poll(() => reports.at(-1)?.messages.at(-1).text).toContain("Changes applied: a");
+  expect(repo.read("a")).toBe("a\n");
 });
 
 test("with the server down, a pause takes the run back through git, and the worker drops it", async ({

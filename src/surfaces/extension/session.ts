@@ -7,7 +7,7 @@ import type {
 } from "@earendil-works/pi-coding-agent";
 import type { Envelope, Outcome } from "../../api/protocol.ts";
 import { Mutex } from "../../base/mutex.ts";
-import { waitsForQuota } from "../../contract/run.ts";
+import { isActive, waitsForQuota } from "../../contract/run.ts";
 import { findHost, type Host, type Sdk } from "../../pi/host.ts";
 import { piParent } from "../../pi/parent.ts";
 import { withCommandNote } from "../../reports/command.ts";
@@ -42,6 +42,7 @@ const COLLECTION_GRACE_MS = 500;
 
 /** Completion runs at every key, and the keys of one name share one reading of the store. */
 const KNOWN_FOR_MS = 2000;
+const TAKE_UP_AGAIN_MS = 10_000;
 
 /** Belay in one Pi session, from its first use to the session's end. */
 export class BelaySession {
@@ -96,12 +97,25 @@ export class BelaySession {
     const { id, name, reason, workflow, asideOf, retryAt } = record;
     markIfWaiting(this.runs.store, record);
     if (reason === "shutdown" && !asideOf) this.#cutShort.add(workflow ?? id);
+    if (this.#parent && !workflow && isActive(record) && !this.runs.session.supervisorOf(id)) this.#takeUpLater(id);
     // Once for a limit, however many runs it pauses. A timer's output is mail, and says only how things end.
     if (!waitsForQuota(record) || retryAt === this.#toldOfLimitUntil) return;
     this.#toldOfLimitUntil = retryAt;
     const report = this.runs.report(record);
     if (report.waker && (this.#ctx.hasUI || this.waker.keepsPiOpen))
       this.#tell(inert(`Run ${id} (${oneLine(name, 40)}) has met a usage limit. ${wakeText(report)}`));
+  }
+
+  /** A fault here, such as a full disk, has left this run with the workers, and the parent is still owed its result. */
+  #takeUpLater(id: string): void {
+    const { runs } = this;
+    const takeUp = async (): Promise<void> => {
+      if (runs.session.isClosed) return;
+      await runs.recover();
+      const record = runs.store.read(id);
+      if (record && runs.isUnattended(record)) await runs.act(id, { action: "status" }, { signal: noSignal() });
+    };
+    setTimeout(() => takeUp().catch(() => this.#takeUpLater(id)), TAKE_UP_AGAIN_MS).unref();
   }
 
   /** At Pi's start: what has waited for the user, and what has happened with no one watching. */
