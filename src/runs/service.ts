@@ -48,6 +48,7 @@ export type { Launcher } from "./launch/launcher.ts";
 export { GO_ON } from "./launch/resume-message.ts";
 export { warmUp } from "./launch/warm-up.ts";
 export type { LiveRun } from "./live.ts";
+export { retryUntilStored } from "./overdue.ts";
 export { hooksOf, worksInPlace } from "./quota/waiting.ts";
 export { resultKeyOf } from "./report.ts";
 export type { Job } from "./session.ts";

@@ -6,8 +6,15 @@ import { hasUnappliedWork, isKeptOut, type PauseReason, type Run } from "../cont
 import { isObject, word } from "../contract/values.ts";
 import type { WorkflowStart } from "../contract/workflow.ts";
 import { SHORT_GRACE_MS } from "../rules/lifecycle/state.ts";
-import { retryUntilStored } from "../runs/overdue.ts";
-import { type Caller, type Job, type Launcher, noSignal, type RunHandle, type Runs } from "../runs/service.ts";
+import {
+  type Caller,
+  type Job,
+  type Launcher,
+  noSignal,
+  type RunHandle,
+  type Runs,
+  retryUntilStored,
+} from "../runs/service.ts";
 import type { RunRecord } from "../store/record.ts";
 import type { WorkflowRecord } from "../store/workflows.ts";
 import { attempt, messageOf, oneLine } from "../text/plain.ts";
