@@ -33,7 +33,7 @@ async function storeRuns(stage: Stage, count: number): Promise<void> {
 
 function timeList(stage: Stage, count: number): number {
   const start = performance.now();
-  const output = stage.belay("ls");
+  const output = stage.belay("ls", "--limit", "0");
   const ms = performance.now() - start;
   const listed = output.split("\n").filter((line) => line.includes("scout")).length;
   if (listed !== count) throw new Error(`It listed ${listed} runs of ${count}.`);
