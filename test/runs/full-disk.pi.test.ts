@@ -94,6 +94,7 @@ test.for([
 
   expect(repo.has("new/file")).toBe(false);
   expect(run.changes.files).toEqual(["first"]);
+  expect((await world.belay("log", run.id, "--json")).json.map(({ files }) => files)).toEqual([["first"], [], []]);
 });
 
 for (const { what, files, says } of sample([

@@ -188,6 +188,7 @@ export class DirectWork implements Work {
       const isCurrent = ledger.hasTree && !changedSince(await project.ignores(), this.#lookedAt, root);
       const tree = isCurrent ? undefined : (await this.#look(ledger, false)).tree;
       const { changes } = this.#record;
+      const removeMarks = this.#marks.savepoint();
       const kept: Edit[] = [];
       try {
         await write(async (edit, blobs) => {
@@ -196,6 +197,7 @@ export class DirectWork implements Work {
         });
       } catch (error) {
         if (this.#record.changes !== changes) await this.#takeBack(ledger, kept, changes);
+        removeMarks();
         throw error;
       }
       project.commands.noteKnown(kept);

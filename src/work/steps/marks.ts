@@ -1,5 +1,6 @@
 // Ties a writer's checkpoints to the replies in its transcript. It only notes commits that are made anyway.
 
+import { truncateSync } from "node:fs";
 import { join } from "node:path";
 import { among, boolean, fields, number, oneFieldOf, optional, text } from "../../base/shape.ts";
 import { appendStored, type Kind, readStoredLines } from "../../base/stored.ts";
@@ -75,6 +76,13 @@ export class StepMarks {
 
   changed({ before, after }: Commits): void {
     this.#append({ commit: after, before });
+  }
+
+  /** Gives a function that removes every mark made after this moment. That needs no room on the disk. */
+  savepoint(): () => void {
+    const file = marksFile(this.#folder);
+    const size = statOf(file)?.size ?? 0;
+    return () => void attempt(() => truncateSync(file, size));
   }
 }
 
