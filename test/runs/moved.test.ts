@@ -117,6 +117,20 @@ test("where the folder cannot be known again, the way to its work is given", asy
   expect(folder.read("a.txt")).toBe("child\n");
 });
 
+test("/belay ls gives its list and the way to stranded runs in one notice, since Pi shows only the last", async ({
+  world,
+}) => {
+  await heldRun(world);
+  const { folder } = moveProject(world, toAnotherDisk);
+  const { id } = await heldRun(world, "b.txt", folder.root);
+  const pi = world.startRpc({ cwd: folder.root });
+
+  await pi.request({ type: "prompt", message: "/belay ls" });
+
+  const { message } = pi.events.findLast(({ method }) => method === "notify");
+  expect(message).toMatch(new RegExp(`${id}.*belay adopt`, "s"));
+});
+
 test("runs stay with a new folder at the old path until they are adopted", async ({ world, repo }) => {
   const { id } = await heldRun(world);
   const { belay } = moveProject(world);

@@ -186,8 +186,8 @@ export const RUN_COMMANDS: Record<string, Subcommand> = {
       const { shown, older } = chooseRuns(records, options, false);
       const more = older ? `\n"/belay ls --limit 0" also shows ${counted(older, "older run")}.` : "";
       const none = records.length ? "No run matches." : "This project has no runs.";
-      say(shown.length ? table(shown.map((record) => runs.report(record).run)) + more : none);
-      if (stranded) say(stranded);
+      const list = shown.length ? table(shown.map((record) => runs.report(record).run)) + more : none;
+      say([list, stranded].filter(Boolean).join("\n"));
     },
   },
   ...Object.fromEntries(verbs),

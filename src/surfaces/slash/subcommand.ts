@@ -31,9 +31,9 @@ export interface SlashContext extends Reporting {
   signal: AbortSignal;
   /** The commands before this one that are still at work, oldest first. */
   pending: readonly PendingCommand[];
-  /** Shows text to the user, not to the model. */
+  /** Shows text to the user, not to the model. Pi lets the next such text replace it, so say all of a result at once. */
   say(text: string): void;
-  /** Shows a fault. It stays on the screen, where Pi lets the next `say` replace the last one. */
+  /** Shows a fault. It stays on the screen. */
   fail(text: string): void;
   /** True where there is no one to ask: there, the command itself is the consent. */
   confirm(title: string, message: string): Promise<boolean>;
