@@ -17,7 +17,9 @@ function headline({ run: { id, name, changes, usage, endedAt, ...run }, landed =
   const rest = [...new Set(changes.files).difference(new Set(landed))];
   const named = rest.join().length > 12 ? counted(rest.length, "file") : listed(rest, 6);
   const files = landed.length ? `${named} (${landed.length} landed)` : named;
-  const state = [statusOf(run), changes.state !== "none" && `${changes.state}: ${files}`].filter(Boolean).join(", ");
+  // "Held" would read as if a child that is at work were waiting for the user.
+  const where = isActive(run) && changes.state === "held" ? "so far" : changes.state;
+  const state = [statusOf(run), changes.state !== "none" && `${where}: ${files}`].filter(Boolean).join(", ");
   const facts = [id, oneLine(name, 20), state, endedAt && timeOf(endedAt), usage.cost > 0 && dollars(usage.cost)];
   return `  ${facts.filter(Boolean).join("  ")}`;
 }

@@ -22,12 +22,13 @@ test("status puts whole questions first, then what waits, what has landed, what 
   );
   const pi = world.startRpc();
   const tasks = [
-    { task: world.script(silence()).task, name: "busy" },
+    { task: world.script(write("b"), silence()).task, name: "busy", mode: "worktree" },
     { task: world.script(call("belay_ask", { question })).task, name: "asks" },
   ];
   world.model.on("Report from Belay", say("Noted."));
   await pi.prompt(world.script(inBackground(...tasks), say("Done.")).task);
   await expect.poll(async () => (await world.belay("status", "--json")).json.needsYou.length).toBe(3);
+  await expect.poll(async () => (await world.belay("status")).stdout).toMatch(/busy +running, so far: b\b/);
 
   const { json } = await world.belay("status", "--json");
   const { stdout } = await world.belay("status");
@@ -44,11 +45,11 @@ test("status puts whole questions first, then what waits, what has landed, what 
     startedAt: expect.stringMatching(/^\d{4}-.*Z$/),
   });
   expect(Date.parse(json.finished[0].endedAt)).toBeGreaterThanOrEqual(Date.parse(json.finished[0].startedAt));
-  expect(json.usage).toEqual({ tokens: 330, cost: expect.closeTo(0.00033, 8) });
+  expect(json.usage).toEqual({ tokens: 440, cost: expect.closeTo(0.00044, 8) });
   expect(stdout).toMatch(
     new RegExp(`^Needs you \\(3\\)\n.*asks.*\n +Asks: ${question.replace("?", "\\?")}\n +belay steer \\w+ ANSWER\n`),
   );
-  expect(stdout).toMatch(/Finished \(1\)\n.*landed.*applied: f[\s\S]*Running \(1\)[\s\S]*\$0\.0003/);
+  expect(stdout).toMatch(/Finished \(1\)\n.*landed.*applied: f[\s\S]*Running \(1\)[\s\S]*\$0\.0004/);
   expect(notices(pi).at(-1)).toMatch(/\/belay apply[\s\S]*Finished \(2\)/);
   expect(names((await pi.api().status({ since: "2d" })).finished)).toEqual(["old", "landed"]);
   expect((await world.belay("status", "landed", "--json")).json.name).toBe("landed");
