@@ -106,16 +106,21 @@ export class BelaySession {
       this.#tell(inert(`Run ${id} (${oneLine(name, 40)}) has met a usage limit. ${wakeText(report)}`));
   }
 
+  /** A look at a run that no one watches takes it up. */
+  #takeUp(id: string): Promise<unknown> {
+    return this.runs.act(id, { action: "status" }, { signal: noSignal() });
+  }
+
   /** A fault here, such as a full disk, has left this run with the workers, and the parent is still owed its result. */
   #takeUpLater(id: string): void {
     const { runs } = this;
-    const takeUp = async (): Promise<void> => {
+    const tryNow = async (): Promise<void> => {
       if (runs.session.isClosed) return;
       await runs.recover();
       const record = runs.store.read(id);
-      if (record && runs.isUnattended(record)) await runs.act(id, { action: "status" }, { signal: noSignal() });
+      if (record && runs.isUnattended(record)) await this.#takeUp(id);
     };
-    setTimeout(() => takeUp().catch(() => this.#takeUpLater(id)), TAKE_UP_AGAIN_MS).unref();
+    setTimeout(() => tryNow().catch(() => this.#takeUpLater(id)), TAKE_UP_AGAIN_MS).unref();
   }
 
   /** At Pi's start: what has waited for the user, and what has happened with no one watching. */
@@ -185,11 +190,9 @@ export class BelaySession {
     const others = unattended.filter(({ id }) => !runs.session.has(id));
     if (others.length) this.#tell(unattendedNotice(others.length));
     for (const notice of [...(paused.length ? [crashNotice(paused)] : []), ...problems]) this.#tell(notice);
-    // A look at a run that no one watches takes it up. A step is taken up by its workflow's resume.
+    // A step is taken up by its workflow's resume.
     for (const { id } of runs.session.records().filter((record) => runs.isUnattended(record) && !record.workflow))
-      await runs
-        .act(id, { action: "status" }, { signal: noSignal() })
-        .catch((error: unknown) => this.#tell(inert(messageOf(error))));
+      await this.#takeUp(id).catch((error: unknown) => this.#tell(inert(messageOf(error))));
     this.#parent?.api.catchUp();
     this.#parent?.delivery.catchUp();
     if (this.#parent) catchUpWorkflows(this.#parent);
