@@ -95,6 +95,8 @@ export interface Report {
   notes: string[];
   /** Set while it is paused and will be woken: whether a live process is there to do that. */
   waker?: "process" | "timer";
+  /** A lock, or its `verify`. */
+  waitsFor?: string;
   /** Why it was not woken when its time came. */
   obstacle?: string;
   /** Set on a step: the run of a workflow that it belongs to. */

@@ -3,7 +3,7 @@ import type { Surface } from "../contract/manage.ts";
 import { isActive, type Overview, type Report, type Run } from "../contract/run.ts";
 import { counted, inert, listed, oneLine } from "../text/plain.ts";
 import { nextCommands } from "./terminal.ts";
-import { dollars, statusOf, timeOf, wakeText, withItsEnd } from "./words.ts";
+import { changesStateOf, dollars, statusOf, timeOf, wakeText, withItsEnd } from "./words.ts";
 
 /** So many runs of each part are named. Every question is shown, whatever their number. */
 const MOST_NAMED = 8;
@@ -17,9 +17,9 @@ function headline({ run: { id, name, changes, usage, endedAt, ...run }, landed =
   const rest = [...new Set(changes.files).difference(new Set(landed))];
   const named = rest.join().length > 12 ? counted(rest.length, "file") : listed(rest, 6);
   const files = landed.length ? `${named} (${landed.length} landed)` : named;
-  // "Held" would read as if a child that is at work were waiting for the user.
-  const where = isActive(run) && changes.state === "held" ? "so far" : changes.state;
-  const state = [statusOf(run), changes.state !== "none" && `${where}: ${files}`].filter(Boolean).join(", ");
+  const state = [statusOf(run), changes.state !== "none" && `${changesStateOf({ ...run, changes })}: ${files}`]
+    .filter(Boolean)
+    .join(", ");
   const facts = [id, oneLine(name, 20), state, endedAt && timeOf(endedAt), usage.cost > 0 && dollars(usage.cost)];
   return `  ${facts.filter(Boolean).join("  ")}`;
 }
@@ -89,7 +89,9 @@ export function overviewText(overview: Overview<Report>, surface: Surface, perio
           ...warningsOf(run),
         ]),
     ),
-    ...part("Running", running, running.slice(0, MOST_NAMED), (report) => indented([wakeText(report)])),
+    ...part("Running", running, running.slice(0, MOST_NAMED), (report) =>
+      indented([wakeText(report), report.waitsFor && `It is waiting for ${report.waitsFor}.`]),
+    ),
   ];
   if (!lines.length) return `Nothing needs you, nothing is running, and nothing has finished ${period}.`;
   return inert([...lines, `Cost ${period}: ${dollars(usage.cost)}, for ${counted(usage.tokens, "token")}.`].join("\n"));

@@ -2,7 +2,7 @@
 
 import { ANSWER_LIMIT, hasUnappliedWork, isActive, isKeptOut, type Report, type Run } from "../contract/run.ts";
 import { clip, counted, inert, listed, oneLine } from "../text/plain.ts";
-import { dollars, statusOf, wakeText, warningLine, withItsEnd } from "./words.ts";
+import { changesStateOf, dollars, statusOf, wakeText, warningLine, withItsEnd } from "./words.ts";
 
 export const CALL_LIMIT = 48_000;
 const CUT_NOTE_ROOM = 40;
@@ -18,11 +18,12 @@ export function usageOf({ usage }: Run): string {
   return `${counted(usage.turns, "turn")}, ${counted(usage.tokens, "token")}${cached}${cost}, ${(usage.ms / 1000).toFixed(1)} s`;
 }
 
-export function changesOf({ changes }: Run, most: number, landed: readonly string[] = []): string | undefined {
+export function changesOf(run: Run, most: number, landed: readonly string[] = []): string | undefined {
+  const { changes } = run;
   if (changes.state === "none") return undefined;
   const rest = [...new Set(changes.files).difference(new Set(landed))];
   const inTree = landed.length ? `; landed: ${listed(landed, most)}` : "";
-  return `${changes.state}: ${listed(rest, most) || "only shared files"}${inTree}`;
+  return `${changesStateOf(run)}: ${listed(rest, most) || "only shared files"}${inTree}`;
 }
 
 function nextStep({ run, waker, rival }: Report): string | undefined {

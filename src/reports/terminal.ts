@@ -4,7 +4,7 @@ import type { Surface } from "../contract/manage.ts";
 import { isActive, isIsolated, type Report, type Run } from "../contract/run.ts";
 import { clip, counted, inert, oneLine, shellWord } from "../text/plain.ts";
 import { changesOf, usageOf } from "./report.ts";
-import { dollars, statusOf, timeOf, wakeText, withItsEnd } from "./words.ts";
+import { changesStateOf, dollars, statusOf, timeOf, wakeText, withItsEnd } from "./words.ts";
 
 export function nextCommands({ run, waker, rival }: Report, surface: Surface): string[] {
   const { id, status, reason, mode, changes, warnings, question, retryAt } = run;
@@ -48,7 +48,8 @@ export function summary(report: Report, surface: Surface = "cli"): string {
     ["limit", wakeText(report)],
     ["changes", changesOf(run, 20, report.landed) ?? (isIsolated(run.mode) ? "none" : undefined)],
     ...run.evidence.map(
-      ({ check, detail }) => [check, withItsEnd(detail, run.error?.includes(detail) ? 200 : 600)] as const,
+      ({ check, detail }) =>
+        [check, run.error?.includes(detail) ? "failed, as the error says" : withItsEnd(detail, 600)] as const,
     ),
     ...notes.map((note) => ["note", note] as const),
     ["next", nextCommands(report, surface).join("  |  ")],
@@ -72,8 +73,8 @@ export function details(report: Report, recentCalls: readonly string[], surface?
 }
 
 export function table(runs: readonly Run[]): string {
-  const changes = ({ changes }: Run): string =>
-    changes.state === "none" ? "-" : `${changes.state}, ${counted(changes.files.length, "file")}`;
+  const changes = (run: Run): string =>
+    run.changes.state === "none" ? "-" : `${changesStateOf(run)}, ${counted(run.changes.files.length, "file")}`;
   const cells = [
     ["ID", "STATUS", "MODE", "CHANGES", "NAME", "STARTED", "COST"],
     ...runs.map((run) => [

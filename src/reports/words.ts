@@ -1,12 +1,16 @@
 // How every view words these. It is on Pi's start-up path, so it stays apart from the reports.
 
 import type { Surface } from "../contract/manage.ts";
-import type { Report, Warning } from "../contract/run.ts";
+import { isActive, type Report, type Run, type Warning } from "../contract/run.ts";
 import { oneLine } from "../text/plain.ts";
 
 export function statusOf({ status, reason }: { status: string; reason?: string }): string {
   return reason ? `${status} (${reason})` : status;
 }
+
+/** "Held" would read as if a child that is at work were waiting for the user. */
+export const changesStateOf = (run: Pick<Run, "status" | "changes">): string =>
+  isActive(run) && run.changes.state === "held" ? "so far" : run.changes.state;
 
 export const warningLine = ({ code, text }: Warning, room = 600): string =>
   `WARNING (${oneLine(code, 40)}): ${oneLine(text, room)}`;
@@ -41,9 +45,11 @@ export function stepText(surface: Surface | undefined, action: string, id: strin
   return `"${surface === "cli" ? "belay" : "/belay"} ${action} ${id}${flag}"`;
 }
 
-/** One line of a failure. It keeps the end, where a command's output says what went wrong. */
+/** One line of a failure. It keeps the start of the first line, and the end, where a command's output says what went wrong. */
 export function withItsEnd(text: string, room: number): string {
   const line = oneLine(text, Infinity);
-  const head = Math.floor(room / 5);
-  return line.length > room ? `${line.slice(0, head)} … ${line.slice(head + 3 - room)}`.toWellFormed() : line;
+  if (line.length <= room) return line;
+  const head = oneLine(text.split("\n", 1).join(), Infinity).slice(0, Math.floor(room / 3));
+  const tail = line.slice(head.length + 3 - room).replace(/^\S{0,30} /, "");
+  return `${head} … ${tail}`.toWellFormed();
 }

@@ -149,10 +149,9 @@ export function reportOf(store: Store, record: RunRecord): Report {
     usage,
   };
   const waker = wakerOf(store, record);
+  const { waitsFor, workflow } = record;
   // A copy, without the fields that are unset.
-  return JSON.parse(
-    JSON.stringify({ run, notes, waker, obstacle, workflow: record.workflow, rival, landed, resultKey }),
-  );
+  return JSON.parse(JSON.stringify({ run, notes, waker, waitsFor, obstacle, workflow, rival, landed, resultKey }));
 }
 
 export function recentCalls(store: Store, id: string): string[] {

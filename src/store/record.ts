@@ -132,7 +132,7 @@ export interface RunRecord {
   readonly waitsToLand?: boolean;
   /** The runs that must have landed before its child first starts. */
   readonly after?: readonly string[];
-  /** The lock that it is waiting for, or was when it ended. */
+  /** What it is waiting for, or was when it ended: a lock, or its `verify`. */
   readonly waitsFor?: string;
   /** Set once a model has given no price for a reply, so that `usage.cost` is too low. */
   readonly isCostUnknown?: boolean;

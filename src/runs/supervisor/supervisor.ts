@@ -105,6 +105,7 @@ export class Supervisor implements DriverListener {
       broke: (error) => this.broke(error),
       verifying: (isRunning) => {
         this.isVerifying = isRunning;
+        this.#storeWait(isRunning ? 'its "verify"' : undefined);
       },
     });
     this.#journal = lease.store.journal(this.record.id);
@@ -149,11 +150,16 @@ export class Supervisor implements DriverListener {
     if (this.phase === "saving" && (event.type === "pause" || event.type === "stop")) this.#cutting.abort();
   }
 
+  /** To other processes, a run that waits without a word looks hung. */
+  #storeWait(waitsFor: string | undefined): void {
+    this.lease.set({ waitsFor });
+    if (this.phase !== "settled") this.#store();
+  }
+
   /** A wait for a suspended process counts against the run's limits, also once the child has answered. */
   #waitsFor(blocker: Blocker | undefined): void {
     this.preparing = blocker && `waiting for ${blocker.text}`;
-    this.lease.set({ waitsFor: blocker?.text });
-    if (this.phase !== "settled") this.#store();
+    this.#storeWait(blocker?.text);
     this.#cancelWaitLimit?.();
     if (!blocker?.isSuspended) return;
     const { stallMs } = this.#state.limits;
