@@ -86,7 +86,7 @@ async function blockedText(lease: Lease, project: Project, edits: readonly Edit[
   const runs = await laterRuns(lease, project, blocked).catch(() => []);
   const first = runs.length ? `First undo the later run ${runs.join(" and ")}, or take` : "Take";
   const way = `Nothing was undone. ${first} those edits back, or use "diff" and undo it by hand.`;
-  return `Later edits conflict with the undo in ${namesOf(conflicts)}. ${way}`;
+  return `Later edits conflict with the undo in ${namesOf(conflicts)}. ${way} As in git, an edit to a line next to the run's is a conflict too.`;
 }
 
 /** Takes back the newest landing, which is then held. Undefined if the run has no other, so that all of it is undone. */
