@@ -283,15 +283,19 @@ export function journaledWriter<Changes>(
     }
   }
 
+  /** The tree is tidied first, which needs no space: a full disk may hold up the record for a long time. */
   function finish(journal: WriteJournal<Changes>, record: OnWhole<Changes>): void {
-    record(journal);
-    prune(journal.edits);
-    clear(journal);
+    try {
+      removeStaging(journal);
+      prune(journal.edits);
+    } finally {
+      record(journal);
+    }
+    rmSync(journalFile, { force: true });
   }
 
-  function clear(journal: WriteJournal): void {
+  function removeStaging(journal: WriteJournal): void {
     for (const folder of stagingFolders(journal)) rmSync(at(folder), { recursive: true, force: true });
-    rmSync(journalFile, { force: true });
   }
 
   /** Can itself be cut and run again. A file that matches neither side is someone's edit, and stays. */
@@ -344,7 +348,8 @@ export function journaledWriter<Changes>(
     const left: RawPath[] = [];
     for (const [index, { path, before }] of edits.entries())
       if (statOf(aside(index)) && !putBack(aside(index), path) && !holds(path, before)) left.push(path);
-    clear(journal);
+    removeStaging(journal);
+    rmSync(journalFile, { force: true });
     return left;
   }
 

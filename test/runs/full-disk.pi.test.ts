@@ -11,7 +11,7 @@ import { sample } from "../support/sample.ts";
 import { callFlow, flow } from "../support/workflow-files.ts";
 
 /** Makes the writes of this process to files that match `only` fail as on a full disk, between `fill` and `free`. */
-function fullDisk(only: RegExp, onRefusal = () => {}) {
+function fullDisk(only: Pick<RegExp, "test">, onRefusal = () => {}) {
   let isFull = false;
   const spies = (["writeFileSync", "appendFileSync"] as const).map((name) => {
     const write = fs[name];
@@ -95,6 +95,21 @@ test.for([
   expect(repo.has("new/file")).toBe(false);
   expect(run.changes.files).toEqual(["first"]);
   expect((await world.belay("log", run.id, "--json")).json.map(({ files }) => files)).toEqual([["first"], [], []]);
+});
+
+test("a landing with no room for its record leaves only its files in the checkout", async ({ world, repo }) => {
+  const disk = fullDisk({ test: (file: string) => /run\.json/.test(file) && repo.has("landed") });
+  disk.fill();
+  const child = world.script(call("write", { path: "landed", content: "a" }), say("Wrote."));
+  const pi = world.startRpc();
+
+  await pi.prompt(world.script(delegate({ task: child.task, mode: "worktree" }), say("Done.")).task);
+
+  expect(pi.results[0].text).toMatch(/applied: landed.*could not be stored/s);
+  expect(fs.readdirSync(repo.root).filter((name) => name.startsWith(".belay-"))).toEqual([]);
+  disk.free();
+  await pi.prompt(world.script(manage("undo", "last"), say("Done.")).task);
+  expect(repo.has("landed")).toBe(false);
 });
 
 for (const { what, files, says } of sample([
