@@ -218,6 +218,22 @@ test.for(hasOtherDevice ? [tmpdir(), "/dev/shm"] : [tmpdir()])(
   },
 );
 
+test("the locks of a git that was killed go when the run goes on, and no others", async () => {
+  const { view, git, start, runFolder, project } = await opened(repositories().busy());
+  const outside = new Folder(scratch(), process.env);
+  outside.write("Cargo.lock", "");
+  symlinkSync(outside.root, view.path(".git/refs/link"));
+  for (const lock of ["index.lock", "refs/tags/v9.lock"]) view.write(`.git/${lock}`, "");
+
+  // Another command of the child's may hold them.
+  await git.open(start);
+  expect(view.has(".git/index.lock")).toBe(true);
+  await viewGit({ project, root: view.root, runFolder }).open(start);
+
+  expect([".git/index.lock", ".git/refs/tags/v9.lock"].filter((lock) => view.has(lock))).toEqual([]);
+  expect(outside.has("Cargo.lock")).toBe(true);
+});
+
 test("on a new base the repository follows the user's commits, unless the child has kept something in it", async () => {
   const checkout = repositories().busy();
   const { view, git, start } = await opened(checkout);

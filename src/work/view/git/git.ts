@@ -3,7 +3,7 @@
 // moves by a rename, or by a copy that is complete before the original is removed. If a crash leaves it in both
 // places, the one in the run's folder counts.
 
-import { chmodSync, cpSync, existsSync, lstatSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, existsSync, lstatSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { makePrivateFolder } from "../../../base/files.ts";
 import { isInside, realTarget } from "../../../base/paths.ts";
@@ -14,7 +14,7 @@ import { batchAnswers, ownGit } from "../../../git/git.ts";
 import { borrowObjects, skipFilteredFiles, writeEmptyFolder, writeGitFolder } from "../../../git/git-folder.ts";
 import type { RawPath } from "../../../git/paths.ts";
 import { usersGitPaths } from "../../../git/users-repository.ts";
-import { codeOf } from "../../../text/plain.ts";
+import { attempt, codeOf } from "../../../text/plain.ts";
 import { removeTree } from "../../isolated/scrub.ts";
 import type { Project } from "../../project.ts";
 import { leftoversOf, type RefState, refStateOf } from "./leftovers.ts";
@@ -85,6 +85,15 @@ function discard(path: string, draft: string): void {
   removeTree(draft);
 }
 
+/** Removes git's locks on the index and on refs. It follows no link, since a command may have made one. */
+function removeLocks(folder: string, isInRefs = false): void {
+  for (const entry of attempt(() => readdirSync(folder, { withFileTypes: true })) ?? []) {
+    const path = join(folder, entry.name);
+    if (entry.isFile() && entry.name.endsWith(".lock")) attempt(() => rmSync(path));
+    else if (entry.isDirectory() && (isInRefs || entry.name === "refs")) removeLocks(path, true);
+  }
+}
+
 /** The `.git` of a view. */
 export function viewGit({ project, root, runFolder }: GitPlace) {
   const inTree = join(root, ".git");
@@ -96,6 +105,7 @@ export function viewGit({ project, root, runFolder }: GitPlace) {
   /** A copy of the child's repository as it began. No command can reach it, so Belay may run git there. */
   const asAtStart = join(runFolder, "git-start");
   let opening: Promise<void> | undefined;
+  let hasOpened = false;
   /** The base for which the child's repository was last found to be right. */
   let checkedBase: string | undefined;
 
@@ -144,6 +154,9 @@ export function viewGit({ project, root, runFolder }: GitPlace) {
       moveOrCopy(stored, inTree, treeDraft);
       discard(stored, storedDraft);
     }
+    // No command has begun yet, so any lock was left by one that a crash or a pause has killed.
+    if (!hasOpened && treeHasChildsRepository()) removeLocks(inTree);
+    hasOpened = true;
     if (treeHasChildsRepository() && !existsSync(initialStateFile)) mendAlternates();
     if (treeHasChildsRepository() && !isOutdated(start.base)) return;
     discard(inTree, treeDraft);
