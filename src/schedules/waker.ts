@@ -45,7 +45,7 @@ export class Waker {
     const { store, session } = this.#runs;
     const left = store.wakes
       .all()
-      .filter((wake) => wake.session === session.parent.session && !store.wakes.isClaimed(wake.id));
+      .filter((wake) => wake.session === session.parent.session && !store.wakes.hasKnownClaimer(wake.id));
     const due = left.filter((wake) => standingOf(store, wake) === "due").map(({ id }) => id);
     for (const { id, inherited } of left) {
       session.inherit(inherited);

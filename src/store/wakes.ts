@@ -103,6 +103,12 @@ export class WakeStore {
     return holderOf(this.#path(id, "claim")).state === "alive";
   }
 
+  /** False also for a claim that names no process, as one does whose maker was killed in the middle of it. */
+  hasKnownClaimer(id: string): boolean {
+    const holder = holderOf(this.#path(id, "claim"));
+    return holder.state === "alive" && holder.pid !== undefined;
+  }
+
   release(id: string): void {
     unlock(this.#path(id, "claim"));
   }
