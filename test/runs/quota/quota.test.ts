@@ -1,3 +1,4 @@
+import { utimesSync } from "node:fs";
 import { describe, expect } from "vitest";
 import { call, httpError, say } from "../../../src/testing/index.ts";
 import { test as base, delegate, inBackground, manage, type World } from "../../support/fake/world.ts";
@@ -326,4 +327,23 @@ describe("a workflow that may wait", () => {
     await belay.exited;
     expect(JSON.parse(belay.stdout)).toMatchObject({ result: ["Fine.", "Slow."], attempt: 1 });
   });
+});
+
+test("a Pi that starts just after a crash has left a wake's claim empty still wakes the run", async ({
+  world,
+  limit,
+  clock,
+}) => {
+  world.settings({ quotaWaitMs: 2 * HOUR });
+  const { run } = await leaveWaiting(world, [{ task: world.script(limit.or(say("Fine."))).task, mode: "scout" }]);
+  world.model.on("Report from Belay", say("Noted."));
+  const claim = `belay/wakes/${run.id}.claim`;
+  world.agent.write(claim, "");
+  clock.advance(1.5 * HOUR);
+
+  await world.startRpc({ args: ["-c"] }).prompt(world.script(say("Hello.")).task);
+  expect(await reasons(world)).toEqual(["quota"]);
+  utimesSync(world.agent.path(claim), 0, 0);
+
+  await expect.poll(() => reasons(world)).toEqual(["completed"]);
 });
