@@ -27,6 +27,13 @@ const resultsIn = (sessionFile: string): Run[] =>
     runs.filter((run) => !isActive(run) && text.includes(`<run id="${run.id}"`)),
   );
 
+/** The results that said that a full disk kept them from being stored. If Pi then ends, the run is resumed and ends anew. */
+const unstoredIn = (sessionFile: string): Run[] =>
+  entriesIn(sessionFile).flatMap(({ text, runs }) => {
+    const unstored = text.split("</run>").filter((report) => report.includes("Its state could not be stored"));
+    return runs.filter(({ id }) => unstored.some((report) => report.includes(`<run id="${id}"`)));
+  });
+
 /** A run's time grows with each stretch, so it tells the results of one run apart. */
 const keyOf = ({ name, usage }: Run): string => `${name} at ${usage.ms} ms`;
 
@@ -35,8 +42,9 @@ export function judgeResults(sessionFile: string, children: readonly Child[], li
   const isOwn = (run: Run): boolean => children.some(({ name }) => name === run.name);
   const results = resultsIn(sessionFile);
   const arrivals = Map.groupBy(results, keyOf);
+  const unstored = new Set(unstoredIn(sessionFile).map(keyOf));
   const answers = Map.groupBy(
-    results.filter(({ status }) => status === "completed"),
+    results.filter((run) => run.status === "completed" && !unstored.has(keyOf(run))),
     ({ name }) => `the answer of ${name}`,
   );
   const missing = new Set(listed.filter((run) => isOwn(run) && !arrivals.has(keyOf(run))).map(keyOf));
